@@ -1,0 +1,29 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/poppack")
+get_property(installed_targets GLOBAL PROPERTY POPPACK_INSTALLED_TARGETS)
+get_target_property(POPPACK_LIBRARY_TYPE poppack TYPE)
+
+install(TARGETS ${installed_targets} EXPORT poppack-targets)
+install(EXPORT poppack-targets NAMESPACE poppack:: DESTINATION "${package_dir}")
+install(DIRECTORY include/poppack TYPE INCLUDE)
+install(DIRECTORY schema spec DESTINATION "${CMAKE_INSTALL_DATADIR}/poppack")
+
+configure_file(cmake/poppack-config.cmake.in poppack-config.cmake @ONLY)
+# Programs keep working in every later release.
+write_basic_package_version_file(poppack-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/poppack-config.cmake"
+              "${PROJECT_BINARY_DIR}/poppack-config-version.cmake"
+              cmake/link-dependencies.cmake
+        DESTINATION "${package_dir}")
+
+# Paths are relative to the .pc file, so the installation can be moved.
+file(RELATIVE_PATH POPPACK_PC_TO_INCLUDE
+     "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+if(POPPACK_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
+  set(POPPACK_PC_REQUIRES "Requires")
+else()
+  set(POPPACK_PC_REQUIRES "Requires.private")
+endif()
+configure_file(cmake/poppack.pc.in poppack.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/poppack.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -1,0 +1,27 @@
+# What every target of ours has in common.
+
+function(poppack_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
+                         $<$<BOOL:${POPPACK_WERROR}>:-Werror>)
+endfunction()
+
+# A library that users link as poppack::<name>. BUILD_SHARED_LIBS says whether it is shared.
+function(poppack_add_library target name)
+  add_library(${target} ${ARGN})
+  add_library(poppack::${name} ALIAS ${target})
+  poppack_configure(${target})
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # The ABI is not promised, so each version has a name of its own.
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    SOVERSION ${PROJECT_VERSION}
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    INSTALL_RPATH "$ORIGIN")
+  set_property(GLOBAL APPEND PROPERTY POPPACK_INSTALLED_TARGETS ${target})
+endfunction()

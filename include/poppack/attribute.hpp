@@ -1,0 +1,77 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "poppack/error.hpp"
+
+namespace poppack {
+
+class Attribute;
+
+/// Small typed values by name. They live in the index: put large things in opaque sections.
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// Null, a bool, a signed or unsigned integer, a float, a double, UTF-8 text, bytes, a list or a
+/// map. The type is part of the value: 1, 1U, 1.0F and 1.0 all differ, and so do 0.0 and -0.0.
+class POPPACK_API Attribute {
+ public:
+  using Blob = std::vector<std::byte>;
+  using List = std::vector<Attribute>;
+  using Value = std::variant<std::monostate, bool, std::int64_t, std::uint64_t, float, double,
+                             std::string, Blob, List, Attributes>;
+
+  Attribute() = default;
+  Attribute(std::nullptr_t) {}
+  template <std::integral T>
+  Attribute(T number) : value_(static_cast<Widened<T>>(number)) {}
+  /// Whether a char is signed depends on the platform, and values must not.
+  Attribute(char) = delete;
+  Attribute(float number) : value_(number) {}
+  Attribute(double number) : value_(number) {}
+  Attribute(const char* text) : value_(std::string(text)) {}
+  Attribute(std::string_view text) : value_(std::string(text)) {}
+  Attribute(std::string text) : value_(std::move(text)) {}
+  Attribute(Blob bytes) : value_(std::move(bytes)) {}
+  Attribute(List list) : value_(std::move(list)) {}
+  Attribute(Attributes map) : value_(std::move(map)) {}
+  template <std::convertible_to<Attribute> T>
+  Attribute(const std::vector<T>& items) : value_(List(items.begin(), items.end())) {}
+
+  /// For std::visit and std::get_if.
+  const Value& value() const noexcept { return value_; }
+
+  /// The value, as one of Value's types. Throws Error(Mismatch) if it has another.
+  template <typename T>
+  const T& as() const {
+    if (const T* held = std::get_if<T>(&value_)) return *held;
+    failAs(Value(std::in_place_type<T>).index());
+  }
+
+  /// The one encoding of this value, the same on every platform. See spec/format.md.
+  Blob canonicalBytes() const;
+  /// One line for people, exact and safe to print.
+  std::string toString() const;
+
+  /// Compares types too, and floats bit for bit.
+  bool operator==(const Attribute& other) const;
+
+ private:
+  template <typename T>
+  using Widened =
+      std::conditional_t<std::same_as<T, bool>, bool,
+                         std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>;
+
+  [[noreturn]] void failAs(std::size_t wanted) const;
+
+  Value value_;
+};
+
+}  // namespace poppack

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#include "poppack/export.hpp"
+
+namespace poppack {
+
+/// Why something failed. The numbers are stable; later releases may add more.
+enum class ErrorCode {
+  Io = 1,                ///< The system, a stream, a Source or a Sink failed.
+  NotPoppack = 2,        ///< The input is some other kind of file.
+  Truncated = 3,         ///< The input ends early.
+  Corrupt = 4,           ///< A checksum fails, or the structure breaks the format's rules.
+  Unsupported = 5,       ///< A newer version, feature or codec, or a view that cannot be mapped.
+  LimitExceeded = 6,     ///< Past one of the Limits.
+  NotFound = 7,          ///< No such section, program or variant.
+  Ambiguous = 8,         ///< Several programs or variants answer the request.
+  Conflict = 9,          ///< Two different things have one identity.
+  Mismatch = 10,         ///< A hash, type, shape or size is not the one required.
+  InvalidArgument = 11,  ///< The call makes no sense as written.
+  InvalidState = 12,     ///< The object is closed, superseded or has failed.
+  OutOfMemory = 13,
+};
+
+/// The code's stable name, such as "not_poppack".
+POPPACK_API std::string_view toString(ErrorCode code) noexcept;
+
+/// What the library throws. The message names the file, the section and the cause, and is safe to
+/// print: control characters in names are escaped.
+class POPPACK_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message, std::error_code systemError = {});
+
+  ErrorCode code() const noexcept { return code_; }
+  /// The failed system call's errno, if there was one.
+  std::error_code systemError() const noexcept { return systemError_; }
+
+ private:
+  ErrorCode code_;
+  std::error_code systemError_;
+};
+
+}  // namespace poppack

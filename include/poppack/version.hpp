@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "poppack/export.hpp"
+
+namespace poppack {
+
+/// A version of the file format. A reader opens every minor version of a major that it knows.
+struct FormatVersion {
+  std::uint16_t major = 0;
+  std::uint16_t minor = 0;
+
+  friend bool operator==(const FormatVersion&, const FormatVersion&) = default;
+};
+
+/// The version that this library writes.
+inline constexpr FormatVersion kFormatVersion{1, 0};
+
+/// The library's own version, such as "0.1.0".
+POPPACK_API std::string_view libraryVersion() noexcept;
+
+}  // namespace poppack

@@ -1,0 +1,36 @@
+set(generated_dir "${CMAKE_CURRENT_BINARY_DIR}/generated")
+set(schemas "${PROJECT_SOURCE_DIR}/schema/descriptor.fbs" "${PROJECT_SOURCE_DIR}/schema/index.fbs")
+set(generated_headers "${generated_dir}/descriptor_generated.h" "${generated_dir}/index_generated.h")
+add_custom_command(
+  OUTPUT ${generated_headers}
+  COMMAND "${POPPACK_FLATC}" --cpp -o "${generated_dir}" ${schemas}
+  DEPENDS ${schemas} "${POPPACK_FLATC}"
+  COMMENT "Compiling the schemas"
+  VERBATIM)
+
+# Each folder depends only on those before it.
+set(sources)
+foreach(layer base io codec format container model)
+  file(GLOB layer_sources CONFIGURE_DEPENDS "${layer}/*.cpp")
+  list(APPEND sources ${layer_sources})
+endforeach()
+
+poppack_add_library(poppack poppack ${sources} ${generated_headers})
+target_include_directories(poppack PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
+                           "${POPPACK_flatbuffers_INCLUDE_DIR}")
+target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads)
+target_compile_definitions(poppack PRIVATE
+  POPPACK_VERSION="${PROJECT_VERSION}"
+  $<$<BOOL:${POPPACK_XXHASH_DISPATCH}>:POPPACK_XXHASH_DISPATCH>
+  # FlatBuffers is all inline. Under its own name, the linker would mix our copy with a user's.
+  flatbuffers=poppack_flatbuffers)
+
+if(POPPACK_WITH_JSON)
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json 3 REQUIRED)
+  poppack_add_library(poppack_json json json/json.cpp)
+  # Headers alone, so users of the installed library need neither.
+  target_link_libraries(poppack_json PUBLIC poppack
+    PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:fmt::fmt-header-only>)
+endif()

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <utility>
+
+#include "poppack/export.hpp"
+
+namespace poppack::detail {
+
+/// The one friend of the public classes, so that they show no internals. Templates keep this
+/// lowest layer from knowing the layers above.
+struct Access {
+  template <typename T, typename... Args>
+  static T make(Args&&... args) {
+    return T(std::forward<Args>(args)...);
+  }
+
+  static const auto& from(const auto& inputOrPayload) { return inputOrPayload.from_; }
+  static const auto& to(const auto& output) { return output.to_; }
+  static const auto& descriptor(const auto& sectionInfo) { return sectionInfo.descriptor_; }
+  static const auto& segment(const auto& section) { return section.segment_; }
+  static auto number(const auto& section) { return section.number_; }
+  static const auto& catalog(const auto& reader) { return *reader.catalog_; }
+};
+
+}  // namespace poppack::detail

@@ -1,0 +1,41 @@
+#include "poppack/error.hpp"
+
+#include "base/fail.hpp"
+
+namespace poppack {
+
+Error::Error(ErrorCode code, const std::string& message, std::error_code systemError)
+    : std::runtime_error(message), code_(code), systemError_(systemError) {}
+
+std::string_view toString(ErrorCode code) noexcept {
+  switch (code) {
+    case ErrorCode::Io: return "io";
+    case ErrorCode::NotPoppack: return "not_poppack";
+    case ErrorCode::Truncated: return "truncated";
+    case ErrorCode::Corrupt: return "corrupt";
+    case ErrorCode::Unsupported: return "unsupported";
+    case ErrorCode::LimitExceeded: return "limit_exceeded";
+    case ErrorCode::NotFound: return "not_found";
+    case ErrorCode::Ambiguous: return "ambiguous";
+    case ErrorCode::Conflict: return "conflict";
+    case ErrorCode::Mismatch: return "mismatch";
+    case ErrorCode::InvalidArgument: return "invalid_argument";
+    case ErrorCode::InvalidState: return "invalid_state";
+    case ErrorCode::OutOfMemory: return "out_of_memory";
+  }
+  return "unknown";
+}
+
+namespace detail {
+
+void failSystem(std::string_view action, int errorNumber) {
+  const std::error_code cause(errorNumber, std::generic_category());
+  throw Error(ErrorCode::Io, concat("cannot ", action, ": ", cause.message()), cause);
+}
+
+Error prefixed(std::string_view context, const Error& error) {
+  return {error.code(), printable(concat(context, ": ", error.what())), error.systemError()};
+}
+
+}  // namespace detail
+}  // namespace poppack

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "poppack/buffer.hpp"
+#include "poppack/hash.hpp"
+
+namespace poppack::detail {
+
+/// XXH3-128.
+Hash hash128(Bytes bytes) noexcept;
+
+/// XXH3-64.
+std::uint64_t hash64(Bytes bytes, std::uint64_t seed = 0) noexcept;
+
+}  // namespace poppack::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+// Threads live for one call. With no pool there is nothing to shut down or to break at a fork.
+namespace poppack::detail {
+
+/// `requested`, or for 0 the CPUs that this process may use, up to 16.
+unsigned resolveThreads(unsigned requested) noexcept;
+
+/// `worker` is below the thread count, and no two running tasks have the same. The caller is 0.
+using Task = std::function<void(std::size_t index, unsigned worker)>;
+
+/// Runs `task` for each index below `count`, starting them in order. After a failure it starts no
+/// more, and rethrows that of the lowest index, so errors do not depend on timing.
+void parallelFor(std::size_t count, unsigned threads, const Task& task);
+
+/// Runs `produce` for each index in parallel, and then `consume` for it, in order, on the calling
+/// thread. At most `window` indexes are between the two, so index % window can name a buffer.
+void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, const Task& produce,
+                     const std::function<void(std::size_t index)>& consume);
+
+}  // namespace poppack::detail

@@ -1,0 +1,74 @@
+#include "base/text.hpp"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <iomanip>
+
+namespace poppack::detail {
+namespace {
+
+struct CodePoint {
+  std::uint32_t value = 0;
+  std::size_t length = 0;  // 0 if the bytes are not UTF-8.
+};
+
+CodePoint firstCodePoint(std::string_view text) noexcept {
+  const auto lead = static_cast<std::uint8_t>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return {};
+  std::uint32_t value = lead & (0x7FU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return {};
+    value = value << 6 | static_cast<std::uint32_t>(next & 0x3F);
+  }
+  constexpr std::array<std::uint32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
+  if (value < kSmallest[length] || value > 0x10FFFF || surrogate) return {};
+  return {value, length};
+}
+
+// The C0 and C1 controls, line separators and bidirectional marks.
+bool isControl(std::uint32_t c) {
+  return c < 0x20 || (c >= 0x7F && c < 0xA0) || c == 0x61C || c == 0x200E || c == 0x200F ||
+         (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+}
+
+std::string escapeCode(const char* prefix, int digits, std::uint32_t value) {
+  return concat(prefix, std::hex, std::setfill('0'), std::setw(digits), value);
+}
+
+std::string escape(std::string_view text, std::string_view backslashed) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [value, length] = firstCodePoint(text);
+    if (length == 0 || (length == 1 && isControl(value))) {
+      out += escapeCode("\\x", 2, static_cast<std::uint8_t>(text[0]));
+    } else if (isControl(value)) {
+      out += escapeCode("\\u", 4, value);
+    } else {
+      if (backslashed.find(text[0]) != std::string_view::npos) out += '\\';
+      out += text.substr(0, length);
+    }
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  return out;
+}
+
+}  // namespace
+
+bool isUtf8(std::string_view text) noexcept {
+  while (!text.empty()) {
+    const std::size_t length = firstCodePoint(text).length;
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+std::string printable(std::string_view text) { return escape(text, ""); }
+
+std::string quote(std::string_view text) { return '"' + escape(text, "\"\\") + '"'; }
+
+}  // namespace poppack::detail

@@ -1,0 +1,249 @@
+#include "container/catalog.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "format/descriptor_codec.hpp"
+
+namespace poppack::detail {
+namespace {
+
+using Sections = std::vector<Section>;
+
+constexpr const char* kHowToSettle = "; say whether the first or the last is to win";
+
+// Distinct texts for a message, and not too many.
+std::string listSome(const Sections& sections, const auto& describe) {
+  constexpr std::size_t kMostShown = 8;
+  std::set<std::string> distinct;
+  for (const Section& section : sections) distinct.insert(describe(section));
+  std::vector<std::string> shown(distinct.begin(), distinct.end());
+  if (shown.size() > kMostShown) {
+    shown.resize(kMostShown);
+    shown.push_back(concat("and ", distinct.size() - kMostShown, " more"));
+  }
+  return join(shown, "; ", std::identity());
+}
+
+std::string describeProgram(const Section& section) {
+  return section.program().empty() ? "none" : quote(section.program());
+}
+
+// In file order.
+Sections named(const Segments& segments, Kind kind, std::string_view name,
+               std::optional<std::string_view> program) {
+  Sections found;
+  for (const auto& segment : segments) {
+    const Index& index = segment->index;
+    for (const Key& key : program ? index.candidates(name, *program) : index.candidates(name)) {
+      if (index.entry(key.section).kind != kind) continue;
+      Section section = sectionAt(segment, key.section);
+      if (section.name() == name && section.program() == program.value_or(section.program())) {
+        found.push_back(std::move(section));
+      }
+    }
+  }
+  std::ranges::sort(found, comesBefore);
+  return found;
+}
+
+// Visits the sections of `kind` that serve `program`, and the few others whose keys collide.
+void forEachNear(const Segments& segments, Kind kind, std::optional<std::string_view> program,
+                 const auto& visit) {
+  const std::uint32_t own = keyOf(program.value_or(""));
+  const std::uint32_t shared = keyOf("");
+  for (const auto& segment : segments) {
+    for (const Key& key : segment->index.tables().keys) {
+      const bool near = !program || key.program == own || key.program == shared;
+      if (near && segment->index.entry(key.section).kind == kind) {
+        visit(sectionAt(segment, key.section));
+      }
+    }
+  }
+}
+
+Sections fitting(Sections sections, const std::optional<Target>& device) {
+  if (device) std::erase_if(sections, [&](const Section& s) { return !targetOf(s).fits(*device); });
+  return sections;
+}
+
+std::size_t termsOf(const Section& section) {
+  const Target target = targetOf(section);
+  return target.properties.size() + target.features.size();
+}
+
+bool allAgree(const Sections& sections, const auto& property) {
+  const auto first = property(sections.front());
+  return std::ranges::all_of(sections, [&](const Section& s) { return property(s) == first; });
+}
+
+// Leaves only sections of one identity.
+void narrow(Sections& sections, const Scope& scope) {
+  const std::string what =
+      describeSection(sections.front().kind(), sections.front().name(), {}, {});
+  if (!allAgree(sections, std::mem_fn(&Section::program))) {
+    fail(ErrorCode::Ambiguous, what,
+         " is in several programs; name one of: ", listSome(sections, describeProgram));
+  }
+  if (scope.device) {
+    std::size_t most = 0;
+    for (const Section& section : sections) most = std::max(most, termsOf(section));
+    std::erase_if(sections, [&](const Section& section) { return termsOf(section) < most; });
+  }
+  if (allAgree(sections, targetOf)) return;
+  fail(ErrorCode::Ambiguous, what,
+       scope.device ? " has several variants that fit " + scope.device->toString() + " equally: "
+                    : std::string(" has several variants; name a device: "),
+       listSome(sections, [](const Section& section) { return targetOf(section).toString(); }));
+}
+
+std::string describePlace(const Section& section) {
+  const Segment& segment = *Access::segment(section);
+  return concat(segment.source->name(), " at offset ",
+                segment.start + segment.index.entry(Access::number(section)).offset, " (digest ",
+                section.digest(), ")");
+}
+
+std::string describeValue(const Hash& hash) { return hash.toHex(); }
+std::string describeValue(const Attribute& attribute) { return attribute.toString(); }
+
+// Adds one segment's value for `key` to those of the segments before it.
+void lay(const Catalog& catalog, auto& values, const std::string& key, const auto& value,
+         std::string_view what) {
+  const auto [held, isNew] = values.emplace(key, value);
+  if (isNew || held->second == value) return;
+  if (catalog.options->onConflict == OnConflict::Last) held->second = value;
+  if (catalog.options->onConflict != OnConflict::Error) return;
+  fail(ErrorCode::Conflict, catalog.name(), ": ", what, ' ', quote(key), " is both ",
+       describeValue(held->second), " and ", describeValue(value), kHowToSettle);
+}
+
+}  // namespace
+
+bool comesBefore(const Section& a, const Section& b) noexcept {
+  return std::pair(a.segment(), Access::number(a)) < std::pair(b.segment(), Access::number(b));
+}
+
+std::string Catalog::name() const {
+  std::vector<std::string> names;
+  for (const auto& segment : segments) {
+    if (segment->start == 0) names.push_back(segment->source->name());
+  }
+  if (names.size() > 3)
+    return concat(printable(names[0]), " and ", names.size() - 1, " more files");
+  return join(names, ", ", printable);
+}
+
+Sections Catalog::list(std::optional<Kind> kind) const {
+  Sections found;
+  for (const auto& segment : segments) {
+    const std::span<const Entry> entries = segment->index.tables().entries;
+    for (std::uint32_t number = 0; number < entries.size(); ++number) {
+      if (!kind || entries[number].kind == *kind) found.push_back(sectionAt(segment, number));
+    }
+  }
+  return found;
+}
+
+Sections Catalog::select(Kind kind, const Scope& scope) const {
+  std::unordered_set<std::string_view> names;  // They point into the indexes.
+  forEachNear(segments, kind, scope.program,
+              [&](const Section& section) { names.insert(section.name()); });
+  Sections chosen;
+  for (const std::string_view sectionName : names) {
+    if (auto section = find(kind, sectionName, scope)) chosen.push_back(std::move(*section));
+  }
+  std::ranges::sort(chosen, comesBefore);
+  return chosen;
+}
+
+std::optional<Section> Catalog::find(Kind kind, std::string_view sectionName,
+                                     const Scope& scope) const {
+  Sections found = fitting(named(segments, kind, sectionName, scope.program), scope.device);
+  if (found.empty() && scope.program && !scope.program->empty()) {
+    found = fitting(named(segments, kind, sectionName, ""), scope.device);
+  }
+  if (found.empty()) return std::nullopt;
+  if (found.size() > 1) withContext([&] { return name(); }, [&] { narrow(found, scope); });
+  return settle(found);
+}
+
+Section Catalog::get(Kind kind, std::string_view sectionName, const Scope& scope) const {
+  if (auto section = find(kind, sectionName, scope)) return std::move(*section);
+  Sections others = named(segments, kind, sectionName, std::nullopt);
+  const bool nameExists = !others.empty();
+  if (!nameExists && kind == Kind::Executable) others = list(kind);
+  fail(ErrorCode::NotFound, name(), ": there is no ",
+       describeSection(kind, sectionName, scope.program.value_or(""), {}),
+       nameExists && scope.device ? " that fits " + scope.device->toString() : "",
+       others.empty() ? "" : "; there is: " + listSome(others, std::mem_fn(&Section::toString)));
+}
+
+std::string Catalog::onlyProgramWith(Kind kind) const {
+  const Sections all = list(kind);
+  if (all.empty()) fail(ErrorCode::NotFound, name(), ": there is no ", toString(kind));
+  if (!allAgree(all, std::mem_fn(&Section::program))) {
+    fail(ErrorCode::Ambiguous, name(),
+         ": there are several programs; name one of: ", listSome(all, describeProgram));
+  }
+  return std::string(all.front().program());
+}
+
+bool Catalog::serves(Kind kind, std::string_view program) const {
+  bool found = false;
+  forEachNear(segments, kind, program, [&](const Section& section) {
+    found = found || section.program().empty() || section.program() == program;
+  });
+  return found;
+}
+
+Hash Catalog::hashOf(std::string_view program) const {
+  ProgramHashes hashes;
+  for (const auto& segment : segments) {
+    const ProgramHashes& programs = segment->index.tables().programs;
+    const auto [begin, end] = program.empty() ? std::pair(programs.begin(), programs.end())
+                                              : programs.equal_range(std::string(program));
+    for (auto entry = begin; entry != end; ++entry) {
+      lay(*this, hashes, entry->first, entry->second, "the hash of program");
+    }
+  }
+  if (hashes.empty()) {
+    fail(ErrorCode::NotFound, name(), ": there is no hash of ",
+         program.empty() ? "any program" : "program " + quote(program));
+  }
+  const auto& [firstName, firstHash] = *hashes.begin();
+  for (const auto& [otherName, hash] : hashes) {
+    if (hash == firstHash) continue;
+    fail(ErrorCode::Ambiguous, name(), ": programs ", quote(firstName), " and ", quote(otherName),
+         " have different hashes; name one");
+  }
+  return firstHash;
+}
+
+Attributes Catalog::attributes() const {
+  Attributes all;
+  for (const auto& segment : segments) {
+    for (const auto& [key, value] : segment->index.attributes()) {
+      lay(*this, all, key, value, "attribute");
+    }
+  }
+  return all;
+}
+
+const Section& Catalog::settle(std::span<const Section> rivals) const {
+  if (options->onConflict == OnConflict::Last) return rivals.back();
+  const Section& first = rivals.front();
+  if (options->onConflict == OnConflict::First) return first;
+  for (const Section& other : rivals.subspan(1)) {
+    if (other.digest() == first.digest() && other.canonical() == first.canonical()) continue;
+    fail(ErrorCode::Conflict,
+         printable(concat(first.toString(), " differs between ", describePlace(first), " and ",
+                          describePlace(other), kHowToSettle)));
+  }
+  return first;
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/fail.hpp"
+#include "format/index.hpp"
+
+// What both readers do to a chunk, so that both report a fault in the same words.
+namespace poppack::detail {
+
+struct ChunkPlace {
+  std::uint64_t number = 0;
+  std::uint64_t fileOffset = 0;
+
+  std::string toString() const {
+    return concat("chunk ", number, " (file offset ", fileOffset, ")");
+  }
+};
+
+inline void checkChunk(const ChunkPlace& place, const Hash& found, const Chunk& chunk) {
+  if (found != chunk.hash.value())
+    fail(ErrorCode::Corrupt, place.toString(), " fails its checksum");
+}
+
+inline void decodeChunk(const ChunkPlace& place, ChunkDecoder& decoder, const EncodedChunk& chunk,
+                        MutableBytes out) {
+  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, out); });
+}
+
+}  // namespace poppack::detail

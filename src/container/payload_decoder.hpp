@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "format/index_builder.hpp"
+#include "format/record_walker.hpp"
+#include "poppack/error.hpp"
+
+namespace poppack::detail {
+
+/// Reads payloads from a RecordWalker a few chunks at a time, checks and decodes those in parallel,
+/// and lists them in an IndexBuilder. The last bytes are given out only once the digest holds.
+class PayloadDecoder {
+ public:
+  PayloadDecoder(RecordWalker& walker, unsigned threads);
+
+  /// `index` has just begun `section`, and must last until that has ended.
+  void begin(const WalkedSection& section, IndexBuilder& index);
+  bool hasEnded() const noexcept { return ended_; }
+
+  /// The next decoded bytes, valid until the next call. Meaningless if undecodable().
+  MutableBytes nextBatch();
+
+  /// Set once the section turns out to need an unknown filter or codec. Its stored bytes can still
+  /// be checked and passed over.
+  const std::optional<Error>& undecodable() const noexcept { return undecodable_; }
+
+ private:
+  struct Item {
+    WalkedChunk walked;
+    MutableBytes stored;
+    MutableBytes decoded;
+    Hash decodedHash;
+  };
+
+  void readBatch();
+  void decode(std::size_t number, unsigned worker);
+  void noteDecodability(Codec codec);
+  void end();
+
+  RecordWalker& walker_;
+  unsigned threads_;
+  std::vector<ChunkDecoder> decoders_;
+  std::vector<Scratch> stored_;  // One for each item of a batch.
+  Scratch decoded_;
+  std::vector<Item> batch_;
+
+  IndexBuilder* index_ = nullptr;
+  std::optional<WalkedSection> section_;
+  std::optional<WalkedChunk> upcoming_;
+  Digester digester_;
+  std::optional<Error> undecodable_;
+  bool ended_ = true;
+};
+
+}  // namespace poppack::detail

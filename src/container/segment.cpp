@@ -1,0 +1,109 @@
+#include "container/segment.hpp"
+
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "base/parallel.hpp"
+#include "io/file_source.hpp"
+#include "io/input.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// Enough for the index of some 300 tensors to arrive with the footer.
+constexpr std::size_t kTailSize = 64 * kKiB;
+constexpr std::size_t kIndexReadSize = 4 * kMiB;
+constexpr std::chrono::seconds kWaitForAppend(2);
+
+// The file's present state, or null if an append still holds it after a short wait.
+std::shared_ptr<const Source> afterAppend(const FileSource& source) {
+  try {
+    if (!source.file()->lock(LOCK_SH, kWaitForAppend)) return nullptr;
+  } catch (const Error&) {
+    return nullptr;  // Where there are no locks there are no appends.
+  }
+  auto current = std::make_shared<FileSource>(source.file(), source.name());
+  source.file()->unlock();
+  return current;
+}
+
+}  // namespace
+
+Index readIndex(const Source& source, const LocatedFooter& found, const ReaderOptions& options) {
+  checkIndexLimits(found.footer, options.limits);
+  const auto bytes = std::make_shared<Buffer>(found.footer.indexSize);
+  const std::size_t inTail = std::min(bytes->size(), found.tail.size() - kFooterSize);
+  const MutableBytes missing = MutableBytes(*bytes).first(bytes->size() - inTail);
+  copyBytes({found.tail.end() - kFooterSize - inTail, inTail}, bytes->data() + missing.size());
+  parallelFor(alignUp(missing.size(), kIndexReadSize) / kIndexReadSize,
+              resolveThreads(options.threads), [&](std::size_t part, unsigned /*worker*/) {
+                const std::size_t at = part * kIndexReadSize;
+                readAt(source, found.segmentStart + found.footer.indexOffset + at,
+                       missing.subspan(at, std::min(kIndexReadSize, missing.size() - at)));
+              });
+  return {View(*bytes, bytes), found.footer, options.limits};
+}
+
+Segments readSegments(const std::shared_ptr<const Source>& source, std::uint64_t end,
+                      const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition) {
+  std::vector<Segment> lastFirst;
+  followFooters(*source, end, kTailSize, options->limits, [&](const LocatedFooter& found) {
+    lastFirst.push_back({source, options, found.segmentStart, found.footer,
+                         readIndex(*source, found, *options), 0});
+  });
+  Segments segments;
+  for (; !lastFirst.empty(); lastFirst.pop_back()) {
+    lastFirst.back().position = firstPosition + segments.size();
+    segments.push_back(std::make_shared<const Segment>(std::move(lastFirst.back())));
+  }
+  return segments;
+}
+
+Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition) {
+  return withContext(nameOf(input), [&] {
+    std::shared_ptr<const Source> source = openSource(input);
+    for (bool retried = false;; retried = true) {
+      try {
+        return readSegments(source, source->size(), options, firstPosition);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::Truncated) throw;
+        const auto* file = dynamic_cast<const FileSource*>(source.get());
+        if (auto current = file != nullptr && !retried ? afterAppend(*file) : nullptr) {
+          source = std::move(current);
+          continue;
+        }
+        if (!options->allowTornTail) throw;
+      }
+      const std::uint64_t end = endOfWholeSegments(source, options->limits);
+      warn(concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
+      return readSegments(source, end, options, firstPosition);
+    }
+  });
+}
+
+Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t number) {
+  const auto context = [&] {
+    return concat(segment->source->name(), ": the section at offset ",
+                  segment->start + segment->index.entry(number).offset);
+  };
+  return Access::make<Section>(
+      withContext(context, [&] { return segment->index.describe(number); }), segment, number);
+}
+
+std::string contextOf(const Section& section) {
+  return Access::segment(section)->source->name() + ": " + section.toString();
+}
+
+SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
+                            const Index& index) {
+  return {std::move(source),      start,          footer.segmentSize,
+          footer.indexSize,       footer.version, index.attributes(),
+          index.tables().programs};
+}
+
+}  // namespace poppack::detail

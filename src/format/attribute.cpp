@@ -1,0 +1,60 @@
+#include "poppack/attribute.hpp"
+
+#include <array>
+#include <charconv>
+#include <functional>
+#include <iomanip>
+
+#include "base/fail.hpp"
+
+namespace poppack {
+namespace {
+
+using detail::concat;
+using detail::join;
+
+// The shortest digits that read back as the same number.
+std::string shortest(std::floating_point auto number) {
+  std::array<char, 32> digits{};
+  std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+  return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
+}
+
+struct Describe {
+  std::string operator()(std::monostate /*null*/) const { return "null"; }
+  std::string operator()(bool truth) const { return truth ? "true" : "false"; }
+  std::string operator()(std::int64_t number) const { return std::to_string(number); }
+  std::string operator()(std::uint64_t number) const { return std::to_string(number) + 'u'; }
+  std::string operator()(float number) const { return shortest(number) + 'f'; }
+  std::string operator()(double number) const { return shortest(number); }
+  std::string operator()(const std::string& text) const { return detail::quote(text); }
+  std::string operator()(const Attribute::Blob& blob) const {
+    const auto hex = [](std::byte byte) {
+      return concat(std::hex, std::setfill('0'), std::setw(2), static_cast<int>(byte));
+    };
+    return concat('<', join(blob, "", hex), '>');
+  }
+  std::string operator()(const Attribute::List& list) const {
+    return concat('[', join(list, ", ", std::mem_fn(&Attribute::toString)), ']');
+  }
+  std::string operator()(const Attributes& map) const {
+    const auto entry = [](const auto& pair) {
+      return detail::quote(pair.first) + ": " + pair.second.toString();
+    };
+    return concat('{', join(map, ", ", entry), '}');
+  }
+};
+
+}  // namespace
+
+std::string Attribute::toString() const { return std::visit(Describe(), value_); }
+
+void Attribute::failAs(std::size_t wanted) const {
+  constexpr std::array kTypeNames{"null",    "a bool",   "a signed integer", "an unsigned integer",
+                                  "a float", "a double", "a string",         "bytes",
+                                  "a list",  "a map"};
+  detail::fail(ErrorCode::Mismatch, "the attribute is ", kTypeNames[value_.index()], ", not ",
+               kTypeNames[wanted]);
+}
+
+}  // namespace poppack

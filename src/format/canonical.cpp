@@ -1,0 +1,168 @@
+#include "format/canonical.hpp"
+
+#include <cstring>
+#include <limits>
+
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+
+namespace poppack {
+namespace detail {
+namespace {
+
+// In the order of Attribute::Value, whose index is the tag.
+enum class Type : std::uint8_t { Null, Bool, Int, Uint, Float, Double, String, Blob, List, Map };
+
+class Encoder {
+ public:
+  Attribute::Blob take() { return std::move(out_); }
+
+  void value(const Attribute& attribute) {
+    body(static_cast<std::uint8_t>(attribute.value().index()));
+    std::visit([this](const auto& held) { this->body(held); }, attribute.value());
+  }
+
+  void body(std::monostate /*null*/) {}
+  template <typename T>
+  requires std::is_arithmetic_v<T>
+  void body(T number) { raw({&number, sizeof number}); }
+  void body(const std::string& text) { counted(text); }
+  void body(const Attribute::Blob& blob) { counted(blob); }
+  void body(const Attribute::List& list) {
+    count(list.size());
+    for (const Attribute& item : list) value(item);
+  }
+  void body(const Attributes& map) {
+    count(map.size());
+    for (const auto& [key, item] : map) {
+      counted(key);
+      value(item);
+    }
+  }
+
+ private:
+  void raw(Bytes bytes) {
+    out_.resize(out_.size() + bytes.size());
+    copyBytes(bytes, out_.data() + out_.size() - bytes.size());
+  }
+  void count(std::size_t number) {
+    if (number > std::numeric_limits<std::uint32_t>::max()) {
+      fail(ErrorCode::LimitExceeded, "an attribute has more than 2^32 - 1 bytes or items");
+    }
+    body(static_cast<std::uint32_t>(number));
+  }
+  void counted(Bytes bytes) {
+    count(bytes.size());
+    raw(bytes);
+  }
+
+  Attribute::Blob out_;
+};
+
+class Decoder {
+ public:
+  Decoder(Bytes bytes, const Limits& limits) : left_(bytes), maxNesting_(limits.maxNesting) {}
+
+  Attributes whole() {
+    require(number<Type>() == Type::Map, "the attributes are not a map");
+    Attributes attributes = map(0);
+    require(left_.empty() && !attributes.empty(), "the attributes are not in canonical form");
+    return attributes;
+  }
+
+ private:
+  Attribute value(std::uint64_t depth) {
+    checkLimit(depth, maxNesting_, "the nesting of attributes", "maxNesting");
+    switch (number<Type>()) {
+      case Type::Null: return {};
+      case Type::Bool: return boolean();
+      case Type::Int: return number<std::int64_t>();
+      case Type::Uint: return number<std::uint64_t>();
+      case Type::Float: return number<float>();
+      case Type::Double: return number<double>();
+      case Type::String: return text();
+      case Type::Blob: return blob();
+      case Type::List: return list(depth);
+      case Type::Map: return map(depth);
+    }
+    fail(ErrorCode::Corrupt, "an attribute has an unknown type");
+  }
+
+  Bytes take(std::size_t size) {
+    require(size <= left_.size(), "an attribute runs past the end of the attributes");
+    return std::exchange(left_, left_.subspan(size)).first(size);
+  }
+
+  template <typename T>
+  T number() {
+    T result;
+    std::memcpy(&result, take(sizeof result).data(), sizeof result);
+    return result;
+  }
+
+  bool boolean() {
+    const auto byte = number<std::uint8_t>();
+    require(byte <= 1, "a bool attribute is neither 0 nor 1");
+    return byte == 1;
+  }
+
+  std::string text() {
+    const Bytes bytes = take(number<std::uint32_t>());
+    std::string result(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    require(isUtf8(result), "an attribute's text is not UTF-8");
+    return result;
+  }
+
+  Attribute::Blob blob() {
+    const Bytes bytes = take(number<std::uint32_t>());
+    return {bytes.begin(), bytes.end()};
+  }
+
+  // Counts are not trusted: containers grow only as their items turn out to be there.
+  Attribute::List list(std::uint64_t depth) {
+    Attribute::List result;
+    for (auto left = number<std::uint32_t>(); left > 0; --left) result.push_back(value(depth + 1));
+    return result;
+  }
+
+  Attributes map(std::uint64_t depth) {
+    Attributes result;
+    for (auto left = number<std::uint32_t>(); left > 0; --left) {
+      std::string key = text();
+      require(result.empty() || result.rbegin()->first < key, "attribute names are out of order");
+      result.emplace_hint(result.end(), std::move(key), value(depth + 1));
+    }
+    return result;
+  }
+
+  Bytes left_;
+  std::uint64_t maxNesting_;
+};
+
+}  // namespace
+
+Attribute::Blob encodeAttributes(const Attributes& attributes) {
+  if (attributes.empty()) return {};
+  Encoder encoder;
+  encoder.body(static_cast<std::uint8_t>(Type::Map));
+  encoder.body(attributes);
+  return encoder.take();
+}
+
+Attributes decodeAttributes(Bytes bytes, const Limits& limits) {
+  return bytes.empty() ? Attributes() : Decoder(bytes, limits).whole();
+}
+
+}  // namespace detail
+
+Attribute::Blob Attribute::canonicalBytes() const {
+  detail::Encoder encoder;
+  encoder.value(*this);
+  return encoder.take();
+}
+
+bool Attribute::operator==(const Attribute& other) const {
+  return canonicalBytes() == other.canonicalBytes();
+}
+
+}  // namespace poppack

@@ -1,0 +1,139 @@
+#include "format/index.hpp"
+
+#include "base/hashing.hpp"
+#include "format/canonical.hpp"
+#include "format/descriptor_codec.hpp"
+#include "format/flat.hpp"
+#include "index_generated.h"
+
+namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kDescriptorAlignment = 8;
+
+template <typename Flat, typename Ours>
+auto structs(flatbuffers::FlatBufferBuilder& builder, std::span<const Ours> items) {
+  static_assert(sizeof(Flat) == sizeof(Ours) && alignof(Flat) == alignof(Ours));
+  Flat* room = nullptr;
+  const auto vector = builder.CreateUninitializedVectorOfStructs(items.size(), &room);
+  copyBytes(items, reinterpret_cast<std::byte*>(room));
+  return vector;
+}
+
+auto alignedBytes(flatbuffers::FlatBufferBuilder& builder, Bytes bytes, std::size_t alignment) {
+  builder.ForceVectorAlignment(bytes.size(), 1, alignment);
+  std::uint8_t* room = nullptr;
+  const auto vector = builder.CreateUninitializedVector(bytes.size(), &room);
+  copyBytes(bytes, reinterpret_cast<std::byte*>(room));
+  return vector;
+}
+
+IndexTables decodeIndex(Bytes bytes, const Limits& limits) {
+  const auto& root = verifiedRoot<schema::Index>(bytes, "the index");
+  IndexTables tables{elementsOf<Entry>(root.entries()),
+                     elementsOf<Chunk>(root.chunks()),
+                     elementsOf<Key>(root.keys()),
+                     elementsOf<std::byte>(root.descriptors()),
+                     elementsOf<std::byte>(root.attributes()),
+                     {}};
+  require(reinterpret_cast<std::uintptr_t>(tables.descriptors.data()) % kDescriptorAlignment == 0,
+          "the index's descriptors are misaligned");
+  std::size_t nameBytes = 0;
+  for (const schema::Program* program : *root.programs()) {
+    const std::string_view name = textOf(program->name());
+    checkLimit(name.size(), limits.maxNameLength, "the length of a name", "maxNameLength");
+    nameBytes += name.size();
+    const bool inOrder = tables.programs.empty() || tables.programs.rbegin()->first < name;
+    require(inOrder && !name.empty() && isUtf8(name) && nameBytes <= bytes.size(),
+            "the index's list of programs is malformed");
+    tables.programs.emplace_hint(tables.programs.end(), name,
+                                 Hash(program->hash()->high(), program->hash()->low()));
+  }
+  return tables;
+}
+
+std::span<const Key> keysBetween(std::span<const Key> keys, const Key& first, const Key& last) {
+  return {std::lower_bound(keys.begin(), keys.end(), first),
+          std::upper_bound(keys.begin(), keys.end(), last)};
+}
+
+}  // namespace
+
+std::uint32_t keyOf(std::string_view text) noexcept {
+  return static_cast<std::uint32_t>(hash64(text));
+}
+
+View encodeIndex(const IndexTables& tables) {
+  constexpr std::size_t kFixedCost = 256;
+  constexpr std::size_t kCostOfProgram = 64;
+  std::size_t bound = tables.entries.size_bytes() + tables.chunks.size_bytes() +
+                      tables.keys.size_bytes() + tables.descriptors.size() +
+                      tables.attributes.size() + kFixedCost;
+  for (const auto& program : tables.programs) bound += program.first.size() + kCostOfProgram;
+  if (bound > kMaxFlatBufferSize) {
+    fail(ErrorCode::LimitExceeded, "the index would be over 2 GiB, which the format cannot hold");
+  }
+
+  flatbuffers::FlatBufferBuilder builder(bound);
+  const auto attributes = alignedBytes(builder, tables.attributes, 1);
+  const auto descriptors = alignedBytes(builder, tables.descriptors, kDescriptorAlignment);
+  std::vector<flatbuffers::Offset<schema::Program>> programList;
+  for (const auto& [name, hash] : tables.programs) {
+    const schema::Hash stored(hash.low, hash.high);
+    programList.push_back(schema::CreateProgram(builder, builder.CreateString(name), &stored));
+  }
+  const auto programs = builder.CreateVector(programList);
+  const auto keys = structs<schema::Key>(builder, tables.keys);
+  const auto chunks = structs<schema::Chunk>(builder, tables.chunks);
+  const auto entries = structs<schema::Entry>(builder, tables.entries);
+  builder.Finish(
+      schema::CreateIndex(builder, entries, chunks, keys, descriptors, programs, attributes));
+  return release(builder);
+}
+
+Index::Index(View bytes, const Footer& footer, const Limits& limits)
+    : bytes_(std::make_shared<const View>(std::move(bytes))), limits_(limits) {
+  require(hash128(*bytes_) == footer.indexHash.value(), "the index fails its checksum");
+  tables_ = decodeIndex(*bytes_, limits);
+  checkIndexTables(tables_, footer, limits);
+  attributes();  // Throws if they are malformed.
+}
+
+Index::Index(IndexTables tables, View owner, const Limits& limits)
+    : bytes_(std::make_shared<const View>(std::move(owner))),
+      tables_(std::move(tables)),
+      limits_(limits) {}
+
+const Entry& Index::payloadOwner(std::uint32_t section) const {
+  while (!ownsPayload(entry(section).layout)) section = entry(section).original;
+  return entry(section);
+}
+
+std::span<const Chunk> Index::chunksOf(std::uint32_t section) const {
+  return tables_.chunks.subspan(entry(section).firstChunk, chunkCount(entry(section).size));
+}
+
+SectionInfo Index::describe(std::uint32_t section) const {
+  const Entry& stored = entry(section);
+  const Bytes bytes = tables_.descriptors.subspan(stored.descriptorOffset, stored.descriptorSize);
+  SectionInfo info = checkDescriptor(View(bytes, bytes_), limits_);
+  const Key key{keyOf(info.name()), keyOf(info.program()), section};
+  require(info.kind() == stored.kind && std::ranges::binary_search(tables_.keys, key),
+          "the index and the descriptor disagree");
+  checkPayloadSize(info, stored.size, ErrorCode::Corrupt);
+  return info;
+}
+
+Attributes Index::attributes() const { return decodeAttributes(tables_.attributes, limits_); }
+
+std::span<const Key> Index::candidates(std::string_view name) const {
+  const std::uint32_t key = keyOf(name);
+  return keysBetween(tables_.keys, {key, 0, 0}, {key, UINT32_MAX, UINT32_MAX});
+}
+
+std::span<const Key> Index::candidates(std::string_view name, std::string_view program) const {
+  const Key first{keyOf(name), keyOf(program), 0};
+  return keysBetween(tables_.keys, first, {first.name, first.program, UINT32_MAX});
+}
+
+}  // namespace poppack::detail

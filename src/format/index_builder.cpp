@@ -1,0 +1,76 @@
+#include "format/index_builder.hpp"
+
+#include <algorithm>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "base/hashing.hpp"
+
+namespace poppack::detail {
+
+IndexBuilder::IndexBuilder(Bytes attributes, const Limits& limits)
+    : limits_(limits),
+      attributes_(attributes.begin(), attributes.end()),
+      contentHash_(hash128(attributes)) {}
+
+void IndexBuilder::beginSection(const SectionRecord& record, std::uint64_t offset,
+                                const SectionInfo& info) {
+  const bool owner = ownsPayload(record.layout);
+  const auto number = static_cast<std::uint32_t>(entries_.size());
+  const std::uint32_t firstChunk =
+      owner ? static_cast<std::uint32_t>(chunks_.size())
+            : checkOriginal(record.layout, record.original, entries_).firstChunk;
+  entries_.push_back({.offset = offset,
+                      .descriptorOffset = static_cast<std::uint32_t>(descriptors_.size()),
+                      .descriptorSize = record.descriptorSize,
+                      .firstChunk = firstChunk,
+                      .original = owner ? 0 : record.original,
+                      .kind = info.kind(),
+                      .layout = record.layout,
+                      .filter = record.filter,
+                      .alignmentLog2 = record.alignmentLog2});
+  keys_.push_back({keyOf(info.name()), keyOf(info.program()), number});
+  const View& descriptor = Access::descriptor(info);
+  descriptors_.insert(descriptors_.end(), descriptor.begin(), descriptor.end());
+  descriptors_.resize(alignUp(descriptors_.size(), 8));
+  checkSize();
+}
+
+void IndexBuilder::addChunk(const Chunk& chunk) {
+  chunks_.push_back(chunk);
+  checkSize();
+}
+
+void IndexBuilder::endSection(const EndRecord& end) {
+  Entry& entry = entries_.back();
+  entry.size = end.size;
+  entry.digest = end.digest;
+  const std::array link{StoredHash::of(contentHash_), StoredHash::of(hash128(descriptorOf(entry))),
+                        end.digest};
+  contentHash_ = hash128(link);
+}
+
+SectionInfo IndexBuilder::describe(std::uint32_t section) const {
+  const Bytes bytes = descriptorOf(entries_[section]);
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return Access::make<SectionInfo>(View(*copy, copy));
+}
+
+IndexTables IndexBuilder::finish(ProgramHashes programs) {
+  std::ranges::sort(keys_);
+  return {entries_, chunks_, keys_, descriptors_, attributes_, std::move(programs)};
+}
+
+Bytes IndexBuilder::descriptorOf(const Entry& entry) const {
+  return {descriptors_.data() + entry.descriptorOffset, entry.descriptorSize};
+}
+
+// As it grows, so that neither a writer nor a pipe can use up memory before the end shows it.
+void IndexBuilder::checkSize() const {
+  const std::uint64_t size = entries_.size() * (sizeof(Entry) + sizeof(Key)) +
+                             chunks_.size() * sizeof(Chunk) + descriptors_.size();
+  checkLimit(size, std::min<std::uint64_t>(limits_.maxIndexSize, INT32_MAX), "the index's size",
+             "maxIndexSize");
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_set>
+
+#include "format/index.hpp"
+
+namespace poppack::detail {
+
+/// Keeps the rules between the sections of one segment: identities differ, and each program has
+/// one hash.
+class Roster {
+ public:
+  /// Adds the next section, or throws and changes nothing. If it is the first executable of a
+  /// program that states no hash, `inherited` stands in for its digest as that program's hash.
+  void admit(const SectionInfo& info, const Limits& limits, std::optional<Hash> inherited = {});
+
+  std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(identities_.size()); }
+
+  /// `entries` are those of the admitted sections.
+  ProgramHashes programHashes(std::span<const Entry> entries) const;
+  /// Whether an index may give these hashes for the admitted sections.
+  bool allows(const ProgramHashes& hashes) const;
+
+ private:
+  struct Program {
+    std::optional<Hash> stated;
+    std::optional<Hash> inherited;
+    std::optional<std::uint32_t> firstExecutable;
+  };
+
+  std::unordered_set<std::string> identities_;
+  std::map<std::string, Program, std::less<>> programs_;
+};
+
+}  // namespace poppack::detail

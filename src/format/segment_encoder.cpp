@@ -1,0 +1,72 @@
+#include "format/segment_encoder.hpp"
+
+#include "base/access.hpp"
+#include "base/hashing.hpp"
+
+namespace poppack::detail {
+
+SegmentEncoder::SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits)
+    : out_(out), start_(out.position()), limits_(limits), index_(attributes, limits) {
+  put(Header{.attributesSize = static_cast<std::uint32_t>(attributes.size()),
+             .attributesChecksum = hash64(attributes)});
+  out_.write(attributes);
+}
+
+void SegmentEncoder::beginSection(SectionRecord record, const SectionInfo& info) {
+  const View& descriptor = Access::descriptor(info);
+  record.descriptorSize = static_cast<std::uint32_t>(descriptor.size());
+  record.descriptorChecksum = hash64(descriptor);
+  index_.beginSection(record, offset(), info);
+  put(record);
+  out_.write(descriptor);
+  out_.writeZeros(payloadOffset(offset(), record.size, record.alignmentLog2) - offset());
+}
+
+void SegmentEncoder::addChunk(const HashedChunk& chunk) {
+  const auto& [codec, stored] = chunk.encoded;
+  const auto storedSize = static_cast<std::uint32_t>(stored.size());
+  const auto hash = StoredHash::of(chunk.storedHash);
+  if (index_.entries().back().layout == Layout::Framed) {
+    put(FrameRecord{
+        .storedSize = storedSize, .decodedSize = chunk.decodedSize, .codec = codec, .hash = hash});
+  }
+  index_.addChunk({hash, offset(), storedSize, codec});
+  digester_.add(chunk.decodedHash, chunk.decodedSize);
+  out_.write(stored);
+}
+
+void SegmentEncoder::endSection() {
+  EndRecord end = digester_.finish();
+  if (const Entry& entry = index_.entries().back(); !ownsPayload(entry.layout)) {
+    end.size = index_.entries()[entry.original].size;
+    end.digest = index_.entries()[entry.original].digest;
+  }
+  index_.endSection(end);
+  put(end);
+}
+
+std::uint64_t SegmentEncoder::finish(const Roster& roster,
+                                     std::optional<std::uint64_t> appendedTo) {
+  const IndexTables tables = index_.finish(roster.programHashes(index_.entries()));
+  const View index = encodeIndex(tables);
+  Footer footer{.appended = appendedTo.has_value(),
+                .indexOffset = indexOffset(offset() + kRecordSize, index.size()),
+                .indexSize = index.size(),
+                .indexHash = StoredHash::of(hash128(index)),
+                .contentHash = StoredHash::of(index_.contentHash()),
+                .previousFooter = appendedTo.value_or(0),
+                .sectionCount = tables.entries.size()};
+  footer.segmentSize = footer.indexOffset + footer.indexSize + kFooterSize;
+  for (const Entry& entry : tables.entries) footer.kinds |= kindBit(entry.kind);
+  summarise(tables.programs, footer);
+  checkIndexLimits(footer, limits_);
+
+  put(IndexRecord{.indexSize = index.size()});
+  out_.writeZeros(footer.indexOffset - offset());
+  out_.write(index);
+  footer = sealed(footer, offset());
+  out_.write(bytesOf(footer));
+  return footer.checksum;
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "format/index_builder.hpp"
+#include "format/roster.hpp"
+#include "io/output.hpp"
+
+namespace poppack::detail {
+
+/// A chunk that is ready to be written.
+struct HashedChunk {
+  EncodedChunk encoded;
+  std::uint32_t decodedSize = 0;
+  Hash storedHash;
+  Hash decodedHash;
+};
+
+/// Writes one segment's records, in order. Trusts its caller to keep the rules on sizes.
+class SegmentEncoder {
+ public:
+  /// Writes the header. `out` must outlive this.
+  SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits);
+
+  /// `record` gives the storage; the rest of it is filled in here.
+  void beginSection(SectionRecord record, const SectionInfo& info);
+  void addChunk(const HashedChunk& chunk);
+  void endSection();
+
+  /// Writes the index and the footer, and gives the footer's checksum. `appendedTo` is that of the
+  /// footer before this segment, if this one is to be bound to it.
+  std::uint64_t finish(const Roster& roster, std::optional<std::uint64_t> appendedTo);
+
+  const IndexBuilder& index() const noexcept { return index_; }
+
+ private:
+  std::uint64_t offset() const noexcept { return out_.position() - start_; }
+  void put(const auto& record) { out_.write(bytesOf(sealed(record, offset()))); }
+
+  BufferedSink& out_;
+  std::uint64_t start_;
+  Limits limits_;
+  IndexBuilder index_;
+  Digester digester_;
+};
+
+}  // namespace poppack::detail

@@ -1,0 +1,59 @@
+#include "io/byte_stream.hpp"
+
+#include <fcntl.h>
+
+#include "base/access.hpp"
+#include "io/file.hpp"
+#include "io/input.hpp"
+
+namespace poppack::detail {
+
+ByteStream::ByteStream(const Input& input) {
+  if (!isSequential(input)) {
+    source_ = openSource(input);
+  } else if (const auto* path = pathOf(input)) {
+    auto file = std::make_shared<File>(openSequential(*path, O_RDONLY));
+    readSequential_ = [file](MutableBytes out) { return file->readSome(out); };
+  } else {
+    // An istream has its own buffer, and would wait until ours was full.
+    readAhead_ = 0;
+    std::istream* stream = std::get<std::istream*>(Access::from(input));
+    readSequential_ = [stream](MutableBytes out) { return readStream(*stream, out); };
+  }
+}
+
+ByteStream::ByteStream(std::shared_ptr<const Source> source, std::uint64_t start)
+    : source_(std::move(source)), position_(start) {}
+
+std::size_t ByteStream::read(MutableBytes out) {
+  MutableBytes left = out;
+  while (!left.empty()) {
+    if (buffered_.empty() && left.size() < readAhead_) {
+      const MutableBytes room = scratch_.get(readAhead_);
+      buffered_ = room.first(readSome(room));
+      if (buffered_.empty()) break;
+    }
+    std::size_t got = std::min(left.size(), buffered_.size());
+    copyBytes(buffered_.first(got), left.data());
+    buffered_ = buffered_.subspan(got);
+    if (got == 0) got = readSome(left);
+    if (got == 0) break;
+    position_ += got;
+    left = left.subspan(got);
+  }
+  return out.size() - left.size();
+}
+
+void ByteStream::skip(std::uint64_t size) {
+  buffered_ = buffered_.subspan(std::min(size, buffered_.size()));
+  position_ += std::min(size, source_->size() - position_);
+}
+
+std::size_t ByteStream::readSome(MutableBytes out) {
+  if (!source_) return readSequential_(out);
+  const std::size_t size = std::min(out.size(), source_->size() - position_);
+  if (size != 0) readAt(*source_, position_, out.first(size));
+  return size;
+}
+
+}  // namespace poppack::detail

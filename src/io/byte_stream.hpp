@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/memory.hpp"
+#include "poppack/source.hpp"
+
+namespace poppack::detail {
+
+/// Any Input, read in order. Never waits for more bytes than were asked for.
+class ByteStream {
+ public:
+  explicit ByteStream(const Input& input);
+  explicit ByteStream(std::shared_ptr<const Source> source, std::uint64_t start);
+
+  /// How many bytes come before the next one.
+  std::uint64_t position() const noexcept { return position_; }
+
+  /// Fills `out`, and returns how much: less only at the end.
+  std::size_t read(MutableBytes out);
+  /// Passes over `size` bytes without reading them. Only for a stream made from a Source.
+  void skip(std::uint64_t size);
+
+ private:
+  std::size_t readSome(MutableBytes out);
+
+  std::shared_ptr<const Source> source_;
+  std::function<std::size_t(MutableBytes)> readSequential_;
+  std::uint64_t position_ = 0;
+  std::size_t readAhead_ = 16 * kKiB;
+  Scratch scratch_;
+  Bytes buffered_;
+};
+
+}  // namespace poppack::detail

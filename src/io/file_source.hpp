@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "io/file.hpp"
+#include "poppack/source.hpp"
+
+namespace poppack::detail {
+
+/// A regular file, at the size it had when this was made. Reads use pread, so a failing disk is an
+/// error and not a signal.
+class FileSource final : public Source {
+ public:
+  /// Refuses anything but a regular file, without waiting on it.
+  static std::shared_ptr<FileSource> open(const std::filesystem::path& path, int flags);
+
+  FileSource(std::shared_ptr<const File> file, std::string name);
+
+  std::string name() const override { return name_; }
+  std::uint64_t size() const override { return size_; }
+  void read(std::span<const ReadRequest> requests) const override;
+  std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override;
+  std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override;
+
+  const std::shared_ptr<const File>& file() const noexcept { return file_; }
+
+ private:
+  void checkStillHas(std::uint64_t end) const;
+  std::shared_ptr<std::byte> mapRange(std::uint64_t offset, std::uint64_t size,
+                                      int protection) const;
+
+  std::shared_ptr<const File> file_;
+  std::string name_;
+  std::uint64_t size_;
+  // All views share one mapping: a process may have only some 65,000.
+  mutable std::mutex mappingMutex_;
+  mutable std::shared_ptr<std::byte> mapping_;
+};
+
+}  // namespace poppack::detail

@@ -1,0 +1,154 @@
+#include "io/input.hpp"
+
+#include <fcntl.h>
+
+#include <istream>
+#include <mutex>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+#include "io/file_source.hpp"
+
+namespace poppack {
+namespace detail {
+namespace {
+
+constexpr const char* kStreamName = "<stream>";
+
+class MemorySource final : public Source {
+ public:
+  MemorySource(Bytes bytes, std::shared_ptr<const void> owner)
+      : bytes_(bytes), owner_(std::move(owner)) {}
+
+  std::string name() const override { return "<memory>"; }
+  std::uint64_t size() const override { return bytes_.size(); }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    for (const auto& [offset, out] : requests) copyBytes(range(offset, out.size()), out.data());
+  }
+  std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override {
+    return View(range(offset, size), owner_);
+  }
+  std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override {
+    Buffer copy(size);
+    copyBytes(range(offset, size), copy.data());
+    return copy;
+  }
+
+ private:
+  Bytes range(std::uint64_t offset, std::uint64_t size) const {
+    if (!fitsWithin(offset, size, bytes_.size())) {
+      fail(ErrorCode::InvalidArgument, "a read goes past the end of the memory");
+    }
+    return bytes_.subspan(offset, size);
+  }
+
+  Bytes bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+std::streambuf& bufferOf(std::istream& stream) {
+  if (stream.fail()) fail(ErrorCode::Io, "the stream has failed, or was never opened");
+  return *stream.rdbuf();
+}
+
+// Leaves the stream where it found it, so that one stream can be probed and then opened.
+class StreamSource final : public Source {
+ public:
+  explicit StreamSource(std::istream& stream)
+      : stream_(stream), start_(bufferOf(stream).pubseekoff(0, std::ios::cur, std::ios::in)) {
+    const std::streamoff end =
+        start_ < 0 ? -1
+                   : std::streamoff(stream.rdbuf()->pubseekoff(0, std::ios::end, std::ios::in));
+    if (end < 0) failSystem("seek in the stream (StreamReader reads one in order)", ESPIPE);
+    size_ = static_cast<std::uint64_t>(std::max<std::streamoff>(end - start_, 0));
+    seek(0);
+  }
+
+  std::string name() const override { return kStreamName; }
+  std::uint64_t size() const override { return size_; }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [offset, out] : requests) {
+      seek(offset);
+      if (const std::size_t got = readStream(stream_, out); got != out.size()) {
+        fail(ErrorCode::Truncated, "truncated while open: the stream no longer has byte ",
+             offset + got);
+      }
+    }
+    seek(0);
+  }
+
+ private:
+  void seek(std::uint64_t offset) const {
+    const std::streampos position = start_ + static_cast<std::streamoff>(offset);
+    if (stream_.rdbuf()->pubseekpos(position, std::ios::in) != position) {
+      fail(ErrorCode::Io, "cannot seek to offset ", offset);
+    }
+  }
+
+  std::istream& stream_;
+  std::streamoff start_;
+  std::uint64_t size_ = 0;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace
+
+std::string nameOf(const Input& input) {
+  if (const auto* path = pathOf(input)) return path->string();
+  const auto* source = std::get_if<std::shared_ptr<const Source>>(&Access::from(input));
+  if (source == nullptr) return kStreamName;
+  if (!*source) fail(ErrorCode::InvalidArgument, "the Source is null");
+  return (*source)->name();
+}
+
+const std::filesystem::path* pathOf(const Input& input) noexcept {
+  return std::get_if<std::filesystem::path>(&Access::from(input));
+}
+
+std::shared_ptr<const Source> openSource(const Input& input) {
+  if (const auto* path = pathOf(input)) return FileSource::open(*path, O_RDONLY);
+  if (const auto* stream = std::get_if<std::istream*>(&Access::from(input))) {
+    return std::make_shared<StreamSource>(**stream);
+  }
+  return std::get<std::shared_ptr<const Source>>(Access::from(input));
+}
+
+bool isSequential(const Input& input) {
+  const auto* path = pathOf(input);
+  if (path == nullptr) return std::holds_alternative<std::istream*>(Access::from(input));
+  struct stat status {};
+  if (::stat(path->c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return false;
+  if (!S_ISREG(status.st_mode) || followLinks(*path).descriptor) return true;
+  // Files of /proc and /sys claim no bytes, or one page, whatever they hold.
+  return status.st_blocks == 0 && status.st_size <= static_cast<off_t>(64 * kKiB);
+}
+
+std::size_t readStream(std::istream& stream, MutableBytes out) {
+  try {
+    return static_cast<std::size_t>(bufferOf(stream).sgetn(
+        reinterpret_cast<char*>(out.data()), static_cast<std::streamsize>(out.size())));
+  } catch (const std::ios::failure& failure) {
+    throw Error(ErrorCode::Io, concat("cannot read: ", failure.what()), failure.code());
+  }
+}
+
+}  // namespace detail
+
+std::shared_ptr<Source> Source::fromMemory(Bytes bytes, std::shared_ptr<const void> owner) {
+  return std::make_shared<detail::MemorySource>(bytes, std::move(owner));
+}
+
+std::optional<View> Source::map(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {
+  return std::nullopt;
+}
+
+std::optional<Buffer> Source::mapCopyOnWrite(std::uint64_t /*offset*/,
+                                             std::uint64_t /*size*/) const {
+  return std::nullopt;
+}
+
+}  // namespace poppack

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "poppack/source.hpp"
+
+namespace poppack::detail {
+
+/// What messages call `input`.
+std::string nameOf(const Input& input);
+
+/// Null unless `input` is a path.
+const std::filesystem::path* pathOf(const Input& input) noexcept;
+
+/// Throws if `input` cannot be read at any offset.
+std::shared_ptr<const Source> openSource(const Input& input);
+
+/// Whether `input` can only be read in order, or does not know its size until then.
+bool isSequential(const Input& input);
+
+inline void readAt(const Source& source, std::uint64_t offset, MutableBytes out) {
+  const ReadRequest request{offset, out};
+  source.read({&request, 1});
+}
+
+/// Reads up to out.size() bytes, fewer only at the end, whatever exceptions the stream has set.
+std::size_t readStream(std::istream& stream, MutableBytes out);
+
+}  // namespace poppack::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/memory.hpp"
+#include "poppack/sink.hpp"
+
+namespace poppack::detail {
+
+/// `sync` applies to a path. Errors name the output.
+std::shared_ptr<Sink> openSink(const Output& output, bool sync);
+
+/// Gathers small writes into large ones, and passes large ones straight on.
+class BufferedSink {
+ public:
+  explicit BufferedSink(std::shared_ptr<Sink> sink) : sink_(std::move(sink)) {}
+
+  /// How many bytes have been taken.
+  std::uint64_t position() const noexcept { return position_; }
+
+  void write(Bytes bytes);
+  void writeZeros(std::uint64_t count);
+  void commit();
+
+ private:
+  void flush();
+
+  std::shared_ptr<Sink> sink_;
+  std::vector<std::byte> buffer_;
+  std::uint64_t position_ = 0;
+};
+
+}  // namespace poppack::detail
