@@ -1,0 +1,25 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(poppack_tools_common STATIC ${common_sources})
+poppack_configure(poppack_tools_common)
+target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(poppack_tools_common PUBLIC poppack::json fmt::fmt CLI11::CLI11)
+
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+foreach(tool popinspect poppack)
+  file(GLOB tool_sources CONFIGURE_DEPENDS "${tool}/*.cpp")
+  add_executable(${tool}_tool ${tool_sources})
+  poppack_configure(${tool}_tool)
+  target_link_libraries(${tool}_tool PRIVATE poppack_tools_common)
+  # An optimised flag parser takes twice as long to compile and saves nothing.
+  set_source_files_properties(${tool}/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_target_properties(${tool}_tool PROPERTIES
+    OUTPUT_NAME ${tool}
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
+    INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  if(POPPACK_INSTALL)
+    install(TARGETS ${tool}_tool)
+  endif()
+endforeach()

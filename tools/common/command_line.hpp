@@ -1,0 +1,71 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "common/exit.hpp"
+#include "poppack/reader.hpp"
+
+// Only a tool's main.cpp includes this, so that the flag parser is compiled once for each.
+namespace poppack::tools {
+
+/// A tool with verbs, each of which runs only after the whole line has been understood.
+class CommandLine {
+ public:
+  CommandLine(const std::string& name, const std::string& about, const std::string& examples)
+      : app_(about, name) {
+    app_.set_version_flag("--version", name + " " + std::string(libraryVersion()) + " (format " +
+                                           std::to_string(kFormatVersion.major) + "." +
+                                           std::to_string(kFormatVersion.minor) + ")");
+    app_.footer("Examples:\n" + examples +
+                "\n`-` is standard input or output. Exit status: 0 fine; 1 invalid, different or "
+                "failed;\n2 usage; 3 recovered with loss.");
+    app_.require_subcommand(0, 1);
+  }
+
+  CLI::App& app() { return app_; }
+
+  CLI::App& addVerb(const std::string& name, const std::string& about, const std::string& examples,
+                    std::function<Exit()> action) {
+    CLI::App* verb = app_.add_subcommand(name, about);
+    verb->footer("Examples:\n" + examples);
+    actions_.emplace(verb, std::move(action));
+    return *verb;
+  }
+
+  Exit run(int argc, char** argv, const std::function<Exit()>& withoutVerb) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& helpOrVersion) {
+      app_.exit(helpOrVersion);
+      return Exit::Fine;
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(error.what());
+    }
+    const auto chosen = app_.get_subcommands();
+    return chosen.empty() ? withoutVerb() : actions_.at(chosen.front())();
+  }
+
+ private:
+  CLI::App app_;
+  std::map<const CLI::App*, std::function<Exit()>> actions_;
+};
+
+/// An option that takes one value each time that it is given.
+inline CLI::Option* addRepeated(CLI::App& verb, const std::string& name,
+                                std::vector<std::string>& values, const std::string& about) {
+  return verb.add_option(name, values, about)->allow_extra_args(false);
+}
+
+inline void addOnConflict(CLI::App& verb, OnConflict& policy) {
+  static const std::map<std::string, OnConflict> kPolicies{
+      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
+  verb.add_option_function<std::string>(
+          "--on-conflict", [&policy](const std::string& name) { policy = kPolicies.at(name); },
+          "Which of two different sections of one identity wins (default: error)")
+      ->check(CLI::IsMember(kPolicies));
+}
+
+}  // namespace poppack::tools

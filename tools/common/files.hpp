@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "poppack/reader.hpp"
+#include "poppack/sink.hpp"
+
+// From the names on a command line to what the library takes.
+namespace poppack::tools {
+
+/// `name`, or standard input for "-".
+std::filesystem::path inputPath(const std::string& name);
+
+/// Whether `name` can be read only once, in order.
+bool isPipe(const std::string& name);
+
+/// Something that a Reader can open. A pipe is first copied to a nameless temporary file.
+Input seekableInput(const std::string& name);
+
+/// Throws UsageError if more than one is "-".
+void requireStandardInputOnce(const std::vector<std::string>& names);
+
+/// `name`, or standard output for "-". A file that replaces another is synced.
+std::shared_ptr<Sink> openOutput(const std::string& name);
+
+/// Like openOutput(), but refuses to send a Poppack file to a terminal.
+std::shared_ptr<Sink> openBinaryOutput(const std::string& name);
+
+/// The decoded bytes that the sections store.
+std::uint64_t storedPayloadSize(const std::vector<Section>& sections);
+
+}  // namespace poppack::tools

@@ -1,0 +1,48 @@
+#include "common/progress.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "common/text.hpp"
+
+namespace poppack::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kQuietAtFirst(300);
+constexpr std::chrono::milliseconds kBetweenDraws(100);
+constexpr std::size_t kWidth = 30;
+constexpr const char* kEraseLine = "\r\033[K";
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string label, std::uint64_t total)
+    : label_(std::move(label)),
+      total_(total),
+      onTerminal_(::isatty(STDERR_FILENO) == 1),
+      nextDraw_(Clock::now() + kQuietAtFirst) {}
+
+ProgressBar::~ProgressBar() {
+  if (shown_) std::fputs(kEraseLine, stderr);
+}
+
+void ProgressBar::advance(std::uint64_t bytes) {
+  done_ += bytes;
+  if (!onTerminal_ || Clock::now() < nextDraw_) return;
+  nextDraw_ = Clock::now() + kBetweenDraws;
+  shown_ = true;
+  std::string line = fmt::format("{}{} {}", kEraseLine, label_, humanSize(done_));
+  if (total_ != 0) {
+    const double share = std::min(1.0, static_cast<double>(done_) / static_cast<double>(total_));
+    const std::string filled(static_cast<std::size_t>(share * kWidth), '#');
+    line = fmt::format("{}{} [{:<{}}] {:3.0f}% of {}", kEraseLine, label_, filled, kWidth,
+                       share * 100, humanSize(total_));
+  }
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace poppack::tools

@@ -1,0 +1,85 @@
+#include "common/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <sstream>
+
+#include "common/exit.hpp"
+
+namespace poppack::tools {
+namespace {
+
+std::string trimmed(std::string_view text) {
+  const std::size_t begin = text.find_first_not_of(' ');
+  if (begin == std::string_view::npos) return {};
+  return std::string(text.substr(begin, text.find_last_not_of(' ') + 1 - begin));
+}
+
+}  // namespace
+
+std::string quote(std::string_view text) { return Attribute(text).toString(); }
+
+std::string printable(std::string_view text) {
+  std::string inQuotes = quote(text);
+  const auto backslashed = std::ranges::count(text, '"') + std::ranges::count(text, '\\');
+  const bool harmless = inQuotes.size() == text.size() + 2 + static_cast<std::size_t>(backslashed);
+  return harmless ? std::string(text) : inQuotes;
+}
+
+std::string humanSize(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB"};
+  double size = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, kUnits[unit]);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+Kind parseKind(std::string_view text) {
+  for (const Kind kind :
+       {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
+    if (toString(kind) == text) return kind;
+  }
+  std::uint16_t number = 0;
+  std::from_chars(text.data() + text.find('-') + 1, text.data() + text.size(), number);
+  if (toString(Kind{number}) == text) return Kind{number};
+  throw UsageError(quote(text) +
+                   " is not a kind: expected executable, metadata, opaque, tensor or feed");
+}
+
+Target parseTarget(std::string_view text) {
+  Target target;
+  if (text == "any") return target;
+  std::istringstream terms{std::string(text)};
+  for (std::string spaced; std::getline(terms, spaced, ',');) {
+    const std::string term = trimmed(spaced);
+    const std::size_t equals = term.find('=');
+    if (term.size() > 1 && term.front() == '+') {
+      target.features.insert(term.substr(1));
+    } else if (equals == 0 || equals == std::string::npos) {
+      throw UsageError(quote(term) + " in a target is neither KEY=VALUE nor +FEATURE");
+    } else if (!target.properties
+                    .emplace(trimmed(term.substr(0, equals)), trimmed(term.substr(equals + 1)))
+                    .second) {
+      throw UsageError("a target gives " + quote(term.substr(0, equals)) + " twice");
+    }
+  }
+  return target;
+}
+
+Hash parseHash(std::string_view text) {
+  try {
+    return Hash::fromHex(text);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+}  // namespace poppack::tools

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "poppack/descriptor.hpp"
+
+namespace poppack::tools {
+
+/// `text` in quotes, with whatever could steer a terminal escaped.
+std::string quote(std::string_view text);
+
+/// `text` itself if it is harmless on a terminal, and otherwise quote(text).
+std::string printable(std::string_view text);
+
+/// Such as "512 B" or "1.5 MiB".
+std::string humanSize(std::uint64_t bytes);
+
+/// Such as "1 section" or "2 sections".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+// These read the values of flags, and throw UsageError.
+
+/// What toString(Kind) gives.
+Kind parseKind(std::string_view text);
+/// What Target::toString() gives: "api=cuda,arch=sm_90,+fp8", or "any".
+Target parseTarget(std::string_view text);
+Hash parseHash(std::string_view text);
+
+}  // namespace poppack::tools

@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/files.hpp"
+#include "common/section_json.hpp"
+#include "common/text.hpp"
+#include "popinspect/verbs.hpp"
+#include "poppack/json.hpp"
+
+namespace poppack::tools {
+namespace {
+
+Attribute segmentJson(const SegmentInfo& segment) {
+  Attribute::List programs;
+  for (const auto& [name, hash] : segment.programs) {
+    programs.emplace_back(Attributes{{"name", name}, {"hash", hash.toHex()}});
+  }
+  return Attributes{{"offset", plainNumber(segment.offset)},
+                    {"size", plainNumber(segment.size)},
+                    {"index_size", plainNumber(segment.indexSize)},
+                    {"version", fmt::format("{}.{}", segment.version.major, segment.version.minor)},
+                    {"attributes", segment.attributes},
+                    {"programs", std::move(programs)}};
+}
+
+Attribute sectionJson(const Section& section) {
+  Attributes json = descriptorJson(section);
+  json["size"] = plainNumber(section.size());
+  json["stored_size"] = plainNumber(section.storedSize());
+  json["digest"] = section.digest().toHex();
+  json["layout"] = toString(section.layout());
+  json["segment"] = plainNumber(section.segment());
+  if (const auto original = section.original()) {
+    json["original"] = Attributes{{"kind", poppack::toString(original->kind())},
+                                  {"name", original->name()},
+                                  {"program", original->program()}};
+  }
+  return json;
+}
+
+void printJson(const Reader& reader, const std::vector<Section>& shown) {
+  const std::vector<SegmentInfo> segments = reader.segments();
+  Attribute::List segmentList;
+  for (const SegmentInfo& segment : segments) segmentList.push_back(segmentJson(segment));
+  Attribute::List sectionList;
+  for (const Section& section : shown) sectionList.push_back(sectionJson(section));
+  Attributes json{{"file", segments.back().source},
+                  {"size", plainNumber(segments.back().offset + segments.back().size)}};
+  json["segments"] = std::move(segmentList);
+  json["sections"] = std::move(sectionList);
+  fmt::print("{}\n", toJson(std::move(json), 2));
+}
+
+}  // namespace
+
+Exit list(const ListArguments& arguments) {
+  if (arguments.files.empty()) throw UsageError("name a file, or a verb");
+  requireStandardInputOnce(arguments.files);
+  std::vector<Kind> kinds;
+  for (const std::string& kind : arguments.kinds) kinds.push_back(parseKind(kind));
+
+  Exit status = Exit::Fine;
+  for (const std::string& file : arguments.files) {
+    if (!arguments.json && &file != &arguments.files.front()) fmt::print("\n");
+    status = std::max(status, reportingErrors([&] {
+                        const Reader reader(seekableInput(file),
+                                            {.allowTornTail = arguments.allowTornTail});
+                        std::vector<Section> shown = reader.sections();
+                        std::erase_if(shown, [&](const Section& section) {
+                          return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
+                        });
+                        (arguments.json ? printJson : printSummary)(reader, shown);
+                        return Exit::Fine;
+                      }));
+  }
+  return status;
+}
+
+}  // namespace poppack::tools

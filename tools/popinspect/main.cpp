@@ -1,0 +1,81 @@
+#include "common/command_line.hpp"
+#include "popinspect/verbs.hpp"
+
+namespace poppack::tools {
+namespace {
+
+constexpr const char* kTargetHelp = "A device to choose a variant for: api=cuda,arch=sm_90,+fp8";
+
+void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
+  verb.add_option("FILE", choice.file)->required();
+  verb.add_option("NAME", choice.name, "The section's name")->required();
+  verb.add_option("--kind", choice.kind, "executable, metadata, opaque, tensor or feed");
+  verb.add_option("--program", choice.program, "The program that it serves");
+  verb.add_option("--target", choice.target, kTargetHelp);
+  addOnConflict(verb, choice.onConflict);
+}
+
+Exit run(int argc, char** argv) {
+  CommandLine line("popinspect", "Shows, checks and unpacks Poppack files. Never changes one.",
+                   "  popinspect model.pop\n"
+                   "  popinspect --json --kind tensor model.pop\n"
+                   "  popinspect check model.pop\n"
+                   "  popinspect extract model.pop net -o net.so\n");
+
+  ListArguments listing;
+  line.app().add_option("FILE", listing.files, "Files to summarise");
+  line.app().add_flag("--json", listing.json, "Print a JSON object for each file");
+  addRepeated(line.app(), "--kind", listing.kinds,
+              "List only executable, metadata, opaque, tensor or feed sections");
+  line.app().add_flag("--allow-torn-tail", listing.allowTornTail,
+                      "Show the whole segments of a file that ends inside one");
+
+  CheckArguments checking;
+  CLI::App& checkVerb = line.addVerb(
+      "check", "Print the program's hash if the file holds an executable; reads no payload",
+      "  popinspect check model.pop\n  popinspect check model.pop --hash 1f2e --target arch=sm_90",
+      [&] { return check(checking); });
+  checkVerb.add_option("FILE", checking.file)->required();
+  checkVerb.add_option("--hash", checking.hash, "Require this hash, in hex");
+  checkVerb.add_option("--program", checking.program, "The program meant, if there are several");
+  checkVerb.add_option("--target", checking.target, kTargetHelp);
+
+  std::vector<std::string> files;
+  line.addVerb("verify", "Check every byte",
+               "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -",
+               [&] { return verifyFiles(files); })
+      .add_option("FILE", files)
+      ->required();
+
+  SectionChoice choice;
+  std::string output;
+  CLI::App& extractVerb =
+      line.addVerb("extract", "Write one section's payload, checked and decoded",
+                   "  popinspect extract model.pop net -o net.so\n"
+                   "  popinspect extract model.pop net --target arch=sm_90 -o - | wc -c",
+                   [&] { return extract(choice, output); });
+  addSectionChoice(extractVerb, choice);
+  extractVerb.add_option("-o,--output", output, "A file, or a folder to put it in")->required();
+
+  std::string first;
+  std::string second;
+  CLI::App& diffVerb =
+      line.addVerb("diff", "Compare descriptors and digests, however the payloads are stored",
+                   "  popinspect diff old.pop new.pop", [&] { return diff(first, second); });
+  diffVerb.add_option("A", first)->required();
+  diffVerb.add_option("B", second)->required();
+
+  line.app().callback([&] {
+    const bool listsToo =
+        listing.json || listing.allowTornTail || !listing.files.empty() || !listing.kinds.empty();
+    if (listsToo && !line.app().get_subcommands().empty()) throw UsageError("the verb comes first");
+  });
+  return line.run(argc, argv, [&] { return list(listing); });
+}
+
+}  // namespace
+}  // namespace poppack::tools
+
+int main(int argc, char** argv) {
+  return poppack::tools::runTool("popinspect", [&] { return poppack::tools::run(argc, argv); });
+}

@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "common/text.hpp"
+#include "popinspect/table.hpp"
+#include "popinspect/verbs.hpp"
+
+namespace poppack::tools {
+namespace {
+
+void printAttributes(const Attributes& attributes, std::size_t indent) {
+  for (const auto& [name, value] : attributes) {
+    fmt::print("{:{}}{} = {}\n", "", indent, printable(name), value.toString());
+  }
+}
+
+void printSegments(const std::vector<SegmentInfo>& segments) {
+  for (const SegmentInfo& segment : segments) {
+    const std::size_t indent = segments.size() > 1 ? 4 : 2;
+    if (segments.size() > 1) {
+      fmt::print("  segment {}: {} at offset {}\n", &segment - segments.data(),
+                 humanSize(segment.size), segment.offset);
+    }
+    for (const auto& [name, hash] : segment.programs) {
+      fmt::print("{:{}}program {}: hash {}\n", "", indent, quote(name), hash.toHex());
+    }
+    printAttributes(segment.attributes, indent);
+  }
+}
+
+std::string details(const Section& section, bool severalSegments) {
+  const Descriptor descriptor = section.descriptor();
+  std::vector<std::string> parts;
+  if (section.kind() == Kind::Tensor) parts.push_back(section.tensorInfo().toString());
+  if (section.kind() == Kind::Feed) {
+    const TensorInfo item = section.tensorInfo();
+    parts.push_back(counted(section.size() / item.byteSize(), "item") + " of " + item.toString());
+  }
+  if (descriptor.replicaGroups != 1) {
+    parts.push_back(counted(descriptor.replicaGroups, "replica group"));
+  }
+  if (!descriptor.format.empty()) parts.push_back(printable(descriptor.format));
+  if (descriptor.target != Target()) parts.push_back("for " + descriptor.target.toString());
+  if (const auto original = section.original()) {
+    parts.push_back((section.layout() == Layout::Alias ? "alias of " : "stored as ") +
+                    quote(original->name()));
+  }
+  if (severalSegments) parts.push_back(fmt::format("segment {}", section.segment()));
+  return fmt::to_string(fmt::join(parts, "; "));
+}
+
+void printSections(const std::vector<Section>& sections, bool severalSegments) {
+  if (sections.empty()) return;
+  std::vector<Row> rows{{"KIND", "NAME", "PROGRAM", "SIZE", "STORED", "DETAILS"}};
+  for (const Section& section : sections) {
+    rows.push_back({toString(section.kind()), printable(section.name()),
+                    printable(section.program()), humanSize(section.size()),
+                    humanSize(section.storedSize()), details(section, severalSegments)});
+  }
+  fmt::print("\n");
+  printTable(rows, "<<<>><");
+  for (const Section& section : sections) {
+    const Attributes attributes = section.descriptor().attributes;
+    if (attributes.empty()) continue;
+    fmt::print("\n  Attributes of {}\n", section.toString());
+    printAttributes(attributes, 4);
+  }
+}
+
+void printBreakdown(const std::vector<Section>& sections, const std::vector<SegmentInfo>& segments,
+                    std::uint64_t fileSize) {
+  struct Total {
+    std::uint64_t count = 0;
+    std::uint64_t size = 0;
+    std::uint64_t stored = 0;
+  };
+  std::map<Kind, Total> totals;
+  for (const Section& section : sections) {
+    Total& total = totals[section.kind()];
+    total = {total.count + 1, total.size + section.size(), total.stored + section.storedSize()};
+  }
+  std::vector<Row> rows{{"PART", "COUNT", "SIZE", "STORED", "SHARE"}};
+  std::uint64_t rest = fileSize;
+  const auto add = [&](std::string part, std::string count, std::string size,
+                       std::uint64_t stored) {
+    const double share = 100 * static_cast<double>(stored) / static_cast<double>(fileSize);
+    rows.push_back({std::move(part), std::move(count), std::move(size), humanSize(stored),
+                    fmt::format("{:.1f}%", share)});
+    rest -= stored;
+  };
+  for (const auto& [kind, total] : totals) {
+    add(toString(kind), std::to_string(total.count), humanSize(total.size), total.stored);
+  }
+  std::uint64_t indexSize = 0;
+  for (const SegmentInfo& segment : segments) indexSize += segment.indexSize;
+  add("index", "", "", indexSize);
+  add("records, padding", "", "", rest);
+  fmt::print("\n");
+  printTable(rows, "<>>>>");
+}
+
+}  // namespace
+
+void printSummary(const Reader& reader, const std::vector<Section>& shown) {
+  const std::vector<SegmentInfo> segments = reader.segments();
+  const std::vector<Section> all = reader.sections();
+  const SegmentInfo& last = segments.back();
+  const std::uint64_t fileSize = last.offset + last.size;
+  fmt::print("{}: Poppack {}.{}, {}, {}\n", printable(last.source), last.version.major,
+             last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
+  printSegments(segments);
+  printSections(shown, segments.size() > 1);
+  printBreakdown(all, segments, fileSize);
+}
+
+}  // namespace poppack::tools

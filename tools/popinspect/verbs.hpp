@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/exit.hpp"
+#include "poppack/reader.hpp"
+
+namespace poppack::tools {
+
+struct ListArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> kinds;
+  bool json = false;
+  bool allowTornTail = false;
+};
+Exit list(const ListArguments& arguments);
+void printSummary(const Reader& reader, const std::vector<Section>& shown);
+
+struct CheckArguments {
+  std::string file;
+  std::optional<std::string> hash;
+  std::string program;
+  std::optional<std::string> target;
+};
+Exit check(const CheckArguments& arguments);
+
+Exit verifyFiles(const std::vector<std::string>& files);
+
+/// How a command line names one section.
+struct SectionChoice {
+  std::string file;
+  std::string name;
+  std::optional<std::string> kind;
+  std::optional<std::string> program;
+  std::optional<std::string> target;
+  OnConflict onConflict = OnConflict::Error;
+};
+/// `kinds` are those that may be meant, or empty for all.
+Section openSection(const SectionChoice& choice, std::vector<Kind> kinds = {});
+
+Exit extract(const SectionChoice& choice, const std::string& output);
+
+Exit diff(const std::string& first, const std::string& second);
+
+}  // namespace poppack::tools

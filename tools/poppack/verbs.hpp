@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/exit.hpp"
+#include "poppack/reader.hpp"
+#include "poppack/writer.hpp"
+
+namespace poppack::tools {
+
+/// The flags of every verb that writes.
+struct StorageArguments {
+  bool compress = false;
+  std::optional<int> level;
+  std::uint32_t alignment = WriterOptions().alignment;
+  unsigned threads = 0;
+
+  WriterOptions toOptions() const {
+    return {.compression = compress || level ? Compression::Zstd : Compression::None,
+            .level = level.value_or(WriterOptions().level),
+            .alignment = alignment,
+            .threads = threads};
+  }
+};
+
+struct CreateArguments {
+  std::string file;
+  std::vector<std::string> executables;
+  std::vector<std::string> opaques;
+  std::optional<std::string> hash;
+  std::string program;
+  std::string format;
+  std::string target;
+  StorageArguments storage;
+};
+Exit create(const CreateArguments& arguments);
+
+}  // namespace poppack::tools
