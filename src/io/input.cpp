@@ -1,6 +1,8 @@
 #include "io/input.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 
 #include <istream>
 #include <mutex>
@@ -124,7 +126,9 @@ bool isSequential(const Input& input) {
   if (::stat(path->c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return false;
   if (!S_ISREG(status.st_mode) || followLinks(*path).descriptor) return true;
   // Files of /proc and /sys claim no bytes, or one page, whatever they hold.
-  return status.st_blocks == 0 && status.st_size <= static_cast<off_t>(64 * kKiB);
+  struct statfs system {};
+  return ::statfs(path->c_str(), &system) == 0 &&
+         (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
 std::size_t readStream(std::istream& stream, MutableBytes out) {

@@ -41,11 +41,13 @@ Exit run(int argc, char** argv) {
   checkVerb.add_option("--target", checking.target, kTargetHelp);
 
   std::vector<std::string> files;
-  line.addVerb("verify", "Check every byte",
-               "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -",
-               [&] { return verifyFiles(files); })
-      .add_option("FILE", files)
-      ->required();
+  unsigned threads = 0;
+  CLI::App& verifyVerb =
+      line.addVerb("verify", "Check every byte",
+                   "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -",
+                   [&] { return verifyFiles(files, threads); });
+  verifyVerb.add_option("FILE", files)->required();
+  verifyVerb.add_option("--threads", threads, "Default: one for each CPU, up to 16");
 
   SectionChoice choice;
   std::string output;

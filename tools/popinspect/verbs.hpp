@@ -26,7 +26,7 @@ struct CheckArguments {
 };
 Exit check(const CheckArguments& arguments);
 
-Exit verifyFiles(const std::vector<std::string>& files);
+Exit verifyFiles(const std::vector<std::string>& files, unsigned threads);
 
 /// How a command line names one section.
 struct SectionChoice {

@@ -20,19 +20,19 @@ std::uint64_t expectedSize(const std::string& file) {
   }
 }
 
-void verifyFile(const std::string& file) {
+void verifyFile(const std::string& file, unsigned threads) {
   ProgressBar progress("verifying", expectedSize(file));
-  verify(inputPath(file), {.onProgress = progress.callback()});
+  verify(inputPath(file), {.threads = threads, .onProgress = progress.callback()});
 }
 
 }  // namespace
 
-Exit verifyFiles(const std::vector<std::string>& files) {
+Exit verifyFiles(const std::vector<std::string>& files, unsigned threads) {
   requireStandardInputOnce(files);
   Exit status = Exit::Fine;
   for (const std::string& file : files) {
     status = std::max(status, reportingErrors([&] {
-                        verifyFile(file);
+                        verifyFile(file, threads);
                         fmt::print("{}: OK\n", printable(file));
                         return Exit::Fine;
                       }));

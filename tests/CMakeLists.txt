@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# The tests use the public API alone, so they run against the static and the shared library.
+set(folders support base io format container model)
+if(POPPACK_WITH_JSON)
+  list(APPEND folders json)
+endif()
+if(POPPACK_BUILD_TOOLS)
+  list(APPEND folders tools)
+endif()
+list(TRANSFORM folders APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
+add_executable(poppack_tests ${sources})
+poppack_configure(poppack_tests)
+target_include_directories(poppack_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(poppack_tests PRIVATE poppack::poppack poppack::xxhash GTest::gmock_main
+                      $<TARGET_NAME_IF_EXISTS:poppack_json>)
+# Optimising test code would take longer than running it.
+target_compile_options(poppack_tests PRIVATE -O0)
+if(POPPACK_BUILD_TOOLS)
+  target_compile_definitions(poppack_tests PRIVATE
+                             POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>")
+  add_dependencies(poppack_tests popinspect_tool poppack_tool)
+endif()
+gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

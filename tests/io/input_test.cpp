@@ -1,0 +1,103 @@
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "support/doubles.hpp"
+
+namespace poppack::test {
+namespace {
+
+std::string smallFile() {
+  return fileOf([](Writer& out) { out.addExecutable({.name = "net", .hash = 7}, "code"sv); });
+}
+
+// How many bytes this process has read so far, by the kernel's count.
+std::uint64_t bytesRead() {
+  std::string label;
+  std::uint64_t count = 0;
+  std::ifstream("/proc/self/io") >> label >> count;
+  return count;
+}
+
+TEST(Input, StreamIsReadFromItsPositionAndLeftThere) {
+  std::istringstream stream("prefix" + smallFile());
+  stream.exceptions(std::ios::failbit | std::ios::eofbit);
+  stream.seekg(6);
+  EXPECT_EQ(Reader::checkFileForValidExecutable(stream), Hash(7));
+  EXPECT_EQ(text(Reader(stream).executable().load()), "code");
+  EXPECT_EQ(stream.tellg(), 6);
+  verify(stream);
+}
+
+TEST(Input, KindsCanBeMixedInOneReader) {
+  const TempDir dir;
+  const auto holding = [](const std::string& name) {
+    return fileOf([&](Writer& out) { out.addOpaque({.name = name}, name); });
+  };
+  writeFile(dir / "a.pop", holding("path"));
+  std::istringstream stream(holding("stream"));
+  const Reader reader({dir / "a.pop", stream, memory(holding("memory"))});
+  const std::vector<Buffer> loaded = reader.load(reader.sections());
+  ASSERT_EQ(loaded.size(), 3U);
+  EXPECT_EQ(text(loaded[0]) + text(loaded[1]) + text(loaded[2]), "pathstreammemory");
+}
+
+TEST(Input, WhatCannotSeekIsReferredToStreamReader) {
+  const TempDir dir;
+  ASSERT_EQ(::mkfifo((dir / "fifo").c_str(), 0600), 0);
+  EXPECT_ERROR(Reader{dir / "fifo"}, Io, "fifo", "StreamReader");
+  PipeStream pipe(smallFile());
+  EXPECT_ERROR(Reader{pipe}, Io, "StreamReader");
+}
+
+TEST(Input, UnusableOneIsRefusedWithItsCause) {
+  const TempDir dir;
+  EXPECT_ERROR(Reader{dir.path()}, Io, "Is a directory");
+  EXPECT_ERROR(Reader{dir / "missing.pop"}, Io, "missing.pop", "No such file");
+  EXPECT_ERROR(Reader{std::shared_ptr<Source>()}, InvalidArgument, "null");
+  EXPECT_ERROR(Reader{std::vector<Input>()}, InvalidArgument, "at least one");
+  std::ifstream unopened(dir / "missing.pop");
+  EXPECT_ERROR(Reader{unopened}, Io, "never opened");
+}
+
+TEST(Input, FileCutWhileOpenIsAnErrorAndNotASignal) {
+  const TempDir dir;
+  writeFile(dir / "a.pop", fileOf([](Writer& out) { out.addOpaque({.name = "x"}, noise(kMiB)); }));
+  const Section section = Reader(dir / "a.pop").opaque("x");
+  fs::resize_file(dir / "a.pop", 8192);
+  EXPECT_ERROR(section.load(), Truncated, "a.pop", "opaque \"x\"", "truncated while open");
+  EXPECT_ERROR(section.view(), Truncated, "truncated while open");
+}
+
+TEST(Preload, ReadsTheWholeFileWhenAskedByCallOptionOrEnvironment) {
+  const TempDir dir;
+  const fs::path path = dir / "a.pop";
+  writeFile(path, fileOf([](Writer& out) { out.addExecutable({.name = "x"}, prose(8 * kMiB)); }));
+  const auto readsAll = [](const std::function<void()>& work) {
+    const std::uint64_t before = bytesRead();
+    work();
+    return bytesRead() - before >= 8 * kMiB;
+  };
+  EXPECT_FALSE(readsAll([&] { Reader{path}; }));
+  EXPECT_TRUE(readsAll([&] { EXPECT_TRUE(preload(path)); }));
+  EXPECT_TRUE(readsAll([&] { Reader(path, {.preload = true}); }));
+  ::setenv("POPPACK_PRELOAD", "1", 1);
+  EXPECT_TRUE(readsAll([&] { Reader{path}; }));
+  EXPECT_FALSE(readsAll([&] { EXPECT_TRUE(probe(path, {.program = "x"})); }));
+  ::unsetenv("POPPACK_PRELOAD");
+}
+
+TEST(Preload, FailureIsLoggedAndHarmless) {
+  const TempDir dir;
+  const CapturedLog log;
+  ASSERT_EQ(::mkfifo((dir / "fifo").c_str(), 0600), 0);
+  EXPECT_FALSE(preload(dir / "missing.pop"));
+  EXPECT_FALSE(preload(dir / "fifo"));
+  EXPECT_THAT(log.messages(),
+              ElementsAre(HasSubstr("missing.pop: preload failed"), HasSubstr("a pipe")));
+}
+
+}  // namespace
+}  // namespace poppack::test

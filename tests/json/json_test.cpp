@@ -1,0 +1,63 @@
+#include "poppack/json.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "support/support.hpp"
+
+namespace poppack::test {
+namespace {
+
+using List = Attribute::List;
+
+TEST(Json, CommonValuesArePlain) {
+  const Attribute value = Attributes{{"a", List{1, -2.0, true, nullptr, "é\033\x7f"}}};
+  EXPECT_EQ(toJson(value), R"({"a":[1,-2.0,true,null,"\u00e9\u001b\u007f"]})");
+  EXPECT_EQ(toJson(List{7U, 0.1F, Attribute::Blob{std::byte{15}}}),
+            R"([{"$unsigned":7},{"$float":0.1},{"$bytes":"0f"}])");
+}
+
+TEST(Json, EveryValueComesBackExactly) {
+  using Double = std::numeric_limits<double>;
+  const List values{0,
+                    0U,
+                    INT64_MIN,
+                    UINT64_MAX,
+                    0.0,
+                    -0.0,
+                    -0.0F,
+                    1e-7,
+                    1e300,
+                    7.038531e-26F,
+                    Double::denorm_min(),
+                    std::numeric_limits<float>::max(),
+                    Double::infinity(),
+                    -HUGE_VALF,
+                    Double::quiet_NaN(),
+                    -std::nan("5"),
+                    std::nanf("5"),
+                    "\0"sv,
+                    Attribute::Blob{},
+                    List{},
+                    Attributes{},
+                    Attributes{{"$float", 1}},
+                    Attributes{{"$map", Attributes{{"$map", 1}}}},
+                    Attributes{{"$other", 1}}};
+  for (const Attribute& value : values) {
+    EXPECT_TRUE(fromJson(toJson(value, 2)) == value) << toJson(value);
+  }
+}
+
+TEST(Json, MistakesAreNamed) {
+  EXPECT_ERROR(fromJson("{\n\"a\": 1,\n}"), InvalidArgument, "not valid JSON", "line 3");
+  EXPECT_ERROR(fromJson(R"({"a": 1, "a": 2})"), InvalidArgument, "a: this key is given twice");
+  EXPECT_ERROR(fromJson(R"({"a": [0, {"$bytes": "f"}]})"), InvalidArgument,
+               "a[1]: expected two hex");
+  EXPECT_ERROR(fromJson(R"({"a": {"$unsigned": -1}})"), InvalidArgument, "a: expected a whole");
+  EXPECT_ERROR(fromJson(R"({"a": {"$float": 1e300}})"), InvalidArgument, "in range");
+  EXPECT_ERROR(fromJson(R"({"a": 18446744073709551616})"), InvalidArgument, "64 bits");
+  EXPECT_ERROR(fromJson(std::string(100'000, '[')), InvalidArgument, "too deeply");
+}
+
+}  // namespace
+}  // namespace poppack::test
