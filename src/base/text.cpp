@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -59,6 +60,7 @@ std::string escape(std::string_view text, std::string_view backslashed) {
 }  // namespace
 
 bool isUtf8(std::string_view text) noexcept {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return true;
   while (!text.empty()) {
     const std::size_t length = firstCodePoint(text).length;
     if (length == 0) return false;

@@ -141,6 +141,7 @@ Sections Catalog::list(std::optional<Kind> kind) const {
   Sections found;
   for (const auto& segment : segments) {
     const std::span<const Entry> entries = segment->index.tables().entries;
+    if (!kind && found.empty()) found.reserve(entries.size());
     for (std::uint32_t number = 0; number < entries.size(); ++number) {
       if (!kind || entries[number].kind == *kind) found.push_back(sectionAt(segment, number));
     }

@@ -14,8 +14,9 @@
 namespace poppack::detail {
 namespace {
 
-// What one thread takes at a time. Threads that share a huge page both stall on its fault.
-constexpr std::size_t kLargestTask = 4 * kMiB;
+// Threads that meet on a huge page both clear it, so tasks are large until the work runs low.
+constexpr std::size_t kLargestTask = 32 * kMiB;
+constexpr std::size_t kCheckTask = 4 * kMiB;
 
 // The part of one chunk that one request wants.
 struct Piece {
@@ -31,6 +32,12 @@ struct Piece {
   bool isWhole() const { return out.size() == decodedSize; }
   bool landsInPlace() const { return isWhole() && chunk->codec == Codec::Raw; }
 };
+
+std::size_t decodedSizeOf(std::span<const Piece> pieces) {
+  std::size_t size = 0;
+  for (const Piece& piece : pieces) size += piece.decodedSize;
+  return size;
+}
 
 // The end of the longest run from `begin` that has one source and about `size` decoded bytes.
 std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size_t size) {
@@ -147,18 +154,22 @@ void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size
 
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options) {
   std::vector<Piece> pieces;
+  pieces.reserve(requests.size());
   for (const LoadRequest& request : requests) addPieces(request, pieces);
   const auto place = [](const Piece& piece) {
     return std::tuple(piece.segment->position, piece.segment->source.get(), piece.fileOffset());
   };
   if (!std::ranges::is_sorted(pieces, {}, place)) std::ranges::sort(pieces, {}, place);
 
-  std::size_t total = 0;
-  for (const Piece& piece : pieces) total += piece.decodedSize;
+  const std::size_t total = decodedSizeOf(pieces);
   const unsigned threads = total >= 2 * kChunkSize ? resolveThreads(options.threads) : 1;
-  const std::size_t taskSize = std::clamp(total / threads / 4, kChunkSize, kLargestTask);
   std::vector<std::size_t> bounds{0};
-  while (bounds.back() < pieces.size()) bounds.push_back(endOfRun(pieces, bounds.back(), taskSize));
+  for (std::size_t left = total; left != 0;) {
+    const std::size_t begin = bounds.back();
+    bounds.push_back(
+        endOfRun(pieces, begin, std::clamp(left / threads / 2, kChunkSize, kLargestTask)));
+    left -= decodedSizeOf(std::span(pieces).subspan(begin, bounds.back() - begin));
+  }
 
   std::vector<Worker> workers(threads);
   Progress progress(options);
@@ -176,11 +187,11 @@ void checkInPlace(const Section& section, std::uint64_t firstChunk, Bytes bytes)
   const Segment& segment = *Access::segment(section);
   if (segment.options->skipPayloadVerification) return;
   const std::span<const Chunk> chunks = segment.index.chunksOf(Access::number(section));
-  const std::size_t tasks = alignUp(bytes.size(), kLargestTask) / kLargestTask;
+  const std::size_t tasks = alignUp(bytes.size(), kCheckTask) / kCheckTask;
   Progress progress(*segment.options);
   const auto checkTask = [&](std::size_t task, unsigned worker) {
-    const std::size_t end = std::min(bytes.size(), (task + 1) * kLargestTask);
-    for (std::size_t at = task * kLargestTask; at < end; at += kChunkSize) {
+    const std::size_t end = std::min(bytes.size(), (task + 1) * kCheckTask);
+    for (std::size_t at = task * kCheckTask; at < end; at += kChunkSize) {
       const std::uint64_t number = firstChunk + at / kChunkSize;
       const Chunk& chunk = chunks[number];
       const Hash found = hash128(bytes.subspan(at, chunk.storedSize));
@@ -189,7 +200,7 @@ void checkInPlace(const Section& section, std::uint64_t firstChunk, Bytes bytes)
                     checkChunk({number, segment.start + chunk.offset}, found, chunk);
                   });
     }
-    progress.add(end - task * kLargestTask, worker);
+    progress.add(end - task * kCheckTask, worker);
   };
   parallelFor(tasks, tasks > 1 ? resolveThreads(segment.options->threads) : 1, checkTask);
   progress.report();

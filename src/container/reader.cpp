@@ -103,7 +103,9 @@ std::vector<Buffer> Reader::load(std::span<const Section> sections) const {
   // Memory is laid out in file order too, so that each thread fills pages of its own.
   std::vector<std::size_t> order(sections.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](auto a, auto b) { return comesBefore(sections[a], sections[b]); });
+  if (!std::ranges::is_sorted(sections, comesBefore)) {
+    std::ranges::sort(order, [&](auto a, auto b) { return comesBefore(sections[a], sections[b]); });
+  }
   std::vector<std::uint64_t> sizes;
   sizes.reserve(order.size());
   for (const std::size_t i : order) sizes.push_back(sections[i].size());

@@ -20,8 +20,9 @@ struct FullDescriptor {
 SectionInfo encodeDescriptor(const FullDescriptor& descriptor, const Limits& limits);
 
 /// Checks `bytes`, which are aligned to 8, against every rule, so that nothing asked of the result
-/// can fail. A broken rule is Error(Corrupt).
-SectionInfo checkDescriptor(View bytes, const Limits& limits);
+/// can fail, and against the payload's size if that is known. A broken rule is Error(Corrupt).
+SectionInfo checkDescriptor(View bytes, const Limits& limits,
+                            std::optional<std::uint64_t> payloadSize = {});
 
 FullDescriptor decodeDescriptor(const SectionInfo& info);
 /// These two are cheap even where the descriptor is large.

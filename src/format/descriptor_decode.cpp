@@ -144,6 +144,20 @@ std::uint64_t tensorSize(const TensorInfo& info, std::uint32_t replicaGroups) {
   return size;
 }
 
+// `info` and `groups` are those of a tensor or a feed.
+void checkSize(Kind kind, const TensorInfo& info, std::uint32_t groups, std::uint64_t size,
+               ErrorCode code) {
+  if (kind == Kind::Tensor && size != tensorSize(info, groups)) {
+    fail(code, "the payload has ", size, " bytes, but ", info.toString(),
+         groups == 1 ? "" : concat(" in ", groups, " replica groups"), " takes ",
+         tensorSize(info, groups));
+  }
+  if (kind == Kind::Feed && size % info.byteSize() != 0) {
+    fail(code, "the payload has ", size, " bytes, which is not a whole number of ", info.toString(),
+         " items");
+  }
+}
+
 void checkKindRules(const FullDescriptor& full) {
   const auto& [kind, common, tensor, metadata] = full;
   require(kind != Kind{}, "the section has no kind");
@@ -166,12 +180,17 @@ void checkKindRules(const FullDescriptor& full) {
 
 }  // namespace
 
-SectionInfo checkDescriptor(View bytes, const Limits& limits) {
+SectionInfo checkDescriptor(View bytes, const Limits& limits,
+                            std::optional<std::uint64_t> payloadSize) {
   checkLimit(bytes.size(), limits.maxDescriptorSize, "the descriptor's size", "maxDescriptorSize");
   const auto& root = verifiedRoot<schema::Descriptor>(bytes, "the descriptor");
   checkLimit(std::max(textOf(root.name()).size(), textOf(root.program()).size()),
              limits.maxNameLength, "the length of a name", "maxNameLength");
-  checkKindRules(Decoder(bytes).full(limits));
+  const FullDescriptor full = Decoder(bytes).full(limits);
+  checkKindRules(full);
+  if (payloadSize && full.tensor) {
+    checkSize(full.kind, *full.tensor, full.common.replicaGroups, *payloadSize, ErrorCode::Corrupt);
+  }
   return Access::make<SectionInfo>(std::move(bytes));
 }
 
@@ -186,6 +205,12 @@ std::optional<Hash> statedHashOf(const SectionInfo& info) { return Decoder(info)
 std::optional<std::uint64_t> requiredSize(const SectionInfo& info) {
   if (info.kind() != Kind::Tensor) return std::nullopt;
   return tensorSize(info.tensorInfo(), Decoder(info).root().replica_groups());
+}
+
+void checkPayloadSize(const SectionInfo& info, std::uint64_t size, ErrorCode code) {
+  const auto& root = Decoder(info).root();
+  if (root.tensor() != nullptr)
+    checkSize(info.kind(), info.tensorInfo(), root.replica_groups(), size, code);
 }
 
 }  // namespace detail

@@ -60,18 +60,6 @@ Attribute formOrNull(const std::optional<T>& value) {
 
 }  // namespace
 
-void checkPayloadSize(const SectionInfo& info, std::uint64_t size, ErrorCode code) {
-  if (const auto required = requiredSize(info); required && *required != size) {
-    const std::uint32_t groups = info.descriptor().replicaGroups;
-    fail(code, "the payload has ", size, " bytes, but ", info.tensorInfo().toString(),
-         groups == 1 ? "" : concat(" in ", groups, " replica groups"), " takes ", *required);
-  }
-  if (info.kind() == Kind::Feed && size % info.tensorInfo().byteSize() != 0) {
-    fail(code, "the payload has ", size, " bytes, which is not a whole number of ",
-         info.tensorInfo().toString(), " items");
-  }
-}
-
 std::string identityOf(const SectionInfo& info) {
   std::string identity = std::to_string(static_cast<int>(info.kind()));
   const auto add = [&](char role, std::string_view text) {

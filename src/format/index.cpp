@@ -96,12 +96,14 @@ Index::Index(View bytes, const Footer& footer, const Limits& limits)
   require(hash128(*bytes_) == footer.indexHash.value(), "the index fails its checksum");
   tables_ = decodeIndex(*bytes_, limits);
   checkIndexTables(tables_, footer, limits);
+  keyPlaces_ = placeKeys(tables_);
   attributes();  // Throws if they are malformed.
 }
 
 Index::Index(IndexTables tables, View owner, const Limits& limits)
     : bytes_(std::make_shared<const View>(std::move(owner))),
       tables_(std::move(tables)),
+      keyPlaces_(placeKeys(tables_)),
       limits_(limits) {}
 
 const Entry& Index::payloadOwner(std::uint32_t section) const {
@@ -116,11 +118,10 @@ std::span<const Chunk> Index::chunksOf(std::uint32_t section) const {
 SectionInfo Index::describe(std::uint32_t section) const {
   const Entry& stored = entry(section);
   const Bytes bytes = tables_.descriptors.subspan(stored.descriptorOffset, stored.descriptorSize);
-  SectionInfo info = checkDescriptor(View(bytes, bytes_), limits_);
+  SectionInfo info = checkDescriptor(View(bytes, bytes_), limits_, stored.size);
   const Key key{keyOf(info.name()), keyOf(info.program()), section};
-  require(info.kind() == stored.kind && std::ranges::binary_search(tables_.keys, key),
+  require(info.kind() == stored.kind && tables_.keys[keyPlaces_[section]] == key,
           "the index and the descriptor disagree");
-  checkPayloadSize(info, stored.size, ErrorCode::Corrupt);
   return info;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "format/records.hpp"
 #include "poppack/limits.hpp"
@@ -93,11 +94,15 @@ class Index {
  private:
   std::shared_ptr<const View> bytes_;
   IndexTables tables_;
+  std::vector<std::uint32_t> keyPlaces_;  // Where each section is in the keys.
   Limits limits_;
 };
 
 /// Refuses a footer that promises more than `limits` allow.
 void checkIndexLimits(const Footer& footer, const Limits& limits);
+
+/// Where each section is in the keys, which must be sorted and name every section once.
+std::vector<std::uint32_t> placeKeys(const IndexTables& tables);
 
 /// Checks that the tables describe one unbroken run of records that ends where `footer` says.
 void checkIndexTables(const IndexTables& tables, const Footer& footer, const Limits& limits);

@@ -63,16 +63,6 @@ class LayoutCheck {
   std::uint64_t nextChunk_ = 0;
 };
 
-void checkKeys(std::span<const Key> keys, std::size_t sections) {
-  require(keys.size() == sections && std::ranges::is_sorted(keys),
-          "the index's keys are malformed");
-  std::vector<bool> seen(sections);
-  for (const Key& key : keys) {
-    require(key.section < sections && !seen[key.section], "the index's keys are malformed");
-    seen[key.section] = true;
-  }
-}
-
 }  // namespace
 
 void summarise(const ProgramHashes& programs, Footer& footer) {
@@ -92,6 +82,20 @@ const Entry& checkOriginal(Layout layout, std::uint32_t original, std::span<cons
   require(ownsPayload(other) || (layout == Layout::Alias && other == Layout::Duplicate),
           "it refers to a section that has no payload of its own");
   return earlier[original];
+}
+
+std::vector<std::uint32_t> placeKeys(const IndexTables& tables) {
+  constexpr std::uint32_t kNowhere = UINT32_MAX;
+  const std::span<const Key> keys = tables.keys;
+  require(keys.size() == tables.entries.size() && std::ranges::is_sorted(keys),
+          "the index's keys are malformed");
+  std::vector<std::uint32_t> places(keys.size(), kNowhere);
+  for (std::uint32_t place = 0; place < keys.size(); ++place) {
+    const std::uint32_t section = keys[place].section;
+    require(section < places.size() && std::exchange(places[section], place) == kNowhere,
+            "the index's keys are malformed");
+  }
+  return places;
 }
 
 void checkIndexLimits(const Footer& footer, const Limits& limits) {
@@ -115,7 +119,6 @@ void checkIndexTables(const IndexTables& tables, const Footer& footer, const Lim
                 }
               });
   layout.end(footer);
-  checkKeys(tables.keys, tables.entries.size());
   summarise(tables.programs, implied);
   require(footer.sectionCount == tables.entries.size() && footer.kinds == implied.kinds &&
               footer.hashState == implied.hashState && footer.programHash == implied.programHash,

@@ -55,7 +55,8 @@ ElementType::ElementType(std::string name, std::uint32_t blockElements, std::uin
   if (name_.empty() || blockElements == 0 || blockBytes == 0) {
     fail(ErrorCode::InvalidArgument, "an element type needs a name and block sizes above zero");
   }
-  if (const auto type = standard(); type && *this != ElementType(*type)) {
+  if (const auto type = standard(); type && (blockElements != kStandardTypes[*type].blockElements ||
+                                             blockBytes != kStandardTypes[*type].blockBytes)) {
     fail(ErrorCode::InvalidArgument, "element type ", name_, " cannot have ", blockElements,
          " elements in ", blockBytes, " bytes");
   }
