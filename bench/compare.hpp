@@ -1,0 +1,27 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace poppack::bench {
+
+/// The work to time. What it returns is released after the clock has stopped.
+using Contender = std::function<std::shared_ptr<void>()>;
+
+template <typename T>
+std::shared_ptr<void> keep(T result) {
+  return std::make_shared<T>(std::move(result));
+}
+
+/// Runs both once unmeasured, then by turns, since fresh memory can be slow in streaks. Reports the
+/// median of each, their ratio, and the quartiles of the ratios of the single turns.
+void compare(benchmark::State& state, const Contender& ours, const Contender& other);
+
+/// Registers a benchmark that calls compare() for this many turns.
+void addComparison(const std::string& name, int turns,
+                   const std::function<void(benchmark::State&)>& run);
+
+}  // namespace poppack::bench
