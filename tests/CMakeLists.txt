@@ -23,5 +23,7 @@ if(POPPACK_BUILD_TOOLS)
   target_compile_definitions(poppack_tests PRIVATE
                              POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>")
   add_dependencies(poppack_tests popinspect_tool poppack_tool)
+  add_subdirectory(docs)
 endif()
+set_target_properties(poppack_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -1,0 +1,5 @@
+# Each folder is also a project of its own, to copy from.
+foreach(example save_and_load)
+  add_subdirectory(${example})
+  poppack_configure(${example})
+endforeach()
