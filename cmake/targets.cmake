@@ -5,6 +5,10 @@ function(poppack_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
                          $<$<BOOL:${POPPACK_WERROR}>:-Werror>)
+  # GCC 12 reports impossible overlaps inside std::string's operator+.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
 endfunction()
 
 # A library that users link as poppack::<name>. BUILD_SHARED_LIBS says whether it is shared.
