@@ -1,0 +1,69 @@
+"""The footer, and its link to the footer before it."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+
+from .conventions import U64_MAX, align, require_zeros
+from .errors import require
+from .records import RECORD_SIZE, Version, checksum_holds
+
+FOOTER_SIZE = 128
+FOOTER_MAGIC = b"\x89POPFOOT"
+SEGMENT_ALIGNMENT = 4096
+
+
+class HashState(IntEnum):
+    NONE = 0
+    ONE = 1
+    SEVERAL = 2
+
+
+@dataclass(frozen=True)
+class Footer:
+    version: Version
+    hash_state: int
+    appended: int
+    segment_size: int
+    index_offset: int
+    index_size: int
+    index_hash: bytes
+    content_hash: bytes
+    program_hash: bytes
+    kinds: int
+    previous_checksum: int
+    section_count: int
+    checksum: int
+
+    def check_follows(self, previous: "Footer | None") -> None:
+        if self.appended:
+            linked = previous is not None and previous.checksum == self.previous_checksum
+            require(linked, "an appended segment does not follow the segment that it extends")
+
+
+def segment_size_for(index_record_end: int, index_size: int) -> int:
+    return align(index_record_end + index_size + FOOTER_SIZE, SEGMENT_ALIGNMENT)
+
+
+def footer_checksum_holds(record: bytes) -> bool:
+    # From the back, only the footer itself can say what its offset, and so its seed, is.
+    (segment_size,) = struct.unpack_from("<Q", record, 24)
+    return checksum_holds(record, (segment_size - FOOTER_SIZE) & U64_MAX)
+
+
+def parse_footer(record: bytes) -> Footer:
+    require(record.startswith(FOOTER_MAGIC), "a footer's magic number is wrong")
+    require(footer_checksum_holds(record), "a footer fails its checksum")
+    fields = struct.unpack("<8xHHBB2xQQQQ16s16s16sQQQQ", record)
+    major, minor, hash_state, appended, features, *from_segment_size = fields
+    footer = Footer(Version(major, minor, features), hash_state, appended, *from_segment_size)
+    footer.version.check_supported()
+    require(footer.hash_state <= max(HashState), "a footer's hash state is unknown")
+    require(footer.appended <= 1, "a footer's appended flag is neither 0 nor 1")
+    if footer.hash_state != HashState.ONE:
+        require_zeros(footer.program_hash, "an unused program hash")
+    require(footer.segment_size % SEGMENT_ALIGNMENT == 0, "a segment's size is not aligned")
+    index_end = footer.index_offset + footer.index_size
+    require(index_end + FOOTER_SIZE == footer.segment_size, "an index does not end at its footer")
+    require(footer.index_offset >= 2 * RECORD_SIZE, "an index leaves no room for the records")
+    return footer
