@@ -44,6 +44,16 @@ class POPPACK_API Attribute {
   Attribute(Attributes map) : value_(std::move(map)) {}
   template <std::convertible_to<Attribute> T>
   Attribute(const std::vector<T>& items) : value_(List(items.begin(), items.end())) {}
+  /// A map if the keys are strings, and otherwise a list of [key, value] lists.
+  template <std::convertible_to<Attribute> K, std::convertible_to<Attribute> V>
+  Attribute(const std::map<K, V>& map) {
+    if constexpr (std::same_as<K, std::string>) {
+      value_ = Attributes(map.begin(), map.end());
+    } else {
+      List& pairs = value_.emplace<List>();
+      for (const auto& [key, item] : map) pairs.emplace_back(List{key, item});
+    }
+  }
 
   /// For std::visit and std::get_if.
   const Value& value() const noexcept { return value_; }

@@ -148,8 +148,8 @@ class Progress {
 
 void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size) {
   if (fitsWithin(offset, size, section.size())) return;
-  fail(ErrorCode::InvalidArgument, printable(contextOf(section)), ": ", size, " bytes from offset ",
-       offset, " go past its end, at ", section.size());
+  failAt(section, ErrorCode::InvalidArgument,
+         concat(size, " bytes from offset ", offset, " go past its end, at ", section.size()));
 }
 
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options) {

@@ -83,12 +83,9 @@ void PayloadDecoder::noteDecodability(Codec codec) {
 
 void PayloadDecoder::end() {
   const EndRecord& stated = walker_.endRecord();
-  EndRecord found = digester_.finish();
-  if (!ownsPayload(section_->record.layout)) {
-    const Entry& original = index_->entries()[section_->record.original];
-    found = {.size = original.size, .digest = original.digest};
-  }
-  require(undecodable_ || (found.size == stated.size && found.digest == stated.digest),
+  const EndRecord found = digester_.finish();
+  const bool checkable = ownsPayload(section_->record.layout) && !undecodable_;
+  require(!checkable || (found.size == stated.size && found.digest == stated.digest),
           "its payload (after file offset ", walker_.segmentStart() + section_->offset,
           ") fails its checksum");
   checkPayloadSize(section_->info, stated.size, ErrorCode::Corrupt);

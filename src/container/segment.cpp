@@ -99,6 +99,10 @@ std::string contextOf(const Section& section) {
   return Access::segment(section)->source->name() + ": " + section.toString();
 }
 
+void failAt(const Section& section, ErrorCode code, const std::string& cause) {
+  throw prefixed(contextOf(section), Error(code, cause));
+}
+
 SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
                             const Index& index) {
   return {std::move(source),      start,          footer.segmentSize,

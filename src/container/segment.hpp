@@ -39,6 +39,8 @@ Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t n
 /// The file's name and the section's, to put before a cause.
 std::string contextOf(const Section& section);
 
+[[noreturn]] void failAt(const Section& section, ErrorCode code, const std::string& cause);
+
 SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
                             const Index& index);
 

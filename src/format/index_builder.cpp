@@ -43,6 +43,11 @@ void IndexBuilder::addChunk(const Chunk& chunk) {
 
 void IndexBuilder::endSection(const EndRecord& end) {
   Entry& entry = entries_.back();
+  if (!ownsPayload(entry.layout)) {
+    const Entry& original = entries_[entry.original];
+    require(end.size == original.size && end.digest == original.digest,
+            "its payload is not that of its original");
+  }
   entry.size = end.size;
   entry.digest = end.digest;
   const std::array link{StoredHash::of(contentHash_), StoredHash::of(hash128(descriptorOf(entry))),

@@ -42,6 +42,7 @@ class RecordWalker {
   bool beginSegment();
   const Header& header() const noexcept { return header_; }
   const View& attributes() const noexcept { return attributes_; }
+  std::uint64_t position() const noexcept { return in_.position(); }
   std::uint64_t segmentStart() const noexcept { return segmentStart_; }
 
   /// Nothing once the index record has been read.

@@ -59,6 +59,22 @@ Exit run(int argc, char** argv) {
   addSectionChoice(extractVerb, choice);
   extractVerb.add_option("-o,--output", output, "A file, or a folder to put it in")->required();
 
+  std::uint64_t limit = 64;
+  CLI::App& valuesVerb = line.addVerb(
+      "values", "Show the statistics and the first values of a tensor or a feed",
+      "  popinspect values model.pop w0 --limit 8", [&] { return showValues(choice, limit); });
+  addSectionChoice(valuesVerb, choice);
+  valuesVerb.add_option("--limit", limit, "How many values to print (default: 64)")
+      ->check(CLI::NonNegativeNumber);
+
+  CLI::App& unpackVerb = line.addVerb(
+      "unpack", "Write every payload, and a manifest for `poppack create`, to a new folder",
+      "  popinspect unpack model.pop -o parts",
+      [&] { return unpack(choice.file, output, choice.onConflict); });
+  unpackVerb.add_option("FILE", choice.file)->required();
+  unpackVerb.add_option("-o,--output", output, "A new or empty folder")->required();
+  addOnConflict(unpackVerb, choice.onConflict);
+
   std::string first;
   std::string second;
   CLI::App& diffVerb =

@@ -111,6 +111,9 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown) {
              last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   printSegments(segments);
   printSections(shown, segments.size() > 1);
+  for (const Section& section : shown) {
+    if (section.kind() == Kind::Metadata) printMetadata(reader, section);
+  }
   printBreakdown(all, segments, fileSize);
 }
 

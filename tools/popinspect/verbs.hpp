@@ -17,6 +17,7 @@ struct ListArguments {
 };
 Exit list(const ListArguments& arguments);
 void printSummary(const Reader& reader, const std::vector<Section>& shown);
+void printMetadata(const Reader& reader, const Section& section);
 
 struct CheckArguments {
   std::string file;
@@ -41,6 +42,10 @@ struct SectionChoice {
 Section openSection(const SectionChoice& choice, std::vector<Kind> kinds = {});
 
 Exit extract(const SectionChoice& choice, const std::string& output);
+
+Exit showValues(const SectionChoice& choice, std::uint64_t limit);
+
+Exit unpack(const std::string& file, const std::string& folder, OnConflict onConflict);
 
 Exit diff(const std::string& first, const std::string& second);
 

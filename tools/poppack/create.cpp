@@ -31,31 +31,48 @@ Plan planOf(const CreateArguments& arguments) {
       .format = arguments.format, .target = parseTarget(arguments.target), .hash = hash};
   const Descriptor opaque{.program = arguments.program,
                           .hash = arguments.executables.empty() ? hash : std::nullopt};
-  Plan plan;
+  Plan plan = arguments.manifest ? readManifest(*arguments.manifest) : Plan();
   for (const std::string& value : arguments.executables) {
     plan.sections.push_back(fromFlag(Kind::Executable, value, executable));
   }
   for (const std::string& value : arguments.opaques) {
     plan.sections.push_back(fromFlag(Kind::Opaque, value, opaque));
   }
-  std::vector<std::string> files;
+  std::vector<std::string> files{arguments.manifest.value_or("")};
   for (const PlannedSection& section : plan.sections) files.push_back(section.file);
   requireStandardInputOnce(files);
   return plan;
 }
 
-}  // namespace
-
-Exit create(const CreateArguments& arguments) {
-  const Plan plan = planOf(arguments);
+Exit write(const Plan& plan, const StorageArguments& storage,
+           const std::function<Writer(WriterOptions)>& open) {
   ProgressBar progress("writing", plan.size());
-  WriterOptions options = arguments.storage.toOptions();
+  WriterOptions options = storage.toOptions();
   options.attributes = plan.attributes;
   options.onProgress = progress.callback();
-  Writer writer(openBinaryOutput(arguments.file), options);
+  Writer writer = open(std::move(options));
   plan.writeTo(writer);
   writer.close();
   return Exit::Fine;
+}
+
+}  // namespace
+
+Exit create(const CreateArguments& arguments) {
+  return write(planOf(arguments), arguments.storage, [&](WriterOptions options) {
+    return Writer(openBinaryOutput(arguments.file), std::move(options));
+  });
+}
+
+Exit append(const CreateArguments& arguments) {
+  if (arguments.file == "-") throw UsageError("append needs a file; to add to a pipe, use create");
+  const Plan plan = planOf(arguments);
+  if (plan.sections.empty() && plan.attributes.empty())
+    throw UsageError("there is nothing to append");
+  return write(plan, arguments.storage, [&](WriterOptions options) {
+    options.sync = true;
+    return Writer::append(arguments.file, std::move(options));
+  });
 }
 
 }  // namespace poppack::tools

@@ -23,6 +23,8 @@ void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
 }
 
 void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
+  verb.add_option("--manifest", arguments.manifest, "Add the sections that a JSON file lists")
+      ->type_name("PATH");
   addRepeated(verb, "--executable", arguments.executables, "Add a program's executable")
       ->type_name("NAME=PATH");
   addRepeated(verb, "--opaque", arguments.opaques, "Add a blob")->type_name("NAME=PATH");
@@ -35,18 +37,70 @@ void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
   addStorageFlags(verb, arguments.storage);
 }
 
+void addInputAndOutput(CLI::App& verb, RewriteArguments& arguments, bool severalInputs) {
+  CLI::Option* inputs = verb.add_option("IN", arguments.inputs)->required();
+  if (!severalInputs) inputs->expected(1)->allow_extra_args(false);
+  verb.add_option("-o,--output", arguments.output, "It may be an input")->required();
+  addStorageFlags(verb, arguments.storage);
+}
+
+void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
+  addRepeated(verb, "--drop", arguments.dropNames, "Leave out the sections of this name")
+      ->type_name("NAME");
+  addRepeated(verb, "--drop-kind", arguments.dropKinds, "Leave out the sections of this kind")
+      ->type_name("KIND");
+  addRepeated(verb, "--drop-program", arguments.dropPrograms, "Leave out this program's sections")
+      ->type_name("NAME");
+  addRepeated(verb, "--keep-target", arguments.keepTargets,
+              "Keep only what fits one of these devices: api=cuda,arch=sm_90,+fp8")
+      ->type_name("DEVICE");
+  verb.add_flag("--deduplicate,!--no-deduplicate", arguments.deduplicate,
+                "Store equal payloads once (default: yes)");
+}
+
 Exit run(int argc, char** argv) {
   CommandLine line("poppack", "Writes Poppack files. Each appears whole, or not at all.",
-                   "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin\n");
+                   "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin\n"
+                   "  poppack repack model.pop -o small.pop --compress\n");
 
   CreateArguments creating;
   CLI::App& createVerb = line.addVerb(
       "create", "Make a new file",
       "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin --hash 1f2e\n"
+      "  poppack create model.pop --manifest parts/manifest.json\n"
       "  compiler | poppack create - --executable net=- --compress > model.pop",
       [&] { return create(creating); });
   createVerb.add_option("OUT", creating.file)->required();
   addCreateFlags(createVerb, creating);
+
+  CLI::App& appendVerb = line.addVerb(
+      "append", "Add a segment to a file; nothing already in it is touched",
+      "  poppack append model.pop --executable net=sm_90.cubin --target api=cuda,arch=sm_90",
+      [&] { return append(creating); });
+  appendVerb.add_option("FILE", creating.file)->required();
+  addCreateFlags(appendVerb, creating);
+
+  RewriteArguments rewriting;
+  CLI::App& mergeVerb =
+      line.addVerb("merge", "Make one segment of several files, with each section once",
+                   "  poppack merge model.pop checkpoint.pop -o trained.pop --on-conflict last",
+                   [&] { return mergeFiles(rewriting); });
+  addInputAndOutput(mergeVerb, rewriting, /*severalInputs=*/true);
+  addSelectionFlags(mergeVerb, rewriting);
+  addOnConflict(mergeVerb, rewriting.onConflict);
+
+  CLI::App& repackVerb = line.addVerb(
+      "repack", "Store a file anew: compressed, or else contiguous so that it can be mapped",
+      "  poppack repack model.pop -o small.pop --compress\n"
+      "  poppack repack model.pop -o sm_90.pop --keep-target api=cuda,arch=sm_90 --drop-kind feed",
+      [&] { return repackFile(rewriting); });
+  addInputAndOutput(repackVerb, rewriting, /*severalInputs=*/false);
+  addSelectionFlags(repackVerb, rewriting);
+
+  CLI::App& recoverVerb = line.addVerb(
+      "recover", "Copy what is whole from a cut or damaged file, and list what is not",
+      "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
+  addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
 
   return line.run(argc, argv, []() -> Exit { throw UsageError("name a verb"); });
 }

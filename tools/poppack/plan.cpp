@@ -3,10 +3,28 @@
 #include "common/files.hpp"
 
 namespace poppack::tools {
+namespace {
+
+SectionId add(Writer& writer, const PlannedSection& section,
+              const std::vector<SectionId>& earlier) {
+  const Descriptor& descriptor = section.descriptor;
+  if (section.aliasOf) return writer.addAlias(descriptor, earlier[*section.aliasOf], section.info);
+  if (section.kind == Kind::Metadata) return writer.addMetadata(descriptor, section.metadata);
+  const Payload payload = Payload::from(inputPath(section.file));
+  switch (section.kind) {
+    case Kind::Executable: return writer.addExecutable(descriptor, payload, section.options);
+    case Kind::Tensor: return writer.addTensor(descriptor, *section.info, payload, section.options);
+    case Kind::Feed: return writer.addFeed(descriptor, *section.info, payload, section.options);
+    default: return writer.addOpaque(descriptor, payload, section.options);
+  }
+}
+
+}  // namespace
 
 std::uint64_t Plan::size() const {
   std::uint64_t total = 0;
   for (const PlannedSection& section : sections) {
+    if (section.file.empty()) continue;
     std::error_code unknown;
     total += std::filesystem::file_size(inputPath(section.file), unknown);
     if (unknown) return 0;
@@ -15,12 +33,13 @@ std::uint64_t Plan::size() const {
 }
 
 void Plan::writeTo(Writer& writer) const {
+  std::vector<SectionId> written;
   for (const PlannedSection& section : sections) {
-    const Payload payload = Payload::from(inputPath(section.file));
-    if (section.kind == Kind::Executable) {
-      writer.addExecutable(section.descriptor, payload);
-    } else {
-      writer.addOpaque(section.descriptor, payload);
+    try {
+      written.push_back(add(writer, section, written));
+    } catch (const Error& error) {
+      if (section.origin.empty()) throw;
+      throw Error(error.code(), section.origin + ": " + error.what());
     }
   }
 }

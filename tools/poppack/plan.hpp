@@ -12,8 +12,15 @@ namespace poppack::tools {
 struct PlannedSection {
   Kind kind{};
   Descriptor descriptor{};
-  /// Where the payload is; "-" is standard input.
+  /// Where the payload is; "-" is standard input. Empty for metadata and aliases.
   std::string file{};
+  /// For an alias, the place of its original in the plan.
+  std::optional<std::size_t> aliasOf{};
+  std::optional<TensorInfo> info{};
+  Metadata metadata{};
+  SectionOptions options{};
+  /// Where it was asked for, if an error should say so.
+  std::string origin{};
 };
 
 /// A segment to write.
@@ -25,5 +32,8 @@ struct Plan {
   std::uint64_t size() const;
   void writeTo(Writer& writer) const;
 };
+
+/// Reads a JSON manifest. Throws Error(InvalidArgument), which names the field.
+Plan readManifest(const std::string& path);
 
 }  // namespace poppack::tools

@@ -27,6 +27,7 @@ struct StorageArguments {
 
 struct CreateArguments {
   std::string file;
+  std::optional<std::string> manifest;
   std::vector<std::string> executables;
   std::vector<std::string> opaques;
   std::optional<std::string> hash;
@@ -36,5 +37,21 @@ struct CreateArguments {
   StorageArguments storage;
 };
 Exit create(const CreateArguments& arguments);
+Exit append(const CreateArguments& arguments);
+
+struct RewriteArguments {
+  std::vector<std::string> inputs;
+  std::string output;
+  std::vector<std::string> dropNames;
+  std::vector<std::string> dropKinds;
+  std::vector<std::string> dropPrograms;
+  std::vector<std::string> keepTargets;
+  bool deduplicate = true;
+  OnConflict onConflict = OnConflict::Error;
+  StorageArguments storage;
+};
+Exit repackFile(const RewriteArguments& arguments);
+Exit mergeFiles(const RewriteArguments& arguments);
+Exit recoverFile(const RewriteArguments& arguments);
 
 }  // namespace poppack::tools

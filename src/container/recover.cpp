@@ -1,0 +1,65 @@
+#include "base/fail.hpp"
+#include "base/hashing.hpp"
+#include "container/salvage.hpp"
+#include "container/section_copier.hpp"
+#include "io/input.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+// Ahead of the copy, because a Writer cannot take back a section that it has begun.
+void checkDigest(const Section& section, Scratch& scratch) {
+  constexpr std::uint64_t kPieceSize = 32 * kChunkSize;
+  Digester digester;
+  while (digester.size() < section.size()) {
+    const MutableBytes piece = scratch.get(std::min(kPieceSize, section.size() - digester.size()));
+    section.readInto(piece, digester.size());
+    for (std::uint64_t chunk = 0; chunk < chunkCount(piece.size()); ++chunk) {
+      const Bytes bytes = piece.subspan(chunk * kChunkSize, decodedChunkSize(piece.size(), chunk));
+      digester.add(hash128(bytes), bytes.size());
+    }
+  }
+  if (digester.finish().digest.value() != section.digest()) {
+    failAt(section, ErrorCode::Corrupt, "its payload fails its checksum");
+  }
+}
+
+}  // namespace
+
+Recovery recover(const Input& in, const Output& out, const WriterOptions& options,
+                 const ReaderOptions& reading) {
+  requireVerification(reading);
+  const std::string name = nameOf(in);
+  const Salvage salvage = withContext(name, [&] {
+    return salvageSegments(openSource(in), std::make_shared<const ReaderOptions>(reading));
+  });
+
+  Recovery recovery;
+  std::vector<SegmentPlan> plans;
+  Scratch scratch;
+  for (const auto& segment : salvage.segments) {
+    SegmentPlan& plan =
+        plans.emplace_back(SegmentPlan{segment->index.attributes(), segment->footer.appended != 0});
+    for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
+      try {
+        Section section = sectionAt(segment, number);
+        checkDigest(section, scratch);
+        plan.sections.push_back(std::move(section));
+        ++recovery.sectionsKept;
+      } catch (const Error& error) {
+        if (!isDamage(error)) throw;
+        recovery.dropped.emplace_back(error.what());
+      }
+    }
+  }
+  recovery.dropped.insert(recovery.dropped.end(), salvage.lost.begin(), salvage.lost.end());
+  if (recovery.sectionsKept == 0 && !recovery.dropped.empty()) {
+    fail(ErrorCode::Corrupt, "nothing can be recovered: ", recovery.dropped.front());
+  }
+  writeCopies(std::move(plans), out, {.deduplicate = false, .writer = options});
+  return recovery;
+}
+
+}  // namespace poppack

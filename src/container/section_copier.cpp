@@ -1,0 +1,121 @@
+#include "container/section_copier.hpp"
+
+#include <map>
+#include <unordered_map>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "container/loader.hpp"
+#include "container/segment.hpp"
+#include "container/writer_core.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// On this thread alone, and unreported: the writer has the threads and the progress.
+void readQuietly(const Section& section, std::uint64_t offset, MutableBytes out) {
+  const LoadRequest request{section, out, offset};
+  loadInto({&request, 1}, {.threads = 1});
+}
+
+// Equal digests make this all but certain. But xxHash can be made to collide.
+bool samePayload(const Section& a, const Section& b) {
+  if (a.size() != b.size()) return false;
+  Scratch first;
+  Scratch second;
+  for (std::uint64_t chunk = 0; chunk < chunkCount(a.size()); ++chunk) {
+    const std::size_t size = decodedChunkSize(a.size(), chunk);
+    readQuietly(a, chunk * kChunkSize, first.get(size));
+    readQuietly(b, chunk * kChunkSize, second.get(size));
+    if (!equalBytes(first.get(size), second.get(size))) return false;
+  }
+  return true;
+}
+
+// Copies sections into the writer's current segment.
+class Copier {
+ public:
+  Copier(WriterCore& out, const RewriteOptions& options) : out_(out), options_(options) {}
+
+  void copy(const Section& section) {
+    const Segment& from = *Access::segment(section);
+    const Entry& entry = from.index.entry(Access::number(section));
+    out_.inheritHashes([&from](const SectionInfo& executable) -> std::optional<Hash> {
+      const ProgramHashes& hashes = from.index.tables().programs;
+      const auto found = hashes.find(std::string(executable.name()));
+      return found == hashes.end() ? std::nullopt : std::optional(found->second);
+    });
+    const SectionOptions storage{
+        .alignment = std::max(options_.writer.alignment, 1U << entry.alignmentLog2),
+        .size = section.size()};
+
+    // Of sections that are tied together, the first to be copied stands for the rest.
+    const Tie tie{&from, entry.layout == Layout::Alias ? entry.original : Access::number(section)};
+    if (const auto tied = ties_.find(tie); tied != ties_.end()) {
+      out_.addReference(section, Layout::Alias, tied->second, storage);
+      reportSkipped(section);
+    } else {
+      ties_.emplace(tie, store(section, storage));
+    }
+  }
+
+ private:
+  using Tie = std::pair<const Segment*, std::uint32_t>;
+
+  struct Stored {
+    Section section;
+    SectionId id;
+    std::uint32_t alignment;
+  };
+
+  SectionId store(const Section& section, const SectionOptions& storage) {
+    const auto twin = stored_.find(section.digest());
+    if (twin != stored_.end() && twin->second.alignment >= storage.alignment &&
+        samePayload(twin->second.section, section)) {
+      reportSkipped(section);
+      return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
+    }
+    const SectionId id = out_.begin(section, storage);
+    out_.write(section.size(),
+               [&](std::uint64_t offset, MutableBytes to) { readQuietly(section, offset, to); });
+    out_.end();
+    if (options_.deduplicate && section.size() != 0) {
+      stored_.insert_or_assign(section.digest(), Stored{section, id, *storage.alignment});
+    }
+    return id;
+  }
+
+  void reportSkipped(const Section& section) const {
+    if (options_.writer.onProgress) options_.writer.onProgress(section.size());
+  }
+
+  WriterCore& out_;
+  const RewriteOptions& options_;
+  std::map<Tie, SectionId> ties_;
+  std::unordered_map<Hash, Stored> stored_;
+};
+
+}  // namespace
+
+void writeCopies(std::vector<SegmentPlan> plans, const Output& out, const RewriteOptions& options) {
+  for (SegmentPlan& plan : plans) {
+    for (const auto& [key, value] : options.writer.attributes) plan.attributes[key] = value;
+  }
+  WriterOptions writing = options.writer;
+  writing.attributes = plans.front().attributes;
+  WriterCore core(openSink(out, writing.sync), writing);
+  for (const SegmentPlan& plan : plans) {
+    if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);
+    Copier copier(core, options);
+    for (const Section& section : plan.sections) copier.copy(section);
+  }
+  core.close();
+}
+
+void requireVerification(const ReaderOptions& options) {
+  if (options.skipPayloadVerification) {
+    fail(ErrorCode::InvalidArgument, "payloads cannot be copied with skipPayloadVerification");
+  }
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,132 @@
+#include "poppack/model.hpp"
+
+#include <unordered_map>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "container/catalog.hpp"
+#include "format/descriptor_codec.hpp"
+#include "model/tensor_checks.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+Section onlyMetadata(const Reader& reader, const Scope& scope) {
+  const std::vector<Section> found = reader.select(Kind::Metadata, scope);
+  // get() says what the files have instead.
+  if (found.empty()) return reader.get(Kind::Metadata, "", scope);
+  if (found.size() > 1) {
+    failAt(found[0], ErrorCode::Ambiguous, "the program also has " + found[1].toString());
+  }
+  return found.front();
+}
+
+void checkAgainstAnchor(const Section& section, const Anchor& anchor, std::uint32_t replicas) {
+  requireInfo(section, anchor.info, "its anchor");
+  const std::uint32_t groups = section.descriptor().replicaGroups;
+  if (groups == 1 || (anchor.perReplica && replicas % groups == 0)) return;
+  failAt(section, ErrorCode::Mismatch,
+         concat("it has ", groups, " replica groups, but ",
+                anchor.perReplica ? concat("the replication factor is ", replicas)
+                                  : "its anchor is not per replica"));
+}
+
+}  // namespace
+
+struct Model::Parts {
+  Parts(const Reader& files, const ModelOptions& options)
+      : reader(files),
+        scope{options.program.empty() ? Access::catalog(files).onlyProgramWith(Kind::Metadata)
+                                      : options.program,
+              options.device} {
+    const Section described = onlyMetadata(reader, scope);
+    metadata = described.metadata();
+    opaques = reader.select(Kind::Opaque, scope);
+    tensors = reader.select(Kind::Tensor, scope);
+    feeds = reader.select(Kind::Feed, scope);
+    checkHashes(options.requireExecutable ? reader.get(Kind::Executable, *scope.program, scope)
+                                          : reader.find(Kind::Executable, *scope.program, scope),
+                described);
+    sortAnchors();
+  }
+
+  // Parts from two builds of one program must not be run together.
+  void checkHashes(std::optional<Section> witness, const Section& described) {
+    if (witness) {
+      const ProgramHashes& hashes = Access::segment(*witness)->index.tables().programs;
+      if (const auto listed = hashes.find(*scope.program); listed != hashes.end()) {
+        hash = listed->second;
+      }
+    }
+    const auto check = [&](const Section& section) {
+      const std::optional<Hash> stated = statedHashOf(section);
+      if (stated && !hash) std::tie(hash, witness) = std::tie(stated, section);
+      if (!stated || stated == hash) return;
+      failAt(section, ErrorCode::Mismatch,
+             concat("it is from a build with hash ", *stated, ", but ", contextOf(*witness),
+                    " is from one with ", *hash));
+    };
+    check(described);
+    for (const auto* sections : {&opaques, &tensors, &feeds}) {
+      for (const Section& section : *sections) check(section);
+    }
+  }
+
+  void sortAnchors() {
+    std::unordered_map<std::string_view, const Section*> supplies;
+    for (const auto* sections : {&tensors, &feeds}) {
+      for (const Section& section : *sections) {
+        const auto [other, isNew] = supplies.emplace(section.name(), &section);
+        if (isNew) continue;
+        failAt(section, ErrorCode::Ambiguous, "the program also has " + other->second->toString());
+      }
+    }
+    for (const Anchor& anchor : metadata.anchors) {
+      const auto supply = supplies.find(anchor.name);
+      const bool supplied = supply != supplies.end();
+      if (supplied) checkAgainstAnchor(*supply->second, anchor, metadata.replicationFactor);
+      if (anchor.direction == Direction::Output) outputs.push_back(anchor);
+      if (anchor.direction == Direction::Input)
+        (supplied ? fileInputs : userInputs).push_back(anchor);
+    }
+  }
+
+  Reader reader;
+  Scope scope;
+  std::optional<Hash> hash;
+  Metadata metadata;
+  std::vector<Section> opaques;
+  std::vector<Section> tensors;
+  std::vector<Section> feeds;
+  std::vector<Anchor> fileInputs;
+  std::vector<Anchor> userInputs;
+  std::vector<Anchor> outputs;
+};
+
+Model::Model(const Reader& reader, const ModelOptions& options)
+    : parts_(std::make_shared<const Parts>(reader, options)) {}
+
+const std::string& Model::name() const noexcept { return *parts_->scope.program; }
+std::optional<Hash> Model::hash() const noexcept { return parts_->hash; }
+const Metadata& Model::metadata() const noexcept { return parts_->metadata; }
+
+Section Model::executable() const { return reader().get(Kind::Executable, name(), scope()); }
+Section Model::opaque(std::string_view name) const { return reader().opaque(name, scope()); }
+Section Model::tensor(std::string_view name) const { return reader().tensor(name, scope()); }
+Feed Model::feed(std::string_view name) const {
+  return Feed(reader().get(Kind::Feed, name, scope()));
+}
+
+const std::vector<Section>& Model::opaques() const noexcept { return parts_->opaques; }
+const std::vector<Section>& Model::tensors() const noexcept { return parts_->tensors; }
+const std::vector<Section>& Model::feeds() const noexcept { return parts_->feeds; }
+const std::vector<Anchor>& Model::fileInputs() const noexcept { return parts_->fileInputs; }
+const std::vector<Anchor>& Model::userInputs() const noexcept { return parts_->userInputs; }
+const std::vector<Anchor>& Model::outputs() const noexcept { return parts_->outputs; }
+
+const Reader& Model::reader() const noexcept { return parts_->reader; }
+const Scope& Model::scope() const noexcept { return parts_->scope; }
+
+}  // namespace poppack

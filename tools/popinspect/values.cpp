@@ -1,0 +1,107 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "common/progress.hpp"
+#include "common/text.hpp"
+#include "popinspect/elements.hpp"
+#include "popinspect/verbs.hpp"
+
+namespace poppack::tools {
+namespace {
+
+using Number = NumberFormat::Number;
+
+// NaNs are counted, and left out of the rest.
+struct Statistics {
+  Number min = INFINITY;
+  Number max = -INFINITY;
+  Number sum = 0;
+  std::uint64_t count = 0;
+  std::uint64_t nans = 0;
+
+  void add(Number number) {
+    if (std::isnan(number)) {
+      ++nans;
+      return;
+    }
+    min = std::min(min, number);
+    max = std::max(max, number);
+    sum += number;
+    ++count;
+  }
+};
+
+// Visits each number of each array in the payload: a replica group, or a feed's item. Each array
+// starts on a byte.
+void forEachNumber(const Section& section, const NumberFormat& format, const auto& visit) {
+  constexpr std::uint64_t kNumbersAtOnce = 1 << 20;
+  const TensorInfo info = section.tensorInfo();
+  const std::uint64_t perArray = info.elementCount() * (format.isComplex() ? 2 : 1);
+  const std::uint64_t arraySize = info.byteSize();
+  ProgressBar progress("reading", section.size());
+  const auto stream = section.stream();
+  std::string piece;
+  for (std::uint64_t offset = 0; offset < section.size(); offset += arraySize) {
+    for (std::uint64_t done = 0; done < perArray; done += kNumbersAtOnce) {
+      const std::uint64_t count = std::min(kNumbersAtOnce, perArray - done);
+      piece.resize((count * format.bits() + 7) / 8);
+      stream->read(piece.data(), std::ssize(piece));
+      for (std::uint64_t i = 0; i < count; ++i) visit(format.at(piece, i));
+      progress.advance(piece.size());
+    }
+  }
+}
+
+void printValues(const std::vector<Number>& numbers, const NumberFormat& format,
+                 const TensorInfo& info) {
+  constexpr std::uint64_t kLongestRow = 16;
+  const std::uint64_t row = info.shape.empty() ? 1 : info.shape.back();
+  const std::size_t step = format.isComplex() ? 2 : 1;
+  for (std::size_t element = 0; element * step < numbers.size(); ++element) {
+    const std::string first = format.toString(numbers[element * step]);
+    const bool startsLine = element % row % kLongestRow == 0;
+    fmt::print("{}{}", startsLine ? "\n    " : " ",
+               step == 1
+                   ? first
+                   : fmt::format("({}, {})", first, format.toString(numbers[element * 2 + 1])));
+  }
+}
+
+}  // namespace
+
+Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
+  const Section section = openSection(choice, {Kind::Tensor, Kind::Feed});
+  const TensorInfo info = section.tensorInfo();
+  const auto standard = info.type.standard();
+  if (!standard) {
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("{}: {}: elements of type {} cannot be shown; extract its bytes",
+                            choice.file, section.toString(), quote(info.type.name())));
+  }
+  const NumberFormat format(*standard);
+  const std::uint64_t perElement = format.isComplex() ? 2 : 1;
+  Statistics statistics;
+  std::vector<Number> first;
+  forEachNumber(section, format, [&](Number number) {
+    statistics.add(number);
+    if (first.size() / perElement < limit) first.push_back(number);
+  });
+
+  const std::uint64_t elements = (statistics.count + statistics.nans) / perElement;
+  fmt::print("{}: {}, {}{}\n", section.toString(), info.toString(), counted(elements, "element"),
+             format.isComplex() ? "; statistics are of real and imaginary parts together" : "");
+  if (statistics.count != 0) {
+    fmt::print("  min   {}\n  max   {}\n  mean  {:.9g}\n", format.toString(statistics.min),
+               format.toString(statistics.max),
+               static_cast<double>(statistics.sum / statistics.count));
+  }
+  fmt::print("  NaNs  {}\n", statistics.nans);
+  if (first.empty()) return Exit::Fine;
+  fmt::print("  values");
+  printValues(first, format, info);
+  fmt::print("{}\n", elements > limit ? " ..." : "");
+  return Exit::Fine;
+}
+
+}  // namespace poppack::tools

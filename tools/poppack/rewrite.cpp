@@ -1,0 +1,97 @@
+#include "poppack/rewrite.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/files.hpp"
+#include "common/progress.hpp"
+#include "common/text.hpp"
+#include "verbs.hpp"
+
+namespace poppack::tools {
+namespace {
+
+// Which sections the flags leave out. A flag that matches nothing is probably a typing mistake.
+class Selection {
+ public:
+  Selection(const RewriteArguments& arguments, const Reader& reader)
+      : names_(arguments.dropNames.begin(), arguments.dropNames.end()),
+        programs_(arguments.dropPrograms.begin(), arguments.dropPrograms.end()) {
+    for (const std::string& kind : arguments.dropKinds) kinds_.insert(parseKind(kind));
+    for (const std::string& target : arguments.keepTargets) devices_.push_back(parseTarget(target));
+
+    const std::vector<Section> sections = reader.sections();
+    const auto requireMatch = [&](const std::string& what, const auto& matches) {
+      if (std::ranges::any_of(sections, matches)) return;
+      throw Error(ErrorCode::NotFound, arguments.inputs.front() + ": there is no " + what);
+    };
+    for (const std::string& name : names_) {
+      requireMatch("section called " + quote(name), [&](auto& s) { return s.name() == name; });
+    }
+    for (const std::string& program : programs_) {
+      requireMatch("program " + quote(program), [&](auto& s) { return s.program() == program; });
+    }
+    for (const Target& device : devices_) {
+      requireMatch("executable that fits " + device.toString(), [&](auto& s) {
+        return s.kind() == Kind::Executable && s.descriptor().target.fits(device);
+      });
+    }
+  }
+
+  bool operator()(const Section& section) const {
+    if (names_.contains(section.name()) || programs_.contains(section.program()) ||
+        kinds_.contains(section.kind())) {
+      return false;
+    }
+    const auto fits = [&](const Target& device) {
+      return section.descriptor().target.fits(device);
+    };
+    return devices_.empty() || std::ranges::any_of(devices_, fits);
+  }
+
+ private:
+  std::set<std::string, std::less<>> names_;
+  std::set<std::string, std::less<>> programs_;
+  std::set<Kind> kinds_;
+  std::vector<Target> devices_;
+};
+
+Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy) {
+  requireStandardInputOnce(arguments.inputs);
+  std::vector<Input> inputs;
+  for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
+  const Reader reader(inputs, {.onConflict = arguments.onConflict});
+
+  const Selection selection(arguments, reader);
+  std::uint64_t total = 0;
+  for (const Section& section : reader.sections()) total += selection(section) ? section.size() : 0;
+  ProgressBar progress("copying", total);
+  RewriteOptions options{selection, arguments.deduplicate, arguments.storage.toOptions()};
+  options.writer.onProgress = progress.callback();
+  copy(reader, openBinaryOutput(arguments.output), options);
+  return Exit::Fine;
+}
+
+}  // namespace
+
+Exit repackFile(const RewriteArguments& arguments) { return rewrite(arguments, poppack::repack); }
+
+Exit mergeFiles(const RewriteArguments& arguments) { return rewrite(arguments, poppack::merge); }
+
+Exit recoverFile(const RewriteArguments& arguments) {
+  const Recovery recovery = [&] {
+    ProgressBar progress("checking and copying");
+    WriterOptions options = arguments.storage.toOptions();
+    options.onProgress = progress.callback();
+    return recover(seekableInput(arguments.inputs.front()), openBinaryOutput(arguments.output),
+                   options, {.threads = options.threads, .onProgress = progress.callback()});
+  }();
+  // Standard output may be the file itself.
+  for (const std::string& loss : recovery.dropped) fmt::print(stderr, "dropped: {}\n", loss);
+  fmt::print(stderr, "recovered {}\n", counted(recovery.sectionsKept, "section"));
+  return recovery.dropped.empty() ? Exit::Fine : Exit::RecoveredWithLoss;
+}
+
+}  // namespace poppack::tools
