@@ -69,18 +69,15 @@ def decode_chunk(chunk: Chunk, stored: bytes, decoded_size: int) -> bytes:
 
 
 def _decode_zstd(stored: bytes, decoded_size: int) -> bytes:
-    decompressor = zstandard.ZstdDecompressor(max_window_size=ZSTD_MAX_WINDOW_SIZE)
+    frame = zstandard.ZstdDecompressor(max_window_size=ZSTD_MAX_WINDOW_SIZE).decompressobj()
     decoded = bytearray()
     position = 0
-    # RFC 8878 lets the data be several frames, some of them skippable.
-    while position < len(stored):
-        frame = decompressor.decompressobj()
-        while not frame.eof:
-            piece = stored[position : position + ZSTD_INPUT_STEP]
-            require(piece != b"", "a chunk ends inside a zstd frame")
-            position += len(piece)
-            decoded += frame.decompress(piece)
-            require(len(decoded) <= decoded_size, "a chunk decodes to too many bytes")
-        position -= len(frame.unused_data)
+    while not frame.eof:
+        piece = stored[position : position + ZSTD_INPUT_STEP]
+        require(piece != b"", "a chunk ends inside a zstd frame")
+        position += len(piece)
+        decoded += frame.decompress(piece)
+        require(len(decoded) <= decoded_size, "a chunk decodes to too many bytes")
+    require(position - len(frame.unused_data) == len(stored), "bytes follow a chunk's zstd frame")
     require(len(decoded) == decoded_size, "a chunk decodes to too few bytes")
     return bytes(decoded)

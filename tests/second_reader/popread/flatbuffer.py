@@ -11,13 +11,13 @@ from .errors import require
 
 OFFSET_SIZE = 4
 VTABLE_HEADER_SIZE = 4
-MAX_SHARING_FACTOR = 16
 
 
 class Buffer:
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._sharing_budget = MAX_SHARING_FACTOR * len(data)
+        # Contents count once for each use, so only sharing can make them exceed the buffer.
+        self._sharing_budget = len(data)
 
     def root(self) -> "Table":
         return Table(self, self.follow(0))

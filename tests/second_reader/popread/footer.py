@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from .conventions import U64_MAX, align, require_zeros
+from .descriptor import Kind
 from .errors import require
 from .records import RECORD_SIZE, Version, checksum_holds
 
@@ -35,6 +36,10 @@ class Footer:
     section_count: int
     checksum: int
 
+    @property
+    def has_executable(self) -> bool:
+        return bool(self.kinds & (1 << Kind.EXECUTABLE))
+
     def check_follows(self, previous: "Footer | None") -> None:
         if self.appended:
             linked = previous is not None and previous.checksum == self.previous_checksum
@@ -60,6 +65,8 @@ def parse_footer(record: bytes) -> Footer:
     footer.version.check_supported()
     require(footer.hash_state <= max(HashState), "a footer's hash state is unknown")
     require(footer.appended <= 1, "a footer's appended flag is neither 0 nor 1")
+    if footer.has_executable:
+        require(footer.hash_state != HashState.NONE, "a footer has an executable but no hash")
     if footer.hash_state != HashState.ONE:
         require_zeros(footer.program_hash, "an unused program hash")
     require(footer.segment_size % SEGMENT_ALIGNMENT == 0, "a segment's size is not aligned")

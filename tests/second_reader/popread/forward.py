@@ -25,6 +25,7 @@ from .records import (
     Layout,
     SectionRecord,
     check_file_magic,
+    starts_like_header,
     take_header,
     take_record,
 )
@@ -39,6 +40,7 @@ def verify(source: Source) -> None:
     segment_count = 0
     previous = None
     while start < source.size:
+        require(starts_like_header(source, start), "stray bytes follow a segment")
         segment_count += 1
         limits.SEGMENT_COUNT.check(segment_count)
         footer = _verify_segment(Cursor(source, start))
@@ -75,12 +77,10 @@ def _take_section(cursor: Cursor, record: SectionRecord) -> Section:
     descriptor = read_descriptor(stored)
 
     chunks: list[Chunk] = []
-    if record.storage.has_bytes:
-        check_filter(record.storage.filter)
     if record.storage.layout == Layout.CONTIGUOUS:
         chunks, end = _take_contiguous_payload(cursor, record)
     elif record.storage.layout == Layout.FRAMED:
-        chunks, end = _take_framed_payload(cursor)
+        chunks, end = _take_framed_payload(cursor, record.storage.filter)
     else:
         end = _as_end_record(take_record(cursor))
     return Section(offset, descriptor, record.storage, end.size, end.digest, tuple(chunks))
@@ -94,6 +94,7 @@ def _take_contiguous_payload(
     require_zeros(cursor.take(start - cursor.offset), "the padding before a payload")
     chunks = []
     for chunk_size in decoded_chunk_sizes(size):
+        check_filter(record.storage.filter)
         offset = cursor.offset
         chunks.append(Chunk(xxh128(cursor.take(chunk_size)), offset, chunk_size, CODEC_RAW))
     end = _as_end_record(take_record(cursor))
@@ -101,7 +102,7 @@ def _take_contiguous_payload(
     return chunks, end
 
 
-def _take_framed_payload(cursor: Cursor) -> tuple[list[Chunk], EndRecord]:
+def _take_framed_payload(cursor: Cursor, filter_number: int) -> tuple[list[Chunk], EndRecord]:
     chunks = []
     decoded_hashes = []
     size = 0
@@ -112,6 +113,7 @@ def _take_framed_payload(cursor: Cursor) -> tuple[list[Chunk], EndRecord]:
         limits.PAYLOAD_SIZE.check(size)
         chunk = Chunk(record.hash, cursor.offset, record.stored_size, record.codec)
         check_stored_size(chunk, record.decoded_size)
+        check_filter(filter_number)
         decoded = decode_chunk(chunk, cursor.take(chunk.stored_size), record.decoded_size)
         chunks.append(chunk)
         decoded_hashes.append(xxh128(decoded))

@@ -54,7 +54,7 @@ def read_index(data: bytes, footer: Footer) -> Index:
     return Index(
         entries=_parse_entries(table.vector(0, _ENTRY.size, alignment=8)),
         chunks=_parse_chunks(table.vector(1, _CHUNK.size, alignment=8)),
-        keys=list(_KEY.iter_unpack(table.vector(2, _KEY.size, alignment=4))),
+        keys=_parse_keys(table.vector(2, _KEY.size, alignment=4)),
         descriptors=table.vector(3, alignment=DESCRIPTOR_ALIGNMENT),
         program_hashes=dict(programs),
         attributes=attributes,
@@ -95,3 +95,7 @@ def _parse_chunks(data: bytes) -> list[Chunk]:
         require_zeros(padding, "the padding of an index chunk")
         chunks.append(Chunk(chunk_hash, offset, stored_size, codec))
     return chunks
+
+
+def _parse_keys(data: bytes) -> list[tuple[int, int, int]]:
+    return [(name, program, section) for name, program, section in _KEY.iter_unpack(data)]

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from . import limits
 from .chunks import check_filter, decode_chunk, decoded_chunk_sizes, payload_digest
-from .conventions import xxh64, xxh128
+from .conventions import xxh128
 from .errors import require
 from .index import read_index
 from .probe import Segment, probe
-from .records import Header, take_header
 from .section import Section, section_with_bytes
 from .segment import checked_sections
-from .source import Cursor, Source
+from .source import Source
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class OpenSegment:
     def load(self, section: Section) -> Iterator[bytes]:
         """Gives a payload's decoded chunks, each checked against its hash."""
         holder = section_with_bytes(section, self.sections)
-        check_filter(holder.storage.filter)
         for chunk, size in zip(holder.chunks, decoded_chunk_sizes(holder.size), strict=True):
+            check_filter(holder.storage.filter)
             stored = self.source.read_at(self.start + chunk.offset, chunk.stored_size)
             yield decode_chunk(chunk, stored, size)
 
@@ -44,7 +43,4 @@ def _open_segment(source: Source, segment: Segment) -> OpenSegment:
     limits.INDEX_SIZE.check(footer.index_size)
     index_bytes = source.read_at(segment.start + footer.index_offset, footer.index_size)
     index = read_index(index_bytes, footer)
-    expected_header = Header(footer.version, len(index.attributes), xxh64(index.attributes))
-    header = take_header(Cursor(source, segment.start))
-    require(header == expected_header, "a header disagrees with its footer or its index")
     return OpenSegment(source, segment.start, checked_sections(index, footer))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from . import limits
-from .descriptor import Kind
 from .errors import TruncatedError, require
 from .footer import (
     FOOTER_MAGIC,
@@ -52,7 +51,7 @@ def probe(source: Source) -> list[Segment]:
 def executable_hash(segments: list[Segment]) -> bytes | None:
     """Gives the program hash if the file holds a valid executable."""
     footers = [segment.footer for segment in segments]
-    if not any(footer.kinds & (1 << Kind.EXECUTABLE) for footer in footers):
+    if not any(footer.has_executable for footer in footers):
         return None
     if any(footer.hash_state == HashState.SEVERAL for footer in footers):
         return None

@@ -90,9 +90,14 @@ def checksum_holds(record: bytes, offset: int) -> bool:
     return xxh64(record[:-8], seed=offset) == int.from_bytes(record[-8:], "little")
 
 
+def starts_like_header(source: Source, position: int) -> bool:
+    """Looks for the header's magic number, or as much of it as the file has room for."""
+    start = source.read_at(position, min(source.size - position, len(HEADER_MAGIC)))
+    return start != b"" and HEADER_MAGIC.startswith(start)
+
+
 def check_file_magic(source: Source) -> None:
-    start = source.read_at(0, min(source.size, len(HEADER_MAGIC)))
-    if not start or not HEADER_MAGIC.startswith(start):
+    if not starts_like_header(source, 0):
         raise NotPoppackError("the file does not start with the magic number")
 
 
