@@ -29,6 +29,11 @@ class POPPACK_API Attribute {
                              std::string, Blob, List, Attributes>;
 
   Attribute() = default;
+  Attribute(const Attribute& other);
+  Attribute(Attribute&& other) noexcept;
+  Attribute& operator=(Attribute other) noexcept;
+  ~Attribute();
+
   Attribute(std::nullptr_t) {}
   template <std::integral T>
   Attribute(T number) : value_(static_cast<Widened<T>>(number)) {}

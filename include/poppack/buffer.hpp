@@ -13,9 +13,20 @@
 namespace poppack {
 
 namespace detail {
+template <typename T>
+concept PlainValue =
+    std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::ranges::view<T>;
+
 template <typename R>
 concept PlainRange = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
-    std::is_trivially_copyable_v<std::ranges::range_value_t<R>>;
+    PlainValue<std::ranges::range_value_t<R>>;
+
+template <typename R>
+concept FillableRange = PlainRange<R> && std::ranges::borrowed_range<R> &&
+    std::ranges::output_range<R, std::ranges::range_value_t<R>>;
+
+template <typename T>
+concept WiderThanByte = sizeof(std::conditional_t<std::is_void_v<T>, char, T>) > 1;
 }  // namespace detail
 
 /// The caller's memory as bytes to read: any vector, array, span or string of plain values.
@@ -24,9 +35,12 @@ class Bytes : public std::span<const std::byte> {
  public:
   Bytes() = default;
   Bytes(const void* data, std::size_t size) : span(static_cast<const std::byte*>(data), size) {}
+  /// The size could mean elements or bytes: pass a span.
+  template <detail::WiderThanByte T>
+  Bytes(T* data, std::size_t size) = delete;
   template <detail::PlainRange R>
   Bytes(const R& range)
-      : Bytes(std::ranges::data(range),
+      : Bytes(static_cast<const void*>(std::ranges::data(range)),
               std::ranges::size(range) * sizeof(std::ranges::range_value_t<R>)) {}
   /// A string literal may or may not be meant with its final zero: pass a string_view or a span.
   template <std::size_t N>
@@ -38,11 +52,12 @@ class MutableBytes : public std::span<std::byte> {
  public:
   MutableBytes() = default;
   MutableBytes(void* data, std::size_t size) : span(static_cast<std::byte*>(data), size) {}
-  template <detail::PlainRange R>
-  requires std::ranges::borrowed_range<R> &&
-      std::ranges::output_range<R, std::ranges::range_value_t<R>>
-      MutableBytes(R&& range)  // NOLINT(bugprone-forwarding-reference-overload)
-      : MutableBytes(std::ranges::data(range),
+  /// The size could mean elements or bytes: pass a span.
+  template <detail::WiderThanByte T>
+  MutableBytes(T* data, std::size_t size) = delete;
+  template <detail::FillableRange R>
+  MutableBytes(R&& range)  // NOLINT(bugprone-forwarding-reference-overload)
+      : MutableBytes(static_cast<void*>(std::ranges::data(range)),
                      std::ranges::size(range) * sizeof(std::ranges::range_value_t<R>)) {}
 };
 

@@ -6,10 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "poppack/descriptor.hpp"
 #include "poppack/error.hpp"
-#include "poppack/limits.hpp"
-#include "poppack/source.hpp"
+#include "poppack/reader.hpp"
 
 namespace poppack {
 
@@ -21,6 +19,8 @@ struct Expectations {
   std::string program{};
   /// An executable must fit it.
   std::optional<Target> device{};
+  /// Applies when the index is read.
+  OnConflict onConflict = OnConflict::Error;
   Limits limits{};
 };
 

@@ -76,6 +76,9 @@ class POPPACK_API Reader {
  public:
   explicit Reader(const Input& input, const ReaderOptions& options = {});
   explicit Reader(const std::vector<Input>& inputs, const ReaderOptions& options = {});
+  template <std::convertible_to<Input> T>
+  explicit Reader(const std::vector<T>& inputs, const ReaderOptions& options = {})
+      : Reader(std::vector<Input>(inputs.begin(), inputs.end()), options) {}
   explicit Reader(std::initializer_list<Input> inputs, const ReaderOptions& options = {});
 
   /// The program's hash if `input` is a whole Poppack file with an executable and one program hash,
@@ -115,8 +118,14 @@ class POPPACK_API Reader {
   /// Loads many sections in one parallel pass in file order, and returns them in the order asked
   /// for. Each buffer is freed on its own.
   std::vector<Buffer> load(std::span<const Section> sections) const;
+  std::vector<Buffer> load(std::initializer_list<Section> sections) const {
+    return load(std::span(sections));
+  }
   /// The same into the caller's memory, which is unspecified after an error.
   void readInto(std::span<const LoadRequest> requests) const;
+  void readInto(std::initializer_list<LoadRequest> requests) const {
+    readInto(std::span(requests));
+  }
 
  private:
   friend struct detail::Access;

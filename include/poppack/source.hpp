@@ -26,6 +26,12 @@ class POPPACK_API Source {
   /// Reads `bytes` in place. `owner`, if any, is kept for as long as they are needed; without one
   /// they must outlive every Reader, Section and View made from them.
   static std::shared_ptr<Source> fromMemory(Bytes bytes, std::shared_ptr<const void> owner = {});
+  /// Takes over a temporary or moved Buffer, View, string or vector.
+  template <detail::PlainRange R>
+  static std::shared_ptr<Source> fromMemory(R&& bytes) requires(!std::is_reference_v<R>) {
+    const auto owner = std::make_shared<const R>(std::forward<R>(bytes));
+    return fromMemory(*owner, owner);
+  }
 
   virtual ~Source() = default;
 

@@ -16,7 +16,8 @@ struct StreamedSection {
   Layout layout = Layout::Contiguous;
   /// Of the decoded payload; unknown beforehand if it is framed.
   std::optional<std::uint64_t> size{};
-  /// The earlier section that holds the bytes of an alias or a duplicate, which yields none itself.
+  /// What an alias or a duplicate refers to. Its bytes came with that section, and asking for them
+  /// here throws Error(Unsupported).
   std::optional<SectionInfo> original{};
 };
 

@@ -84,7 +84,8 @@ class POPPACK_API SectionWriter {
   ~SectionWriter();
 
   void write(Bytes bytes);
-  /// The same as an ostream, which rethrows errors and lasts as long as this object.
+  /// The same as an ostream, which lasts as long as this object. It throws where another would
+  /// fail in silence, as in `<< in.rdbuf()` with an empty `in`: copy streams with Payload::from().
   std::ostream& stream();
   SectionId close();
 

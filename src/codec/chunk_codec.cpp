@@ -44,6 +44,9 @@ void ChunkDecoder::decode(const EncodedChunk& chunk, MutableBytes out) {
   if (ZSTD_isError(size) != 0) {
     fail(ErrorCode::Corrupt, "does not decode: ", ZSTD_getErrorName(size));
   }
+  require(
+      ZSTD_findFrameCompressedSize(chunk.stored.data(), chunk.stored.size()) == chunk.stored.size(),
+      "is more than one zstd frame");
   require(size == out.size(), "decodes to ", size, " bytes, not ", out.size());
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 using Sections = std::vector<Section>;
 
-constexpr const char* kHowToSettle = "; say whether the first or the last is to win";
+constexpr const char* kHowToSettle = "; set onConflict (--on-conflict) to first or last";
 
 // Distinct texts for a message, and not too many.
 std::string listSome(const Sections& sections, const auto& describe) {
@@ -32,7 +32,6 @@ std::string describeProgram(const Section& section) {
   return section.program().empty() ? "none" : quote(section.program());
 }
 
-// In file order.
 Sections named(const Segments& segments, Kind kind, std::string_view name,
                std::optional<std::string_view> program) {
   Sections found;
@@ -46,7 +45,6 @@ Sections named(const Segments& segments, Kind kind, std::string_view name,
       }
     }
   }
-  std::ranges::sort(found, comesBefore);
   return found;
 }
 
@@ -63,11 +61,6 @@ void forEachNear(const Segments& segments, Kind kind, std::optional<std::string_
       }
     }
   }
-}
-
-Sections fitting(Sections sections, const std::optional<Target>& device) {
-  if (device) std::erase_if(sections, [&](const Section& s) { return !targetOf(s).fits(*device); });
-  return sections;
 }
 
 std::size_t termsOf(const Section& section) {
@@ -98,6 +91,35 @@ void narrow(Sections& sections, const Scope& scope) {
        scope.device ? " has several variants that fit " + scope.device->toString() + " equally: "
                     : std::string(" has several variants; name a device: "),
        listSome(sections, [](const Section& section) { return targetOf(section).toString(); }));
+}
+
+// The look-up of spec/format.md, among sections of one kind and name.
+std::optional<Section> choose(const Catalog& catalog, Sections sections, const Scope& scope) {
+  if (scope.device) {
+    std::erase_if(sections, [&](const Section& s) { return !targetOf(s).fits(*scope.device); });
+  }
+  if (scope.program) {
+    const bool hasOwn = std::ranges::count(sections, *scope.program, &Section::program) != 0;
+    const std::string_view wanted = hasOwn ? std::string_view(*scope.program) : "";
+    std::erase_if(sections, [&](const Section& s) { return s.program() != wanted; });
+  }
+  if (sections.empty()) return std::nullopt;
+  if (sections.size() > 1) {
+    withContext([&] { return catalog.name(); }, [&] { narrow(sections, scope); });
+    std::ranges::sort(sections, comesBefore);
+  }
+  return catalog.settle(sections);
+}
+
+// A hash that won a conflict must not vouch for code that a look-up can still find from another.
+void requireOneBuild(const Catalog& catalog, const std::string& program, const Hash& hash) {
+  for (const Section& any : named(catalog.segments, Kind::Executable, program, program)) {
+    const Section found = catalog.get(Kind::Executable, program, {program, targetOf(any)});
+    if (const auto other = listedHashOf(found); other != hash) {
+      failAt(found, ErrorCode::Conflict,
+             concat("it is from another build than the one with hash ", hash));
+    }
+  }
 }
 
 std::string describePlace(const Section& section) {
@@ -150,12 +172,13 @@ Sections Catalog::list(std::optional<Kind> kind) const {
 }
 
 Sections Catalog::select(Kind kind, const Scope& scope) const {
-  std::unordered_set<std::string_view> names;  // They point into the indexes.
+  std::unordered_map<std::string_view, Sections> byName;  // The names point into the indexes.
   forEachNear(segments, kind, scope.program,
-              [&](const Section& section) { names.insert(section.name()); });
+              [&](const Section& section) { byName[section.name()].push_back(section); });
   Sections chosen;
-  for (const std::string_view sectionName : names) {
-    if (auto section = find(kind, sectionName, scope)) chosen.push_back(std::move(*section));
+  for (auto& [sectionName, sections] : byName) {
+    if (auto section = choose(*this, std::move(sections), scope))
+      chosen.push_back(std::move(*section));
   }
   std::ranges::sort(chosen, comesBefore);
   return chosen;
@@ -163,13 +186,12 @@ Sections Catalog::select(Kind kind, const Scope& scope) const {
 
 std::optional<Section> Catalog::find(Kind kind, std::string_view sectionName,
                                      const Scope& scope) const {
-  Sections found = fitting(named(segments, kind, sectionName, scope.program), scope.device);
-  if (found.empty() && scope.program && !scope.program->empty()) {
-    found = fitting(named(segments, kind, sectionName, ""), scope.device);
+  Sections found = named(segments, kind, sectionName, scope.program);
+  if (scope.program && !scope.program->empty()) {
+    const Sections shared = named(segments, kind, sectionName, "");
+    found.insert(found.end(), shared.begin(), shared.end());
   }
-  if (found.empty()) return std::nullopt;
-  if (found.size() > 1) withContext([&] { return name(); }, [&] { narrow(found, scope); });
-  return settle(found);
+  return choose(*this, std::move(found), scope);
 }
 
 Section Catalog::get(Kind kind, std::string_view sectionName, const Scope& scope) const {
@@ -217,6 +239,7 @@ Hash Catalog::hashOf(std::string_view program) const {
   }
   const auto& [firstName, firstHash] = *hashes.begin();
   for (const auto& [otherName, hash] : hashes) {
+    if (options->onConflict != OnConflict::Error) requireOneBuild(*this, otherName, hash);
     if (hash == firstHash) continue;
     fail(ErrorCode::Ambiguous, name(), ": programs ", quote(firstName), " and ", quote(otherName),
          " have different hashes; name one");

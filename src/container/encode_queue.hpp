@@ -27,7 +27,7 @@ class EncodeQueue {
   void write(std::uint64_t size, const Fetch& fetch);
   void endSection();
 
-  /// Hands everything to the encoder. Not while a section is open.
+  /// Hands the encoder everything but an open section's unfinished chunk.
   void drain();
 
  private:

@@ -33,17 +33,25 @@ struct Piece {
   bool landsInPlace() const { return isWhole() && chunk->codec == Codec::Raw; }
 };
 
+// Requests that want parts of one chunk are neighbours, and only the first of them reads it.
+bool readsItsChunk(std::span<const Piece> pieces, std::size_t i) {
+  return i == 0 || pieces[i].chunk != pieces[i - 1].chunk;
+}
+
 std::size_t decodedSizeOf(std::span<const Piece> pieces) {
   std::size_t size = 0;
-  for (const Piece& piece : pieces) size += piece.decodedSize;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (readsItsChunk(pieces, i)) size += pieces[i].decodedSize;
+  }
   return size;
 }
 
 // The end of the longest run from `begin` that has one source and about `size` decoded bytes.
 std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size_t size) {
   std::size_t end = begin;
-  for (std::size_t taken = 0; end < pieces.size() && taken < size; ++end) {
-    if (pieces[end].segment->source != pieces[begin].segment->source) break;
+  for (std::size_t taken = 0; end < pieces.size(); ++end) {
+    if (!readsItsChunk(pieces, end)) continue;
+    if (taken >= size || pieces[end].segment->source != pieces[begin].segment->source) break;
     taken += pieces[end].decodedSize;
   }
   return end;
@@ -61,42 +69,52 @@ class Worker {
 
  private:
   void loadBatch(std::span<const Piece> batch) {
-    std::size_t staged = 0;
-    for (const Piece& piece : batch) staged += piece.landsInPlace() ? 0 : piece.chunk->storedSize;
-    MutableBytes room = stored_.get(staged);
+    read(batch);
+    auto stored = reads_.begin();
+    Bytes decoded;
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const Piece& piece = batch[i];
+      if (readsItsChunk(batch, i)) {
+        decoded = withContext([&] { return contextOf(*piece.section); },
+                              [&] { return decode(piece, stored++->out); });
+      }
+      if (decoded.data() == piece.out.data()) continue;
+      copyBytes(decoded.subspan(piece.skipped, piece.out.size()), piece.out.data());
+    }
+  }
+
+  void read(std::span<const Piece> batch) {
+    // Nothing is stored larger than it decodes, and pages that are never touched cost nothing.
+    const bool needsRoom = !std::ranges::all_of(batch, &Piece::landsInPlace);
+    MutableBytes room = stored_.get(needsRoom ? decodedSizeOf(batch) : 0);
     reads_.clear();
-    for (const Piece& piece : batch) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (!readsItsChunk(batch, i)) continue;
+      const Piece& piece = batch[i];
       const std::size_t size = piece.chunk->storedSize;
       reads_.push_back({piece.fileOffset(), piece.landsInPlace() ? piece.out : take(room, size)});
     }
     const auto context = [&] {
-      return contextOf(*batch.front().section) + (batch.size() > 1 ? ", or one just after it" : "");
+      return contextOf(*batch.front().section) +
+             (batch.back().section != batch.front().section ? ", or one just after it" : "");
     };
     withContext(context, [&] { batch.front().segment->source->read(reads_); });
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      withContext([&] { return contextOf(*batch[i].section); },
-                  [&] { deliver(batch[i], reads_[i].out); });
-    }
   }
 
   static MutableBytes take(MutableBytes& room, std::size_t size) {
     return std::exchange(room, room.subspan(size)).first(size);
   }
 
-  void deliver(const Piece& piece, Bytes stored) {
+  // The whole chunk, checked: in the piece's own destination where it can be.
+  Bytes decode(const Piece& piece, Bytes stored) {
     const ChunkPlace place{piece.number, piece.fileOffset()};
     if (!piece.segment->options->skipPayloadVerification) {
       checkChunk(place, hash128(stored), *piece.chunk);
     }
-    if (piece.landsInPlace()) return;
-    Bytes decoded = stored;
-    if (piece.chunk->codec != Codec::Raw) {
-      const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
-      decodeChunk(place, decoder_, {piece.chunk->codec, stored}, to);
-      if (piece.isWhole()) return;
-      decoded = to;
-    }
-    copyBytes(decoded.subspan(piece.skipped, piece.out.size()), piece.out.data());
+    if (piece.chunk->codec == Codec::Raw) return stored;
+    const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
+    decodeChunk(place, decoder_, {piece.chunk->codec, stored}, to);
+    return to;
   }
 
   std::vector<ReadRequest> reads_;

@@ -40,7 +40,8 @@ Summary summariseFooters(const Source& source, const Expectations& expected) {
 
 // The hash of the program asked about, which must have all that is expected.
 Hash consultIndex(const std::shared_ptr<const Source>& source, const Expectations& expected) {
-  const auto options = std::make_shared<ReaderOptions>(ReaderOptions{.limits = expected.limits});
+  const auto options = std::make_shared<ReaderOptions>(
+      ReaderOptions{.onConflict = expected.onConflict, .limits = expected.limits});
   const Catalog catalog{options, withContext(source->name(), [&] {
                           return readSegments(source, source->size(), options, 0);
                         })};

@@ -40,11 +40,7 @@ class Copier {
   void copy(const Section& section) {
     const Segment& from = *Access::segment(section);
     const Entry& entry = from.index.entry(Access::number(section));
-    out_.inheritHashes([&from](const SectionInfo& executable) -> std::optional<Hash> {
-      const ProgramHashes& hashes = from.index.tables().programs;
-      const auto found = hashes.find(std::string(executable.name()));
-      return found == hashes.end() ? std::nullopt : std::optional(found->second);
-    });
+    out_.inheritHashes([&section](const SectionInfo&) { return listedHashOf(section); });
     const SectionOptions storage{
         .alignment = std::max(options_.writer.alignment, 1U << entry.alignmentLog2),
         .size = section.size()};

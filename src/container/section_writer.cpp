@@ -121,7 +121,8 @@ std::ostream& SectionWriter::stream() {
   if (!section.stream) {
     section.stream.emplace(&section);
     section.stream->imbue(std::locale::classic());
-    section.stream->exceptions(std::ios::badbit);
+    // Without failbit, `<< in.rdbuf()` would swallow errors, ours and those of `in`.
+    section.stream->exceptions(std::ios::badbit | std::ios::failbit);
   }
   return *section.stream;
 }

@@ -19,14 +19,14 @@ constexpr std::size_t kIndexReadSize = 4 * kMiB;
 constexpr std::chrono::seconds kWaitForAppend(2);
 
 // The file's present state, or null if an append still holds it after a short wait.
-std::shared_ptr<const Source> afterAppend(const FileSource& source) {
+std::shared_ptr<const Source> afterAppend(const std::shared_ptr<const FileSource>& source) {
   try {
-    if (!source.file()->lock(LOCK_SH, kWaitForAppend)) return nullptr;
+    if (!source->file()->lock(LOCK_SH, kWaitForAppend)) return nullptr;
   } catch (const Error&) {
-    return nullptr;  // Where there are no locks there are no appends.
+    return source;  // Where there are no locks there are no appends.
   }
-  auto current = std::make_shared<FileSource>(source.file(), source.name());
-  source.file()->unlock();
+  auto current = std::make_shared<FileSource>(source->file(), source->name());
+  source->file()->unlock();
   return current;
 }
 
@@ -72,10 +72,14 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
         return readSegments(source, source->size(), options, firstPosition);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::Truncated) throw;
-        const auto* file = dynamic_cast<const FileSource*>(source.get());
-        if (auto current = file != nullptr && !retried ? afterAppend(*file) : nullptr) {
+        const auto file = std::dynamic_pointer_cast<const FileSource>(source);
+        const bool mayBeAppending = file && !retried;
+        if (auto current = mayBeAppending ? afterAppend(file) : nullptr) {
           source = std::move(current);
           continue;
+        }
+        if (mayBeAppending && !options->allowTornTail) {
+          fail(ErrorCode::Truncated, "an append is in progress; try again, or set allowTornTail");
         }
         if (!options->allowTornTail) throw;
       }
@@ -93,6 +97,12 @@ Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t n
   };
   return Access::make<Section>(
       withContext(context, [&] { return segment->index.describe(number); }), segment, number);
+}
+
+std::optional<Hash> listedHashOf(const Section& section) {
+  const ProgramHashes& hashes = Access::segment(section)->index.tables().programs;
+  const auto found = hashes.find(std::string(section.program()));
+  return found == hashes.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string contextOf(const Section& section) {

@@ -71,6 +71,10 @@ class StreamReader::State final : public std::streambuf {
   int_type underflow() override {
     if (failure_) std::rethrow_exception(failure_);
     if (!current_) fail(ErrorCode::InvalidState, printable(name_), ": there is no current section");
+    if (heldBy_) {
+      throw prefixed(context(), Error(ErrorCode::Unsupported,
+                                      "its bytes came earlier, with " + heldBy_->toString()));
+    }
     setg(nullptr, nullptr, nullptr);
     const MutableBytes batch =
         payload_.hasEnded() || payload_.undecodable() ? MutableBytes() : nextBatch();
@@ -132,6 +136,7 @@ class StreamReader::State final : public std::streambuf {
       section.size = index.entries().back().size;
       section.original = index.describe(record.original);
     }
+    heldBy_ = section.size == 0 ? std::nullopt : section.original;
     return section;
   }
 
@@ -162,6 +167,7 @@ class StreamReader::State final : public std::streambuf {
   std::istream stream_;
   std::optional<SegmentSoFar> segment_;  // Empty at the end of the file.
   std::optional<SectionInfo> current_;
+  std::optional<SectionInfo> heldBy_;  // Set if the current section's bytes are another's.
   std::optional<Footer> previous_;
   std::vector<SegmentInfo> segments_;
   std::exception_ptr failure_;
@@ -193,7 +199,8 @@ void verify(const Input& input, const ReaderOptions& options) {
   StreamReader reader(input, options);
   // Damage anywhere is worse news than a section that cannot be decoded, so that waits.
   std::optional<Error> undecodable;
-  while (reader.next()) {
+  while (const auto section = reader.next()) {
+    if (section->original) continue;
     try {
       std::istream& payload = reader.stream();
       while (payload.peek() != EOF) payload.ignore(payload.rdbuf()->in_avail());

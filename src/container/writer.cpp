@@ -24,8 +24,15 @@ SectionId addBytes(WriterCore& core, const SectionInfo& info, Bytes bytes,
 SectionId addSource(WriterCore& core, const SectionInfo& info, const Source& source,
                     const SectionOptions& options) {
   const SectionId id = core.begin(info, options);
+  const auto* file = dynamic_cast<const FileSource*>(&source);
   core.write(source.size(), [&](std::uint64_t offset, MutableBytes out) {
-    withContext([&] { return source.name(); }, [&] { readAt(source, offset, out); });
+    withContext([&] { return source.name(); },
+                [&] {
+                  readAt(source, offset, out);
+                  // Half of one version and half of another would get a valid digest.
+                  if (file != nullptr && file->hasChanged())
+                    fail(ErrorCode::Io, "it changed while it was read");
+                });
   });
   core.end();
   return id;

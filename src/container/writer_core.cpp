@@ -69,7 +69,7 @@ SectionInfo WriterCore::describe(FullDescriptor descriptor) const {
 SectionInfo WriterCore::describe(SectionId section) {
   requireUsable();
   const std::uint32_t number = numberOf(section);
-  supersede();
+  if (isOpen(section)) supersede();
   orFail([&] { segment_->queue.drain(); });
   return segment_->encoder.index().describe(number);
 }
@@ -143,6 +143,7 @@ SectionId WriterCore::addReference(const SectionInfo& info, Layout layout, Secti
     checkPayloadSize(info, entries[record.original].size, ErrorCode::Mismatch);
   });
   const SectionId id = admit(info);
+  supersede();
   orFail([&] {
     segment_->queue.beginSection(record, info, /*compress=*/false);
     segment_->queue.endSection();

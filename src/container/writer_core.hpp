@@ -16,7 +16,7 @@ namespace poppack::detail {
 /// A call either refuses its arguments and changes nothing, or fails the writer for good.
 class WriterCore {
  public:
-  /// The hash that a program is to keep if the given executable is its first and none is stated.
+  /// The hash that an executable brings with it, for a program that states none.
   using InheritHash = std::function<std::optional<Hash>(const SectionInfo& executable)>;
 
   /// `appendedTo` is the checksum of the footer that the sink's bytes will follow, if any.
@@ -30,7 +30,7 @@ class WriterCore {
   void inheritHashes(InheritHash inherit) { inherit_ = std::move(inherit); }
 
   SectionInfo describe(FullDescriptor descriptor) const;
-  /// The descriptor of an earlier section of this segment.
+  /// The descriptor of an earlier section of this segment, which is ended if it is still open.
   SectionInfo describe(SectionId section);
 
   /// Ends any open section, and opens this one.

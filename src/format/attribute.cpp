@@ -47,6 +47,17 @@ struct Describe {
 
 }  // namespace
 
+// Out of line: inlined, these bloat every caller and set off false warnings in GCC.
+Attribute::Attribute(const Attribute& other) = default;
+Attribute::Attribute(Attribute&& other) noexcept = default;
+Attribute::~Attribute() = default;
+
+// By value, since `other` may be a part of this.
+Attribute& Attribute::operator=(Attribute other) noexcept {
+  value_.swap(other.value_);
+  return *this;
+}
+
 std::string Attribute::toString() const { return std::visit(Describe(), value_); }
 
 void Attribute::failAs(std::size_t wanted) const {

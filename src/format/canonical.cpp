@@ -25,7 +25,7 @@ class Encoder {
   void body(std::monostate /*null*/) {}
   template <typename T>
   requires std::is_arithmetic_v<T>
-  void body(T number) { raw({&number, sizeof number}); }
+  void body(T number) { raw(std::span(&number, 1)); }
   void body(const std::string& text) { counted(text); }
   void body(const Attribute::Blob& blob) { counted(blob); }
   void body(const Attribute::List& list) {

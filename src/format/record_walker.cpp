@@ -92,7 +92,7 @@ std::optional<WalkedChunk> RecordWalker::nextChunk() {
 WalkedTail RecordWalker::readTail() {
   readPaddingUpTo(segmentEnd_ - segmentStart_ - kFooterSize - indexSize_, "the index");
   WalkedTail tail{readGrowing(indexSize_, "the index"), {}};
-  read({&tail.footer, sizeof tail.footer}, "the footer");
+  read(std::span(&tail.footer, 1), "the footer");
   checkFooter(tail.footer);
   checkHeaderAgainstFooter(header_, tail.footer);
   require(tail.footer.segmentSize == offset() && tail.footer.indexSize == indexSize_,

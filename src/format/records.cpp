@@ -56,6 +56,8 @@ void checkFooter(const Footer& footer) {
           "the footer puts the index in an impossible place");
   require(footer.hashState <= HashState::Several && footer.appended <= 1,
           "the footer has an unknown hash state or append flag");
+  require(footer.hashState != HashState::None || (footer.kinds & kindBit(Kind::Executable)) == 0,
+          "the footer has an executable but no hash");
 }
 
 bool looksLikeFooter(Footer footer) noexcept {

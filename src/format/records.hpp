@@ -117,7 +117,7 @@ struct Footer {
 template <typename T>
 Bytes bytesOf(const T& plain) {
   static_assert(std::has_unique_object_representations_v<T>, "padding bytes are not determined");
-  return {&plain, sizeof plain};
+  return std::span(&plain, 1);
 }
 
 /// What the last 8 bytes of `record` must hold at `offset` in its segment.

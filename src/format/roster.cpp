@@ -28,6 +28,7 @@ void Roster::admit(const SectionInfo& info, const Limits& limits, std::optional<
     program.firstExecutable = number;
     program.inherited = inherited;
   }
+  if (executable && !inherited) program.inherited.reset();
 }
 
 ProgramHashes Roster::programHashes(std::span<const Entry> entries) const {

@@ -13,8 +13,8 @@ namespace poppack::detail {
 /// one hash.
 class Roster {
  public:
-  /// Adds the next section, or throws and changes nothing. If it is the first executable of a
-  /// program that states no hash, `inherited` stands in for its digest as that program's hash.
+  /// Adds the next section, or throws and changes nothing. A program that states no hash keeps the
+  /// one that its first executable has `inherited`, unless some executable of it inherits none.
   void admit(const SectionInfo& info, const Limits& limits, std::optional<Hash> inherited = {});
 
   std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(identities_.size()); }

@@ -18,6 +18,7 @@ ByteStream::ByteStream(const Input& input) {
     // An istream has its own buffer, and would wait until ours was full.
     readAhead_ = 0;
     std::istream* stream = std::get<std::istream*>(Access::from(input));
+    requireUsable(*stream);
     readSequential_ = [stream](MutableBytes out) { return readStream(*stream, out); };
   }
 }

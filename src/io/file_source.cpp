@@ -34,7 +34,16 @@ std::shared_ptr<FileSource> FileSource::open(const std::filesystem::path& path, 
 }
 
 FileSource::FileSource(std::shared_ptr<const File> file, std::string name)
-    : file_(std::move(file)), name_(std::move(name)), size_(file_->size()) {}
+    : file_(std::move(file)),
+      name_(std::move(name)),
+      opened_(file_->status()),
+      size_(static_cast<std::uint64_t>(opened_.st_size)) {}
+
+bool FileSource::hasChanged() const {
+  const struct stat now = file_->status();
+  return now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+         now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec;
+}
 
 // Neighbours are read with one call; the records and padding between them land in `gap`.
 void FileSource::read(std::span<const ReadRequest> requests) const {

@@ -24,6 +24,8 @@ class FileSource final : public Source {
   std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override;
   std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override;
 
+  /// Whether the file has been written to since this was made, as far as its times show.
+  bool hasChanged() const;
   const std::shared_ptr<const File>& file() const noexcept { return file_; }
 
  private:
@@ -33,6 +35,7 @@ class FileSource final : public Source {
 
   std::shared_ptr<const File> file_;
   std::string name_;
+  struct stat opened_;
   std::uint64_t size_;
   // All views share one mapping: a process may have only some 65,000.
   mutable std::mutex mappingMutex_;

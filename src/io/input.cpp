@@ -4,7 +4,8 @@
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
-#include <istream>
+#include <cstdio>
+#include <iostream>
 #include <mutex>
 
 #include "base/access.hpp"
@@ -51,8 +52,16 @@ class MemorySource final : public Source {
 };
 
 std::streambuf& bufferOf(std::istream& stream) {
-  if (stream.fail()) fail(ErrorCode::Io, "the stream has failed, or was never opened");
+  requireUsable(stream);
   return *stream.rdbuf();
+}
+
+// std::cin reads through C's stdin, and shows an error there as the end of the input.
+bool wasInterrupted(const std::istream& stream) {
+  if (stream.rdbuf() != std::cin.rdbuf() || std::ferror(stdin) == 0) return false;
+  if (errno != EINTR) failSystem("read");
+  std::clearerr(stdin);
+  return true;
 }
 
 // Leaves the stream where it found it, so that one stream can be probed and then opened.
@@ -131,10 +140,19 @@ bool isSequential(const Input& input) {
          (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
+void requireUsable(const std::istream& stream) {
+  if (stream.fail()) fail(ErrorCode::Io, "the stream has failed, or was never opened");
+}
+
 std::size_t readStream(std::istream& stream, MutableBytes out) {
   try {
-    return static_cast<std::size_t>(bufferOf(stream).sgetn(
-        reinterpret_cast<char*>(out.data()), static_cast<std::streamsize>(out.size())));
+    std::size_t got = 0;
+    do {
+      got += static_cast<std::size_t>(
+          bufferOf(stream).sgetn(reinterpret_cast<char*>(out.data() + got),
+                                 static_cast<std::streamsize>(out.size() - got)));
+    } while (got < out.size() && wasInterrupted(stream));
+    return got;
   } catch (const std::ios::failure& failure) {
     throw Error(ErrorCode::Io, concat("cannot read: ", failure.what()), failure.code());
   }

@@ -24,6 +24,9 @@ inline void readAt(const Source& source, std::uint64_t offset, MutableBytes out)
   source.read({&request, 1});
 }
 
+/// Throws Error(Io) if `stream` has failed.
+void requireUsable(const std::istream& stream);
+
 /// Reads up to out.size() bytes, fewer only at the end, whatever exceptions the stream has set.
 std::size_t readStream(std::istream& stream, MutableBytes out);
 

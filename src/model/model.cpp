@@ -54,12 +54,7 @@ struct Model::Parts {
 
   // Parts from two builds of one program must not be run together.
   void checkHashes(std::optional<Section> witness, const Section& described) {
-    if (witness) {
-      const ProgramHashes& hashes = Access::segment(*witness)->index.tables().programs;
-      if (const auto listed = hashes.find(*scope.program); listed != hashes.end()) {
-        hash = listed->second;
-      }
-    }
+    if (witness) hash = listedHashOf(*witness);
     const auto check = [&](const Section& section) {
       const std::optional<Hash> stated = statedHashOf(section);
       if (stated && !hash) std::tie(hash, witness) = std::tie(stated, section);

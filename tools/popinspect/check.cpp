@@ -8,12 +8,16 @@
 namespace poppack::tools {
 
 Exit check(const CheckArguments& arguments) {
-  Expectations expected{.kinds = {Kind::Executable}, .program = arguments.program};
+  Expectations expected{.kinds = {Kind::Executable},
+                        .program = arguments.program,
+                        .onConflict = arguments.onConflict};
   if (arguments.hash) expected.hash = parseHash(*arguments.hash);
   if (arguments.target) expected.device = parseTarget(*arguments.target);
   // Like the probe itself, this never waits on a FIFO that it finds under a name.
+  const bool inherited = arguments.file == "-" || arguments.file == "/dev/stdin" ||
+                         arguments.file.starts_with("/dev/fd/");
   const ProbeResult result =
-      probe(arguments.file == "-" ? seekableInput("-") : Input(arguments.file), expected);
+      probe(inherited ? seekableInput(arguments.file) : Input(arguments.file), expected);
   if (result.error) throw Error(*result.error);
   if (!result.hash) {
     throw Error(ErrorCode::Ambiguous,

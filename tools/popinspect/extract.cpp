@@ -11,7 +11,7 @@ Exit extract(const SectionChoice& choice, const std::string& output) {
   std::error_code ignored;
   fs::path destination = output;
   if (output != "-" && fs::is_directory(destination, ignored)) {
-    destination /= safeFileName(section.name());
+    destination /= safeFileName(section);
     if (fs::is_symlink(destination, ignored)) {
       throw Error(ErrorCode::Io, destination.string() + ": a link could lead out of the folder");
     }

@@ -39,6 +39,7 @@ Exit run(int argc, char** argv) {
   checkVerb.add_option("--hash", checking.hash, "Require this hash, in hex");
   checkVerb.add_option("--program", checking.program, "The program meant, if there are several");
   checkVerb.add_option("--target", checking.target, kTargetHelp);
+  addOnConflict(checkVerb, checking.onConflict);
 
   std::vector<std::string> files;
   unsigned threads = 0;

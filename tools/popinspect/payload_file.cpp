@@ -1,5 +1,7 @@
 #include "popinspect/payload_file.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -17,12 +19,16 @@ void naming(const Sink& sink, const std::function<void()>& work) {
 
 }  // namespace
 
-std::string safeFileName(std::string_view name) {
-  constexpr std::size_t kLongest = 128;
-  std::string safe(name.substr(0, kLongest));
-  std::ranges::replace_if(
-      safe, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
-  return safe.empty() || safe.front() == '.' || safe.front() == '-' ? '_' + safe : safe;
+std::string safeFileName(const Section& section) {
+  constexpr std::size_t kLongest = 200;
+  std::string safe;
+  for (const char c : section.name()) {
+    const bool plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' ||
+                       (!safe.empty() && (c == '.' || c == '-'));
+    safe += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  if (!safe.empty() && safe.size() <= kLongest) return safe;
+  return safe.substr(0, kLongest) + '+' + section.digest().toHex();
 }
 
 void writePayload(const Section& section, Sink& sink, ProgressBar& progress) {

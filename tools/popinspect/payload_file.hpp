@@ -9,8 +9,8 @@
 
 namespace poppack::tools {
 
-/// A name for a file that resembles `name`, but is never a path, a flag or hidden.
-std::string safeFileName(std::string_view name);
+/// The section's name, percent-encoded so that it is never a path, a flag or hidden.
+std::string safeFileName(const Section& section);
 
 /// Writes the checked payload to `sink` in bounded memory, and commits it.
 void writePayload(const Section& section, Sink& sink, ProgressBar& progress);

@@ -89,7 +89,7 @@ class Unpacker {
       return;
     }
     // The number keeps names apart, also where the file system ignores case.
-    const std::string file = fmt::format("{:04}-{}", place, safeFileName(section.name()));
+    const std::string file = fmt::format("{:04}-{}", place, safeFileName(section));
     writePayload(section, *Sink::toFile(folder_ / file), progress);
     written_.push_back(folder_ / file);
     json["file"] = file;

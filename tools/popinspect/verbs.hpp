@@ -24,6 +24,7 @@ struct CheckArguments {
   std::optional<std::string> hash;
   std::string program;
   std::optional<std::string> target;
+  OnConflict onConflict = OnConflict::Error;
 };
 Exit check(const CheckArguments& arguments);
 

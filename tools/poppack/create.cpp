@@ -41,6 +41,12 @@ Plan planOf(const CreateArguments& arguments) {
   std::vector<std::string> files{arguments.manifest.value_or("")};
   for (const PlannedSection& section : plan.sections) files.push_back(section.file);
   requireStandardInputOnce(files);
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    if (file != "-" && std::filesystem::equivalent(file, arguments.file, ignored)) {
+      throw UsageError(file + " is both an input and the output");
+    }
+  }
   return plan;
 }
 
