@@ -33,6 +33,28 @@ void tenTimesTheTensors(benchmark::State& state) {
   compare(state, fetchOne(large.path(), 1'000'000), fetchOne(small.path(), 100'000));
 }
 
+void saveModel(const fs::path& path, std::size_t count) {
+  Writer writer(path);
+  Metadata metadata;
+  for (std::size_t i = 0; i < count; ++i) {
+    metadata.anchors.push_back({.name = nameOf(i), .direction = Direction::Input});
+    writer.addTensor(nameOf(i), {}, std::array<char, 1>{});
+  }
+  writer.addMetadata({.program = "net"}, metadata);
+  writer.close();
+}
+
+void tenTimesTheAnchors(benchmark::State& state) {
+  const ScratchFile large;
+  const ScratchFile small;
+  saveModel(large.path(), 100'000);
+  saveModel(small.path(), 10'000);
+  const auto gather = [](const ScratchFile& file) {
+    return [&] { return keep(Model(Reader(file.path()), {.requireExecutable = false})); };
+  };
+  compare(state, gather(large), gather(small));
+}
+
 Contender probeOften(const fs::path& path) {
   return [=] {
     for (int i = 0; i < 1000; ++i) {
@@ -56,6 +78,7 @@ void probeLargeAgainstSmall(benchmark::State& state) {
 void addOpenBenchmarks() {
   addComparison("1000_probes/1GiB_vs_1MiB", 21, probeLargeAgainstSmall);
   addComparison("open_and_fetch_one/1000000_tensors_vs_100000", 21, tenTimesTheTensors);
+  addComparison("gather_model/100000_anchors_vs_10000", 9, tenTimesTheAnchors);
 }
 
 }  // namespace poppack::bench

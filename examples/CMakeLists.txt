@@ -1,5 +1,5 @@
 # Each folder is also a project of its own, to copy from.
-foreach(example save_and_load)
+foreach(example save_and_load tiny_framework)
   add_subdirectory(${example})
   poppack_configure(${example})
 endforeach()

@@ -8,6 +8,9 @@ if(POPPACK_WITH_JSON)
 endif()
 if(POPPACK_BUILD_TOOLS)
   list(APPEND folders tools)
+  if(POPPACK_BUILD_EXAMPLES)
+    list(APPEND folders examples)
+  endif()
 endif()
 list(TRANSFORM folders APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
@@ -20,8 +23,12 @@ target_link_libraries(poppack_tests PRIVATE poppack::poppack poppack::xxhash GTe
 # Optimising test code would take longer than running it.
 target_compile_options(poppack_tests PRIVATE -O0)
 if(POPPACK_BUILD_TOOLS)
+  # The system's own, ahead of any on the PATH: it has the system's xxhash and zstandard modules.
+  find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
   target_compile_definitions(poppack_tests PRIVATE
-                             POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>")
+    POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
+    POPPACK_PYTHON="${POPPACK_PYTHON}"
+    POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader")
   add_dependencies(poppack_tests popinspect_tool poppack_tool)
   add_subdirectory(docs)
 endif()

@@ -7,6 +7,13 @@
 namespace poppack::test {
 namespace {
 
+// Calls that would compile into something other than what they seem to say.
+static_assert(!std::is_constructible_v<Bytes, const float*, std::size_t>);
+static_assert(!std::is_constructible_v<MutableBytes, float*, std::size_t>);
+static_assert(!std::is_constructible_v<MutableBytes, std::vector<float>>);
+static_assert(!std::is_constructible_v<Bytes, std::vector<std::string_view>>);
+static_assert(!std::is_constructible_v<Payload, decltype("literal")>);
+
 TEST(Hash, ZeroExtendsAndPrintsTheHighHalfFirst) {
   EXPECT_EQ(Hash(0xabc).toHex(), "00000000000000000000000000000abc");
   EXPECT_EQ(Hash(1, 2).toHex(), "00000000000000010000000000000002");

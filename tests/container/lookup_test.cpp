@@ -124,6 +124,20 @@ TEST(ProgramHash, DefaultsToTheDigestOfTheFirstExecutable) {
   EXPECT_EQ(reader.readExecutableHash(), reader.sections()[0].digest());
 }
 
+TEST(ProgramHash, OneThatWinsAConflictNeverVouchesForOtherCode) {
+  const auto build = [](const std::string& arch, Hash hash) {
+    return fileOf([&](Writer& out) {
+      out.addExecutable({.name = "net", .target = {{{"arch", arch}}}, .hash = hash}, hash.toHex());
+    });
+  };
+  const auto replaced = memory(build("a", 1) + build("a", 2));
+  EXPECT_ERROR(Reader(replaced).readExecutableHash(), Conflict, "\"net\" is both");
+  EXPECT_EQ(Reader(replaced, {.onConflict = OnConflict::First}).readExecutableHash(), Hash(1));
+  EXPECT_EQ(probe(replaced, {.program = "net", .onConflict = OnConflict::Last}).hash, Hash(2));
+  const Reader mixed(memory(build("a", 1) + build("b", 2)), {.onConflict = OnConflict::Last});
+  EXPECT_ERROR(mixed.readExecutableHash(), Conflict, "for arch=a", "another build");
+}
+
 TEST(ProgramHash, CanBeStatedByAnySectionOfTheProgram) {
   EXPECT_EQ(Reader(holding("", {.program = "net", .hash = 5})).readExecutableHash("net"), Hash(5));
   const Reader reader(memory(fileOf([](Writer& out) {

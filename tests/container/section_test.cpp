@@ -31,6 +31,33 @@ TEST_F(Reading, RangeCostsOnlyTheChunksThatItTouches) {
   EXPECT_ERROR(section.view(), Unsupported, "cannot be mapped");
 }
 
+TEST_F(Reading, ManyRangesOfOneChunkReadItOnce) {
+  const auto source = std::make_shared<CountingSource>(memory(readFile(path)));
+  const Reader reader(source);
+  for (const Section& section : reader.sections()) {
+    std::string rows(payload.size(), '\0');
+    std::string whole(payload.size(), '\0');
+    std::vector<LoadRequest> requests{{section, whole}};
+    for (std::size_t at = 0; at < rows.size(); at += 4096)
+      requests.push_back({section, {&rows[at], 4096}, at});
+    source->reset();
+    reader.readInto(requests);
+    EXPECT_EQ(source->bytes, section.storedSize());
+    EXPECT_TRUE(sameBytes(rows, payload));
+    EXPECT_TRUE(sameBytes(whole, payload));
+  }
+}
+
+TEST_F(Reading, TakesBracedListsAndTemporaries) {
+  const Reader reader(std::vector{path});
+  std::string start(4, '\0');
+  reader.readInto({{reader.opaque("plain"), start}});
+  EXPECT_EQ(start, "line");
+  EXPECT_EQ(reader.load({reader.opaque("plain"), reader.opaque("packed")}).size(), 2U);
+  EXPECT_TRUE(
+      sameBytes(Reader(Source::fromMemory(readFile(path))).opaque("plain").view(), payload));
+}
+
 TEST_F(Reading, RangePastTheEndIsRefused) {
   const Section section = Reader(path).opaque("plain");
   std::string out(2, '\0');

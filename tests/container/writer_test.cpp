@@ -1,3 +1,6 @@
+#include <fcntl.h>
+
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -86,9 +89,31 @@ TEST_F(Writing, SerialiserThatSeeksFailsTheWriter) {
 
 TEST_F(Writing, StreamThatDroppedBytesFailsTheWriter) {
   SectionWriter section = writer.beginOpaque({.name = "holed"});
+  section.stream().exceptions(std::ios::goodbit);
   section.stream().setstate(std::ios::failbit);
   section.stream() << "dropped";
   EXPECT_ERROR(writer.close(), Io, "opaque \"holed\"", "stream has failed");
+}
+
+TEST_F(Writing, CopyingAStreamBufferDoesNotSwallowErrors) {
+  SectionWriter first = writer.beginOpaque({.name = "first"});
+  std::ostream& stream = first.stream();
+  writer.beginOpaque({.name = "second"});
+  EXPECT_ERROR(stream << std::istringstream("late").rdbuf(), InvalidState, "has ended");
+}
+
+TEST_F(Writing, ErrorOnStandardInputIsNotTakenForItsEnd) {
+  EXPECT_EQ(0, inChildProcess([&] {
+              ::dup2(::open(dir.path().c_str(), O_RDONLY), STDIN_FILENO);
+              EXPECT_ERROR(writer.addOpaque({}, Payload::from(std::cin)), Io, "Is a directory");
+            }));
+}
+
+TEST_F(Writing, InputFileThatChangesMeanwhileIsReported) {
+  writeFile(dir / "input", noise(2 * kMiB));
+  const auto grow = [&](std::uint64_t) { fs::resize_file(dir / "input", 3 * kMiB); };
+  Writer slow(dir / "b.pop", {.threads = 1, .onProgress = grow});
+  EXPECT_ERROR(slow.addOpaque({}, Payload::from(dir / "input")), Io, "input: it changed");
 }
 
 TEST_F(Writing, RefusedCallChangesNothing) {
@@ -103,6 +128,8 @@ TEST_F(Writing, RefusedCallChangesNothing) {
   EXPECT_ERROR(writer.addOpaque({.name = "x"}, Payload::from(dir.path())), Io, "Is a directory");
   EXPECT_ERROR(writer.addOpaque({.name = "x"}, ""sv, {.alignment = 100}), InvalidArgument, "100");
   EXPECT_ERROR(writer.addOpaque({.name = "x"}, "abc"sv, {.size = 2}), Mismatch, "3 bytes");
+  std::ifstream unopened(dir / "missing");
+  EXPECT_ERROR(writer.addOpaque({.name = "x"}, Payload::from(unopened)), Io, "never opened");
   open.write("still open"sv);
   writer.addOpaque({.name = "x"}, ""sv);
   EXPECT_THAT(namesOf(finish().sections()), ElementsAre("net", "open", "x"));

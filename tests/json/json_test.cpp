@@ -48,6 +48,14 @@ TEST(Json, EveryValueComesBackExactly) {
   }
 }
 
+TEST(Json, DescribesAnOperator) {
+  const Operator op{
+      .name = "a\"b", .type = "Relu", .inputs = {{0, {"x", {ElementType::F16, {2}}}}}};
+  EXPECT_EQ(toJson(op.describe()),
+            R"({"attributes":{},"domain":"","inputs":[{"name":"x","position":0,"shape":[2],)"
+            R"("type":"f16"}],"name":"a\"b","outputs":[],"type":"Relu","version":1})");
+}
+
 TEST(Json, MistakesAreNamed) {
   EXPECT_ERROR(fromJson("{\n\"a\": 1,\n}"), InvalidArgument, "not valid JSON", "line 3");
   EXPECT_ERROR(fromJson(R"({"a": 1, "a": 2})"), InvalidArgument, "a: this key is given twice");

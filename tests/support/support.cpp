@@ -15,7 +15,7 @@ std::string noise(std::size_t size, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<std::uint64_t> words(size / 8 + 1);
   std::ranges::generate(words, random);
-  return text({words.data(), size});
+  return text(Bytes(words).first(size));
 }
 
 std::string prose(std::size_t size) {
@@ -50,10 +50,7 @@ std::string fileOf(const std::function<void(Writer&)>& fill, const WriterOptions
   return std::move(out).str();
 }
 
-std::shared_ptr<Source> memory(std::string bytes) {
-  const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return Source::fromMemory(*owner, owner);
-}
+std::shared_ptr<Source> memory(std::string bytes) { return Source::fromMemory(std::move(bytes)); }
 
 std::string readFile(const fs::path& path) {
   std::ostringstream out;

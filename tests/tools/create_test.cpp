@@ -1,4 +1,4 @@
-#include "tools/shell.hpp"
+#include "support/shell.hpp"
 
 namespace poppack::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/shell.hpp"
+#include "support/shell.hpp"
 
 namespace poppack::test {
 namespace {
@@ -66,6 +66,7 @@ TEST_F(Popinspect, EveryVerbReadsAPipe) {
   EXPECT_EQ(output("cat a.pop | popinspect check -"), Hash(0xbeef).toHex() + "\n");
   EXPECT_EQ(output("cat a.pop | popinspect extract - net --target arch=b -o -"), "for b");
   EXPECT_EQ(output("popinspect diff <(cat a.pop) - < a.pop"), "");
+  EXPECT_EQ(output("popinspect check <(cat a.pop)"), Hash(0xbeef).toHex() + "\n");
   EXPECT_THAT(output("cat a.pop | popinspect -"), HasSubstr("4 sections"));
   EXPECT_THAT(complaint("popinspect - < /dev/zero"), HasSubstr("filled with zeros"));
 }
@@ -118,8 +119,16 @@ TEST_F(Popinspect, NamesStayTextAndInsideTheFolder) {
   output("mkdir -p in/side; ln -s ../../victim in/side/link; popinspect extract evil.pop '" + evil +
          "' -o in/side; popinspect extract evil.pop .. -o in/side");
   EXPECT_THAT(complaint("popinspect extract evil.pop link -o in/side"), HasSubstr("lead out"));
-  EXPECT_EQ(output("cat in/side/_*| wc -c; ls -A . in"),
+  EXPECT_EQ(output("cat in/side/%2E*| wc -c; ls -A . in"),
             "2\n.:\na.pop\nevil.pop\nin\n\nin:\nside\n");
+}
+
+TEST_F(Popinspect, DifferentNamesExtractToDifferentFiles) {
+  output(
+      "poppack create b.pop --opaque a/b=/bin/sh --opaque a_b=/bin/sh --opaque é=/bin/sh; mkdir "
+      "out;"
+      "for name in a/b a_b é; do popinspect extract b.pop $name -o out; done");
+  EXPECT_EQ(output("LC_ALL=C ls out"), "%C3%A9\na%2Fb\na_b\n");
 }
 
 TEST_F(Popinspect, DiffIgnoresStorageAndNamesWhatDiffers) {

@@ -1,0 +1,140 @@
+#include "support/support.hpp"
+
+namespace poppack::test {
+namespace {
+
+const TensorInfo kPair{ElementType::F32, {2}};
+using Floats = std::vector<float>;
+
+Reader weights() {
+  return Reader(memory(fileOf([](Writer& out) {
+    out.addAlias({.name = "tied"}, out.addTensor("a", kPair, Floats{1, 2}));
+    out.addTensor({.name = "grouped", .replicaGroups = 2}, kPair, Floats{3, 4, 5, 6});
+    out.addTensor("b", kPair, Floats{7, 8});
+    out.addOpaque({.name = "blob"}, "12345678"sv);
+  })));
+}
+
+TEST(TensorData, CopyViewAndAdoptedVectorDifferInWhoseMemoryTheyUse) {
+  Floats values{1, 2};
+  const void* address = values.data();
+  const TensorData copy = TensorData::copyOf(kPair, values);
+  TensorData view = TensorData::viewOf(kPair, values);
+  view.reset(Floats{3, 4});
+  EXPECT_THAT(values, ElementsAre(3, 4));
+  EXPECT_TRUE(sameBytes(copy, Floats{1, 2}));
+  EXPECT_TRUE(view.isView());
+
+  const TensorData adopted = TensorData::adopt(kPair, std::move(values));
+  EXPECT_EQ(adopted.data(), address);
+  EXPECT_FALSE(adopted.isView());
+  EXPECT_TRUE(sameBytes(adopted, Floats{3, 4}));
+}
+
+TEST(TensorData, SizeIsCheckedWithReplicaGroupsCounted) {
+  Floats four{1, 2, 3, 4};
+  EXPECT_ERROR(TensorData::copyOf(kPair, four), Mismatch, "16 bytes", "f32[2] takes 8");
+  EXPECT_ERROR(TensorData::viewOf(kPair, four, 0), InvalidArgument, "0 replica groups");
+  EXPECT_ERROR(TensorData::adopt(kPair, std::move(four), 3), Mismatch, "3 replica groups");
+  TensorData data = TensorData::copyOf(kPair, four, 2);  // NOLINT(bugprone-use-after-move)
+  EXPECT_ERROR(data.reset(Floats{9, 9}), Mismatch, "in 2 replica groups takes 16");
+  EXPECT_TRUE(sameBytes(data, Floats{1, 2, 3, 4}));
+}
+
+TEST(TensorData, OnlyAnOwnerCanChangeItsSize) {
+  Floats values{1, 2};
+  TensorData owner = TensorData::copyOf(kPair, values);
+  owner.resize(kPair, 2);
+  EXPECT_TRUE(sameBytes(owner, Floats{1, 2, 0, 0}));
+  owner.resize({ElementType::F32, {}});
+  EXPECT_TRUE(sameBytes(owner, Floats{1}));
+
+  TensorData view = TensorData::viewOf(kPair, values);
+  EXPECT_ERROR(view.resize(kPair, 2), InvalidState, "a view");
+  EXPECT_EQ(view.replicaGroups(), 1U);
+  view.resize({ElementType::U8, {8}});
+  EXPECT_EQ(view.data(), static_cast<void*>(values.data()));
+}
+
+TEST(TensorData, ComesFromASectionAndGoesToAWriter) {
+  const Reader in = weights();
+  const TensorData data = TensorData::load(in.tensor("grouped"));
+  const Reader again(memory(fileOf([&](Writer& out) {
+    out.addTensor({.name = "grouped", .replicaGroups = data.replicaGroups()}, data.info(), data);
+  })));
+  EXPECT_EQ(again.tensor("grouped").digest(), in.tensor("grouped").digest());
+
+  Floats values(2);
+  TensorData view = TensorData::viewOf(kPair, values);
+  view.reset(in.tensor("b"));
+  EXPECT_ERROR(view.reset(in.tensor("grouped")), Mismatch, "\"grouped\"", "2 replica groups");
+  EXPECT_ERROR(view.reset(in.opaque("blob")), Mismatch, "not a tensor");
+  EXPECT_THAT(values, ElementsAre(7, 8));
+}
+
+TEST(WeightMap, LoadsStraightIntoTheCallersMemory) {
+  Floats a(2);
+  Floats grouped(4);
+  WeightMap map;
+  map.add("grouped", kPair, grouped);
+  map.add("a", kPair, a);
+  map.add("tied", kPair, a);
+  map.load(weights());
+  EXPECT_THAT(a, ElementsAre(1, 2));
+  EXPECT_THAT(grouped, ElementsAre(3, 4, 5, 6));
+}
+
+TEST(WeightMap, RefusesMistakesBeforeItWritesAnything) {
+  Floats a(2);
+  Floats other(2);
+  const auto loadWith = [&](const std::string& name, const TensorInfo& info, Floats& memory) {
+    WeightMap map;
+    map.add("a", kPair, a);
+    map.add(name, info, memory);
+    map.load(weights());
+  };
+  EXPECT_ERROR(loadWith("a", kPair, other), Conflict, "already has \"a\"");
+  EXPECT_ERROR(loadWith("unknown", kPair, other), NotFound, "tensor \"unknown\"");
+  EXPECT_ERROR(loadWith("b", {ElementType::I32, {2}}, other), Mismatch, "\"b\"", "i32[2]");
+  EXPECT_ERROR(loadWith("grouped", kPair, other), Mismatch, "\"grouped\"", "destination has 8");
+  EXPECT_ERROR(loadWith("b", kPair, a), Conflict, "overlaps");
+  EXPECT_THAT(a, ElementsAre(0, 0));
+}
+
+TEST(Callbacks, SaveAndRestoreNeedMemoryForOneTensorAtATime) {
+  const std::vector<Descriptor> tensors{{.name = "1"}, {.name = "2"}, {.name = "3"}};
+  std::string staging(1000, '\0');
+  std::string calls;
+  const auto supply = [&](const Descriptor& tensor) {
+    calls += "+" + tensor.name;
+    staging.assign(staging.size(), tensor.name[0]);
+    return SuppliedTensor{{.shape = {staging.size()}}, staging};
+  };
+  const auto release = [&](const Descriptor& tensor) {
+    calls += "-" + tensor.name;
+    staging.assign(staging.size(), '!');
+  };
+  const Reader in(memory(fileOf([&](Writer& out) { saveTensors(out, tensors, supply, release); },
+                                {.compression = Compression::Zstd, .threads = 2})));
+  EXPECT_EQ(calls, "+1-1+2-2+3-3");
+
+  std::string restored;
+  restoreTensors(
+      in.sections(), [&](const Section&) { return MutableBytes(staging); },
+      [&](const Section&) { restored += staging.back(); });
+  EXPECT_EQ(restored, "123");
+}
+
+TEST(Callbacks, DamagedTensorIsNeverReportedComplete) {
+  std::string file = fileOf([](Writer& out) { out.addTensor("w", {.shape = {5}}, "bytes"sv); });
+  file[file.find("bytes")] = 'B';
+  std::string staging(5, '\0');
+  const auto receive = [&](const Section&) { return MutableBytes(staging); };
+  const auto complete = [](const Section&) { ADD_FAILURE(); };
+  EXPECT_ERROR(restoreTensors(Reader(memory(file)).sections(), receive, complete), Corrupt,
+               "\"w\"");
+  EXPECT_ERROR(restoreTensors(weights().sections(), receive, complete), Mismatch, "\"a\"");
+}
+
+}  // namespace
+}  // namespace poppack::test

@@ -1,0 +1,87 @@
+#include "support/shell.hpp"
+
+namespace poppack::test {
+namespace {
+
+class Edit : public Shell {
+ protected:
+  void SetUp() override {
+    writeFile(dir / "code", prose(kMiB));
+    output(
+        "echo old > old; echo new > new;"
+        "poppack create a.pop --executable net=code --target arch=a --opaque w=old --hash 7;"
+        "poppack create checkpoint.pop --opaque w=new");
+  }
+
+  std::vector<std::string> namesIn(const std::string& file) const {
+    verify(dir / file);
+    return namesOf(Reader(dir / file).sections());
+  }
+};
+
+TEST_F(Edit, AppendAddsAVariantAndRepackKeepsOnlyChosenTargets) {
+  output(
+      "poppack append a.pop --executable net=new --target arch=b &"
+      "poppack append a.pop --executable net=old --target arch=c; wait $!");
+  EXPECT_EQ(output("popinspect check a.pop"), Hash(7).toHex() + "\n");
+  output("poppack repack a.pop -o b.pop --keep-target arch=b,+more --keep-target arch=c");
+  EXPECT_THAT(namesIn("b.pop"), ElementsAre("w", "net", "net"));
+  EXPECT_EQ(output("popinspect check b.pop --target arch=b"), Hash(7).toHex() + "\n");
+  EXPECT_THAT(complaint("poppack repack a.pop -o a.pop --keep-target arch=z"),
+              HasSubstr("no executable that fits arch=z"));
+}
+
+TEST_F(Edit, RepackCompressesDecompressesAndDeduplicates) {
+  output(
+      "poppack repack a.pop -o small.pop --compress; popinspect diff a.pop small.pop;"
+      "cat small.pop | poppack repack - -o - | cmp - a.pop");
+  EXPECT_LT(fs::file_size(dir / "small.pop"), kMiB / 4);
+  output(
+      "poppack create twice.pop --opaque a=code --opaque b=code; poppack repack twice.pop -o "
+      "once.pop;"
+      "poppack repack once.pop -o - --no-deduplicate | cmp - twice.pop");
+  EXPECT_EQ(listed("once.pop").at(1).at("layout").as<std::string>(), "duplicate");
+}
+
+TEST_F(Edit, RepackDropsSectionsAndRefusesANameThatMatchesNothing) {
+  output(
+      "poppack repack a.pop -o 1 --drop w; poppack repack --drop-kind executable a.pop -o 2;"
+      "poppack repack a.pop -o 3 --drop-program net");
+  EXPECT_THAT(namesIn("1"), ElementsAre("net"));
+  EXPECT_THAT(namesIn("2"), ElementsAre("w"));
+  EXPECT_THAT(namesIn("3"), ElementsAre("w"));
+  EXPECT_THAT(complaint("poppack repack a.pop -o 4 --drop ww"),
+              HasSubstr("no section called \"ww\""));
+}
+
+TEST_F(Edit, MergeNamesAConflictAndHowToSettleIt) {
+  EXPECT_THAT(
+      complaint("poppack merge a.pop checkpoint.pop -o m.pop"),
+      testing::ContainsRegex("\"w\" differs between a.pop .* checkpoint.pop .*--on-conflict"));
+  output("poppack merge a.pop checkpoint.pop -o a.pop --on-conflict last");
+  EXPECT_EQ(output("popinspect extract a.pop w -o -"), "new\n");
+  EXPECT_THAT(namesIn("a.pop"), ElementsAre("net", "w"));
+}
+
+TEST_F(Edit, RecoverSaysByItsStatusWhetherAnythingWasLost) {
+  EXPECT_EQ(complaint("head -c -100 a.pop > cut; poppack recover cut -o - | cmp - a.pop", 0),
+            "recovered 2 sections\n");
+  output("cat checkpoint.pop a.pop > both; head -c 100000 both > cut");
+  EXPECT_THAT(complaint("poppack recover cut -o saved", 3),
+              HasSubstr("dropped: cut: executable \"net\""));
+  EXPECT_THAT(namesIn("saved"), ElementsAre("w"));
+  EXPECT_THAT(run("popinspect --allow-torn-tail cut").out, HasSubstr("1 section\n"));
+  EXPECT_THAT(complaint("poppack recover code -o none"), HasSubstr("not a Poppack file"));
+}
+
+TEST_F(Edit, UsageErrorsExitWithTwo) {
+  for (const std::string arguments :
+       {"append a.pop", "append - --opaque x=old", "append a.pop --opaque x=a.pop", "repack a.pop",
+        "repack a.pop checkpoint.pop -o x", "merge -o x", "merge a.pop -o x --on-conflict newest",
+        "recover a.pop"}) {
+    EXPECT_THAT(complaint("poppack " + arguments, 2), HasSubstr("--help"));
+  }
+}
+
+}  // namespace
+}  // namespace poppack::test
