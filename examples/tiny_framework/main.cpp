@@ -35,7 +35,12 @@ void compileThroughCache(const std::filesystem::path& cache, const tiny::Graph& 
   const poppack::Hash hash = tiny::hashOf(graph, level);
   const std::filesystem::path file = cache / (hash.toHex() + ".pop");
   // The name is only a hint. What counts is the hash inside.
-  const bool hit = poppack::Reader::checkFileForValidExecutable(file) == hash;
+  using poppack::Kind;
+  const bool hit =
+      !poppack::probe(
+           file,
+           {.kinds = {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor}, .hash = hash})
+           .error;
   if (!hit) {
     std::filesystem::create_directories(cache);
     tiny::compile(graph, level, file);

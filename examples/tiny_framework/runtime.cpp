@@ -12,13 +12,15 @@ namespace {
 class Device {
  public:
   explicit Device(const poppack::Buffer& code) {
+    // The descriptor stays open: dlopen knows a library by its path, and a number can be reused.
     const int file = ::memfd_create("net.so", MFD_CLOEXEC);
     const bool written = ::write(file, code.data(), code.size()) == std::ssize(code);
     const std::string path = "/proc/self/fd/" + std::to_string(file);
-    void* library = written ? ::dlopen(path.c_str(), RTLD_NOW) : nullptr;
-    ::close(file);
-    if (library == nullptr) throw std::runtime_error("cannot load the executable");
-    library_.reset(library, ::dlclose);
+    library_.reset(written ? ::dlopen(path.c_str(), RTLD_NOW) : nullptr, [file](void* library) {
+      if (library != nullptr) ::dlclose(library);
+      ::close(file);
+    });
+    if (!library_) throw std::runtime_error("cannot load the executable");
   }
 
   poppack::MutableBytes memoryOf(const poppack::Anchor& anchor) const {
@@ -48,6 +50,7 @@ poppack::Target thisMachine() {
 std::vector<float> run(const std::vector<std::string>& files, const std::vector<float>& x) {
   const poppack::Reader reader(files, {.onConflict = poppack::OnConflict::Last});
   const poppack::Model model(reader, {.device = thisMachine()});
+  if (model.userInputs().size() != 1) throw std::runtime_error("the files lack some weights");
   const Device device(model.executable().load());
   std::string entryPrefix;
   *model.opaque("lowering").stream() >> entryPrefix;

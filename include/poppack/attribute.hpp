@@ -21,6 +21,7 @@ using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 /// Null, a bool, a signed or unsigned integer, a float, a double, UTF-8 text, bytes, a list or a
 /// map. The type is part of the value: 1, 1U, 1.0F and 1.0 all differ, and so do 0.0 and -0.0.
+/// Bare braces make no list: write Attribute::List{1}, or pass a vector.
 class POPPACK_API Attribute {
  public:
   using Blob = std::vector<std::byte>;

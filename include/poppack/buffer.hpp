@@ -25,6 +25,9 @@ template <typename R>
 concept FillableRange = PlainRange<R> && std::ranges::borrowed_range<R> &&
     std::ranges::output_range<R, std::ranges::range_value_t<R>>;
 
+template <typename R>
+concept TemporaryRange = PlainRange<R> && !std::is_reference_v<R>;
+
 template <typename T>
 concept WiderThanByte = sizeof(std::conditional_t<std::is_void_v<T>, char, T>) > 1;
 }  // namespace detail

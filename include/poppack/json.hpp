@@ -14,7 +14,8 @@
 //     {"$map": {...}}     for a map that could be taken for one of these
 namespace poppack {
 
-/// ASCII only, so safe to print. `indent` is in spaces; 0 gives one line.
+/// ASCII only, so safe to print. `indent` is in spaces; 0 gives one line. Throws
+/// Error(InvalidArgument) for text that is not UTF-8.
 POPPACK_API std::string toJson(const Attribute& value, unsigned indent = 0);
 
 /// Throws Error(InvalidArgument), which names the line or the field. A repeated key is an error.

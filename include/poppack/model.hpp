@@ -23,9 +23,9 @@ struct ModelOptions {
 /// The sections of one program, gathered from a Reader and checked against each other. It reads no
 /// payload. Cheap to copy; safe to share among threads.
 ///
-/// The constructor names what is wrong in an Error: NotFound or Ambiguous for a part, Conflict as
-/// the Reader's onConflict says, and Mismatch for a tensor or a feed that disagrees with its anchor
-/// or for parts that state different hashes.
+/// The constructor names what is wrong in an Error: NotFound or Ambiguous for a part; Conflict as
+/// the Reader's onConflict says, or for an alias whose original was replaced without it; Mismatch
+/// for a tensor or a feed that disagrees with its anchor, or for parts of different builds.
 class POPPACK_API Model {
  public:
   explicit Model(const Reader& reader, const ModelOptions& options = {});

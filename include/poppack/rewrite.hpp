@@ -27,7 +27,8 @@ struct RewriteOptions {
 POPPACK_API void repack(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
 /// Makes one segment with one section of each identity. The Reader's onConflict chooses between
-/// different ones.
+/// different ones. Throws Error(Conflict) if what remains mixes two builds of a program, or has an
+/// alias whose original was replaced without it.
 POPPACK_API void merge(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
 struct Recovery {
@@ -38,7 +39,7 @@ struct Recovery {
 
 /// Copies every section of a cut or damaged file that is still whole. It uses an index where that
 /// is intact, and otherwise walks forward from the start. If no section is left, it throws and
-/// writes nothing.
+/// writes nothing. What is left of a program keeps its hash, so a probe does not show the loss.
 POPPACK_API Recovery recover(const Input& in, const Output& out, const WriterOptions& options = {},
                              const ReaderOptions& reading = {});
 

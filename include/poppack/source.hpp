@@ -27,8 +27,8 @@ class POPPACK_API Source {
   /// they must outlive every Reader, Section and View made from them.
   static std::shared_ptr<Source> fromMemory(Bytes bytes, std::shared_ptr<const void> owner = {});
   /// Takes over a temporary or moved Buffer, View, string or vector.
-  template <detail::PlainRange R>
-  static std::shared_ptr<Source> fromMemory(R&& bytes) requires(!std::is_reference_v<R>) {
+  template <detail::TemporaryRange R>
+  static std::shared_ptr<Source> fromMemory(R&& bytes) {
     const auto owner = std::make_shared<const R>(std::forward<R>(bytes));
     return fromMemory(*owner, owner);
   }

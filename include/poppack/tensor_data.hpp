@@ -33,6 +33,10 @@ class POPPACK_API TensorData {
   /// Loads a tensor section.
   static TensorData load(const Section& tensor);
 
+  TensorData(TensorData&&) noexcept = default;
+  /// Throws Error(InvalidState) if this is a view, which would have to move: use reset().
+  TensorData& operator=(TensorData&& other);  // NOLINT(performance-noexcept-move-constructor)
+
   const TensorInfo& info() const noexcept { return info_; }
   std::uint32_t replicaGroups() const noexcept { return replicaGroups_; }
   bool isView() const noexcept { return isView_; }

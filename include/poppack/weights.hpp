@@ -34,8 +34,18 @@ class POPPACK_API WeightMap {
 };
 
 struct SuppliedTensor {
-  TensorInfo info{};
-  Bytes bytes{};
+  /// `memory` must last until the tensor is complete.
+  SuppliedTensor(TensorInfo tensorInfo, Bytes memory)
+      : info(std::move(tensorInfo)), bytes(memory, nullptr) {}
+  /// Takes over a temporary or moved vector, Buffer or TensorData.
+  template <detail::TemporaryRange R>
+  SuppliedTensor(TensorInfo tensorInfo, R&& values) : info(std::move(tensorInfo)) {
+    const auto owner = std::make_shared<const R>(std::forward<R>(values));
+    bytes = View(*owner, owner);
+  }
+
+  TensorInfo info;
+  View bytes;
 };
 
 /// Saves tensors one at a time, so that together they may be larger than memory. For each in turn

@@ -6,6 +6,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/builds.hpp"
 #include "format/descriptor_codec.hpp"
 
 namespace poppack::detail {
@@ -51,15 +52,15 @@ Sections named(const Segments& segments, Kind kind, std::string_view name,
 // Visits the sections of `kind` that serve `program`, and the few others whose keys collide.
 void forEachNear(const Segments& segments, Kind kind, std::optional<std::string_view> program,
                  const auto& visit) {
-  const std::uint32_t own = keyOf(program.value_or(""));
-  const std::uint32_t shared = keyOf("");
   for (const auto& segment : segments) {
-    for (const Key& key : segment->index.tables().keys) {
-      const bool near = !program || key.program == own || key.program == shared;
-      if (near && segment->index.entry(key.section).kind == kind) {
-        visit(sectionAt(segment, key.section));
+    const Index& index = segment->index;
+    const auto visitAll = [&](std::span<const Key> keys) {
+      for (const Key& key : keys) {
+        if (index.entry(key.section).kind == kind) visit(sectionAt(segment, key.section));
       }
-    }
+    };
+    visitAll(program ? index.candidatesOfProgram(*program) : index.tables().keys);
+    if (program && keyOf(*program) != keyOf("")) visitAll(index.candidatesOfProgram(""));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/access.hpp"
+#include "container/builds.hpp"
 #include "container/catalog.hpp"
 #include "container/section_copier.hpp"
 #include "format/descriptor_codec.hpp"
@@ -46,6 +47,13 @@ void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
   }
   std::vector<SegmentPlan> plans{{catalog.attributes()}};
   for (const auto& sections : rivals) plans[0].sections.push_back(catalog.settle(sections));
+  const std::vector<Section>& winners = plans[0].sections;
+  requireSameBuilds(winners, ErrorCode::Conflict);
+  for (const Section& section : winners) {
+    if (section.layout() != Layout::Alias) continue;
+    const auto original = places.find(identityOf(*section.original()));
+    if (original != places.end()) requireStillTied(section, winners[original->second]);
+  }
   writeCopies(std::move(plans), out, options);
 }
 

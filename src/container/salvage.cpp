@@ -4,8 +4,10 @@
 
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
+#include "container/builds.hpp"
 #include "format/index_builder.hpp"
 #include "format/record_walker.hpp"
+#include "format/roster.hpp"
 #include "io/input.hpp"
 
 namespace poppack::detail {
@@ -120,10 +122,18 @@ class Salvager {
   void useRecords(std::uint64_t start, const Walk& walk) {
     if (walk.sections.empty() && walk.fault) return;
     const auto builder = std::make_shared<IndexBuilder>(walk.attributes, options_->limits);
+    // Only the lost index held a hash that was carried over. Without a footer, assume an append.
+    const auto footer = footers_.find(start);
+    const bool appended = footer == footers_.end() || footer->second.footer.appended != 0;
+    Roster roster;
     Scratch scratch;
     for (const Walk::Found& found : walk.sections) {
       const SectionRecord& record = found.section.record;
-      builder->beginSection(record, found.section.offset, found.section.info);
+      const SectionInfo& info = found.section.info;
+      const bool inherits = appended && info.kind() == Kind::Executable;
+      roster.admit(info, options_->limits,
+                   inherits ? hashForAppended(result_.segments, info) : std::nullopt);
+      builder->beginSection(record, found.section.offset, info);
       for (Chunk chunk : found.chunks) {
         if (record.layout == Layout::Contiguous) {
           attempt([&] {
@@ -136,7 +146,9 @@ class Salvager {
       }
       builder->endSection(found.end);
     }
-    add(start, Footer(), Index(builder->finish({}), View({}, builder), options_->limits));
+    add(start, Footer(),
+        Index(builder->finish(roster.programHashes(builder->entries())), View({}, builder),
+              options_->limits));
   }
 
   void noteLoss(const Walk& walk, std::uint64_t end) {

@@ -5,6 +5,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/builds.hpp"
 #include "container/loader.hpp"
 #include "container/segment.hpp"
 #include "container/writer_core.hpp"

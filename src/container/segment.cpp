@@ -99,12 +99,6 @@ Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t n
       withContext(context, [&] { return segment->index.describe(number); }), segment, number);
 }
 
-std::optional<Hash> listedHashOf(const Section& section) {
-  const ProgramHashes& hashes = Access::segment(section)->index.tables().programs;
-  const auto found = hashes.find(std::string(section.program()));
-  return found == hashes.end() ? std::nullopt : std::optional(found->second);
-}
-
 std::string contextOf(const Section& section) {
   return Access::segment(section)->source->name() + ": " + section.toString();
 }

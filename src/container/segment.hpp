@@ -36,9 +36,6 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
 
 Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t number);
 
-/// The hash that the section's segment lists for its program.
-std::optional<Hash> listedHashOf(const Section& section);
-
 /// The file's name and the section's, to put before a cause.
 std::string contextOf(const Section& section);
 

@@ -2,6 +2,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/builds.hpp"
 #include "container/section_writer.hpp"
 #include "container/segment.hpp"
 #include "io/append_sink.hpp"
@@ -82,22 +83,6 @@ SectionId add(WriterCore& core, FullDescriptor descriptor, const Payload& payloa
   const auto source = withContext(context, [&] { return openSource(input); });
   settleSize(source->size());
   return addSource(core, info, *source, options);
-}
-
-// A further variant shares its program's hash. An executable that replaces one does not.
-std::optional<Hash> hashForAppended(const Segments& earlier, const SectionInfo& executable) {
-  std::optional<Hash> hash;
-  const std::string identity = identityOf(executable);
-  for (const auto& segment : earlier) {
-    const ProgramHashes& programs = segment->index.tables().programs;
-    const auto found = programs.find(std::string(executable.name()));
-    if (found == programs.end()) continue;
-    hash = found->second;
-    for (const Key& key : segment->index.candidates(executable.name(), executable.name())) {
-      if (identityOf(sectionAt(segment, key.section)) == identity) return std::nullopt;
-    }
-  }
-  return hash;
 }
 
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {

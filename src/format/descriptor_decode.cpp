@@ -161,6 +161,7 @@ void checkSize(Kind kind, const TensorInfo& info, std::uint32_t groups, std::uin
 void checkKindRules(const FullDescriptor& full) {
   const auto& [kind, common, tensor, metadata] = full;
   require(kind != Kind{}, "the section has no kind");
+  require(kind != Kind::Executable || !common.name.empty(), "an executable needs a name");
   require(!common.hash || !common.program.empty(), "a hash needs a program to belong to");
   require(common.replicaGroups != 0, "there are 0 replica groups");
   if (kind > Kind::Feed) return;
@@ -170,7 +171,6 @@ void checkKindRules(const FullDescriptor& full) {
           "metadata sections, and nothing else, have metadata");
   require(common.replicaGroups == 1 || kind == Kind::Tensor, "only tensors have replica groups");
   if (kind == Kind::Executable) {
-    require(!common.name.empty(), "an executable needs a name");
     require(common.program == common.name, "an executable's program must be its own name");
   }
   if (kind == Kind::Metadata) require(!common.program.empty(), "metadata needs a program");

@@ -137,4 +137,14 @@ std::span<const Key> Index::candidates(std::string_view name, std::string_view p
   return keysBetween(tables_.keys, first, {first.name, first.program, UINT32_MAX});
 }
 
+std::span<const Key> Index::candidatesOfProgram(std::string_view program) const {
+  std::vector<Key>& keys = byProgram_->keys;
+  std::call_once(byProgram_->sorted, [&] {
+    keys.assign(tables_.keys.begin(), tables_.keys.end());
+    std::ranges::sort(keys, {}, [](const Key& key) { return std::pair(key.program, key.section); });
+  });
+  const auto found = std::ranges::equal_range(keys, keyOf(program), {}, &Key::program);
+  return {found.begin(), found.end()};
+}
+
 }  // namespace poppack::detail

@@ -2,6 +2,8 @@
 
 #include <compare>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -68,7 +70,7 @@ struct IndexTables {
 
 View encodeIndex(const IndexTables& tables);
 
-/// A segment's index, used in place. Immutable, so safe to share among threads.
+/// A segment's index, used in place. Safe to share among threads.
 ///
 /// Every number in it has been checked. Descriptors are checked as they are asked for, so that
 /// opening costs little for sections that are never used.
@@ -90,8 +92,16 @@ class Index {
   /// The keys of all sections that may have this name, or this name and program.
   std::span<const Key> candidates(std::string_view name) const;
   std::span<const Key> candidates(std::string_view name, std::string_view program) const;
+  /// The same for a program alone. The first call sorts the keys for that.
+  std::span<const Key> candidatesOfProgram(std::string_view program) const;
 
  private:
+  struct ByProgram {
+    std::once_flag sorted;
+    std::vector<Key> keys;
+  };
+
+  std::unique_ptr<ByProgram> byProgram_ = std::make_unique<ByProgram>();
   std::shared_ptr<const View> bytes_;
   IndexTables tables_;
   std::vector<std::uint32_t> keyPlaces_;  // Where each section is in the keys.

@@ -72,8 +72,9 @@ struct Encode {
 
 // The message may quote the input, so all but plain ASCII is escaped.
 [[noreturn]] void refuse(const std::string& field, const std::string& cause) {
+  const std::string text = field.empty() ? cause : field + ": " + cause;
   std::string message;
-  for (const char c : field.empty() ? cause : field + ": " + cause) {
+  for (const char c : text) {
     message += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", std::byte(c));
   }
   throw Error(ErrorCode::InvalidArgument, message);
@@ -159,12 +160,12 @@ Attribute decode(const Json& json, const std::string& field) {
 // nesting that would exhaust the stack.
 class Strictness final : public nlohmann::json_sax<Json> {
  public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return next(); }
+  bool boolean(bool /*value*/) override { return next(); }
+  bool number_integer(number_integer_t /*value*/) override { return next(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return next(); }
+  bool string(string_t& /*value*/) override { return next(); }
+  bool binary(binary_t& /*value*/) override { return next(); }
   bool start_array(std::size_t /*size*/) override { return enter(); }
   bool start_object(std::size_t /*size*/) override { return enter(); }
   bool end_array() override { return leave(); }
@@ -172,13 +173,13 @@ class Strictness final : public nlohmann::json_sax<Json> {
 
   bool number_float(number_float_t /*value*/, const string_t& text) override {
     if (text.find_first_not_of("-0123456789") == std::string::npos) {
-      refuse(lastKey_, text + " does not fit in 64 bits");
+      refuse(field(), text + " does not fit in 64 bits");
     }
-    return true;
+    return next();
   }
   bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) refuse(name, "this key is given twice in one object");
-    lastKey_ = name;
+    levels_.back().key = name;
+    if (!levels_.back().keys.insert(name).second) refuse(field(), "this key is given twice");
     return true;
   }
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
@@ -188,29 +189,52 @@ class Strictness final : public nlohmann::json_sax<Json> {
   }
 
  private:
+  // An object if it has keys, and otherwise a list.
+  struct Level {
+    std::set<std::string> keys;
+    std::string key;
+    std::size_t items = 0;
+  };
+
+  bool next() {
+    if (!levels_.empty()) ++levels_.back().items;
+    return true;
+  }
   bool enter() {
-    if (keys_.size() == kMaxDepth) refuse(lastKey_, "nested too deeply");
-    keys_.emplace_back();
+    if (levels_.size() == kMaxDepth) refuse("", "it is nested too deeply");
+    levels_.emplace_back();
     return true;
   }
   bool leave() {
-    keys_.pop_back();
-    return true;
+    levels_.pop_back();
+    return next();
+  }
+  std::string field() const {
+    std::string path;
+    for (const Level& level : levels_) {
+      path += level.keys.empty() ? fmt::format("[{}]", level.items)
+                                 : (path.empty() ? "" : ".") + level.key;
+    }
+    return path;
   }
 
-  std::vector<std::set<std::string>> keys_;
-  std::string lastKey_;
+  std::vector<Level> levels_;
 };
 
 }  // namespace
 
 std::string toJson(const Attribute& value, unsigned indent) {
-  return std::visit(Encode(), value.value())
-      .dump(indent == 0 ? -1 : static_cast<int>(indent), ' ', /*ensure_ascii=*/true,
-            Json::error_handler_t::replace);
+  try {
+    return std::visit(Encode(), value.value())
+        .dump(indent == 0 ? -1 : static_cast<int>(indent), ' ', /*ensure_ascii=*/true);
+  } catch (const Json::type_error&) {
+    refuse("", "text that is not UTF-8 cannot be written as JSON");
+  }
 }
 
 Attribute fromJson(std::string_view text) {
+  // The parser would take it for the end.
+  if (text.find('\0') != std::string_view::npos) refuse("not valid JSON", "it has a zero byte");
   Strictness strictness;
   Json::sax_parse(text, &strictness);
   return decode(Json::parse(text), "");

@@ -4,6 +4,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/builds.hpp"
 #include "container/catalog.hpp"
 #include "format/descriptor_codec.hpp"
 #include "model/tensor_checks.hpp"
@@ -46,27 +47,26 @@ struct Model::Parts {
     opaques = reader.select(Kind::Opaque, scope);
     tensors = reader.select(Kind::Tensor, scope);
     feeds = reader.select(Kind::Feed, scope);
-    checkHashes(options.requireExecutable ? reader.get(Kind::Executable, *scope.program, scope)
-                                          : reader.find(Kind::Executable, *scope.program, scope),
-                described);
+    const std::optional<Section> executable =
+        options.requireExecutable ? reader.get(Kind::Executable, *scope.program, scope)
+                                  : reader.find(Kind::Executable, *scope.program, scope);
+    std::vector<Section> all{described};
+    if (executable) all.insert(all.begin(), *executable);
+    for (const auto* more : {&opaques, &tensors, &feeds})
+      all.insert(all.end(), more->begin(), more->end());
+    requireSameBuilds(all, ErrorCode::Mismatch);
+    for (const Section& section : all) {
+      if (!hash)
+        hash = section.kind() == Kind::Executable ? listedHashOf(section) : statedHashOf(section);
+      if (section.layout() == Layout::Alias) checkTie(section);
+    }
     sortAnchors();
   }
 
-  // Parts from two builds of one program must not be run together.
-  void checkHashes(std::optional<Section> witness, const Section& described) {
-    if (witness) hash = listedHashOf(*witness);
-    const auto check = [&](const Section& section) {
-      const std::optional<Hash> stated = statedHashOf(section);
-      if (stated && !hash) std::tie(hash, witness) = std::tie(stated, section);
-      if (!stated || stated == hash) return;
-      failAt(section, ErrorCode::Mismatch,
-             concat("it is from a build with hash ", *stated, ", but ", contextOf(*witness),
-                    " is from one with ", *hash));
-    };
-    check(described);
-    for (const auto* sections : {&opaques, &tensors, &feeds}) {
-      for (const Section& section : *sections) check(section);
-    }
+  void checkTie(const Section& alias) const {
+    const Section original = *alias.original();
+    const Scope exactly{std::string(original.program()), targetOf(original)};
+    requireStillTied(alias, reader.get(original.kind(), original.name(), exactly));
   }
 
   void sortAnchors() {

@@ -37,6 +37,18 @@ TensorData::TensorData(TensorInfo info, std::uint32_t replicaGroups, Buffer byte
   requireSize(info_, replicaGroups_, bytes_.size());
 }
 
+// NOLINTNEXTLINE(performance-noexcept-move-constructor,bugprone-exception-escape)
+TensorData& TensorData::operator=(TensorData&& other) {
+  if (this == &other) return *this;
+  if (isView_ && size() != 0)
+    fail(ErrorCode::InvalidState, "a view cannot be assigned to; use reset()");
+  info_ = std::move(other.info_);
+  replicaGroups_ = other.replicaGroups_;
+  bytes_ = std::move(other.bytes_);
+  isView_ = other.isView_;
+  return *this;
+}
+
 TensorData TensorData::copyOf(const TensorInfo& info, Bytes bytes, std::uint32_t replicaGroups) {
   TensorData copy(info, replicaGroups, Buffer(bytes.size()), /*isView=*/false);
   copy.reset(bytes);

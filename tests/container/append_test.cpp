@@ -56,6 +56,10 @@ TEST_F(Append, NewVariantSharesTheProgramsHash) {
   appendExecutables({"b", "c"});
   verify(path);
   EXPECT_EQ(Reader::checkFileForValidExecutable(path), Hash(42));
+
+  fs::resize_file(path, fs::file_size(path) - 100);
+  EXPECT_EQ(recover(path, path).sectionsKept, 3U);
+  EXPECT_EQ(Reader::checkFileForValidExecutable(path), Hash(42));
 }
 
 TEST_F(Append, ReplacedCodeNeverKeepsTheOldHash) {

@@ -128,6 +128,27 @@ TEST(Merge, KeepsOneSectionOfEachIdentityAsOnConflictSays) {
   EXPECT_TRUE(merged.attributes().contains("step"));
 }
 
+TEST(Merge, NeverPutsAnOldHashOnNewCode) {
+  const auto old = memory(fileOf([](Writer& out) {
+    out.addExecutable({.name = "net"}, "old"sv);
+    out.addMetadata({.program = "net", .hash = 1}, {});
+  }));
+  const auto code = [](std::string_view bytes) {
+    return memory(fileOf([&](Writer& out) { out.addExecutable({.name = "net"}, bytes); }));
+  };
+  const ReaderOptions last{.onConflict = OnConflict::Last};
+  EXPECT_ERROR(rewritten(merge, Reader({old, code("new")}, last)), Conflict, "from a build with");
+  const Reader unstated(memory(rewritten(merge, Reader({code("old"), code("new")}, last))));
+  EXPECT_EQ(unstated.readExecutableHash(), Reader(code("new")).readExecutableHash());
+}
+
+TEST(Merge, NeverUntiesWeightsInSilence) {
+  const auto checkpoint =
+      memory(fileOf([](Writer& out) { out.addTensor("embedding", {.shape = {4}}, "1111"sv); }));
+  const Reader both({memory(tiedWeights()), checkpoint}, {.onConflict = OnConflict::Last});
+  EXPECT_ERROR(rewritten(merge, both), Conflict, "tensor \"head\"", "replaced too");
+}
+
 TEST(Merge, RefusesVariantsThatStateDifferentHashes) {
   const auto variant = [](const std::string& arch, Hash hash) {
     return memory(fileOf([&](Writer& out) {

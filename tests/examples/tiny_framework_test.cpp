@@ -27,6 +27,9 @@ TEST_F(TinyFramework, AnotherProcessRunsTheModelWithNoCompiler) {
   EXPECT_NE(expected, "0\n0\n0\n");
   EXPECT_EQ(output(withoutCompiler("run 1,-2,3,0.5 " + model)), expected);
   EXPECT_THAT(complaint("tiny_framework run 1,2 " + model), HasSubstr("f32[4] takes 16"));
+  EXPECT_THAT(
+      complaint("poppack repack " + model + " -o part --drop w1; tiny_framework run 1,2,3,4 part"),
+      HasSubstr("lack some weights"));
 }
 
 TEST_F(TinyFramework, UnchangedGraphHitsAndAChangedGraphOrOptionMisses) {

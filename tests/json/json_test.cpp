@@ -64,6 +64,8 @@ TEST(Json, MistakesAreNamed) {
   EXPECT_ERROR(fromJson(R"({"a": {"$unsigned": -1}})"), InvalidArgument, "a: expected a whole");
   EXPECT_ERROR(fromJson(R"({"a": {"$float": 1e300}})"), InvalidArgument, "in range");
   EXPECT_ERROR(fromJson(R"({"a": 18446744073709551616})"), InvalidArgument, "64 bits");
+  EXPECT_ERROR(fromJson("1\0 and more"sv), InvalidArgument, "zero byte");
+  EXPECT_ERROR(toJson("\xff"), InvalidArgument, "UTF-8");
   EXPECT_ERROR(fromJson(std::string(100'000, '[')), InvalidArgument, "too deeply");
 }
 

@@ -120,6 +120,28 @@ TEST(Model, PartsOfDifferentBuildsAreRefused) {
   EXPECT_ERROR(Model{stale}, Mismatch, "tensor \"w\"", "hash");
 }
 
+TEST(Model, PartBelongsToTheBuildThatItWasSavedWith) {
+  const auto replaced = [](std::optional<Hash> before, std::optional<Hash> after) {
+    const Input build = file([&](Writer& out) {
+      out.addExecutable({.name = "net", .hash = before}, "old"sv);
+      out.addMetadata({.program = "net"}, {});
+    });
+    return Model(Reader({build, codeFile({}, after)}, {.onConflict = OnConflict::Last}));
+  };
+  EXPECT_ERROR(replaced(1, 2), Mismatch, "metadata", "executable");
+  EXPECT_ERROR(replaced(1, {}), Mismatch, "metadata", "executable");
+  EXPECT_EQ(text(replaced(1, 1).executable().load()), "any");
+  EXPECT_EQ(text(replaced({}, {}).executable().load()), "any");
+}
+
+TEST(Model, CheckpointThatWouldUntieWeightsIsRefused) {
+  const Input tied =
+      file([](Writer& out) { out.addAlias({.name = "head"}, out.addTensor("w", kPair, "12"sv)); });
+  const Reader reader({codeFile(), metadataFile(), tied, tensorFile({.name = "w"})},
+                      {.onConflict = OnConflict::Last});
+  EXPECT_ERROR(Model{reader}, Conflict, "tensor \"head\"", "tensor \"w\"");
+}
+
 TEST(Model, DeviceChoosesAmongVariantsOfEveryKind) {
   const Target a{{{"arch", "a"}}};
   const Target b{{{"arch", "b"}}};

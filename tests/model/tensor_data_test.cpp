@@ -51,6 +51,9 @@ TEST(TensorData, OnlyAnOwnerCanChangeItsSize) {
 
   TensorData view = TensorData::viewOf(kPair, values);
   EXPECT_ERROR(view.resize(kPair, 2), InvalidState, "a view");
+  EXPECT_ERROR(view = TensorData::copyOf(kPair, values), InvalidState, "a view");
+  owner = TensorData::copyOf(kPair, values);
+  EXPECT_TRUE(sameBytes(owner, values));
   EXPECT_EQ(view.replicaGroups(), 1U);
   view.resize({ElementType::U8, {8}});
   EXPECT_EQ(view.data(), static_cast<void*>(values.data()));
@@ -123,6 +126,13 @@ TEST(Callbacks, SaveAndRestoreNeedMemoryForOneTensorAtATime) {
       in.sections(), [&](const Section&) { return MutableBytes(staging); },
       [&](const Section&) { restored += staging.back(); });
   EXPECT_EQ(restored, "123");
+}
+
+TEST(Callbacks, SuppliedTemporaryIsKeptAlive) {
+  const auto supply = [](const Descriptor&) { return SuppliedTensor{kPair, Floats{1, 2}}; };
+  const Reader in(
+      memory(fileOf([&](Writer& out) { saveTensors(out, std::vector<Descriptor>(1), supply); })));
+  EXPECT_TRUE(sameBytes(in.tensor("").load(), Floats{1, 2}));
 }
 
 TEST(Callbacks, DamagedTensorIsNeverReportedComplete) {

@@ -63,8 +63,8 @@ TEST_F(Create, UsageErrorsExitWithTwoAndWriteNothing) {
        {"", "create", "make out.pop", "create out.pop --executable code",
         "create out.pop --opaque a=", "create out.pop --opaque a=code --hash 1",
         "create out.pop --executable a=code --hash g", "create out.pop --opaque a=- --opaque b=-",
-        "create out.pop --level 99", "create out.pop --alignment 100",
-        "create out.pop --opaque a=code --target a=b"}) {
+        "create out.pop --level 99", "create out.pop --program net",
+        "create out.pop --alignment 100", "create out.pop --opaque a=code --target a=b"}) {
     EXPECT_THAT(complaint("poppack " + arguments, 2), HasSubstr("--help"));
   }
   EXPECT_FALSE(fs::exists(dir / "out.pop"));

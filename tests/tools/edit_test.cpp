@@ -52,6 +52,7 @@ TEST_F(Edit, RepackDropsSectionsAndRefusesANameThatMatchesNothing) {
   EXPECT_THAT(namesIn("3"), ElementsAre("w"));
   EXPECT_THAT(complaint("poppack repack a.pop -o 4 --drop ww"),
               HasSubstr("no section called \"ww\""));
+  EXPECT_THAT(complaint("poppack repack a.pop -o 4 --drop-kind feed"), HasSubstr("no feed"));
 }
 
 TEST_F(Edit, MergeNamesAConflictAndHowToSettleIt) {

@@ -77,6 +77,20 @@ TEST_F(Manifest, UnpackKeepsAHashThatNoSectionStates) {
   EXPECT_EQ(Reader::checkFileForValidExecutable(dir / "d.pop"), Hash(0x77));
 }
 
+TEST_F(Manifest, UnpackNeverPutsAnOldHashOnNewCode) {
+  output(
+      "poppack create c.pop --executable net=parts/code --target a=1 --hash 77;"
+      "poppack create - --executable net=parts/four --target a=2 >> c.pop");
+  EXPECT_THAT(complaint("popinspect unpack c.pop -o u"), HasSubstr("another hash"));
+}
+
+TEST_F(Manifest, SummaryPointsOutATensorThatDisagreesWithItsAnchor) {
+  output(
+      R"(sed 's/"name": "x"/"name": "in"/; s/: 10,/: 10.0,/' parts/m.json > parts/n.json; poppack create b.pop --manifest parts/n.json)");
+  EXPECT_THAT(output("popinspect b.pop"),
+              AllOf(HasSubstr("MISMATCH: the file has my.block[8]"), HasSubstr("10 iterations")));
+}
+
 TEST_F(Manifest, FailedUnpackLeavesNothing) {
   std::string damaged = readFile(dir / "a.pop");
   damaged[damaged.rfind("1234")] = '0';
@@ -121,7 +135,7 @@ TEST_F(Manifest, MistakeIsNamedByItsField) {
       {R"("alias_of": "w")", R"("alias_of": "v")", "sections[5].alias_of: no earlier tensor"},
       {R"("alias_of": 4)", R"("alias_of": 3)", "sections[6].alias_of"},
       {R"("iterations": 10)", R"("iterations": 10, "iterations": 1)",
-       "iterations: this key is given twice"},
+       "sections[2].iterations: this key is given twice"},
       {"\n  ]", ",\n  ]", "not valid JSON: parse error at line 21"}};
   for (const auto& [from, to, message] : mistakes) {
     std::string manifest = kManifest;

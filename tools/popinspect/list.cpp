@@ -45,7 +45,7 @@ void printJson(const Reader& reader, const std::vector<Section>& shown) {
   for (const SegmentInfo& segment : segments) segmentList.push_back(segmentJson(segment));
   Attribute::List sectionList;
   for (const Section& section : shown) sectionList.push_back(sectionJson(section));
-  Attributes json{{"file", segments.back().source},
+  Attributes json{{"file", printable(segments.back().source)},
                   {"size", plainNumber(segments.back().offset + segments.back().size)}};
   json["segments"] = std::move(segmentList);
   json["sections"] = std::move(sectionList);

@@ -19,14 +19,19 @@ std::string describeSteps(const std::vector<std::uint32_t>& numbers, const Progr
   return fmt::to_string(fmt::join(steps, ", "));
 }
 
-// Not through a Model, which would refuse the very files that people need to look into.
-bool isSupplied(const Reader& reader, const Anchor& anchor, const Scope& scope) {
+// Nothing if the file has no value for the anchor, and otherwise what is wrong with it, if
+// anything. Not through a Model, which would refuse the very files that people need to look into.
+std::optional<std::string> supplyOf(const Reader& reader, const Anchor& anchor,
+                                    const Scope& scope) {
   try {
-    return reader.find(Kind::Tensor, anchor.name, scope) ||
-           reader.find(Kind::Feed, anchor.name, scope);
+    std::optional<Section> found = reader.find(Kind::Tensor, anchor.name, scope);
+    if (!found) found = reader.find(Kind::Feed, anchor.name, scope);
+    if (!found) return std::nullopt;
+    const TensorInfo stored = found->tensorInfo();
+    return stored == anchor.info ? "" : "MISMATCH: the file has " + stored.toString();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Ambiguous && error.code() != ErrorCode::Conflict) throw;
-    return true;
+    return "several in the file";
   }
 }
 
@@ -36,18 +41,19 @@ void printAnchors(const Reader& reader, const Section& section, const Metadata& 
   constexpr std::array kTitles{"user inputs", "file inputs", "outputs", "other anchors"};
   std::array<std::vector<Row>, kTitles.size()> groups;
   for (const Anchor& anchor : metadata.anchors) {
+    const std::optional<std::string> supply = supplyOf(reader, anchor, scope);
     std::size_t group = anchor.direction == Direction::Output ? 2 : 3;
-    if (anchor.direction == Direction::Input) group = isSupplied(reader, anchor, scope) ? 1 : 0;
+    if (anchor.direction == Direction::Input) group = supply ? 1 : 0;
     groups[group].push_back(
         {printable(anchor.name), anchor.info.toString(),
          anchor.handle.empty() ? "" : "handle " + quote(anchor.handle),
          anchor.programs.empty() ? "" : fmt::format("used by {}", fmt::join(anchor.programs, ", ")),
-         anchor.perReplica ? "per replica" : ""});
+         anchor.perReplica ? "per replica" : "", supply.value_or("")});
   }
   for (std::size_t group = 0; group < groups.size(); ++group) {
     if (groups[group].empty()) continue;
     fmt::print("    {}\n", kTitles[group]);
-    printTable(groups[group], "<<<<<", 6);
+    printTable(groups[group], "<<<<<<", 6);
   }
 }
 

@@ -43,7 +43,15 @@ class Unpacker {
  public:
   Unpacker(const Reader& reader, fs::path folder)
       : folder_(std::move(folder)), segments_(reader.segments()), sections_(winners(reader)) {
+    std::map<std::string_view, Hash> hashes;
     for (const Section& section : sections_) {
+      // One segment has one hash for a program, which must not come to vouch for other code.
+      if (const auto hash = hashOf(section);
+          hash && hashes.emplace(section.program(), *hash).first->second != *hash) {
+        throw Error(ErrorCode::Conflict,
+                    fmt::format("{}: {} has another hash than the rest of its program",
+                                segments_[section.segment()].source, section.toString()));
+      }
       ++sameName_[{section.kind(), section.name()}];
       if (section.descriptor().hash) hashSettled_.emplace(section.program());
     }
@@ -65,15 +73,19 @@ class Unpacker {
   const std::vector<fs::path>& written() const { return written_; }
 
  private:
+  std::optional<Hash> hashOf(const Section& section) const {
+    if (section.kind() != Kind::Executable) return section.descriptor().hash;
+    const auto& programs = segments_[section.segment()].programs;
+    const auto listed = programs.find(std::string(section.program()));
+    return listed == programs.end() ? std::nullopt : std::optional(listed->second);
+  }
+
   // A hash that was carried over from another file has to be stated, or it would change.
   void keepHash(const Section& section, Attributes& json) {
     if (section.kind() != Kind::Executable || !hashSettled_.insert(section.program()).second)
       return;
-    const auto& programs = segments_[section.segment()].programs;
-    const auto listed = programs.find(std::string(section.program()));
-    if (listed != programs.end() && listed->second != section.digest()) {
-      json["hash"] = listed->second.toHex();
-    }
+    if (const auto hash = hashOf(section); hash && hash != section.digest())
+      json["hash"] = hash->toHex();
   }
 
   void addPayload(const Section& section, std::size_t place, Attributes& json,

@@ -19,11 +19,13 @@ PlannedSection fromFlag(Kind kind, const std::string& value, Descriptor descript
 Plan planOf(const CreateArguments& arguments) {
   std::optional<Hash> hash;
   if (arguments.hash) hash = parseHash(*arguments.hash);
+  if (!arguments.program.empty() && arguments.opaques.empty())
+    throw UsageError("--program needs an --opaque");
   if (arguments.executables.empty()) {
     if (!arguments.format.empty() || !arguments.target.empty()) {
       throw UsageError("--format and --target need an --executable");
     }
-    if (hash && (arguments.program.empty() || arguments.opaques.empty())) {
+    if (hash && arguments.program.empty()) {
       throw UsageError("--hash needs an --executable, or an --opaque and its --program");
     }
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/text.hpp"
 
@@ -56,6 +57,11 @@ std::uint64_t Field::wholeNumber(std::uint64_t least, std::uint64_t most) const 
   std::optional<std::uint64_t> number;
   if (is<std::uint64_t>()) number = value_->as<std::uint64_t>();
   if (is<std::int64_t>() && value_->as<std::int64_t>() >= 0) number = value_->as<std::int64_t>();
+  // Some programs write every number with a point. Below 2^53 that loses nothing.
+  if (const double real = is<double>() ? value_->as<double>() : -1;
+      real >= 0 && real < 0x1p53 && std::trunc(real) == real) {
+    number = static_cast<std::uint64_t>(real);
+  }
   if (!number || *number < least || *number > most) {
     refuseValue(fmt::format("a whole number from {} to {}", least, most));
   }

@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 using Keys = std::vector<std::string_view>;
 
 constexpr std::size_t kLargestManifest = 1 << 30;
+constexpr std::size_t kMaxRank = 64;
 
 TensorInfo readTensorInfo(const Field& object) {
   const Field type = object.get("type");
@@ -30,6 +31,7 @@ TensorInfo readTensorInfo(const Field& object) {
   } else {
     info.type = type.parsed(ElementType::fromName);
   }
+  if (info.shape.size() > kMaxRank) shape.refuse("a shape has at most 64 dimensions");
   shape.checked([&] { return info.byteSize(); });
   return info;
 }

@@ -33,6 +33,8 @@ class Selection {
     for (const std::string& program : programs_) {
       requireMatch("program " + quote(program), [&](auto& s) { return s.program() == program; });
     }
+    for (const Kind kind : kinds_)
+      requireMatch(toString(kind), [&](auto& s) { return s.kind() == kind; });
     for (const Target& device : devices_) {
       requireMatch("executable that fits " + device.toString(), [&](auto& s) {
         return s.kind() == Kind::Executable && s.descriptor().target.fits(device);
