@@ -7,6 +7,7 @@ add_custom_command(
   DEPENDS ${schemas} "${POPPACK_FLATC}"
   COMMENT "Compiling the schemas"
   VERBATIM)
+add_custom_target(poppack_schemas DEPENDS ${generated_headers})
 
 # Each folder depends only on those before it.
 set(sources)
@@ -15,7 +16,8 @@ foreach(layer base io codec format container model)
   list(APPEND sources ${layer_sources})
 endforeach()
 
-poppack_add_library(poppack poppack ${sources} ${generated_headers})
+poppack_add_library(poppack poppack ${sources})
+add_dependencies(poppack poppack_schemas)
 target_include_directories(poppack PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}")

@@ -89,7 +89,7 @@ ProbeResult probeUnlessOutOfMemory(const Input& input, const Expectations& expec
 }
 
 // Made ahead of need, since copying an Error allocates nothing.
-const Error kOutOfMemory(ErrorCode::OutOfMemory, "out of memory");  // NOLINT(cert-err58-cpp)
+const Error kOutOfMemory(ErrorCode::OutOfMemory, "out of memory");
 
 }  // namespace
 

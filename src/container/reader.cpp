@@ -15,7 +15,7 @@ namespace {
 using namespace detail;
 
 bool environmentAsksForPreload() {
-  const char* value = std::getenv("POPPACK_PRELOAD");  // NOLINT(concurrency-mt-unsafe)
+  const char* value = std::getenv("POPPACK_PRELOAD");
   return value != nullptr && std::string_view(value) == "1";
 }
 

@@ -90,7 +90,7 @@ SectionWriter beginSection(const std::shared_ptr<WriterCore>& core, const Sectio
 
 namespace {
 
-detail::OpenSection& require(const std::shared_ptr<detail::OpenSection>& section) {
+detail::OpenSection& unlessMovedFrom(const std::shared_ptr<detail::OpenSection>& section) {
   if (!section) detail::fail(ErrorCode::InvalidState, "the SectionWriter has been moved from");
   return *section;
 }
@@ -112,11 +112,11 @@ SectionWriter::~SectionWriter() {
 }
 
 void SectionWriter::write(Bytes bytes) {
-  require(section_).handOver()->write(bytes, /*last=*/false);
+  unlessMovedFrom(section_).handOver()->write(bytes, /*last=*/false);
 }
 
 std::ostream& SectionWriter::stream() {
-  detail::OpenSection& section = require(section_);
+  detail::OpenSection& section = unlessMovedFrom(section_);
   section.requireOpen();
   if (!section.stream) {
     section.stream.emplace(&section);
@@ -128,7 +128,7 @@ std::ostream& SectionWriter::stream() {
 }
 
 SectionId SectionWriter::close() {
-  detail::OpenSection& section = require(section_);
+  detail::OpenSection& section = unlessMovedFrom(section_);
   if (!section.closed) section.finish()->end();
   section.closed = true;
   return section.id;

@@ -13,7 +13,7 @@ namespace {
 // In the order of Attribute::Value, whose index is the tag.
 enum class Type : std::uint8_t { Null, Bool, Int, Uint, Float, Double, String, Blob, List, Map };
 
-class Encoder {
+class AttributeEncoder {
  public:
   Attribute::Blob take() { return std::move(out_); }
 
@@ -59,9 +59,10 @@ class Encoder {
   Attribute::Blob out_;
 };
 
-class Decoder {
+class AttributeDecoder {
  public:
-  Decoder(Bytes bytes, const Limits& limits) : left_(bytes), maxNesting_(limits.maxNesting) {}
+  AttributeDecoder(Bytes bytes, const Limits& limits)
+      : left_(bytes), maxNesting_(limits.maxNesting) {}
 
   Attributes whole() {
     require(number<Type>() == Type::Map, "the attributes are not a map");
@@ -143,20 +144,20 @@ class Decoder {
 
 Attribute::Blob encodeAttributes(const Attributes& attributes) {
   if (attributes.empty()) return {};
-  Encoder encoder;
+  AttributeEncoder encoder;
   encoder.body(static_cast<std::uint8_t>(Type::Map));
   encoder.body(attributes);
   return encoder.take();
 }
 
 Attributes decodeAttributes(Bytes bytes, const Limits& limits) {
-  return bytes.empty() ? Attributes() : Decoder(bytes, limits).whole();
+  return bytes.empty() ? Attributes() : AttributeDecoder(bytes, limits).whole();
 }
 
 }  // namespace detail
 
 Attribute::Blob Attribute::canonicalBytes() const {
-  detail::Encoder encoder;
+  detail::AttributeEncoder encoder;
   encoder.value(*this);
   return encoder.take();
 }
