@@ -35,7 +35,8 @@ class POPPACK_API TensorData {
 
   TensorData(TensorData&&) noexcept = default;
   /// Throws Error(InvalidState) if this is a view, which would have to move: use reset().
-  TensorData& operator=(TensorData&& other);  // NOLINT(performance-noexcept-move-constructor)
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor,bugprone-exception-escape)
+  TensorData& operator=(TensorData&& other);
 
   const TensorInfo& info() const noexcept { return info_; }
   std::uint32_t replicaGroups() const noexcept { return replicaGroups_; }

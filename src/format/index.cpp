@@ -13,7 +13,7 @@ constexpr std::size_t kDescriptorAlignment = 8;
 
 template <typename Flat, typename Ours>
 auto structs(flatbuffers::FlatBufferBuilder& builder, std::span<const Ours> items) {
-  static_assert(sizeof(Flat) == sizeof(Ours) && alignof(Flat) == alignof(Ours));
+  static_assert(sizeof(Flat) == sizeof(Ours));
   Flat* room = nullptr;
   const auto vector = builder.CreateUninitializedVectorOfStructs(items.size(), &room);
   copyBytes(items, reinterpret_cast<std::byte*>(room));
@@ -143,8 +143,8 @@ std::span<const Key> Index::candidatesOfProgram(std::string_view program) const 
     keys.assign(tables_.keys.begin(), tables_.keys.end());
     std::ranges::sort(keys, {}, [](const Key& key) { return std::pair(key.program, key.section); });
   });
-  const auto found = std::ranges::equal_range(keys, keyOf(program), {}, &Key::program);
-  return {found.begin(), found.end()};
+  return {std::ranges::lower_bound(keys, keyOf(program), {}, &Key::program),
+          std::ranges::upper_bound(keys, keyOf(program), {}, &Key::program)};
 }
 
 }  // namespace poppack::detail

@@ -49,7 +49,7 @@ std::uint64_t SegmentEncoder::finish(const Roster& roster,
                                      std::optional<std::uint64_t> appendedTo) {
   const IndexTables tables = index_.finish(roster.programHashes(index_.entries()));
   const View index = encodeIndex(tables);
-  Footer footer{.appended = appendedTo.has_value(),
+  Footer footer{.appended = static_cast<std::uint8_t>(appendedTo.has_value()),
                 .indexOffset = indexOffset(offset() + kRecordSize, index.size()),
                 .indexSize = index.size(),
                 .indexHash = StoredHash::of(hash128(index)),

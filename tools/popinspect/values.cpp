@@ -14,8 +14,8 @@ using Number = NumberFormat::Number;
 
 // NaNs are counted, and left out of the rest.
 struct Statistics {
-  Number min = INFINITY;
-  Number max = -INFINITY;
+  Number min = HUGE_VALL;
+  Number max = -HUGE_VALL;
   Number sum = 0;
   std::uint64_t count = 0;
   std::uint64_t nans = 0;
