@@ -4,10 +4,21 @@
 #include <chrono>
 #include <vector>
 
+#include "poppack/buffer.hpp"
+
 namespace poppack::bench {
 namespace {
 
-double secondsOf(const Contender& work) {
+// A virtual machine may hand idle memory back to its host, and is then slow to touch it. Without
+// this, each side would pay for how long the other had left memory alone.
+void primeMemory() {
+  Buffer memory(std::size_t{1280} << 20);
+  for (std::size_t at = 0; at < memory.size(); at += 4096) memory.data()[at] = std::byte{1};
+  benchmark::ClobberMemory();
+}
+
+double secondsOf(const Contender& work, Priming priming) {
+  if (priming == Priming::EachRun) primeMemory();
   const auto start = std::chrono::steady_clock::now();
   const std::shared_ptr<void> result = work();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -20,7 +31,8 @@ double quartile(std::vector<double> values, std::size_t which) {
 
 }  // namespace
 
-void compare(benchmark::State& state, const Contender& ours, const Contender& other) {
+void compare(benchmark::State& state, const Contender& ours, const Contender& other,
+             Priming priming) {
   ours();
   other();
   std::vector<double> oursTimes;
@@ -28,9 +40,9 @@ void compare(benchmark::State& state, const Contender& ours, const Contender& ot
   std::vector<double> ratios;
   while (state.KeepRunning()) {
     const bool oursFirst = ratios.size() % 2 == 0;
-    if (oursFirst) oursTimes.push_back(secondsOf(ours));
-    otherTimes.push_back(secondsOf(other));
-    if (!oursFirst) oursTimes.push_back(secondsOf(ours));
+    if (oursFirst) oursTimes.push_back(secondsOf(ours, priming));
+    otherTimes.push_back(secondsOf(other, priming));
+    if (!oursFirst) oursTimes.push_back(secondsOf(ours, priming));
     ratios.push_back(oursTimes.back() / otherTimes.back());
     state.SetIterationTime(oursTimes.back());
   }

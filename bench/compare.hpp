@@ -16,9 +16,13 @@ std::shared_ptr<void> keep(T result) {
   return std::make_shared<T>(std::move(result));
 }
 
+/// EachRun is for sides that use memory differently, so that neither leaves it ready for the other.
+enum class Priming { Once, EachRun };
+
 /// Runs both once unmeasured, then by turns, since fresh memory can be slow in streaks. Reports the
 /// median of each, their ratio, and the quartiles of the ratios of the single turns.
-void compare(benchmark::State& state, const Contender& ours, const Contender& other);
+void compare(benchmark::State& state, const Contender& ours, const Contender& other,
+             Priming priming = Priming::Once);
 
 /// Registers a benchmark that calls compare() for this many turns.
 void addComparison(const std::string& name, int turns,

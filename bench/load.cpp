@@ -75,7 +75,8 @@ void againstZstd(benchmark::State& state, const Workload& workload) {
       [&] {
         shell(R"(exec zstd -q -d -c "$1" >/dev/null)", {peer.path()});
         return nullptr;
-      });
+      },
+      Priming::EachRun);
   state.counters["size_ratio"] = static_cast<double>(fs::file_size(packed.path())) /
                                  static_cast<double>(workload.bytes().size());
 }
