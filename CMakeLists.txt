@@ -3,7 +3,9 @@ project(poppack VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "A container format and SDK for compiled programs")
 
 option(POPPACK_WITH_JSON "Build poppack::json; the tools turn it on" ${PROJECT_IS_TOP_LEVEL})
-option(POPPACK_BUILD_TOOLS "Build popinspect and poppack" ${PROJECT_IS_TOP_LEVEL})
+option(POPPACK_WITH_CACHE "Build poppack::cache; the tools turn it on" ${PROJECT_IS_TOP_LEVEL})
+option(POPPACK_WITH_OPENCL "Build poppack::opencl and the layer" ${PROJECT_IS_TOP_LEVEL})
+option(POPPACK_BUILD_TOOLS "Build popinspect, poppack and popcache" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +14,9 @@ option(POPPACK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(POPPACK_BUILD_TOOLS)
   set(POPPACK_WITH_JSON ON)
+endif()
+if(POPPACK_BUILD_TOOLS OR POPPACK_WITH_OPENCL)
+  set(POPPACK_WITH_CACHE ON)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -24,6 +29,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+file(RELATIVE_PATH POPPACK_BIN_TO_LIB "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 

@@ -3,3 +3,7 @@ foreach(example save_and_load tiny_framework)
   add_subdirectory(${example})
   poppack_configure(${example})
 endforeach()
+
+if(POPPACK_WITH_OPENCL)
+  add_subdirectory(opencl_programs)
+endif()

@@ -36,3 +36,14 @@ if(POPPACK_WITH_JSON)
   target_link_libraries(poppack_json PUBLIC poppack
     PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:fmt::fmt-header-only>)
 endif()
+
+if(POPPACK_WITH_CACHE)
+  file(GLOB sources CONFIGURE_DEPENDS cache/*.cpp)
+  poppack_add_library(poppack_cache cache ${sources})
+  target_include_directories(poppack_cache PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(poppack_cache PUBLIC poppack PRIVATE poppack::xxhash Threads::Threads)
+endif()
+
+if(POPPACK_WITH_OPENCL)
+  add_subdirectory(opencl)
+endif()

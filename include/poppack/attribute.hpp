@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -73,6 +74,8 @@ class POPPACK_API Attribute {
 
   /// The one encoding of this value, the same on every platform. See spec/format.md.
   Blob canonicalBytes() const;
+  /// The inverse. Throws Error(Corrupt), or Error(LimitExceeded) past the default nesting limit.
+  static Attribute fromCanonicalBytes(std::span<const std::byte> bytes);
   /// One line for people, exact and safe to print.
   std::string toString() const;
 

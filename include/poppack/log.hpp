@@ -11,4 +11,7 @@ namespace poppack {
 /// failed preload. By default they go nowhere. `callback` may run on any thread.
 POPPACK_API void setLogCallback(std::function<void(std::string_view message)> callback);
 
+/// Hands `message`, made safe to print, to that callback: for a Source, a Sink or a library on top.
+POPPACK_API void logWarning(std::string_view message) noexcept;
+
 }  // namespace poppack

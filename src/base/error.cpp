@@ -22,6 +22,7 @@ std::string_view toString(ErrorCode code) noexcept {
     case ErrorCode::InvalidArgument: return "invalid_argument";
     case ErrorCode::InvalidState: return "invalid_state";
     case ErrorCode::OutOfMemory: return "out_of_memory";
+    case ErrorCode::Driver: return "driver";
   }
   return "unknown";
 }

@@ -66,7 +66,4 @@ decltype(auto) recoding(ErrorCode from, ErrorCode to, const auto& work) {
   }
 }
 
-/// Hands `message` to the log callback.
-void warn(std::string_view message) noexcept;
-
 }  // namespace poppack::detail

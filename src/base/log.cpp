@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "base/fail.hpp"
+#include "base/text.hpp"
 
 namespace poppack {
 namespace {
@@ -21,12 +21,12 @@ void setLogCallback(Callback callback) {
   currentCallback.swap(shared);
 }
 
-void detail::warn(std::string_view message) noexcept {
+void logWarning(std::string_view message) noexcept {
   std::unique_lock lock(callbackMutex);
   const auto callback = currentCallback;
   lock.unlock();
   try {
-    if (callback) (*callback)(message);
+    if (callback) (*callback)(detail::printable(message));
   } catch (...) {
     // A warning must not fail the call that it is about.
   }

@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "io/file_source.hpp"
 #include "io/input.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -84,7 +85,8 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
         if (!options->allowTornTail) throw;
       }
       const std::uint64_t end = endOfWholeSegments(source, options->limits);
-      warn(concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
+      logWarning(
+          concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
       return readSegments(source, end, options, firstPosition);
     }
   });

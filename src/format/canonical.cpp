@@ -61,8 +61,16 @@ class AttributeEncoder {
 
 class AttributeDecoder {
  public:
-  AttributeDecoder(Bytes bytes, const Limits& limits)
-      : left_(bytes), maxNesting_(limits.maxNesting) {}
+  enum class Text { Utf8, Any };
+
+  AttributeDecoder(Bytes bytes, const Limits& limits, Text text = Text::Utf8)
+      : left_(bytes), maxNesting_(limits.maxNesting), text_(text) {}
+
+  Attribute wholeValue() {
+    Attribute result = value(0);
+    require(left_.empty(), "bytes follow the attribute");
+    return result;
+  }
 
   Attributes whole() {
     require(number<Type>() == Type::Map, "the attributes are not a map");
@@ -110,7 +118,7 @@ class AttributeDecoder {
   std::string text() {
     const Bytes bytes = take(number<std::uint32_t>());
     std::string result(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    require(isUtf8(result), "an attribute's text is not UTF-8");
+    require(text_ == Text::Any || isUtf8(result), "an attribute's text is not UTF-8");
     return result;
   }
 
@@ -138,6 +146,7 @@ class AttributeDecoder {
 
   Bytes left_;
   std::uint64_t maxNesting_;
+  Text text_;
 };
 
 }  // namespace
@@ -160,6 +169,11 @@ Attribute::Blob Attribute::canonicalBytes() const {
   detail::AttributeEncoder encoder;
   encoder.value(*this);
   return encoder.take();
+}
+
+Attribute Attribute::fromCanonicalBytes(std::span<const std::byte> bytes) {
+  // Only files must have UTF-8: canonicalBytes() takes any text.
+  return detail::AttributeDecoder(bytes, {}, detail::AttributeDecoder::Text::Any).wholeValue();
 }
 
 bool Attribute::operator==(const Attribute& other) const {

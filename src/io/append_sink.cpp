@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "io/signal_guard.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -38,7 +39,7 @@ AppendSink::~AppendSink() {
   if (::getpid() != creator_) return;
   if (needsRollBack_ &&
       ::ftruncate(file().descriptor(), static_cast<off_t>(existing_->size())) != 0) {
-    warn(printable(name()) + ": cannot undo a failed append; try `poppack recover`");
+    logWarning(printable(name()) + ": cannot undo a failed append; try `poppack recover`");
   }
   file().unlock();
 }

@@ -8,6 +8,7 @@
 
 #include "base/fail.hpp"
 #include "io/signal_guard.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -101,7 +102,7 @@ void AtomicFileSink::inheritAccess() const {
       mode &= ~static_cast<mode_t>(S_ISGID);
     }
   }
-  if (::fchmod(file, mode) != 0) warn(printable(name_) + ": cannot keep the file's mode");
+  if (::fchmod(file, mode) != 0) logWarning(printable(name_) + ": cannot keep the file's mode");
 }
 
 }  // namespace poppack::detail

@@ -10,6 +10,7 @@
 
 #include "base/fail.hpp"
 #include "base/memory.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack {
 namespace detail {
@@ -113,7 +114,7 @@ bool preload(const std::filesystem::path& path) noexcept {
                 });
     return true;
   } catch (const std::exception& error) {
-    warn(error.what());
+    logWarning(error.what());
     return false;
   }
 }

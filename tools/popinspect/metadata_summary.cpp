@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "common/table.hpp"
 #include "common/text.hpp"
-#include "popinspect/table.hpp"
 #include "popinspect/verbs.hpp"
 
 namespace poppack::tools {

@@ -1,4 +1,4 @@
-#include "popinspect/table.hpp"
+#include "common/table.hpp"
 
 #include <fmt/core.h>
 

@@ -1,0 +1,10 @@
+# Ordinary OpenCL programs, to try `popcache run` on. The tests and the benchmarks run them too.
+find_package(OpenCL REQUIRED)
+find_library(POPPACK_sgemm_LIBRARY clblast REQUIRED)
+find_library(POPPACK_fft_LIBRARY clFFT REQUIRED)
+foreach(name sgemm fft)
+  add_executable(opencl_${name} ${name}.cpp)
+  target_compile_features(opencl_${name} PRIVATE cxx_std_20)
+  target_compile_definitions(opencl_${name} PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(opencl_${name} PRIVATE ${POPPACK_${name}_LIBRARY} OpenCL::OpenCL)
+endforeach()

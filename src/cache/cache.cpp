@@ -1,0 +1,192 @@
+#include "poppack/cache.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "cache/home.hpp"
+#include "cache/settings.hpp"
+
+namespace poppack::cache {
+namespace detail {
+
+/// Looks through the tiers in order, and stores in those that can be written.
+class Core {
+ public:
+  explicit Core(CacheOptions options)
+      : warnings_(options.onWarning),
+        options_(resolveOptions(std::move(options),
+                                [this](const std::string& message) { warnings_.always(message); })),
+        home_(options_, warnings_),
+        storeFailed_(options_.stores.size()) {}
+
+  const CacheOptions& options() const { return options_; }
+  FullKey fullKey(const Key& key) const { return {options_.version, key}; }
+
+  Entry getOrCompile(const FullKey& key, const Content& compile) {
+    Search search{key};
+    KeyLock lock;
+    // The stores are asked under the lock, so that a machine fetches an entry once.
+    if (findLocally(search) || (home_.lock(lock, key.id) && findAtHome(search)) ||
+        findInStores(search)) {
+      return hit(search);
+    }
+    countMiss(search);
+    const View file = make(key, compile);
+    store(key, file);
+    return {openEntry(file, "the cache entry"), false};
+  }
+
+  std::optional<Entry> get(const FullKey& key) {
+    Search search{key};
+    if (findLocally(search) || findInStores(search)) return hit(search);
+    countMiss(search);
+    return std::nullopt;
+  }
+
+  std::optional<Entry> peek(const FullKey& key) {
+    Search search{key};
+    if (findLocally(search) || findInStores(search)) return Entry(*search.found, true);
+    return std::nullopt;
+  }
+
+  bool replace(const FullKey& key, const Content& content) {
+    return store(key, make(key, content));
+  }
+
+  void report(Shortfall shortfall, const FullKey& key, std::string_view reason) {
+    home_.countMiss(
+        shortfall == Shortfall::Uncacheable ? &Ledger::uncacheable : &Ledger::incomplete, key,
+        reason.empty() ? "no reason was given" : reason);
+  }
+
+ private:
+  struct Search {
+    const FullKey& key;
+    std::optional<Reader> found{};
+    bool foundAtHome = false;
+    std::string damage{};
+  };
+
+  static View make(const FullKey& key, const Content& content) {
+    return writeEntry(key, [&](Writer& writer) { content.write_(writer, key.id); });
+  }
+
+  Entry hit(const Search& search) {
+    home_.countHit(search.key.id, search.foundAtHome);
+    return {*search.found, true};
+  }
+
+  void countMiss(const Search& search) {
+    home_.countMiss(&Ledger::misses, search.key,
+                    options_.disabled ? "the cache was disabled" : search.damage);
+  }
+
+  // The one way in which bytes become a hit.
+  bool accept(Search& search, const std::string& name,
+              const std::function<std::optional<View>()>& read) {
+    try {
+      const std::optional<View> file = read();
+      if (!file) return false;
+      CheckedEntry entry = checkEntry(*file, search.key.id, name);
+      if (entry.key.bytes == search.key.bytes) search.found = std::move(entry.reader);
+    } catch (const Error& error) {
+      search.damage = std::string("its entry could not be used: ") + error.what();
+      warnings_.once(error.code() == ErrorCode::Io ? Trouble::Directory : Trouble::Damage,
+                     std::string("ignoring an entry: ") + error.what());
+    } catch (const std::bad_alloc&) {
+      search.damage = "there was no memory for its entry";
+    }
+    return search.found.has_value();
+  }
+
+  bool findOn(const Shelf& shelf, Search& search) {
+    return accept(search, shelf.nameOf(search.key.id), [&] { return shelf.read(search.key.id); });
+  }
+
+  bool findAtHome(Search& search) {
+    search.foundAtHome = home_.directory() != nullptr && findOn(*home_.directory(), search);
+    return search.foundAtHome;
+  }
+
+  bool findLocally(Search& search) {
+    if (options_.disabled) return false;
+    if (findAtHome(search)) return true;
+    std::call_once(tiersOpened_, [this] {
+      tiers_ = openReadOnlyTiers(options_, [this](const std::string& message) {
+        warnings_.once(Trouble::ReadOnlyTier, "ignoring " + message);
+      });
+    });
+    return std::ranges::any_of(tiers_, [&](const auto& tier) { return findOn(*tier, search); });
+  }
+
+  bool findInStores(Search& search) {
+    std::optional<View> file;
+    forEachStore([&](Store& store) {
+      if (search.found) return;
+      file = store.get(search.key.id);
+      accept(search, store.name(), [&] { return file; });
+    });
+    if (search.found) home_.store(search.key.id, *file);
+    return search.found.has_value();
+  }
+
+  bool store(const FullKey& key, Bytes file) {
+    const bool stored = home_.store(key.id, file);
+    if (!options_.readOnly) forEachStore([&](Store& store) { store.put(key.id, file); });
+    return stored;
+  }
+
+  void forEachStore(const std::function<void(Store&)>& use) {
+    for (std::size_t i = 0; i < options_.stores.size() && !options_.disabled; ++i) {
+      if (!options_.stores[i] || storeFailed_[i]) continue;
+      try {
+        use(*options_.stores[i]);
+      } catch (const std::exception& error) {
+        if (storeFailed_[i].exchange(true)) continue;
+        warnings_.always("going on without " + options_.stores[i]->name() + ": " + error.what());
+      }
+    }
+  }
+
+  Warnings warnings_;
+  const CacheOptions options_;
+  Home home_;
+  std::once_flag tiersOpened_;
+  Shelves tiers_;
+  std::vector<std::atomic<bool>> storeFailed_;
+};
+
+}  // namespace detail
+
+View Entry::binary() const {
+  const Section section = reader_.executable();
+  if (section.isContiguous()) return section.view();
+  const auto loaded = std::make_shared<const Buffer>(section.load());
+  return {*loaded, loaded};
+}
+
+Cache::Cache(CacheOptions options) : core_(std::make_shared<detail::Core>(std::move(options))) {}
+
+Entry Cache::getOrCompile(const Key& key, const Content& compile) const {
+  return core_->getOrCompile(core_->fullKey(key), compile);
+}
+
+std::optional<Entry> Cache::get(const Key& key) const { return core_->get(core_->fullKey(key)); }
+
+std::optional<Entry> Cache::peek(const Key& key) const { return core_->peek(core_->fullKey(key)); }
+
+bool Cache::put(const Key& key, const Content& content) const {
+  return !peek(key) && replace(key, content);
+}
+
+bool Cache::replace(const Key& key, const Content& content) const {
+  return core_->replace(core_->fullKey(key), content);
+}
+
+void Cache::report(Shortfall shortfall, const Key& key, std::string_view reason) const {
+  core_->report(shortfall, core_->fullKey(key), reason);
+}
+
+const CacheOptions& Cache::options() const noexcept { return core_->options(); }
+
+}  // namespace poppack::cache

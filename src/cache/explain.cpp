@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "cache/miss_log.hpp"
+#include "poppack/cache_upkeep.hpp"
+
+namespace poppack::cache {
+namespace detail {
+namespace {
+
+struct Comparison {
+  std::vector<Difference> differences;
+  // Large fields weigh more: the same source with other options is nearer than another source.
+  std::uint64_t distance = 0;
+};
+
+Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
+  const FieldOutline absent{"(absent)"};
+  KeyOutline all = wanted;
+  all.insert(found.begin(), found.end());
+  Comparison result;
+  for (const auto& [name, any] : all) {
+    const FieldOutline& ours = wanted.contains(name) ? wanted.at(name) : absent;
+    const FieldOutline& theirs = found.contains(name) ? found.at(name) : absent;
+    if (ours.text == theirs.text) continue;
+    result.differences.push_back({name, ours.text, theirs.text});
+    constexpr std::uint64_t kWeightOfAnyField = 32;
+    result.distance += kWeightOfAnyField + std::max(ours.size, theirs.size);
+  }
+  return result;
+}
+
+std::optional<KeyOutline> outlineOfEntry(const Shelf& shelf, const Hash& id) {
+  try {
+    if (const auto file = shelf.read(id)) return outlineOf(checkEntry(*file, id, "").key);
+  } catch (const std::exception&) {
+    // A damaged entry is near to nothing.
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+}  // namespace detail
+
+std::vector<Miss> explainMisses(const Cache& cache) {
+  using namespace detail;
+  if (cache.options().directory.empty()) return {};
+  const auto directory = std::make_shared<Directory>(cache.options().directory);
+  const std::vector<MissRecord> records = readMissLog(*directory);
+  std::vector<Miss> misses;
+  misses.reserve(records.size());
+  for (const MissRecord& record : records)
+    misses.push_back({record.id, record.time, record.reason});
+  if (records.empty()) return misses;
+
+  Shelves shelves = openReadOnlyTiers(cache.options(), [](const std::string& /*trouble*/) {});
+  shelves.insert(shelves.begin(), directory);
+  std::vector<std::uint64_t> distances(records.size(), UINT64_MAX);
+  for (const auto& shelf : shelves) {
+    for (const Shelved& entry : shelf->list()) {
+      const std::optional<KeyOutline> outline = outlineOfEntry(*shelf, entry.id);
+      if (!outline) continue;
+      // What a miss stored, or a later one, cannot be what that miss failed to find.
+      const auto first = std::find_if(records.rbegin(), records.rend(), [&](const auto& record) {
+        return record.id == entry.id && !record.outline.empty();
+      });
+      const auto earlier = static_cast<std::size_t>(records.rend() - first) - 1;
+      for (std::size_t i = 0; i < std::min(earlier, records.size()); ++i) {
+        if (records[i].outline.empty() || records[i].id == entry.id) continue;
+        Comparison comparison = compareKeys(records[i].outline, *outline);
+        if (comparison.distance >= distances[i]) continue;
+        distances[i] = comparison.distance;
+        misses[i].nearest = entry.id;
+        misses[i].differences = std::move(comparison.differences);
+      }
+    }
+  }
+  return misses;
+}
+
+}  // namespace poppack::cache

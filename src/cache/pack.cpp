@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <map>
+
+#include "cache/entry_file.hpp"
+#include "cache/posix.hpp"
+#include "cache/shelf.hpp"
+#include "poppack/cache_upkeep.hpp"
+#include "poppack/log.hpp"
+
+namespace poppack::cache {
+namespace detail {
+namespace {
+
+constexpr const char* kPackAttribute = "poppack.cache.pack";
+constexpr const char* kEntryFormat = "poppack-cache-entry";
+
+class Pack final : public Shelf {
+ public:
+  // Packs that were joined with `cat` may each have an entry for one key.
+  explicit Pack(const Input& input) : reader_(input, {.onConflict = OnConflict::First}) {
+    const std::vector<SegmentInfo> segments = reader_.segments();
+    name_ = inQuotes(segments.front().source);
+    if (!segments.front().attributes.contains(kPackAttribute)) {
+      throw Error(ErrorCode::Mismatch, name_ + " is a Poppack file, but not a pack");
+    }
+  }
+
+  std::string nameOf(const Hash& id) const override { return name_ + ": entry " + id.toHex(); }
+
+  std::optional<View> read(const Hash& id) const override {
+    const std::optional<Section> section = reader_.find(Kind::Opaque, id.toHex());
+    if (!section) return std::nullopt;
+    const auto file = std::make_shared<const Buffer>(section->load());
+    return View(*file, file);
+  }
+
+  std::vector<Shelved> list() const override {
+    std::vector<Shelved> entries;
+    for (const Section& section : reader_.select(Kind::Opaque)) {
+      if (const auto id = parseId(section.name())) entries.push_back({*id, section.size()});
+    }
+    std::ranges::sort(entries, {}, &Shelved::id);
+    return entries;
+  }
+
+ private:
+  Reader reader_;
+  std::string name_;
+};
+
+// Nothing if it has been evicted since it was listed, or is damaged.
+std::optional<View> wholeEntry(const Shelf& shelf, const Hash& id) {
+  try {
+    std::optional<View> file = shelf.read(id);
+    if (file) checkEntry(*file, id, shelf.nameOf(id));
+    return file;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
+    logWarning(std::string("left out of the pack: ") + error.what());
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const Shelf> openPack(const Input& input) { return std::make_shared<Pack>(input); }
+
+}  // namespace detail
+
+std::uint64_t writePack(std::span<const std::filesystem::path> places, const Output& output,
+                        const WriterOptions& options) {
+  std::map<Hash, detail::Shelves> holders;
+  for (const std::filesystem::path& place : places) {
+    const auto shelf = detail::openShelf(place);
+    for (const detail::Shelved& entry : shelf->list()) holders[entry.id].push_back(shelf);
+  }
+
+  WriterOptions marked = options;
+  marked.attributes[detail::kPackAttribute] = 1U;
+  Writer writer(output, marked);
+  std::uint64_t written = 0;
+  for (const auto& [id, shelves] : holders) {
+    for (const auto& shelf : shelves) {
+      const std::optional<View> file = detail::wholeEntry(*shelf, id);
+      if (!file) continue;
+      writer.addOpaque({.name = id.toHex(), .format = detail::kEntryFormat}, *file);
+      ++written;
+      break;
+    }
+  }
+  // An empty pack is a mistake in a release script.
+  if (written == 0) throw Error(ErrorCode::NotFound, "there are no entries to pack");
+  writer.close();
+  return written;
+}
+
+}  // namespace poppack::cache

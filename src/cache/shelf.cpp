@@ -1,0 +1,52 @@
+#include "cache/shelf.hpp"
+
+#include <set>
+
+#include "cache/directory.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+std::set<fs::path> packsWithin(const fs::path& place) {
+  std::set<fs::path> packs;
+  std::error_code error;
+  for (fs::directory_iterator item(place, error), end; item != end; item.increment(error)) {
+    if (item->path().extension() == ".pop") packs.insert(item->path());
+  }
+  return packs;
+}
+
+}  // namespace
+
+std::optional<Hash> parseId(std::string_view text) {
+  if (text.size() != 32 || text.find_first_not_of("0123456789abcdef") != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return Hash::fromHex(text);
+}
+
+std::shared_ptr<const Shelf> openShelf(const fs::path& place) {
+  std::error_code error;
+  if (fs::is_directory(place, error)) return std::make_shared<Directory>(place);
+  return openPack(place);
+}
+
+Shelves openReadOnlyTiers(const CacheOptions& options,
+                          const std::function<void(const std::string&)>& complain) {
+  Shelves shelves;
+  const auto add = [&](const auto& open) {
+    try {
+      shelves.push_back(open());
+    } catch (const std::exception& error) {
+      complain(error.what());
+    }
+  };
+  for (const auto& pack : options.packs) add([&] { return openPack(pack); });
+  for (const fs::path& place : options.searchPath) {
+    add([&] { return openShelf(place); });
+    for (const fs::path& pack : packsWithin(place)) add([&] { return openPack(pack); });
+  }
+  return shelves;
+}
+
+}  // namespace poppack::cache::detail

@@ -1,0 +1,76 @@
+#include <unistd.h>
+
+#include "cache/eviction.hpp"
+#include "cache/miss_log.hpp"
+#include "poppack/cache_upkeep.hpp"
+
+namespace poppack::cache {
+namespace {
+
+detail::Directory directoryOf(const Cache& cache) {
+  if (cache.options().directory.empty()) {
+    throw Error(ErrorCode::NotFound, "there is no home directory: set POPPACK_CACHE_DIR");
+  }
+  return detail::Directory(cache.options().directory);
+}
+
+detail::Directory writableDirectoryOf(const Cache& cache) {
+  if (cache.options().readOnly) throw Error(ErrorCode::InvalidState, "the cache is read-only");
+  return directoryOf(cache);
+}
+
+}  // namespace
+
+Stats stats(const Cache& cache) {
+  const detail::Directory directory = directoryOf(cache);
+  const std::vector<detail::Shelved> entries = directory.list();
+  const detail::Ledger ledger = readLedger(directory);
+  Stats result{ledger.hits, ledger.misses, ledger.uncacheable, ledger.incomplete, entries.size()};
+  for (const detail::Shelved& entry : entries) result.bytes += entry.size;
+  return result;
+}
+
+Removed prune(const Cache& cache) { return sweep(writableDirectoryOf(cache), cache.options()); }
+
+Removed clear(const Cache& cache) {
+  using detail::removeFile;
+  const detail::Directory directory = writableDirectoryOf(cache);
+  const detail::Inventory inventory = directory.inventory();
+  Removed removed;
+  for (const detail::Shelved& entry : inventory.entries) {
+    if (!removeFile(directory.entryPath(entry.id))) continue;
+    ++removed.entries;
+    removed.bytes += entry.size;
+  }
+  removeDebris(inventory);
+  for (std::uint64_t slot = 0; slot < detail::kMissesKept; ++slot) {
+    removeFile(directory.missPath(slot));
+  }
+  removeFile(directory.ledgerPath());
+  removeFile(directory.tagPath());
+  // These fail, as they should, where someone else's files are left.
+  for (const std::filesystem::path& shard : inventory.shards) ::rmdir(shard.c_str());
+  ::rmdir(directory.root().c_str());
+  return removed;
+}
+
+void forEachEntry(const std::filesystem::path& place,
+                  const std::function<void(const EntryInfo&)>& visit) {
+  const auto shelf = detail::openShelf(place);
+  for (const detail::Shelved& entry : shelf->list()) {
+    EntryInfo info{entry.id, entry.size, entry.lastUsed};
+    try {
+      const std::optional<View> file = shelf->read(entry.id);
+      if (!file) continue;
+      const Attributes key =
+          detail::checkEntry(*file, entry.id, shelf->nameOf(entry.id)).key.decoded();
+      info.key = key.at("fields").as<Attributes>();
+      info.version = key.at("version").as<std::string>();
+    } catch (const std::exception& error) {
+      info.damage = error.what();
+    }
+    visit(info);
+  }
+}
+
+}  // namespace poppack::cache

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "poppack/log.hpp"
+
+namespace poppack::cache::detail {
+
+enum class Trouble { Directory, Damage, ReadOnlyTier, LongWait };
+
+/// Passes on the first warning of each kind. Safe to share among threads.
+class Warnings {
+ public:
+  explicit Warnings(std::function<void(std::string_view)> callback)
+      : callback_(callback ? std::move(callback) : logWarning) {}
+
+  void once(Trouble trouble, const std::string& message) noexcept {
+    const unsigned bit = 1U << static_cast<unsigned>(trouble);
+    if ((given_.fetch_or(bit) & bit) == 0) always(message);
+  }
+
+  void always(const std::string& message) const noexcept {
+    try {
+      callback_("compile cache: " + message);
+    } catch (...) {
+      // A warning must not fail the job either.
+    }
+  }
+
+ private:
+  std::function<void(std::string_view)> callback_;
+  std::atomic<unsigned> given_ = 0;
+};
+
+}  // namespace poppack::cache::detail

@@ -1,0 +1,30 @@
+#include "opencl/shared/compiled.hpp"
+
+namespace poppack::opencl::detail {
+namespace {
+
+constexpr const char* kNotesSection = "opencl.notes";
+
+}  // namespace
+
+Compiled Compiled::from(const cache::Entry& entry) {
+  auto notes =
+      Attribute::fromCanonicalBytes(entry.reader().opaque(kNotesSection).load()).as<Attributes>();
+  Compiled compiled{entry.binary(), Answers(notes["answers"].as<Attributes>()),
+                    notes["options"].as<std::string>()};
+  for (const Attribute& launch : notes["launches"].as<Attribute::List>()) {
+    compiled.launches.insert(launch.as<std::string>());
+  }
+  return compiled;
+}
+
+void Compiled::writeTo(Writer& entry) const {
+  const Attribute notes =
+      Attributes{{"answers", answers.stored()},
+                 {"options", options},
+                 {"launches", Attribute::List(launches.begin(), launches.end())}};
+  entry.addOpaque({.name = kNotesSection}, notes.canonicalBytes());
+  entry.addExecutable({.name = "main", .format = "opencl-binary"}, binary);
+}
+
+}  // namespace poppack::opencl::detail

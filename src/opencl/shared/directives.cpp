@@ -1,0 +1,169 @@
+#include "opencl/shared/directives.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "opencl/shared/uncacheable.hpp"
+
+namespace poppack::opencl::detail {
+namespace {
+
+bool isWordCharacter(char c) {
+  return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v' || c == '\0'; }
+bool isLineEnd(char c) { return c == '\n' || c == '\r'; }
+
+// The first two phases of translation. Whether trigraphs count depends on the compiler.
+std::string spliceLines(std::string_view text, bool trigraphs) {
+  std::string out;
+  out.reserve(text.size());
+  for (std::size_t at = 0; at < text.size();) {
+    char c = text[at++];
+    if (trigraphs && c == '?' && at + 1 < text.size() && text[at] == '?') {
+      const std::size_t which = std::string_view("=/'()!<>-").find(text[at + 1]);
+      if (which != std::string_view::npos) {
+        c = "#\\^[]|{}~"[which];
+        at += 2;
+      }
+    }
+    std::size_t end = at;
+    while (c == '\\' && end < text.size() && isBlank(text[end])) ++end;
+    if (c == '\\' && end < text.size() && isLineEnd(text[end])) {
+      const bool pair =
+          end + 1 < text.size() && isLineEnd(text[end + 1]) && text[end + 1] != text[end];
+      at = end + (pair ? 2 : 1);
+    } else {
+      out += c;
+    }
+  }
+  return out;
+}
+
+// Takes any "# include" outside a comment or a literal for a directive, first on its line or not.
+class DirectiveScanner {
+ public:
+  DirectiveScanner(std::string_view text, Directives& found) : rest_(text), found_(found) {}
+
+  void run() {
+    for (skipSpace(); !rest_.empty(); skipSpace()) {
+      if (take("#") || take("%:")) {
+        skipSpace();
+        onDirective(word());
+      } else if (rest_.front() == '"' || rest_.front() == '\'') {
+        onLiteral(literal());
+      } else if (isWordCharacter(rest_.front())) {
+        onWord(word());
+      } else {
+        rest_.remove_prefix(1);
+      }
+    }
+  }
+
+ private:
+  bool take(std::string_view prefix) {
+    if (!rest_.starts_with(prefix)) return false;
+    rest_.remove_prefix(prefix.size());
+    return true;
+  }
+
+  std::string_view takeUpTo(std::size_t end) {
+    const std::string_view taken = rest_.substr(0, end);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  // Stops at the end of a line.
+  void skipSpace() {
+    while (!rest_.empty()) {
+      if (take("/*")) {
+        takeUpTo(rest_.find("*/"));
+        take("*/");
+      } else if (take("//")) {
+        takeUpTo(rest_.find_first_of("\r\n"));
+      } else if (isBlank(rest_.front())) {
+        rest_.remove_prefix(1);
+      } else {
+        return;
+      }
+    }
+  }
+
+  std::string_view word() {
+    return takeUpTo(
+        static_cast<std::size_t>(std::ranges::find_if_not(rest_, isWordCharacter) - rest_.begin()));
+  }
+
+  // One that is not closed, as with an apostrophe in prose, ends with its line.
+  std::string_view literal() {
+    std::size_t end = 1;
+    while (end < rest_.size() && rest_[end] != rest_.front() && !isLineEnd(rest_[end])) {
+      end += rest_[end] == '\\' ? 2U : 1U;
+    }
+    return takeUpTo(end + 1);
+  }
+
+  void header(std::string_view after) {
+    skipSpace();
+    const char closing = take("\"") ? '"' : take("<") ? '>' : '\0';
+    const std::size_t end = rest_.find_first_of(std::string{closing, '\r', '\n'});
+    if (closing == '\0' || end == std::string_view::npos || rest_[end] != closing) {
+      throw Uncacheable("a macro names the file after " + std::string(after));
+    }
+    found_.headers.emplace(takeUpTo(end));
+    rest_.remove_prefix(1);
+  }
+
+  void onDirective(std::string_view name) {
+    if (name == "include" || name == "include_next" || name == "import" || name == "embed") {
+      header('#' + std::string(name));
+    } else if (name == "error" || name == "warning") {
+      // Its text is free, so that "/*" in it starts no comment.
+      const std::string_view line = takeUpTo(rest_.find_first_of("\r\n"));
+      DirectiveScanner(line, found_).run();
+    } else {
+      onWord(name);
+    }
+  }
+
+  void onWord(std::string_view name) {
+    const std::string_view before = std::exchange(lastWord_, name);
+    if (name == "__has_include" || name == "__has_include_next" || name == "__has_embed") {
+      if (before == "defined" || before == "ifdef" || before == "ifndef" || before == "define")
+        return;
+      skipSpace();
+      if (!take("(")) throw Uncacheable("a macro stands for " + std::string(name));
+      header(name);
+    } else if (name == "__DATE__" || name == "__TIME__" || name == "__TIMESTAMP__") {
+      throw Uncacheable("the code uses " + std::string(name));
+    } else if (name == "__FILE__" || name == "__BASE_FILE__" || name == "__builtin_FILE") {
+      found_.usesFileName = true;
+    }
+  }
+
+  static void onLiteral(std::string_view text) {
+    for (const std::string_view directive : {".incbin", ".include"}) {
+      if (text.find(directive) == std::string_view::npos) continue;
+      throw Uncacheable("the code may have the assembler read a file, with " +
+                        std::string(directive));
+    }
+  }
+
+  std::string_view rest_;
+  std::string_view lastWord_;
+  Directives& found_;
+};
+
+}  // namespace
+
+Directives scanDirectives(std::string_view text) {
+  Directives found;
+  DirectiveScanner(spliceLines(text, false), found).run();
+  if (text.find("??") != std::string_view::npos) {
+    DirectiveScanner(spliceLines(text, true), found).run();
+  }
+  return found;
+}
+
+}  // namespace poppack::opencl::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "opencl/shared/directives.hpp"
+#include "poppack/attribute.hpp"
+
+namespace poppack::opencl::detail {
+
+struct SearchDirectory {
+  std::string label;  ///< What the key calls it, wherever it is.
+  std::filesystem::path path;
+};
+
+struct Headers {
+  /// For each place where the preprocessor could look, the file's bytes, or null if it has none.
+  Attributes files;
+  bool usesFileName = false;
+};
+
+/// Follows `directives` through every header that they could reach. Since drivers search in
+/// different orders, each name is looked for everywhere. Throws Uncacheable.
+Headers gatherHeaders(const Directives& directives, const std::vector<SearchDirectory>& search);
+
+}  // namespace poppack::opencl::detail

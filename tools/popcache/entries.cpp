@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/files.hpp"
+#include "common/table.hpp"
+#include "common/text.hpp"
+#include "popcache/times.hpp"
+#include "popcache/verbs.hpp"
+#include "poppack/json.hpp"
+
+// The verbs that count, list, check, remove and pack entries.
+namespace poppack::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+Attribute plainNumber(std::uint64_t number) { return static_cast<std::int64_t>(number); }
+
+std::string countedEntries(std::uint64_t count) {
+  return fmt::format("{} {}", count, count == 1 ? "entry" : "entries");
+}
+
+// JSON holds only UTF-8, and a key may hold any text. Its values are cut down to stay readable.
+Attribute forJson(const Attribute& value) {
+  if (const auto* map = std::get_if<Attributes>(&value.value())) {
+    Attributes fields;
+    for (const auto& [name, field] : *map) fields[printable(name)] = forJson(field);
+    return fields;
+  }
+  const std::size_t size = value.canonicalBytes().size();
+  if (size > 256) return fmt::format("(about {})", humanSize(size));
+  try {
+    toJson(value);
+    return value;
+  } catch (const Error&) {
+    return value.toString();
+  }
+}
+
+// The fields that best tell one entry from another.
+std::string headline(const cache::EntryInfo& entry) {
+  if (!entry.damage.empty()) return "(damaged)";
+  std::string line = entry.version.empty() ? "" : printable(entry.version) + ": ";
+  const bool isOpenCl = entry.key.contains("api") && entry.key.at("api") == Attribute("opencl");
+  for (const auto& [name, value] : entry.key) {
+    if (isOpenCl && name != "arch" && name != "options" && name != "source") continue;
+    line += printable(name) + '=' + forJson(value).toString() + ' ';
+  }
+  std::size_t end = std::min<std::size_t>(line.size(), 120);
+  while (end < line.size() && (line[end] & 0xc0) == 0x80) --end;  // Not within a character.
+  return end < line.size() ? line.substr(0, end) + "..." : line;
+}
+
+}  // namespace
+
+Exit printStats(const cache::Cache& cache, bool json) {
+  const cache::Stats stats = cache::stats(cache);
+  const cache::CacheOptions& options = cache.options();
+  const auto isSet = [](std::uint64_t cap) { return cap <= INT64_MAX; };
+  if (json) {
+    const auto cap = [&](std::uint64_t value) {
+      return isSet(value) ? plainNumber(value) : nullptr;
+    };
+    fmt::print("{}\n", toJson(Attributes{{"directory", printable(options.directory.native())},
+                                         {"hits", plainNumber(stats.hits)},
+                                         {"misses", plainNumber(stats.misses)},
+                                         {"uncacheable", plainNumber(stats.uncacheable)},
+                                         {"incomplete", plainNumber(stats.incomplete)},
+                                         {"entries", plainNumber(stats.entries)},
+                                         {"bytes", plainNumber(stats.bytes)},
+                                         {"max_entries", cap(*options.maxEntries)},
+                                         {"max_bytes", cap(*options.maxBytes)}},
+                              2));
+    return Exit::Fine;
+  }
+  const auto of = [&](std::uint64_t cap, const std::string& text) {
+    return isSet(cap) ? " of " + text : "";
+  };
+  printTable(
+      {{"directory", printable(options.directory.native())},
+       {"hits", std::to_string(stats.hits)},
+       {"misses", std::to_string(stats.misses)},
+       {"uncacheable", std::to_string(stats.uncacheable)},
+       {"incomplete", std::to_string(stats.incomplete)},
+       {"entries", std::to_string(stats.entries) +
+                       of(*options.maxEntries, std::to_string(*options.maxEntries))},
+       {"size", humanSize(stats.bytes) + of(*options.maxBytes, humanSize(*options.maxBytes))}},
+      "<<", 0);
+  return Exit::Fine;
+}
+
+Exit listEntries(const std::vector<fs::path>& places, bool json) {
+  Attribute::List items;
+  std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
+  for (const fs::path& place : places) {
+    cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
+      const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
+      if (!json)
+        return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
+      items.emplace_back(
+          Attributes{{"id", entry.id.toHex()},
+                     {"size", plainNumber(entry.size)},
+                     {"last_used", used.empty() ? Attribute() : used},
+                     {"version", printable(entry.version)},
+                     {"key", forJson(entry.key)},
+                     {"damage", entry.damage.empty() ? Attribute() : printable(entry.damage)}});
+    });
+  }
+  if (json) {
+    fmt::print("{}\n", toJson(Attributes{{"entries", items}}, 2));
+  } else if (rows.size() > 1) {
+    printTable(rows, "<><<", 0);
+  }
+  return Exit::Fine;
+}
+
+Exit verifyEntries(const std::vector<fs::path>& places) {
+  std::uint64_t all = 0;
+  std::uint64_t damaged = 0;
+  for (const fs::path& place : places) {
+    cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
+      ++all;
+      if (entry.damage.empty()) return;
+      ++damaged;
+      fmt::print("{}\n", printable(entry.damage));
+    });
+  }
+  fmt::print("{}, {} damaged\n", countedEntries(all), damaged);
+  return damaged == 0 ? Exit::Fine : Exit::Failed;
+}
+
+Exit printRemoved(const cache::Removed& removed) {
+  fmt::print("removed {}, {}\n", countedEntries(removed.entries), humanSize(removed.bytes));
+  return Exit::Fine;
+}
+
+Exit makePack(const std::vector<fs::path>& places, const std::string& output, bool compress) {
+  const std::uint64_t count =
+      cache::writePack(places, openBinaryOutput(output),
+                       {.compression = compress ? Compression::Zstd : Compression::None});
+  if (output != "-") fmt::print("{}: {}\n", printable(output), countedEntries(count));
+  return Exit::Fine;
+}
+
+}  // namespace poppack::tools

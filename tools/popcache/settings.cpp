@@ -1,0 +1,45 @@
+#include <cstdlib>
+
+#include "common/text.hpp"
+#include "popcache/verbs.hpp"
+
+namespace poppack::tools {
+
+namespace fs = std::filesystem;
+
+cache::Cache openCache(const CacheArguments& arguments) {
+  const auto set = [](const char* name, const std::string& value) {
+    if (!value.empty()) ::setenv(name, value.c_str(), 1);
+  };
+  set("POPPACK_CACHE_DIR", arguments.directory);
+  set("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
+  set("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
+  set("POPPACK_CACHE_READ_ONLY", arguments.readOnly ? "1" : "");
+
+  const auto complaint = std::make_shared<std::string>();
+  cache::Cache cache({.searchPath = {arguments.searchPath.begin(), arguments.searchPath.end()},
+                      .onWarning = [complaint](std::string_view text) { *complaint = text; }});
+  if (!complaint->empty()) throw UsageError(*complaint);
+
+  // Absolute now, since the command may change directory.
+  set("POPPACK_CACHE_DIR", cache.options().directory);
+  std::string list;
+  for (const fs::path& place : cache.options().searchPath) {
+    if (place.native().find(':') != std::string::npos) {
+      throw UsageError("a search path cannot hold " + quote(place.native()) +
+                       ", which has a colon");
+    }
+    list += (list.empty() ? "" : ":") + place.native();
+  }
+  set("POPPACK_CACHE_PATH", list);
+  return cache;
+}
+
+std::vector<fs::path> placesMeant(const cache::Cache& cache,
+                                  const std::vector<std::string>& named) {
+  if (!named.empty()) return {named.begin(), named.end()};
+  if (!fs::exists(cache.options().directory)) return {};
+  return {cache.options().directory};
+}
+
+}  // namespace poppack::tools

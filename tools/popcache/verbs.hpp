@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "common/exit.hpp"
+#include "poppack/cache_upkeep.hpp"
+
+namespace poppack::tools {
+
+/// Flags that stand for the cache's environment variables.
+struct CacheArguments {
+  std::string directory;
+  std::vector<std::string> searchPath;
+  std::string maxSize;
+  std::string maxEntries;
+  bool readOnly = false;
+};
+
+/// Sets those variables, for this process and its children, and opens the cache. Throws UsageError
+/// if one makes no sense.
+cache::Cache openCache(const CacheArguments& arguments);
+
+/// `named`, or else the cache's own directory if that exists.
+std::vector<std::filesystem::path> placesMeant(const cache::Cache& cache,
+                                               const std::vector<std::string>& named);
+
+Exit printStats(const cache::Cache& cache, bool json);
+Exit listEntries(const std::vector<std::filesystem::path>& places, bool json);
+Exit verifyEntries(const std::vector<std::filesystem::path>& places);
+Exit printRemoved(const cache::Removed& removed);
+Exit makePack(const std::vector<std::filesystem::path>& places, const std::string& output,
+              bool compress);
+
+/// Each miss as a few lines.
+std::string describeMisses(const std::vector<cache::Miss>& misses);
+Exit why(const cache::Cache& cache, std::size_t count, bool json);
+
+/// Gives the command's own exit status, if it returns at all.
+Exit runCommand(const cache::Cache& cache, const std::vector<std::string>& command,
+                bool requireHits);
+Exit doctor(const cache::Cache& cache);
+
+}  // namespace poppack::tools
