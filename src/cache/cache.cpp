@@ -8,6 +8,16 @@
 
 namespace poppack::cache {
 namespace detail {
+namespace {
+
+// A Store's bytes may be a mapping, or a buffer that it uses again.
+View privateCopy(Bytes bytes) {
+  const auto copy = std::make_shared<Buffer>(bytes.size());
+  std::ranges::copy(bytes, copy->data());
+  return {*copy, copy};
+}
+
+}  // namespace
 
 /// Looks through the tiers in order, and stores in those that can be written.
 class Core {
@@ -49,6 +59,14 @@ class Core {
     return std::nullopt;
   }
 
+  bool put(const FullKey& key, const Content& content) {
+    if (peek(key)) return false;
+    const View file = make(key, content);
+    // Making it may have taken long enough for another to arrive.
+    Search search{key};
+    return !findAtHome(search) && store(key, file);
+  }
+
   bool replace(const FullKey& key, const Content& content) {
     return store(key, make(key, content));
   }
@@ -63,6 +81,7 @@ class Core {
   struct Search {
     const FullKey& key;
     std::optional<Reader> found{};
+    View file{};
     bool foundAtHome = false;
     std::string damage{};
   };
@@ -88,13 +107,18 @@ class Core {
       const std::optional<View> file = read();
       if (!file) return false;
       CheckedEntry entry = checkEntry(*file, search.key.id, name);
-      if (entry.key.bytes == search.key.bytes) search.found = std::move(entry.reader);
+      if (entry.key.bytes != search.key.bytes) return false;
+      search.found = std::move(entry.reader);
+      search.file = *file;
     } catch (const Error& error) {
       search.damage = std::string("its entry could not be used: ") + error.what();
       warnings_.once(error.code() == ErrorCode::Io ? Trouble::Directory : Trouble::Damage,
                      std::string("ignoring an entry: ") + error.what());
     } catch (const std::bad_alloc&) {
       search.damage = "there was no memory for its entry";
+    } catch (...) {
+      search.damage = name + " could not be read: " + currentFailure();
+      warnings_.once(Trouble::ReadOnlyTier, search.damage);
     }
     return search.found.has_value();
   }
@@ -111,22 +135,27 @@ class Core {
   bool findLocally(Search& search) {
     if (options_.disabled) return false;
     if (findAtHome(search)) return true;
+    const bool damagedAtHome = !search.damage.empty();
     std::call_once(tiersOpened_, [this] {
       tiers_ = openReadOnlyTiers(options_, [this](const std::string& message) {
         warnings_.once(Trouble::ReadOnlyTier, "ignoring " + message);
       });
     });
-    return std::ranges::any_of(tiers_, [&](const auto& tier) { return findOn(*tier, search); });
+    const bool found =
+        std::ranges::any_of(tiers_, [&](const auto& tier) { return findOn(*tier, search); });
+    // No compile will come to replace it.
+    if (found && damagedAtHome) home_.store(search.key.id, search.file);
+    return found;
   }
 
   bool findInStores(Search& search) {
-    std::optional<View> file;
     forEachStore([&](Store& store) {
       if (search.found) return;
-      file = store.get(search.key.id);
-      accept(search, store.name(), [&] { return file; });
+      if (const std::optional<View> file = store.get(search.key.id)) {
+        accept(search, inQuotes(store.name()), [&] { return privateCopy(*file); });
+      }
     });
-    if (search.found) home_.store(search.key.id, *file);
+    if (search.found) home_.store(search.key.id, search.file);
     return search.found.has_value();
   }
 
@@ -139,11 +168,14 @@ class Core {
   void forEachStore(const std::function<void(Store&)>& use) {
     for (std::size_t i = 0; i < options_.stores.size() && !options_.disabled; ++i) {
       if (!options_.stores[i] || storeFailed_[i]) continue;
+      std::string name = "a store";
       try {
+        name = inQuotes(options_.stores[i]->name());
         use(*options_.stores[i]);
-      } catch (const std::exception& error) {
+      } catch (...) {
+        const std::string failure = currentFailure();
         if (storeFailed_[i].exchange(true)) continue;
-        warnings_.always("going on without " + options_.stores[i]->name() + ": " + error.what());
+        warnings_.always("going on without " + name.append(": ").append(failure));
       }
     }
   }
@@ -176,7 +208,7 @@ std::optional<Entry> Cache::get(const Key& key) const { return core_->get(core_-
 std::optional<Entry> Cache::peek(const Key& key) const { return core_->peek(core_->fullKey(key)); }
 
 bool Cache::put(const Key& key, const Content& content) const {
-  return !peek(key) && replace(key, content);
+  return core_->put(core_->fullKey(key), content);
 }
 
 bool Cache::replace(const Key& key, const Content& content) const {

@@ -87,6 +87,10 @@ Reader openEntry(const View& file, const std::string& name) {
 CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name) {
   verify(std::make_shared<EntrySource>(file, name));
   Reader reader = openEntry(file, name);
+  // What was appended passes every checksum, and could stand in for the compile's own sections.
+  if (reader.segments().size() != 1) {
+    throw Error(ErrorCode::Corrupt, name + ": something has been appended to it");
+  }
   FullKey key(reader.opaque(kKeySection, {.program = ""}).load());
   if (key.id != id) throw Error(ErrorCode::Mismatch, name + ": it holds the entry of another key");
   return {std::move(reader), std::move(key)};

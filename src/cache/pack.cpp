@@ -12,6 +12,7 @@ namespace detail {
 namespace {
 
 constexpr const char* kPackAttribute = "poppack.cache.pack";
+constexpr unsigned kPackVersion = 1;
 constexpr const char* kEntryFormat = "poppack-cache-entry";
 
 class Pack final : public Shelf {
@@ -20,8 +21,13 @@ class Pack final : public Shelf {
   explicit Pack(const Input& input) : reader_(input, {.onConflict = OnConflict::First}) {
     const std::vector<SegmentInfo> segments = reader_.segments();
     name_ = inQuotes(segments.front().source);
-    if (!segments.front().attributes.contains(kPackAttribute)) {
+    const Attributes& attributes = segments.front().attributes;
+    if (!attributes.contains(kPackAttribute)) {
       throw Error(ErrorCode::Mismatch, name_ + " is a Poppack file, but not a pack");
+    }
+    if (const Attribute& version = attributes.at(kPackAttribute); version != kPackVersion) {
+      throw Error(ErrorCode::Unsupported,
+                  name_ + " is a pack of the unknown version " + version.toString());
     }
   }
 
@@ -76,7 +82,7 @@ std::uint64_t writePack(std::span<const std::filesystem::path> places, const Out
   }
 
   WriterOptions marked = options;
-  marked.attributes[detail::kPackAttribute] = 1U;
+  marked.attributes[detail::kPackAttribute] = detail::kPackVersion;
   Writer writer(output, marked);
   std::uint64_t written = 0;
   for (const auto& [id, shelves] : holders) {

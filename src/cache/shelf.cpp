@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cache/directory.hpp"
+#include "cache/warnings.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -37,8 +38,8 @@ Shelves openReadOnlyTiers(const CacheOptions& options,
   const auto add = [&](const auto& open) {
     try {
       shelves.push_back(open());
-    } catch (const std::exception& error) {
-      complain(error.what());
+    } catch (...) {
+      complain(currentFailure());
     }
   };
   for (const auto& pack : options.packs) add([&] { return openPack(pack); });

@@ -1,12 +1,28 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <functional>
 #include <string>
 
+#include "cache/posix.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::cache::detail {
+
+/// The exception being handled, safe to print. A Store or a Source may throw anything.
+inline std::string currentFailure() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  } catch (const std::exception& error) {
+    return inQuotes(error.what());
+  } catch (...) {
+    if (!std::current_exception()) throw;  // The thread is being cancelled.
+    return "an exception of unknown type";
+  }
+}
 
 enum class Trouble { Directory, Damage, ReadOnlyTier, LongWait };
 
