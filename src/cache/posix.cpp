@@ -95,7 +95,7 @@ Locking OpenFile::lock(std::chrono::steady_clock::time_point deadline,
        pause = std::min(2 * pause, 10'000us)) {
     if (errno != EWOULDBLOCK && errno != EINTR) return Locking::Unsupported;
     if (std::chrono::steady_clock::now() >= deadline) return Locking::TimedOut;
-    if (keepWaiting && !keepWaiting()) return Locking::Unsupported;
+    if (keepWaiting && !keepWaiting()) return Locking::Declined;
     std::this_thread::sleep_for(pause);
   }
   lockedBy_ = ::getpid();

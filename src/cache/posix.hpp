@@ -24,7 +24,7 @@ std::string inQuotes(std::string_view text);
 /// Throws Error(Io): "<path>: cannot <action>: <what errno means>".
 [[noreturn]] void failOn(const fs::path& path, std::string_view action, int errorNumber = errno);
 
-enum class Locking { Held, TimedOut, Unsupported };
+enum class Locking { Held, TimedOut, Declined, Unsupported };
 
 /// An open regular file.
 class OpenFile {
@@ -48,7 +48,8 @@ class OpenFile {
   /// Sets its modification time to the present, if this user may.
   void touch() const noexcept;
 
-  /// Takes a lock that lasts as long as this object, or its process. `keepWaiting` may say no.
+  /// Takes a lock that lasts as long as this object, or its process. Declined if `keepWaiting`
+  /// says no.
   Locking lock(std::chrono::steady_clock::time_point deadline,
                const std::function<bool()>& keepWaiting = {});
 
