@@ -82,8 +82,12 @@ std::optional<View> Directory::read(const Hash& id) const { return readWhole(ent
 
 bool Directory::makeRoot() const {
   if (!makeFolder(root_, 0777)) return false;
-  publish(tagPath(), kCacheTag);
+  tag();
   return true;
+}
+
+void Directory::tag() const {
+  if (::access(tagPath().c_str(), F_OK) != 0) publish(tagPath(), kCacheTag);
 }
 
 void Directory::makeShard(const Hash& id) const {
@@ -113,7 +117,8 @@ Inventory Directory::inventory() const {
         found.temporaries.push_back(path);
       } else if (id && path == lockPath(*id)) {
         found.locks.push_back(path);
-      } else if (id && path == entryPath(*id) && ::stat(path.c_str(), &status) == 0) {
+      } else if (id && path == entryPath(*id) && ::stat(path.c_str(), &status) == 0 &&
+                 !S_ISDIR(status.st_mode)) {
         found.entries.push_back(
             {*id, static_cast<std::uint64_t>(status.st_size), modificationTime(status)});
       }

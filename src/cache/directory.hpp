@@ -32,6 +32,8 @@ class Directory final : public Shelf {
 
   /// Makes the root if it is missing, and says whether it was.
   bool makeRoot() const;
+  /// Marks the root as a cache, unless it is marked.
+  void tag() const;
   void makeShard(const Hash& id) const;
 
   /// Puts `file` in place, whole or not at all. Its shard must be there.

@@ -1,7 +1,8 @@
 #include "cache/eviction.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
-#include <cstdio>
 
 #include "cache/key_lock.hpp"
 #include "cache/ledger.hpp"
@@ -13,34 +14,70 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::system_clock;
 
 constexpr auto kAbandonedAfter = 1h;
+constexpr auto kClockSkewAllowed = 24h;
 constexpr auto kSweepAtLeastEvery = 24h;
 
 std::uint64_t secondsAt(Clock::time_point time) {
   return static_cast<std::uint64_t>(Clock::to_time_t(time));
 }
 
-}  // namespace
-
-bool removeFile(const fs::path& path) {
-  if (std::remove(path.c_str()) == 0) return true;
-  if (errno != ENOENT) failOn(path, "remove");
-  return false;
+// A time far ahead comes from a wrong clock, and would keep its file for ever.
+Clock::time_point credible(Clock::time_point time, Clock::time_point now) {
+  return time > now + kClockSkewAllowed ? Clock::time_point::min() : time;
 }
 
-void removeDebris(const Inventory& inventory) {
+// The caps hold even where the ledger cannot be kept. Writing it, last of all, says so.
+template <typename Result>
+Result unlessLedgerFails(const std::function<Result()>& use) {
+  try {
+    return use();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+bool Remover::remove(const fs::path& path) {
+  try {
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) failOn(path, "remove");
+    return true;
+  } catch (const Error& error) {
+    if (!failure_) failure_ = error;
+    return false;
+  }
+}
+
+bool Remover::removeEntry(const Directory& directory, const Shelved& entry) {
+  const fs::path path = directory.entryPath(entry.id);
+  if (::unlink(path.c_str()) != 0) return remove(path);
+  ++removed_.entries;
+  removed_.bytes += entry.size;
+  return true;
+}
+
+void Remover::removeDebris(const Inventory& inventory) {
   for (const fs::path& path : inventory.locks) KeyLock().acquire(path, 0ms);
+  const Clock::time_point now = Clock::now();
   for (const fs::path& path : inventory.temporaries) {
-    if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 &&
-                              modificationTime(status) < Clock::now() - kAbandonedAfter) {
-      removeFile(path);
+    if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+                              credible(modificationTime(status), now) < now - kAbandonedAfter) {
+      remove(path);
     }
   }
 }
 
+Removed Remover::finish() const {
+  if (failure_) throw Error(*failure_);
+  return removed_;
+}
+
 void accountForStore(const Directory& directory, const CacheOptions& options, std::uint64_t size) {
-  const std::optional<Ledger> ledger = updateLedger(directory, [&](Ledger& totals) {
-    ++totals.entriesStored;
-    totals.bytesStored += size;
+  const auto ledger = unlessLedgerFails<std::optional<Ledger>>([&] {
+    return updateLedger(directory, [&](Ledger& totals) {
+      ++totals.entriesStored;
+      totals.bytesStored += size;
+    });
   });
   // Sweeps also come by count and by time, for the ledger knows nothing of files copied in by hand.
   if (!ledger || ledger->entriesStored + ledger->entriesOffset > *options.maxEntries ||
@@ -52,37 +89,41 @@ void accountForStore(const Directory& directory, const CacheOptions& options, st
 }
 
 Removed sweep(const Directory& directory, const CacheOptions& options) {
-  const Ledger before = readLedger(directory);
+  const auto before = unlessLedgerFails<Ledger>([&] { return readLedger(directory); });
   Inventory inventory = directory.inventory();
-  std::ranges::stable_sort(inventory.entries, std::greater(), &Shelved::lastUsed);
+  std::ranges::stable_sort(inventory.entries, {}, [now = Clock::now()](const Shelved& entry) {
+    return credible(*entry.lastUsed, now);
+  });
 
   std::uint64_t entries = inventory.entries.size();
   std::uint64_t bytes = 0;
   for (const Shelved& entry : inventory.entries) bytes += entry.size;
+  const auto fits = [&](std::uint64_t sixteenthsToSpare) {
+    return entries <= *options.maxEntries - *options.maxEntries / 16 * sixteenthsToSpare &&
+           bytes <= *options.maxBytes - *options.maxBytes / 16 * sixteenthsToSpare;
+  };
 
-  // A full directory gives up a little more, which pays for listing it.
-  const bool full = entries > *options.maxEntries || bytes > *options.maxBytes;
-  const std::uint64_t share = full && entries > 256 ? 16 : UINT64_MAX;
-  const std::uint64_t entriesWanted = *options.maxEntries - *options.maxEntries / share;
-  const std::uint64_t bytesWanted = *options.maxBytes - *options.maxBytes / share;
-  Removed removed;
-  for (; entries > entriesWanted || bytes > bytesWanted; --entries) {
-    const Shelved& oldest = inventory.entries[entries - 1];
+  // A large directory gives up a little more, which pays for listing it: but never its newest.
+  const bool makesRoom = !fits(0) && entries > 256;
+  Remover remover;
+  for (const Shelved& oldest : inventory.entries) {
+    if (fits(makesRoom && &oldest != &inventory.entries.back() ? 1 : 0)) break;
+    if (!remover.removeEntry(directory, oldest)) continue;
+    --entries;
     bytes -= oldest.size;
-    if (!removeFile(directory.entryPath(oldest.id))) continue;
-    ++removed.entries;
-    removed.bytes += oldest.size;
   }
-  removeDebris(inventory);
+  remover.removeDebris(inventory);
 
-  if (inventory.shards.empty()) return removed;
+  if (inventory.shards.empty()) return remover.finish();
   updateLedger(directory, [&](Ledger& ledger) {
     ledger.entriesOffset = entries - before.entriesStored;
     ledger.bytesOffset = bytes - before.bytesStored;
     ledger.sweepAtEntries = ledger.entriesStored + entries / 4;
     ledger.sweepAtTime = secondsAt(Clock::now() + kSweepAtLeastEvery);
   });
-  return removed;
+  // Clearing takes the tag even where it must leave the root.
+  directory.tag();
+  return remover.finish();
 }
 
 }  // namespace poppack::cache::detail

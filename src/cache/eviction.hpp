@@ -12,10 +12,21 @@ void accountForStore(const Directory& directory, const CacheOptions& options, st
 /// and whatever dead processes left.
 Removed sweep(const Directory& directory, const CacheOptions& options);
 
-/// Whether `path` was there. Throws if it cannot be removed.
-bool removeFile(const fs::path& path);
+/// Removes files, and goes on past those that will not go.
+class Remover {
+ public:
+  /// Whether it is gone.
+  bool remove(const fs::path& path);
+  bool removeEntry(const Directory& directory, const Shelved& entry);
+  /// The locks that nobody holds, and the temporary files that nobody has written lately.
+  void removeDebris(const Inventory& inventory);
 
-/// Removes the locks that nobody holds, and the temporary files that nobody has written lately.
-void removeDebris(const Inventory& inventory);
+  /// The entries that it removed. Throws the first failure, if there was one.
+  Removed finish() const;
+
+ private:
+  Removed removed_;
+  std::optional<Error> failure_;
+};
 
 }  // namespace poppack::cache::detail

@@ -60,7 +60,7 @@ bool Home::store(const Hash& id, Bytes file) {
     stored = true;
     withDirectory([&] { accountForStore(*directory_, options_, file.size()); });
   } catch (const std::exception& error) {
-    const std::string what = stored ? "cannot keep to its caps: " : "cannot store: ";
+    const std::string what = stored ? "cannot look after its directory: " : "cannot store: ";
     warnings_.once(Trouble::Directory, what + error.what());
   }
   return stored;

@@ -103,7 +103,11 @@ Locking OpenFile::lock(std::chrono::steady_clock::time_point deadline,
 }
 
 std::chrono::system_clock::time_point modificationTime(const struct stat& status) {
-  return std::chrono::system_clock::time_point(std::chrono::seconds(status.st_mtim.tv_sec) +
+  // A file system can hold times that the clock cannot.
+  constexpr std::int64_t kFarthest = 9'000'000'000;
+  const std::chrono::seconds seconds(
+      std::clamp<std::int64_t>(status.st_mtim.tv_sec, -kFarthest, kFarthest));
+  return std::chrono::system_clock::time_point(seconds +
                                                std::chrono::nanoseconds(status.st_mtim.tv_nsec));
 }
 

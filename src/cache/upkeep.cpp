@@ -33,25 +33,20 @@ Stats stats(const Cache& cache) {
 Removed prune(const Cache& cache) { return sweep(writableDirectoryOf(cache), cache.options()); }
 
 Removed clear(const Cache& cache) {
-  using detail::removeFile;
   const detail::Directory directory = writableDirectoryOf(cache);
   const detail::Inventory inventory = directory.inventory();
-  Removed removed;
-  for (const detail::Shelved& entry : inventory.entries) {
-    if (!removeFile(directory.entryPath(entry.id))) continue;
-    ++removed.entries;
-    removed.bytes += entry.size;
-  }
-  removeDebris(inventory);
+  detail::Remover remover;
+  for (const detail::Shelved& entry : inventory.entries) remover.removeEntry(directory, entry);
+  remover.removeDebris(inventory);
   for (std::uint64_t slot = 0; slot < detail::kMissesKept; ++slot) {
-    removeFile(directory.missPath(slot));
+    remover.remove(directory.missPath(slot));
   }
-  removeFile(directory.ledgerPath());
-  removeFile(directory.tagPath());
+  remover.remove(directory.ledgerPath());
+  remover.remove(directory.tagPath());
   // These fail, as they should, where someone else's files are left.
   for (const std::filesystem::path& shard : inventory.shards) ::rmdir(shard.c_str());
   ::rmdir(directory.root().c_str());
-  return removed;
+  return remover.finish();
 }
 
 void forEachEntry(const std::filesystem::path& place,
