@@ -48,7 +48,7 @@ bool Home::store(const Hash& id, Bytes file) {
   if (options_.readOnly || options_.disabled) return false;
   bool stored = false;
   try {
-    if (!directory_) throw std::runtime_error("there is no home directory; set POPPACK_CACHE_DIR");
+    if (!directory_) throw std::runtime_error(kNoHome);
     if (file.size() > *options_.maxBytes || *options_.maxEntries == 0) {
       throw std::runtime_error("an entry of " + std::to_string(file.size()) +
                                " bytes is by itself over the cap");

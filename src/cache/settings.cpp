@@ -31,6 +31,10 @@ std::string lowerCaseWithoutSpaces(std::string text) {
   return text;
 }
 
+bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
 fs::path homeOf(const std::string& user) {
   if (user.empty()) return variable("HOME").value_or("");
   passwd record{};
@@ -85,41 +89,48 @@ std::vector<fs::path> defaultSearchPath() {
 bool switchedOn(const char* name, const Complain& complain) {
   const std::string value = variable(name).value_or("");
   const std::string word = lowerCaseWithoutSpaces(value);
-  if (word.empty() || word == "0" || word == "false" || word == "no" || word == "off") return false;
-  if (word != "1" && word != "true" && word != "yes" && word != "on") {
+  if (isOneOf(word, {"", "0", "false", "no", "n", "off"})) return false;
+  if (!isOneOf(word, {"1", "true", "yes", "y", "on"})) {
     complain(name + (" is " + inQuotes(value)) + ", which is neither 0 nor 1: taking it as 1");
   }
   return true;
 }
 
-// K is 1024 in a size and 1000 in a count. KiB is always 1024, and KB 1000.
-std::optional<std::uint64_t> parseAmount(const std::string& word, double plainUnit) {
+enum class Amount { Size, Count };
+
+// K is 1024 in a size and 1000 in a count. Only a size has Ki and KiB, 1024, and KB, 1000.
+std::optional<double> valueOfUnit(std::string_view unit, Amount kind) {
+  const bool isSize = kind == Amount::Size;
+  if (unit.empty() || (isSize && unit == "b")) return 1;
+  const std::size_t power = std::string_view("kmgt").find(unit.front());
+  const std::string_view tail = unit.substr(1);
+  if (power == std::string_view::npos) return std::nullopt;
+  if (!tail.empty() && !(isSize && isOneOf(tail, {"b", "i", "ib"}))) return std::nullopt;
+  return std::pow(isSize && tail != "b" ? 1024 : 1000, power + 1);
+}
+
+std::optional<std::uint64_t> parseAmount(const std::string& word, Amount kind) {
   if (word == "unlimited") return kUnlimited;
   double amount = 0;
   const char* end = word.data() + word.size();
   const auto [rest, error] = std::from_chars(word.data(), end, amount);
   if (error != std::errc() || !std::isfinite(amount) || amount < 0) return std::nullopt;
-  if (const std::string_view unit(rest, end); !unit.empty() && unit != "b") {
-    const std::size_t power = std::string_view("kmgt").find(unit.front());
-    const std::string_view tail = unit.substr(1);
-    if (power == std::string_view::npos || (!tail.empty() && tail != "b" && tail != "ib")) {
-      return std::nullopt;
-    }
-    amount *= std::pow(tail.empty() ? plainUnit : tail == "b" ? 1000 : 1024, power + 1);
-  } else if (word.find('.') != std::string::npos) {
-    return std::nullopt;  // Half a byte, or 100.000 with a thousands separator.
-  }
+  const std::optional<double> unit = valueOfUnit({rest, end}, kind);
+  // Half a byte, or 100.000 with a thousands separator.
+  if (!unit || (*unit == 1 && word.find_first_of(".-") != std::string::npos)) return std::nullopt;
+  amount = std::round(amount * *unit);
   return amount >= 0x1p64 ? kUnlimited : static_cast<std::uint64_t>(amount);
 }
 
-std::uint64_t cap(const char* name, double plainUnit, std::uint64_t otherwise,
+std::uint64_t cap(const char* name, Amount kind, std::uint64_t otherwise,
                   const Complain& complain) {
   const std::string value = variable(name).value_or("");
   const std::string word = lowerCaseWithoutSpaces(value);
   if (word.empty()) return otherwise;
-  if (const auto amount = parseAmount(word, plainUnit)) return *amount;
+  if (const auto amount = parseAmount(word, kind)) return *amount;
   complain(name + (" is " + inQuotes(value)) +
-           ", which is not an amount such as 2000, 500M, 1.5G or unlimited");
+           (kind == Amount::Size ? ", which is not a size such as 500M, 1.5G or unlimited"
+                                 : ", which is not a count such as 2000, 50K or unlimited"));
   return otherwise;
 }
 
@@ -128,12 +139,18 @@ std::uint64_t cap(const char* name, double plainUnit, std::uint64_t otherwise,
 CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
   options.directory = expanded(options.directory.empty() ? defaultDirectory() : options.directory);
   for (fs::path& path : defaultSearchPath()) options.searchPath.push_back(std::move(path));
-  for (fs::path& path : options.searchPath) path = expanded(path);
+  for (fs::path& path : options.searchPath) {
+    const fs::path given = std::exchange(path, expanded(path));
+    if (path.empty() && given.native().starts_with('~')) {
+      complain("cannot search " + inQuotes(given.native()) + ": there is no such home directory");
+    }
+  }
   std::erase(options.searchPath, fs::path());
-  if (!options.maxBytes)
-    options.maxBytes = cap("POPPACK_CACHE_MAX_SIZE", 1024, 5ULL << 30, complain);
+  if (!options.maxBytes) {
+    options.maxBytes = cap("POPPACK_CACHE_MAX_SIZE", Amount::Size, 5ULL << 30, complain);
+  }
   if (!options.maxEntries) {
-    options.maxEntries = cap("POPPACK_CACHE_MAX_ENTRIES", 1000, 1'000'000, complain);
+    options.maxEntries = cap("POPPACK_CACHE_MAX_ENTRIES", Amount::Count, 1'000'000, complain);
   }
   options.readOnly = options.readOnly || switchedOn("POPPACK_CACHE_READ_ONLY", complain);
   options.disabled = options.disabled || switchedOn("POPPACK_CACHE_DISABLE", complain);

@@ -8,6 +8,9 @@
 
 namespace poppack::cache::detail {
 
+inline constexpr const char* kNoHome =
+    "there is no home directory: set POPPACK_CACHE_DIR to a path without ~";
+
 /// `options` with the environment and the defaults filled in, and every path absolute. A variable
 /// that makes no sense goes to `complain`.
 CacheOptions resolveOptions(CacheOptions options,

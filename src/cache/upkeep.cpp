@@ -2,6 +2,7 @@
 
 #include "cache/eviction.hpp"
 #include "cache/miss_log.hpp"
+#include "cache/settings.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {
@@ -9,7 +10,7 @@ namespace {
 
 detail::Directory directoryOf(const Cache& cache) {
   if (cache.options().directory.empty()) {
-    throw Error(ErrorCode::NotFound, "there is no home directory: set POPPACK_CACHE_DIR");
+    throw Error(ErrorCode::NotFound, detail::kNoHome);
   }
   return detail::Directory(cache.options().directory);
 }
