@@ -1,4 +1,5 @@
 #include "common/command_line.hpp"
+#include "common/text.hpp"
 #include "popcache/verbs.hpp"
 
 namespace poppack::tools {
@@ -12,20 +13,25 @@ Exit run(int argc, char** argv) {
   CacheArguments flags;
   std::vector<std::string> words;
   bool json = false;
+  // An empty variable in a script must not stand for a default, such as the user's whole cache.
+  const auto notEmpty = [](const std::string& value) { return value.empty() ? "it is empty" : ""; };
   const auto addVerb = [&](const std::string& name, const std::string& about,
                            const std::string& examples,
                            const std::function<Exit(const cache::Cache&)>& action) -> CLI::App& {
     CLI::App& verb =
         line.addVerb(name, about, examples, [&flags, action] { return action(openCache(flags)); });
-    // An empty variable in a script must not stand for the user's whole cache.
     verb.add_option("--dir", flags.directory, "Default: $POPPACK_CACHE_DIR, or ~/.cache/poppack")
         ->type_name("DIR")
-        ->check([](const std::string& value) { return value.empty() ? "it is empty" : ""; });
+        ->check(notEmpty);
     return verb;
   };
   const auto addCaps = [&](CLI::App& verb) {
-    verb.add_option("--max-size", flags.maxSize, "Such as 500M (default: 5G)")->type_name("SIZE");
-    verb.add_option("--max-entries", flags.maxEntries, "Default: 1000000")->type_name("COUNT");
+    verb.add_option("--max-size", flags.maxSize, "Such as 500M (default: 5G)")
+        ->type_name("SIZE")
+        ->check(notEmpty);
+    verb.add_option("--max-entries", flags.maxEntries, "Default: 1000000")
+        ->type_name("COUNT")
+        ->check(notEmpty);
   };
   const auto addSearchPath = [&](CLI::App& verb) {
     addRepeated(verb, "--path", flags.searchPath, "Also read this pack or directory")
@@ -34,6 +40,10 @@ Exit run(int argc, char** argv) {
   const auto addJson = [&](CLI::App& verb) { verb.add_flag("--json", json, "For scripts"); };
   const auto addPlaces = [&](CLI::App& verb) {
     verb.add_option("PLACE", words, "Cache directories and packs (default: the cache's directory)");
+  };
+
+  const auto placesToRead = [&](const cache::Cache& cache) {
+    return words.empty() ? placesMeant(cache, words) : withPacksWithin(words);
   };
 
   bool requireHits = false;
@@ -56,12 +66,19 @@ Exit run(int argc, char** argv) {
 
   CLI::App& listVerb =
       addVerb("list", "Show the entries and their keys", "  popcache list kernels.pop",
-              [&](const auto& cache) { return listEntries(placesMeant(cache, words), json); });
+              [&](const auto& cache) { return listEntries(placesToRead(cache), json); });
   addPlaces(listVerb);
   addJson(listVerb);
 
   addPlaces(addVerb("verify", "Check every byte of every entry", "  popcache verify",
-                    [&](const auto& cache) { return verifyEntries(placesMeant(cache, words)); }));
+                    [&](const auto& cache) {
+                      // A mistyped directory must not pass for a sound one.
+                      if (words.empty() && !flags.directory.empty() &&
+                          !std::filesystem::exists(cache.options().directory)) {
+                        throw std::runtime_error("there is no directory " + quote(flags.directory));
+                      }
+                      return verifyEntries(placesToRead(cache));
+                    }));
 
   addCaps(addVerb("prune", "Remove the least recently used entries, down to the caps",
                   "  popcache prune --max-size 500M",

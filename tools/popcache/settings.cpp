@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <set>
 
 #include "common/text.hpp"
 #include "popcache/verbs.hpp"
@@ -6,6 +7,22 @@
 namespace poppack::tools {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// The cache knows only the variables that the flags stand for.
+std::string inTermsOfFlags(std::string complaint, const CacheArguments& arguments) {
+  const auto rename = [&](std::string_view variable, const char* flag, const std::string& value) {
+    const std::size_t at = complaint.find(variable);
+    if (value.empty() || at == std::string::npos) return;
+    complaint = flag + complaint.substr(at + variable.size());
+  };
+  rename("POPPACK_CACHE_MAX_SIZE", "--max-size", arguments.maxSize);
+  rename("POPPACK_CACHE_MAX_ENTRIES", "--max-entries", arguments.maxEntries);
+  return complaint;
+}
+
+}  // namespace
 
 cache::Cache openCache(const CacheArguments& arguments) {
   const auto set = [](const char* name, const std::string& value) {
@@ -19,7 +36,7 @@ cache::Cache openCache(const CacheArguments& arguments) {
   const auto complaint = std::make_shared<std::string>();
   cache::Cache cache({.searchPath = {arguments.searchPath.begin(), arguments.searchPath.end()},
                       .onWarning = [complaint](std::string_view text) { *complaint = text; }});
-  if (!complaint->empty()) throw UsageError(*complaint);
+  if (!complaint->empty()) throw UsageError(inTermsOfFlags(*complaint, arguments));
 
   // Absolute now, since the command may change directory.
   set("POPPACK_CACHE_DIR", cache.options().directory);
@@ -40,6 +57,20 @@ std::vector<fs::path> placesMeant(const cache::Cache& cache,
   if (!named.empty()) return {named.begin(), named.end()};
   if (!fs::exists(cache.options().directory)) return {};
   return {cache.options().directory};
+}
+
+std::vector<fs::path> withPacksWithin(const std::vector<std::string>& named) {
+  std::vector<fs::path> places;
+  for (const std::string& place : named) {
+    places.emplace_back(place);
+    if (!fs::is_directory(place)) continue;
+    std::set<fs::path> packs;
+    for (const fs::path& path : fs::directory_iterator(place)) {
+      if (path.extension() == ".pop") packs.insert(path);
+    }
+    places.insert(places.end(), packs.begin(), packs.end());
+  }
+  return places;
 }
 
 }  // namespace poppack::tools

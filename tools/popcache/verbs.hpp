@@ -25,6 +25,8 @@ cache::Cache openCache(const CacheArguments& arguments);
 /// `named`, or else the cache's own directory if that exists.
 std::vector<std::filesystem::path> placesMeant(const cache::Cache& cache,
                                                const std::vector<std::string>& named);
+/// `named`, and after each directory the packs in it: all that a search path would read there.
+std::vector<std::filesystem::path> withPacksWithin(const std::vector<std::string>& named);
 
 Exit printStats(const cache::Cache& cache, bool json);
 Exit listEntries(const std::vector<std::filesystem::path>& places, bool json);

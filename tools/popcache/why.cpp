@@ -11,8 +11,8 @@ namespace {
 Attribute missAsJson(const cache::Miss& miss) {
   Attribute::List differences;
   for (const auto& [field, wanted, found] : miss.differences) {
-    differences.emplace_back(
-        Attributes{{"field", printable(field)}, {"wanted", wanted}, {"found", found}});
+    differences.emplace_back(Attributes{
+        {"field", printable(field)}, {"wanted", printable(wanted)}, {"found", printable(found)}});
   }
   return Attributes{{"id", miss.id.toHex()},
                     {"time", isoTime(miss.time)},
