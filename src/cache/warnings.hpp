@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <functional>
@@ -14,10 +15,10 @@ namespace poppack::cache::detail {
 inline std::string currentFailure() {
   try {
     throw;
-  } catch (const Error& error) {
-    return error.what();
   } catch (const std::exception& error) {
-    return inQuotes(error.what());
+    const std::string text = error.what();
+    const auto isPlain = [](unsigned char c) { return c >= ' ' && c <= '~'; };
+    return std::ranges::all_of(text, isPlain) ? text : inQuotes(text);
   } catch (...) {
     if (!std::current_exception()) throw;  // The thread is being cancelled.
     return "an exception of unknown type";
