@@ -11,19 +11,19 @@ namespace poppack::cache::detail {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::system_clock;
+using WallClock = std::chrono::system_clock;
 
 constexpr auto kAbandonedAfter = 1h;
 constexpr auto kClockSkewAllowed = 24h;
 constexpr auto kSweepAtLeastEvery = 24h;
 
-std::uint64_t secondsAt(Clock::time_point time) {
-  return static_cast<std::uint64_t>(Clock::to_time_t(time));
+std::uint64_t secondsAt(WallClock::time_point time) {
+  return static_cast<std::uint64_t>(WallClock::to_time_t(time));
 }
 
 // A time far ahead comes from a wrong clock, and would keep its file for ever.
-Clock::time_point credible(Clock::time_point time, Clock::time_point now) {
-  return time > now + kClockSkewAllowed ? Clock::time_point::min() : time;
+WallClock::time_point credible(WallClock::time_point time, WallClock::time_point now) {
+  return time > now + kClockSkewAllowed ? WallClock::time_point::min() : time;
 }
 
 // The caps hold even where the ledger cannot be kept. Writing it, last of all, says so.
@@ -58,7 +58,7 @@ bool Remover::removeEntry(const Directory& directory, const Shelved& entry) {
 
 void Remover::removeDebris(const Inventory& inventory) {
   for (const fs::path& path : inventory.locks) KeyLock().acquire(path, 0ms);
-  const Clock::time_point now = Clock::now();
+  const WallClock::time_point now = WallClock::now();
   for (const fs::path& path : inventory.temporaries) {
     if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
                               credible(modificationTime(status), now) < now - kAbandonedAfter) {
@@ -83,7 +83,7 @@ void accountForStore(const Directory& directory, const CacheOptions& options, st
   if (!ledger || ledger->entriesStored + ledger->entriesOffset > *options.maxEntries ||
       ledger->bytesStored + ledger->bytesOffset > *options.maxBytes ||
       ledger->entriesStored >= ledger->sweepAtEntries ||
-      secondsAt(Clock::now()) >= ledger->sweepAtTime) {
+      secondsAt(WallClock::now()) >= ledger->sweepAtTime) {
     sweep(directory, options);
   }
 }
@@ -91,7 +91,7 @@ void accountForStore(const Directory& directory, const CacheOptions& options, st
 Removed sweep(const Directory& directory, const CacheOptions& options) {
   const auto before = unlessLedgerFails<Ledger>([&] { return readLedger(directory); });
   Inventory inventory = directory.inventory();
-  std::ranges::stable_sort(inventory.entries, {}, [now = Clock::now()](const Shelved& entry) {
+  std::ranges::stable_sort(inventory.entries, {}, [now = WallClock::now()](const Shelved& entry) {
     return credible(*entry.lastUsed, now);
   });
 
@@ -119,7 +119,7 @@ Removed sweep(const Directory& directory, const CacheOptions& options) {
     ledger.entriesOffset = entries - before.entriesStored;
     ledger.bytesOffset = bytes - before.bytesStored;
     ledger.sweepAtEntries = ledger.entriesStored + entries / 4;
-    ledger.sweepAtTime = secondsAt(Clock::now() + kSweepAtLeastEvery);
+    ledger.sweepAtTime = secondsAt(WallClock::now() + kSweepAtLeastEvery);
   });
   // Clearing takes the tag even where it must leave the root.
   directory.tag();

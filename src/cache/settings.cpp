@@ -22,7 +22,10 @@ constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 // A set-uid program must not take its code from wherever its caller says.
 std::optional<std::string> variable(const char* name) {
   const char* value = ::secure_getenv(name);
-  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+  if (value == nullptr) return std::nullopt;
+  // A file of settings that was saved on Windows leaves its line ends in them.
+  const std::string_view text = value;
+  return std::string(text.substr(0, text.find_last_not_of("\r\n") + 1));
 }
 
 std::string lowerCaseWithoutSpaces(std::string text) {

@@ -18,6 +18,7 @@ TEST_F(CacheSettings, TheDirectoryFollowsXdgUnlessOneIsChosen) {
   EXPECT_EQ(optionsWith("XDG_CACHE_HOME", "relative").directory, dir / "home/.cache/poppack");
   EXPECT_EQ(optionsWith("XDG_CACHE_HOME", (dir / "xdg").c_str()).directory, dir / "xdg/poppack");
   EXPECT_EQ(optionsWith("POPPACK_CACHE_DIR", "here").directory, fs::current_path() / "here");
+  EXPECT_EQ(optionsWith("POPPACK_CACHE_DIR", "here\r").directory, fs::current_path() / "here");
   EXPECT_EQ(open().options().directory, directory);
   EXPECT_THAT(dir.list(), ElementsAre("home"));
 }
