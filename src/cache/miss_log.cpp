@@ -7,7 +7,8 @@ namespace {
 
 void addOutline(const std::string& name, const Attribute& value, KeyOutline& outline) {
   if (const auto* map = std::get_if<Attributes>(&value.value())) {
-    for (const auto& [key, item] : *map) addOutline(name + '.' + key, item, outline);
+    const std::string prefix = name + '.';
+    for (const auto& [key, item] : *map) addOutline(prefix + key, item, outline);
     return;
   }
   const Attribute::Blob bytes = value.canonicalBytes();
