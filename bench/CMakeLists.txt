@@ -1,12 +1,14 @@
-if(NOT POPPACK_BUILD_TOOLS)
-  message(FATAL_ERROR "The benchmarks run the tools: set POPPACK_BUILD_TOOLS too")
+if(NOT (POPPACK_BUILD_TOOLS AND POPPACK_BUILD_EXAMPLES AND POPPACK_WITH_OPENCL))
+  message(FATAL_ERROR "The benchmarks need POPPACK_BUILD_TOOLS, POPPACK_BUILD_EXAMPLES and "
+                      "POPPACK_WITH_OPENCL; or set POPPACK_BUILD_BENCHMARKS to OFF")
 endif()
 find_package(benchmark REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(poppack_bench ${sources})
 poppack_configure(poppack_bench)
-target_link_libraries(poppack_bench PRIVATE poppack::poppack benchmark::benchmark)
+target_link_libraries(poppack_bench PRIVATE poppack::cache benchmark::benchmark)
 target_compile_definitions(poppack_bench PRIVATE
-                           POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>")
-add_dependencies(poppack_bench popinspect_tool poppack_tool)
+                           POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
+                           POPPACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(poppack_bench popinspect_tool poppack_tool popcache_tool opencl_sgemm opencl_fft)

@@ -24,12 +24,12 @@ double secondsOf(const Contender& work, Priming priming) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+}  // namespace
+
 double quartile(std::vector<double> values, std::size_t which) {
   std::ranges::sort(values);
   return values[(values.size() - 1) * which / 4];
 }
-
-}  // namespace
 
 void compare(benchmark::State& state, const Contender& ours, const Contender& other,
              Priming priming) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace poppack::bench {
 
@@ -15,6 +16,9 @@ template <typename T>
 std::shared_ptr<void> keep(T result) {
   return std::make_shared<T>(std::move(result));
 }
+
+/// The second is the median.
+double quartile(std::vector<double> values, std::size_t which);
 
 /// EachRun is for sides that use memory differently, so that neither leaves it ready for the other.
 enum class Priming { Once, EachRun };

@@ -41,6 +41,8 @@ int main(int argc, char** argv) try {
   addWriteBenchmarks(all);
   addOpenBenchmarks();
   addPipeBenchmarks(binary);
+  addCacheBenchmarks();
+  addOpenclBenchmarks();
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const std::exception& error) {

@@ -67,7 +67,10 @@ ScratchFile::ScratchFile()
     : path_(fs::temp_directory_path() /
             ("poppack-bench-" + std::to_string(std::random_device()()))) {}
 
-ScratchFile::~ScratchFile() { ::unlink(path_.c_str()); }
+ScratchFile::~ScratchFile() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
 
 void shell(const std::string& command, const std::vector<std::string>& arguments) {
   std::vector<std::string> words{"sh", "-c", command, "sh"};

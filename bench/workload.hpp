@@ -29,7 +29,7 @@ std::vector<Workload> workloads(const fs::path& binary);
 /// 1 GiB of bf16 weights drawn from N(0, 0.02).
 Bytes weights();
 
-/// A file in $TMPDIR that is removed with this object.
+/// A name in $TMPDIR, for a file or a folder that is removed with this object.
 class ScratchFile {
  public:
   ScratchFile();
@@ -53,6 +53,8 @@ void plainWrite(const fs::path& path, Bytes bytes);
 void addLoadBenchmarks(const std::vector<Workload>& workloads);
 void addWriteBenchmarks(const std::vector<Workload>& workloads);
 void addOpenBenchmarks();
+void addCacheBenchmarks();
+void addOpenclBenchmarks();
 void addPipeBenchmarks(const fs::path& binary);
 
 }  // namespace poppack::bench

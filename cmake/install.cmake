@@ -27,3 +27,15 @@ else()
 endif()
 configure_file(cmake/poppack.pc.in poppack.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/poppack.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+# poppack_install_pc(PART REQUIRES): poppack-PART.pc, if poppack::PART is built.
+function(poppack_install_pc part part_requires)
+  if(TARGET poppack_${part})
+    configure_file(cmake/poppack-part.pc.in poppack-${part}.pc @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/poppack-${part}.pc"
+            DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+  endif()
+endfunction()
+poppack_install_pc(json "poppack")
+poppack_install_pc(cache "poppack")
+poppack_install_pc(opencl "poppack-cache OpenCL")

@@ -1,8 +1,29 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+set(POPPACK_LEAK_OPTIONS
+    "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/opencl/leaks.supp'")
 
 # The tests use the public API alone, so they run against the static and the shared library.
-set(folders support base io format container model)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(poppack_test_support STATIC ${sources})
+poppack_configure(poppack_test_support)
+target_include_directories(poppack_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(poppack_test_support PUBLIC poppack::poppack poppack::xxhash GTest::gmock_main
+                      $<TARGET_NAME_IF_EXISTS:poppack_json> $<TARGET_NAME_IF_EXISTS:poppack_cache>)
+# Optimising test code would take longer than running it.
+target_compile_options(poppack_test_support PUBLIC -O0)
+if(POPPACK_BUILD_TOOLS)
+  # The system's own, ahead of any on the PATH: it has the modules that Debian's packages bring.
+  find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
+  target_compile_definitions(poppack_test_support PUBLIC
+    POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
+    POPPACK_PYTHON="${POPPACK_PYTHON}"
+    POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader")
+  add_dependencies(poppack_test_support popinspect_tool poppack_tool popcache_tool)
+  add_subdirectory(docs)
+endif()
+
+set(folders base io format container model)
 if(POPPACK_WITH_JSON)
   list(APPEND folders json)
 endif()
@@ -20,20 +41,10 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 add_executable(poppack_tests ${sources})
 poppack_configure(poppack_tests)
-target_include_directories(poppack_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(poppack_tests PRIVATE poppack::poppack poppack::xxhash GTest::gmock_main
-                      $<TARGET_NAME_IF_EXISTS:poppack_json> $<TARGET_NAME_IF_EXISTS:poppack_cache>)
-# Optimising test code would take longer than running it.
-target_compile_options(poppack_tests PRIVATE -O0)
-if(POPPACK_BUILD_TOOLS)
-  # The system's own, ahead of any on the PATH: it has the system's xxhash and zstandard modules.
-  find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
-  target_compile_definitions(poppack_tests PRIVATE
-    POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
-    POPPACK_PYTHON="${POPPACK_PYTHON}"
-    POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader")
-  add_dependencies(poppack_tests popinspect_tool poppack_tool popcache_tool)
-  add_subdirectory(docs)
-endif()
+target_link_libraries(poppack_tests PRIVATE poppack_test_support)
 set_target_properties(poppack_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+if(POPPACK_WITH_OPENCL)
+  add_subdirectory(opencl)
+endif()

@@ -8,6 +8,7 @@ PATH=$1:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+export XDG_CACHE_HOME=$work/.cache POPPACK_CACHE_DIR=$work/.cache/poppack
 
 "$extract" json "$2" >manifest.json
 [[ $# -lt 3 ]] || "$3"

@@ -15,20 +15,19 @@ bool isSubset(const Devices& part, const Devices& whole) {
       part, [&](cl_device_id device) { return std::ranges::find(whole, device) != whole.end(); });
 }
 
-void addNew(Devices& devices, std::span<const cl_device_id> more) {
-  for (cl_device_id device : more) {
-    if (!isSubset({device}, devices)) devices.push_back(device);
-  }
-}
-
 bool isWellFormed(cl_uint count, const cl_device_id* list, Notify notify, void* userData) {
   return (count == 0) == (list == nullptr) && (notify != nullptr || userData == nullptr);
 }
 
 Devices devicesMeant(const TrackedProgram& program, cl_uint count, const cl_device_id* list) {
-  Devices devices;
-  addNew(devices, count == 0 ? std::span(program.devices) : std::span(list, count));
-  return devices;
+  Devices meant = count == 0 ? program.devices : Devices(list, list + count);
+  for (cl_device_id& device : meant) {
+    // PoCL lists, and builds for, the whole device in place of a part of it.
+    if (device == nullptr || isSubset({device}, program.devices)) continue;
+    cl_device_id whole = rootOf(next(), device);
+    if (isSubset({whole}, program.devices)) device = whole;
+  }
+  return inOrderOf(program.devices, meant);
 }
 
 void reportUncacheable(const TrackedProgram& program, const char* reason) {
@@ -53,7 +52,8 @@ void dismissStandIn(TrackedProgram& program, const Devices& devices) {
                           nullptr);
   }
   registry().setBuild(program.handle, nullptr);
-  addNew(program.builtFor, devices);
+  program.builtFor.insert(program.builtFor.end(), devices.begin(), devices.end());
+  program.builtFor = inOrderOf(program.devices, program.builtFor);
 }
 
 cl_uint referencesTo(cl_context context) {

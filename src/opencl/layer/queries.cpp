@@ -20,9 +20,10 @@ std::shared_ptr<const TrackedKernel> kernelOfHit(cl_kernel handle) {
 
 const Answers& answersOf(const Build& build) { return build.variants.front().compiled.answers; }
 
-// Whether the stand-in lists the devices that the program's own object would.
-bool listsSameDevices(const Build& build) {
-  return build.variants.front().inputs->someDevicesOnly && answersOf(build).listsBuiltDevicesOnly();
+// All false if it was built for all its devices.
+PartialBuild partialBuildOf(const Build& build) {
+  return build.variants.front().inputs->someDevicesOnly ? answersOf(build).partialBuild()
+                                                        : PartialBuild();
 }
 
 // These two have an item for each of the program's devices, and the stand-in may have fewer.
@@ -59,10 +60,11 @@ cl_int getProgramInfo(cl_program handle, cl_program_info what, std::size_t size,
     case CL_PROGRAM_SOURCE:
     case CL_PROGRAM_IL: return from(handle);
     case CL_PROGRAM_NUM_DEVICES:
-    case CL_PROGRAM_DEVICES: return from(listsSameDevices(*build) ? build->standIn.get() : handle);
+    case CL_PROGRAM_DEVICES:
+      return from(partialBuildOf(*build).listsBuiltDevicesOnly ? build->standIn.get() : handle);
     case CL_PROGRAM_BINARY_SIZES:
     case CL_PROGRAM_BINARIES:
-      return listsSameDevices(*build)
+      return partialBuildOf(*build).hasBinariesOfBuiltDevicesOnly
                  ? from(build->standIn.get())
                  : replyPerDevice(handle, *build, what, size, value, sizeReturned);
     default: return from(build->standIn.get());
@@ -71,16 +73,23 @@ cl_int getProgramInfo(cl_program handle, cl_program_info what, std::size_t size,
 
 cl_int getProgramBuildInfo(cl_program handle, cl_device_id device, cl_program_build_info what,
                            std::size_t size, void* value, std::size_t* sizeReturned) noexcept {
-  const auto from = [&](cl_program program) {
-    return next().clGetProgramBuildInfo(program, device, what, size, value, sizeReturned);
+  const auto from = [&](cl_program program, cl_device_id about) {
+    return next().clGetProgramBuildInfo(program, about, what, size, value, sizeReturned);
   };
   const auto build = hitOf(handle);
-  if (!build) return from(handle);
+  if (!build) return from(handle, device);
   const Variant* variant = build->variantFor(device);
   if (variant == nullptr && device != nullptr) variant = build->variantFor(rootOf(next(), device));
-  if (variant == nullptr) return from(listsSameDevices(*build) ? build->standIn.get() : handle);
+  if (variant == nullptr) {
+    const PartialBuild partial = partialBuildOf(*build);
+    if (partial.listsBuiltDevicesOnly) return from(build->standIn.get(), device);
+    const bool isListed = std::ranges::count(registry().find(handle)->devices, device) > 0;
+    if (!partial.allDevicesSeemBuilt || !isListed) return from(handle, device);
+    variant = &build->variants.front();
+  }
   const std::optional<Answer> recorded = variant->compiled.answers.aboutBuild(what);
-  return recorded ? reply(*recorded, size, value, sizeReturned) : from(build->standIn.get());
+  return recorded ? reply(*recorded, size, value, sizeReturned)
+                  : from(build->standIn.get(), variant->device);
 }
 
 cl_int getKernelInfo(cl_kernel handle, cl_kernel_info what, std::size_t size, void* value,

@@ -1,7 +1,5 @@
 #include "opencl/library/loader.hpp"
 
-#include <algorithm>
-
 namespace poppack::opencl::detail {
 
 const Driver& loader() {
@@ -30,11 +28,8 @@ const Driver& loader() {
 Devices chooseDevices(cl_context context, const Devices& devices) {
   const Answer all = ask(clGetContextInfo, context, CL_CONTEXT_DEVICES);
   check(all.status, "clGetContextInfo");
-  Devices chosen;
-  for (cl_device_id device : devices.empty() ? all.items<cl_device_id>() : devices) {
-    if (std::ranges::find(chosen, device) == chosen.end()) chosen.push_back(device);
-  }
-  return chosen;
+  const Devices listed = all.items<cl_device_id>();
+  return inOrderOf(listed, devices.empty() ? listed : devices);
 }
 
 }  // namespace poppack::opencl::detail

@@ -5,7 +5,9 @@
 namespace poppack::opencl::detail {
 namespace {
 
-constexpr const char* kBuiltDevicesOnly = "lists built devices only";
+constexpr const char* kListsBuiltOnly = "lists built devices only";
+constexpr const char* kBinariesOfBuiltOnly = "binaries of built devices only";
+constexpr const char* kAllSeemBuilt = "all devices seem built";
 
 std::string buildQuestion(cl_uint what) { return "build " + std::to_string(what); }
 
@@ -33,7 +35,8 @@ std::vector<Owned<cl_kernel>> allKernels(const Driver& driver, cl_program progra
 
 }  // namespace
 
-Answers Answers::record(const Driver& driver, cl_program program, cl_device_id device) {
+Answers Answers::record(const Driver& driver, cl_program program, cl_device_id device,
+                        std::size_t builtCount) {
   Answers answers;
   for (const cl_uint what : std::initializer_list<cl_uint>{
            CL_PROGRAM_BUILD_STATUS, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_BINARY_TYPE,
@@ -42,7 +45,11 @@ Answers Answers::record(const Driver& driver, cl_program program, cl_device_id d
   }
   const auto listed =
       ask(driver.clGetProgramInfo, program, CL_PROGRAM_DEVICES).items<cl_device_id>();
-  answers.stored_[kBuiltDevicesOnly] = std::ranges::all_of(listed, [&](cl_device_id other) {
+  const auto sizes =
+      ask(driver.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES).items<std::size_t>();
+  answers.stored_[kListsBuiltOnly] = listed.size() == builtCount;
+  answers.stored_[kBinariesOfBuiltOnly] = sizes.size() == builtCount;
+  answers.stored_[kAllSeemBuilt] = std::ranges::all_of(listed, [&](cl_device_id other) {
     const Answer status =
         ask(driver.clGetProgramBuildInfo, program, other, CL_PROGRAM_BUILD_STATUS);
     return status.one<cl_build_status>() == CL_BUILD_SUCCESS;
@@ -78,9 +85,11 @@ std::optional<Answer> Answers::aboutArgument(const std::string& kernel, cl_uint 
   return find(argumentQuestion(kernel, index, what));
 }
 
-bool Answers::listsBuiltDevicesOnly() const {
-  const auto found = stored_.find(kBuiltDevicesOnly);
-  return found != stored_.end() && found->second == Attribute(true);
+PartialBuild Answers::partialBuild() const {
+  const auto holds = [&](const char* name) {
+    return stored_.contains(name) && stored_.at(name) == Attribute(true);
+  };
+  return {holds(kListsBuiltOnly), holds(kBinariesOfBuiltOnly), holds(kAllSeemBuilt)};
 }
 
 void Answers::add(const std::string& question, const Answer& answer) {

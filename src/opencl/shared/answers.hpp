@@ -4,14 +4,22 @@
 
 namespace poppack::opencl::detail {
 
+/// How a driver shows a program that was built for only some of its devices. Drivers differ.
+struct PartialBuild {
+  bool listsBuiltDevicesOnly = false;
+  bool hasBinariesOfBuiltDevicesOnly = false;
+  bool allDevicesSeemBuilt = false;
+};
+
 /// What a driver said about a program that it had compiled from source, where it may say something
 /// else about the same program made from its binary.
 class Answers {
  public:
   Answers() = default;
   explicit Answers(Attributes stored) : stored_(std::move(stored)) {}
-  /// `program` must be built for `device`, and have no kernels.
-  static Answers record(const Driver& driver, cl_program program, cl_device_id device);
+  /// `program` must be built for `builtCount` devices, `device` among them, and have no kernels.
+  static Answers record(const Driver& driver, cl_program program, cl_device_id device,
+                        std::size_t builtCount);
 
   const Attributes& stored() const noexcept { return stored_; }
 
@@ -20,8 +28,7 @@ class Answers {
   std::optional<Answer> aboutKernel(const std::string& kernel, cl_kernel_info what) const;
   std::optional<Answer> aboutArgument(const std::string& kernel, cl_uint index,
                                       cl_kernel_arg_info what) const;
-  /// Whether the driver stopped listing the devices that the build left out.
-  bool listsBuiltDevicesOnly() const;
+  PartialBuild partialBuild() const;
 
  private:
   void add(const std::string& question, const Answer& answer);

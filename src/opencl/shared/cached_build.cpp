@@ -93,7 +93,8 @@ class CachedBuild {
       if (!isStillCurrent(driver_, variants_[i])) {
         throw Uncacheable("a header or the environment changed while it was compiled");
       }
-      variants_[i].compiled = {binaries[i], Answers::record(driver_, program_, devices_[i]),
+      variants_[i].compiled = {binaries[i],
+                               Answers::record(driver_, program_, devices_[i], devices_.size()),
                                inputs_->code.options};
     }
     for (const Variant& variant : variants_) {

@@ -38,6 +38,18 @@ cl_device_id rootOf(const Driver& driver, cl_device_id device) {
   return parent == nullptr || parent == device ? device : rootOf(driver, parent);
 }
 
+Devices inOrderOf(const Devices& all, const Devices& some) {
+  Devices ordered;
+  for (const Devices* order : {&all, &some}) {
+    for (cl_device_id device : *order) {
+      if (std::ranges::count(some, device) > 0 && std::ranges::count(ordered, device) == 0) {
+        ordered.push_back(device);
+      }
+    }
+  }
+  return ordered;
+}
+
 Owned<cl_program> createProgram(const Driver& driver, cl_context context, const Code& code) {
   cl_int status = CL_SUCCESS;
   const char* text = code.source.c_str();
@@ -72,10 +84,11 @@ Owned<cl_program> buildFromBinaries(const Driver& driver, cl_context context,
 }
 
 std::vector<View> binariesOf(const Driver& driver, cl_program program, const Devices& devices) {
-  const auto listed =
-      ask(driver.clGetProgramInfo, program, CL_PROGRAM_DEVICES).items<cl_device_id>();
+  auto listed = ask(driver.clGetProgramInfo, program, CL_PROGRAM_DEVICES).items<cl_device_id>();
   const auto sizes =
       ask(driver.clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES).items<std::size_t>();
+  // PoCL lists all the devices, but gives binaries only for those of the last build.
+  if (sizes.size() != listed.size()) listed = devices;
   std::vector<View> all;
   std::vector<unsigned char*> starts;
   for (const std::size_t size : sizes) {

@@ -71,6 +71,10 @@ Answer ask(auto getInfo, auto... arguments) {
 /// The device that `device` is a part of, or itself.
 cl_device_id rootOf(const Driver& driver, cl_device_id device);
 
+/// `some` without repeats, and those of `all` first. PoCL gives binaries in the order of the
+/// build's devices rather than the program's, so the two must agree.
+Devices inOrderOf(const Devices& all, const Devices& some);
+
 /// Throws DriverError.
 Owned<cl_program> createProgram(const Driver& driver, cl_context context, const Code& code);
 
@@ -79,7 +83,7 @@ Owned<cl_program> buildFromBinaries(const Driver& driver, cl_context context,
                                     const Devices& devices, const std::vector<View>& binaries,
                                     const std::string& options);
 
-/// The binary for each of `devices`: empty where the program has none.
+/// The binary for each of `devices`, which it was built for: empty where the program has none.
 std::vector<View> binariesOf(const Driver& driver, cl_program program, const Devices& devices);
 
 }  // namespace poppack::opencl::detail
