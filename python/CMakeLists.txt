@@ -1,0 +1,24 @@
+# The extension module, and what else goes into the wheel. pyproject.toml drives it.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir COMMAND_ERROR_IS_FATAL ANY
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS NB_DOMAIN poppack ${sources})
+poppack_configure(_native)
+target_link_libraries(_native PRIVATE poppack::cache)
+# Another extension in the process may carry another version of the library.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION poppack COMPONENT python)
+  install(TARGETS poppack_opencl_layer LIBRARY DESTINATION "${SKBUILD_DATA_DIR}/lib" COMPONENT python)
+  # The tools bring the libraries that a base system lacks.
+  set(tools popinspect_tool poppack_tool popcache_tool)
+  set_target_properties(${tools} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/poppack")
+  install(TARGETS ${tools} RUNTIME_DEPENDENCY_SET bundled
+          RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
+  install(RUNTIME_DEPENDENCY_SET bundled PRE_INCLUDE_REGEXES "^lib(fmt|zip)\\." PRE_EXCLUDE_REGEXES .
+          LIBRARY DESTINATION "${SKBUILD_DATA_DIR}/lib/poppack" COMPONENT python)
+endif()

@@ -1,0 +1,61 @@
+#include "poppack/cache.hpp"
+
+#include "files.hpp"
+#include "memory.hpp"
+#include "values.hpp"
+#include "writing.hpp"
+
+namespace poppack::python {
+namespace {
+
+cache::Cache openCache(const nb::dict& items) {
+  cache::CacheOptions options{.onWait = heedSignals};
+  takeItem(items, "version", options.version);
+  if (!items["directory"].is_none()) options.directory = pathFrom(items["directory"]);
+  for (const nb::handle place : items["search_path"]) options.searchPath.push_back(pathFrom(place));
+  takeItem(items, "max_bytes", options.maxBytes);
+  takeItem(items, "max_entries", options.maxEntries);
+  takeItem(items, "read_only", options.readOnly);
+  takeItem(items, "disabled", options.disabled);
+  options.lockTimeout = std::chrono::milliseconds(
+      valueOf<std::uint32_t>(items["lock_timeout_ms"], "lock_timeout, in milliseconds,"));
+  return withoutGil([&] { return cache::Cache(options); });
+}
+
+// Calls the Cache's `Method` with the content that `make` gives: bytes that it returns, or with
+// `writes`, the sections that it adds to a Writer.
+template <auto Method>
+auto withContent(const cache::Cache& self, nb::handle fields, nb::handle make, bool writes) {
+  const cache::Key key = attributesFrom(fields);
+  const auto fill = [&](Writer& writer) {
+    const nb::gil_scoped_acquire gil;
+    lendWriter(writer, make);
+  };
+  const auto compile = [&] {
+    const nb::gil_scoped_acquire gil;
+    return borrowBytes(make());
+  };
+  return withoutGil(
+      [&] { return writes ? (self.*Method)(key, fill) : (self.*Method)(key, compile); });
+}
+
+}  // namespace
+
+void bindCache(nb::module_& module) {
+  nb::class_<cache::Entry>(module, "Entry")
+      .def("binary",
+           [](const cache::Entry& self) { return lend(withoutGil([&] { return self.binary(); })); })
+      .def("reader", &cache::Entry::reader, nb::rv_policy::copy)
+      .def("was_hit", &cache::Entry::wasHit);
+  nb::class_<cache::Cache>(module, "Cache")
+      .def("get_or_compile", withContent<&cache::Cache::getOrCompile>)
+      .def("put", withContent<&cache::Cache::put>)
+      .def("replace", withContent<&cache::Cache::replace>)
+      .def("get", [](const cache::Cache& self, nb::handle fields) {
+        const cache::Key key = attributesFrom(fields);
+        return withoutGil([&] { return self.get(key); });
+      });
+  module.def("open_cache", openCache);
+}
+
+}  // namespace poppack::python

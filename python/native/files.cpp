@@ -1,0 +1,85 @@
+#include "files.hpp"
+
+#include "memory.hpp"
+
+// File objects get and give copies: they may keep what they are handed, and so may a traceback.
+namespace poppack::python {
+namespace {
+
+constexpr std::size_t kLargestPiece = 8 << 20;
+
+class FileSource : public Source {
+ public:
+  explicit FileSource(nb::handle file)
+      : file_(share(nb::borrow(file))),
+        name_(nb::cast<std::string>(file.attr("name"))),
+        size_(nb::cast<std::uint64_t>(file.attr("size"))) {}
+
+  std::string name() const override { return name_; }
+  std::uint64_t size() const override { return size_; }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    const nb::gil_scoped_acquire gil;
+    for (const auto& [offset, out] : requests) {
+      for (std::size_t done = 0; done < out.size();) {
+        const std::size_t wanted = std::min(out.size() - done, kLargestPiece);
+        const View piece = borrowBytes(file_->attr("read")(offset + done, wanted));
+        if (piece.empty()) throw Error(ErrorCode::Truncated, "truncated while open");
+        if (piece.size() > wanted) throw Error(ErrorCode::Io, "read() gave more than was asked for");
+        std::ranges::copy(piece, out.data() + done);
+        done += piece.size();
+      }
+    }
+  }
+
+ private:
+  std::shared_ptr<nb::object> file_;
+  std::string name_;
+  std::uint64_t size_;
+};
+
+class FileSink : public Sink {
+ public:
+  explicit FileSink(nb::handle file)
+      : file_(share(nb::borrow(file))), name_(nb::cast<std::string>(file.attr("name"))) {}
+
+  std::string name() const override { return name_; }
+
+  void write(Bytes bytes) override {
+    const nb::gil_scoped_acquire gil;
+    for (std::size_t done = 0; done < bytes.size(); done += kLargestPiece) {
+      file_->attr("write")(
+          nb::bytes(bytes.data() + done, std::min(bytes.size() - done, kLargestPiece)));
+    }
+  }
+
+  void commit() override {
+    const nb::gil_scoped_acquire gil;
+    file_->attr("commit")();
+  }
+
+ private:
+  std::shared_ptr<nb::object> file_;
+  std::string name_;
+};
+
+}  // namespace
+
+std::filesystem::path pathFrom(nb::handle path) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
+Input inputFrom(nb::handle file) {
+  if (PyUnicode_Check(file.ptr())) return pathFrom(file);
+  if (PyMemoryView_Check(file.ptr())) return Source::fromMemory(borrowBytes(file));
+  return std::make_shared<FileSource>(file);
+}
+
+Output outputFrom(nb::handle file) {
+  if (PyUnicode_Check(file.ptr())) return pathFrom(file);
+  return std::make_shared<FileSink>(file);
+}
+
+}  // namespace poppack::python

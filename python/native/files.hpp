@@ -1,0 +1,15 @@
+#pragma once
+
+#include "bindings.hpp"
+
+// What poppack._files hands over, as the library's inputs and outputs.
+namespace poppack::python {
+
+/// From a path as a str, a memoryview, or a FileSource.
+Input inputFrom(nb::handle file);
+/// From a path as a str, or a FileSink.
+Output outputFrom(nb::handle file);
+
+std::filesystem::path pathFrom(nb::handle path);
+
+}  // namespace poppack::python

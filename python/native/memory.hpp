@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings.hpp"
+
+// Bytes that cross to and from Python without a copy.
+namespace poppack::python {
+
+/// An object with the buffer protocol that owns these bytes: writable, or not.
+nb::object lend(Buffer buffer);
+nb::object lend(View view);
+
+/// The bytes of a contiguous Python buffer, which cannot move while the result or a copy lives.
+/// That may end on any thread.
+View borrowBytes(nb::handle object);
+Buffer borrowWritableBytes(nb::handle object);
+
+}  // namespace poppack::python

@@ -1,0 +1,177 @@
+#include <array>
+#include <unordered_map>
+
+#include "files.hpp"
+#include "memory.hpp"
+#include "values.hpp"
+
+namespace poppack::python {
+namespace {
+
+using Name = std::optional<std::string>;
+
+ReaderOptions readerOptionsFrom(const nb::dict& items) {
+  ReaderOptions options{.onProgress = [](std::uint64_t) { heedSignals(); }};
+  takeItem(items, "threads", options.threads);
+  takeItem(items, "preload", options.preload);
+  takeItem(items, "allow_torn_tail", options.allowTornTail);
+  takeItem(items, "skip_payload_verification", options.skipPayloadVerification);
+  std::string choice = "error";
+  takeItem(items, "on_conflict", choice);
+  const std::map<std::string, OnConflict> choices{
+      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
+  if (!choices.contains(choice)) {
+    throw Error(ErrorCode::InvalidArgument, R"(on_conflict must be "error", "first" or "last")");
+  }
+  options.onConflict = choices.at(choice);
+  return options;
+}
+
+Reader openReader(const nb::list& files, const nb::dict& items) {
+  std::vector<Input> inputs;
+  for (const nb::handle file : files) inputs.push_back(inputFrom(file));
+  const ReaderOptions options = readerOptionsFrom(items);
+  return withoutGil([&] { return Reader(inputs, options); });
+}
+
+// Tied sections get one and the same object. With `map`, large contiguous payloads are mapped: a
+// process may have only so many mappings.
+nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bool map) {
+  constexpr std::uint64_t kSmallestMapped = 1 << 20;
+  std::vector<Section> distinct;
+  std::vector<std::size_t> places;
+  std::unordered_multimap<std::string_view, std::size_t> byName;
+  for (Section section : sections) {
+    while (section.layout() == Layout::Alias) section = *section.original();
+    const auto [first, last] = byName.equal_range(section.name());
+    const auto same =
+        std::find_if(first, last, [&](const auto& seen) { return distinct[seen.second] == section; });
+    places.push_back(same == last ? distinct.size() : same->second);
+    if (same != last) continue;
+    distinct.push_back(section);
+    byName.emplace(distinct.back().name(), places.back());
+  }
+
+  const auto isMapped = [&](const Section& section) {
+    return map && section.isContiguous() && section.size() >= kSmallestMapped;
+  };
+  std::vector<Buffer> buffers = withoutGil([&] {
+    std::vector<Section> toRead = distinct;
+    std::erase_if(toRead, isMapped);
+    std::vector<Buffer> read = reader.load(toRead);
+    std::vector<Buffer> all;
+    auto next = read.begin();
+    for (const Section& section : distinct) {
+      all.push_back(isMapped(section) ? section.viewCopyOnWrite() : std::move(*next++));
+    }
+    return all;
+  });
+  nb::list lent;
+  for (Buffer& buffer : buffers) lent.append(lend(std::move(buffer)));
+  nb::list result;
+  for (const std::size_t place : places) result.append(lent[place]);
+  return result;
+}
+
+void bindSection(nb::module_& module) {
+  static constexpr std::array kLayouts{"contiguous", "framed", "alias", "duplicate"};
+  nb::class_<Section>(module, "Section")
+      .def("kind", [](const Section& self) { return toString(self.kind()); })
+      .def("name", [](const Section& self) { return self.name(); })
+      .def("program", [](const Section& self) { return self.program(); })
+      .def("format", [](const Section& self) { return self.descriptor().format; })
+      .def("target", [](const Section& self) { return toPython(self.descriptor().target); })
+      .def("hash", [](const Section& self) { return toPython(self.descriptor().hash); })
+      .def("replica_groups", [](const Section& self) { return self.descriptor().replicaGroups; })
+      .def("attributes",
+           [](const Section& self) { return toPython(Attribute(self.descriptor().attributes)); })
+      .def("info", [](const Section& self) { return toPython(self.tensorInfo()); })
+      .def("item_size", [](const Section& self) { return self.tensorInfo().byteSize(); })
+      .def("metadata", [](const Section& self) { return toPython(self.metadata()); })
+      .def("describe", [](const Section& self) { return self.toString(); })
+      .def("size", &Section::size)
+      .def("stored_size", &Section::storedSize)
+      .def("digest", [](const Section& self) { return toPython(self.digest()); })
+      .def("layout",
+           [](const Section& self) { return kLayouts.at(static_cast<std::size_t>(self.layout())); })
+      .def("original", &Section::original)
+      .def("equals", [](const Section& self, const Section& other) { return self == other; })
+      .def("load", [](const Section& self) { return lend(withoutGil([&] { return self.load(); })); })
+      .def("view", [](const Section& self) { return lend(withoutGil([&] { return self.view(); })); })
+      .def("read_into", [](const Section& self, nb::handle out, std::uint64_t offset) {
+        Buffer memory = borrowWritableBytes(out);
+        withoutGil([&] { self.readInto(memory, offset); });
+      });
+}
+
+// A look-up: `find`, `get`, and with no name `select`.
+template <auto Method, typename... Names>
+auto lookUp(const Reader& self, std::string_view kind, Names... name, const Name& program,
+            const std::optional<nb::handle>& device) {
+  const Scope scope{program, targetFrom(device.value_or(nb::none()))};
+  const Kind wanted = kindFrom(kind);
+  return withoutGil([&] { return (self.*Method)(wanted, name..., scope); });
+}
+
+void bindReader(nb::module_& module) {
+  const auto optional = nb::arg().none();
+  nb::class_<Reader>(module, "Reader")
+      .def("attributes", [](const Reader& self) { return toPython(Attribute(self.attributes())); })
+      .def("hash", [](const Reader& self,
+                      std::string_view program) { return toPython(self.readExecutableHash(program)); })
+      .def("sections",
+           [](const Reader& self, const Name& kind) {
+             return self.sections(kind ? std::optional(kindFrom(*kind)) : std::nullopt);
+           },
+           optional)
+      .def("select", lookUp<&Reader::select>, nb::arg(), optional, optional)
+      .def("find", lookUp<&Reader::find, std::string_view>, nb::arg(), nb::arg(), optional, optional)
+      .def("get", lookUp<&Reader::get, std::string_view>, nb::arg(), nb::arg(), optional, optional)
+      .def("executable",
+           [](const Reader& self, std::string_view name, nb::handle device) {
+             return self.executable(name, targetFrom(device));
+           },
+           nb::arg(), optional)
+      .def("load", loadTied);
+  module.def("open_reader", openReader);
+  module.def("check_file", [](nb::handle file) {
+    const Input input = inputFrom(file);
+    return toPython(withoutGil([&] { return Reader::checkFileForValidExecutable(input); }));
+  });
+  module.def("verify", [](nb::handle file) {
+    const Input input = inputFrom(file);
+    const ReaderOptions options = readerOptionsFrom(nb::dict());
+    withoutGil([&] { verify(input, options); });
+  });
+}
+
+void bindModel(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("name", &Model::name)
+      .def("hash", [](const Model& self) { return toPython(self.hash()); })
+      .def("metadata", [](const Model& self) { return toPython(self.metadata()); })
+      .def("executable", &Model::executable)
+      .def("opaques", &Model::opaques, nb::rv_policy::copy)
+      .def("tensors", &Model::tensors, nb::rv_policy::copy)
+      .def("feeds", &Model::feeds, nb::rv_policy::copy)
+      .def("file_inputs", [](const Model& self) { return toPython(self.fileInputs()); })
+      .def("user_inputs", [](const Model& self) { return toPython(self.userInputs()); })
+      .def("outputs", [](const Model& self) { return toPython(self.outputs()); });
+  module.def(
+      "gather_model",
+      [](const Reader& reader, const std::string& program, nb::handle device, bool needsExecutable) {
+        const ModelOptions options{program, targetFrom(device), needsExecutable};
+        return withoutGil([&] { return Model(reader, options); });
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace
+
+void bindReading(nb::module_& module) {
+  bindSection(module);
+  bindReader(module);
+  bindModel(module);
+}
+
+}  // namespace poppack::python

@@ -1,0 +1,186 @@
+#include "writing.hpp"
+
+#include <mutex>
+
+#include "files.hpp"
+#include "memory.hpp"
+#include "values.hpp"
+
+namespace poppack::python {
+namespace {
+
+// A Writer that Python's threads may share, and that can be given up at once.
+class SharedWriter {
+ public:
+  explicit SharedWriter(Writer writer) : owned_(std::move(writer)), writer_(&*owned_) {}
+  explicit SharedWriter(Writer* borrowed) : writer_(borrowed) {}
+
+  // Runs `work` without the GIL, one thread at a time.
+  template <typename Work>
+  auto use(const Work& work) {
+    return exclusively([&] {
+      if (writer_ == nullptr) {
+        throw Error(ErrorCode::InvalidState, "the Writer was given up, and commits nothing");
+      }
+      return work(*writer_);
+    });
+  }
+
+  // Gives a token for write() and end().
+  std::uint64_t begin(Kind kind, const Descriptor& descriptor, const std::optional<TensorInfo>& info,
+                      const SectionOptions& options) {
+    return use([&](Writer& writer) {
+      open_.emplace(kind == Kind::Executable ? writer.beginExecutable(descriptor, options)
+                    : kind == Kind::Opaque   ? writer.beginOpaque(descriptor, options)
+                    : kind == Kind::Tensor   ? writer.beginTensor(descriptor, info.value(), options)
+                                             : writer.beginFeed(descriptor, info.value(), options));
+      return ++token_;
+    });
+  }
+
+  SectionWriter& section(std::uint64_t token) {
+    if (token == token_ && open_) return *open_;
+    throw Error(ErrorCode::InvalidState, "the section was superseded by another");
+  }
+
+  void close() {
+    if (isBorrowed_) throw Error(ErrorCode::InvalidState, "the cache closes its own Writer");
+    use([](Writer& writer) { writer.close(); });
+  }
+
+  // Whether it was still in use.
+  bool giveUp() {
+    return exclusively([&] {
+      open_.reset();
+      owned_.reset();
+      return std::exchange(writer_, nullptr) != nullptr;
+    });
+  }
+
+ private:
+  template <typename Work>
+  std::invoke_result_t<Work> exclusively(const Work& work) {
+    const nb::gil_scoped_release released;
+    const std::lock_guard lock(mutex_);
+    // A signal handler or a file object may call back on the thread that holds the lock.
+    if (std::exchange(isBusy_, true)) {
+      throw Error(ErrorCode::InvalidState, "the Writer is in the middle of another call");
+    }
+    const std::shared_ptr<void> whenDone(nullptr, [this](void*) { isBusy_ = false; });
+    return work();
+  }
+
+  std::recursive_mutex mutex_;
+  bool isBusy_ = false;
+  std::optional<Writer> owned_;
+  Writer* writer_;
+  const bool isBorrowed_ = !owned_;
+  std::optional<SectionWriter> open_;
+  std::uint64_t token_ = 0;
+};
+
+Compression compressionOf(bool compress) { return compress ? Compression::Zstd : Compression::None; }
+
+SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
+  bool compress = false;
+  takeItem(items, "compress", compress);
+  WriterOptions options{.compression = compressionOf(compress),
+                        .attributes = attributesFrom(items.attr("get")("attributes")),
+                        .onProgress = [](std::uint64_t) { heedSignals(); }};
+  takeItem(items, "level", options.level);
+  takeItem(items, "alignment", options.alignment);
+  takeItem(items, "threads", options.threads);
+  takeItem(items, "sync", options.sync);
+  const Output output = outputFrom(file);
+  const std::filesystem::path path = append ? pathFrom(file) : "";
+  return new SharedWriter(
+      withoutGil([&] { return append ? Writer::append(path, options) : Writer(output, options); }));
+}
+
+SectionOptions sectionOptionsFrom(const nb::dict& fields) {
+  SectionOptions options;
+  std::optional<bool> compress;
+  takeItem(fields, "compress", compress);
+  if (compress) options.compression = compressionOf(*compress);
+  takeItem(fields, "alignment", options.alignment);
+  takeItem(fields, "size", options.size);
+  return options;
+}
+
+std::optional<TensorInfo> infoIn(const nb::dict& fields) {
+  const nb::object info = fields.attr("get")("info");
+  return info.is_none() ? std::nullopt : std::optional(tensorInfoFrom(info));
+}
+
+std::uint64_t numberOf(SectionId id) { return static_cast<std::uint64_t>(id); }
+
+// `data` is a path as a str, or a buffer.
+std::uint64_t addSection(SharedWriter& self, std::string_view kindName, const nb::dict& fields,
+                         nb::handle data) {
+  const Kind kind = kindFrom(kindName);
+  const Descriptor descriptor = descriptorFrom(fields);
+  const SectionOptions options = sectionOptionsFrom(fields);
+  const std::optional<TensorInfo> info = infoIn(fields);
+  const bool isPath = PyUnicode_Check(data.ptr()) != 0;
+  const View bytes = isPath ? View() : borrowBytes(data);
+  const Payload payload = isPath ? Payload::from(pathFrom(data)) : Payload(bytes);
+  return numberOf(self.use([&](Writer& writer) {
+    return kind == Kind::Executable ? writer.addExecutable(descriptor, payload, options)
+           : kind == Kind::Opaque   ? writer.addOpaque(descriptor, payload, options)
+           : kind == Kind::Tensor   ? writer.addTensor(descriptor, info.value(), payload, options)
+                                    : writer.addFeed(descriptor, info.value(), payload, options);
+  }));
+}
+
+}  // namespace
+
+void lendWriter(Writer& writer, nb::handle fill) {
+  const nb::object lent = nb::cast(new SharedWriter(&writer), nb::rv_policy::take_ownership);
+  auto& shared = nb::cast<SharedWriter&>(lent);
+  try {
+    fill(lent);
+  } catch (...) {
+    shared.giveUp();
+    throw;
+  }
+  if (!shared.giveUp()) throw Error(ErrorCode::InvalidState, "the entry's Writer was given up");
+}
+
+void bindWriting(nb::module_& module) {
+  nb::class_<SharedWriter>(module, "Writer")
+      .def("add", addSection)
+      .def("add_metadata",
+           [](SharedWriter& self, const nb::dict& fields, nb::handle value) {
+             const Descriptor descriptor = descriptorFrom(fields);
+             const Metadata metadata = metadataFrom(value);
+             return numberOf(self.use([&](Writer& out) { return out.addMetadata(descriptor, metadata); }));
+           })
+      .def("add_alias",
+           [](SharedWriter& self, const nb::dict& fields, std::uint64_t original) {
+             const Descriptor descriptor = descriptorFrom(fields);
+             const std::optional<TensorInfo> info = infoIn(fields);
+             return numberOf(self.use(
+                 [&](Writer& out) { return out.addAlias(descriptor, SectionId{original}, info); }));
+           })
+      .def("begin",
+           [](SharedWriter& self, std::string_view kind, const nb::dict& fields) {
+             return self.begin(kindFrom(kind), descriptorFrom(fields), infoIn(fields),
+                               sectionOptionsFrom(fields));
+           })
+      .def("write",
+           [](SharedWriter& self, std::uint64_t token, nb::handle data) {
+             const View bytes = borrowBytes(data);
+             self.use([&](Writer&) { self.section(token).write(bytes); });
+             return bytes.size();
+           })
+      .def("end",
+           [](SharedWriter& self, std::uint64_t token) {
+             return numberOf(self.use([&](Writer&) { return self.section(token).close(); }));
+           })
+      .def("close", &SharedWriter::close)
+      .def("give_up", &SharedWriter::giveUp);
+  module.def("byte_size", [](nb::handle info) { return tensorInfoFrom(info).byteSize(); });
+  module.def("open_writer", openWriter, nb::rv_policy::take_ownership);
+}
+
+}  // namespace poppack::python

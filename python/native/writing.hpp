@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bindings.hpp"
+
+namespace poppack::python {
+
+/// Calls `fill` with a Python object for `writer`, which is of no use once this returns. Throws if
+/// `fill` does, or if it gave up the writer.
+void lendWriter(Writer& writer, nb::handle fill);
+
+}  // namespace poppack::python

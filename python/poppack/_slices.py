@@ -1,0 +1,84 @@
+"""Reading part of a tensor."""
+
+import dataclasses
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._dtypes import STANDARD
+from ._frameworks import Framework
+from ._section import Section, array_info
+
+# The most that is held at once beside the result, unless a single row is larger.
+_BATCH_SIZE = 16 << 20
+
+
+def read_slice(framework: Framework, section: Section, index: object) -> Any:
+    info = array_info(section)
+    parts = _basic_index(index)
+    elements, size = info.block or (8, STANDARD[info.dtype].bits)
+    if parts is None or size % elements or (info.block and elements > 1):
+        # Lists, masks and packed types are left to the framework, which needs the whole tensor.
+        return framework.wrap(section, info, section._native.load())[index]
+
+    element = np.dtype(f"V{size // elements}")
+    # NumPy checks the index and gives the shape, without any memory behind it.
+    shape = np.broadcast_to(np.empty((), np.bool_), info.shape)[parts].shape
+    memory = _native.allocate(math.prod(shape) * element.itemsize)
+    axes = _one_for_each_axis(parts, info.shape)
+    out = np.ndarray([len(axis) for axis in axes], element, memory)
+    if out.size:
+        _fill(out, section, 0, tuple(info.shape), axes)
+    return framework.wrap(section, dataclasses.replace(info, shape=shape), memory)
+
+
+def _basic_index(index: object) -> tuple[Any, ...] | None:
+    """None unless it has only integers, slices, None and Ellipsis."""
+    parts: list[Any] = []
+    for part in index if isinstance(index, tuple) else (index,):
+        if part is None or part is ... or isinstance(part, slice):
+            parts.append(part)
+        elif isinstance(part, int | np.integer) and not isinstance(part, bool):
+            parts.append(operator.index(part))
+        else:
+            return None
+    return tuple(parts) if ... in parts else (*parts, ...)
+
+
+def _one_for_each_axis(parts: tuple[Any, ...], shape: Any) -> list[range]:
+    given = [part for part in parts if part is not None]
+    at = given.index(...)
+    given[at : at + 1] = [slice(None)] * (len(shape) - len(given) + 1)
+    chosen = [range(length)[part] for part, length in zip(given, shape, strict=True)]
+    return [one if isinstance(one, range) else range(one, one + 1) for one in chosen]
+
+
+def _as_slice(axis: range) -> slice:
+    return slice(axis.start, None if axis.stop < 0 else axis.stop, axis.step)
+
+
+def _fill(
+    out: NDArray[Any], section: Section, offset: int, shape: tuple[int, ...], axes: list[range]
+) -> None:
+    """Reads `axes` of the array of `shape` that starts at byte `offset`."""
+    row_size = math.prod(shape[1:]) * out.itemsize
+    whole_rows = all(axis == range(n) for axis, n in zip(axes[1:], shape[1:], strict=True))
+    if not axes or (whole_rows and (axes[0].step == 1 or len(axes[0]) == 1)):
+        section.read_into(out, offset + (axes[0].start * row_size if axes else 0))
+        return
+    rows = axes[0]
+    per_batch = _BATCH_SIZE // (row_size * abs(rows.step))
+    if per_batch <= 1 or len(rows) == 1:
+        for i, row in enumerate(rows):
+            _fill(out[i, ...], section, offset + row * row_size, shape[1:], axes[1:])
+        return
+    for at in range(0, len(rows), per_batch):
+        some = rows[at : at + per_batch]
+        first, last = sorted((some[0], some[-1]))
+        batch = np.empty((last - first + 1, *shape[1:]), out.dtype)
+        section.read_into(batch, offset + first * row_size)
+        out[at : at + per_batch] = batch[:: rows.step][(slice(None), *map(_as_slice, axes[1:]))]

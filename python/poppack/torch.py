@@ -1,0 +1,84 @@
+"""Dictionaries of PyTorch tensors, with the functions of `safetensors.torch`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import torch
+
+from . import _torch_tensors
+from ._files import Input, Output
+from ._safe_open import safe_open
+from ._tensor_files import save_tensors, tensors_as_bytes
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+__all__ = ["load", "load_file", "load_model", "safe_open", "save", "save_file", "save_model"]
+
+
+def save_file(
+    tensors: Mapping[str, torch.Tensor],
+    filename: Output,
+    metadata: Mapping[str, str] | None = None,
+    *,
+    compress: bool = False,
+) -> None:
+    """The file appears whole or not at all. Tensors of the very same memory are stored once."""
+    save_tensors(_torch_tensors, tensors, filename, metadata, compress)
+
+
+def save(
+    tensors: Mapping[str, torch.Tensor],
+    metadata: Mapping[str, str] | None = None,
+    *,
+    compress: bool = False,
+) -> bytes:
+    return tensors_as_bytes(_torch_tensors, tensors, metadata, compress)
+
+
+def load_file(
+    filename: Input, device: str | int | torch.device = "cpu", *, backend: str = "pread"
+) -> dict[str, torch.Tensor]:
+    """Checks every byte. "mmap" maps large tensors copy-on-write."""
+    with safe_open(filename, "pt", device, backend=backend) as file:
+        return file.get_tensors()
+
+
+def load(data: "Buffer") -> dict[str, torch.Tensor]:
+    return load_file(memoryview(data))
+
+
+def save_model(
+    model: torch.nn.Module,
+    filename: Output,
+    metadata: Mapping[str, str] | None = None,
+    force_contiguous: bool = True,
+    *,
+    compress: bool = False,
+) -> None:
+    """Saves its state. Any layout can be saved, so `force_contiguous` changes nothing."""
+    save_file(model.state_dict(), filename, metadata, compress=compress)
+
+
+def load_model(
+    model: torch.nn.Module,
+    filename: Input,
+    strict: bool = True,
+    device: str | int | torch.device = "cpu",
+    *,
+    backend: str = "pread",
+) -> tuple[list[str], list[str]]:
+    """Gives the names that the file lacks and those that the model lacks.
+
+    With `strict`, either is a RuntimeError. One name of a tied weight serves for all.
+    """
+    loaded = load_file(filename, device, backend=backend)
+    memory = {
+        name: _torch_tensors.memory_of(tensor)
+        for name, tensor in model.state_dict().items()
+        if isinstance(tensor, torch.Tensor)
+    }
+    by_memory = {memory[name]: tensor for name, tensor in loaded.items() if name in memory}
+    tied = {name: by_memory[place] for name, place in memory.items() if place in by_memory}
+    result = model.load_state_dict(tied | loaded, strict=strict)
+    return list(result.missing_keys), list(result.unexpected_keys)

@@ -1,0 +1,101 @@
+import os
+
+import numpy as np
+import pytest
+from python_support import fails
+
+import poppack.numpy
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+from poppack.torch import load, load_file, load_model, safe_open, save, save_file, save_model  # noqa: E402
+
+DTYPES = """bool uint8 int8 int16 int32 int64 uint16 uint32 uint64 float16 bfloat16 float32 float64
+    complex64 complex128 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu"""
+
+
+def dtype_called(name):
+    if not hasattr(torch, name):
+        pytest.skip("this PyTorch is older than the type")
+    return getattr(torch, name)
+
+
+@pytest.mark.parametrize("name", DTYPES.split())
+def test_each_dtype_has_the_values_that_numpy_reads(name):
+    tensor = torch.tensor([[1, 2, 4], [8, 1, 2]]).to(dtype_called(name))
+    tensors = {"a": tensor, "turned": tensor.T, "scalar": tensor[0, 1], "empty": tensor[:0]}
+    file = save(tensors)
+    for key, expected in tensors.items():
+        found, array = load(file)[key], poppack.numpy.load(file)[key]
+        assert (found.dtype, found.shape, array.dtype.name) == (expected.dtype, expected.shape, name)
+        assert found.tolist() == expected.tolist() == array.astype(complex).tolist()
+
+
+def test_four_bit_floats_come_in_pairs():
+    pairs = torch.tensor([[0x42, 0x0A]], dtype=torch.uint8).view(dtype_called("float4_e2m1fn_x2"))
+    file = save({"a": pairs})
+    assert poppack.numpy.load(file)["a"].astype(float).tolist() == [[1, 2, -1, 0]]
+    assert load(file)["a"].view(torch.uint8).tolist() == [[0x42, 0x0A]]
+
+
+def test_views_are_saved_by_their_values():
+    base = torch.arange(12.0).reshape(3, 4)
+    wave = torch.complex(base, base + 1)
+    tensors = {
+        "base": base,
+        "row": base[1],
+        "one": base[:1, 2],
+        "expanded": base[0].expand(3, 4),
+        "wave": wave,
+        "conjugate": wave.conj(),
+        "imaginary": wave.imag,
+        "negated": wave.conj().imag,
+        "parameter": torch.nn.Parameter(base * 2),
+    }
+    loaded = load(save(tensors))
+    for name, tensor in tensors.items():
+        assert torch.equal(loaded[name], tensor.detach().clone()), name
+
+
+def tied_model():
+    model = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 9))
+    model[1].weight = model[0].weight
+    return model
+
+
+def test_tied_weights_come_back_tied():
+    model = tied_model()
+    save_model(model, "m.pop")
+    loaded = load_file("m.pop", device="cpu")
+    assert loaded["0.weight"].data_ptr() == loaded["1.weight"].data_ptr()
+    other = tied_model()
+    assert load_model(other, "m.pop") == ([], [])
+    assert torch.equal(other(torch.arange(9)), model(torch.arange(9)))
+
+
+def test_one_name_of_a_tied_weight_serves_for_all():
+    weight = torch.ones(9, 4)
+    save_file({"0.weight": weight, "extra": torch.ones(1)}, "m.pop")
+    model = tied_model()
+    assert load_model(model, "m.pop", strict=False) == (["1.bias"], ["extra"])
+    assert torch.equal(model[1].weight, weight)
+    with pytest.raises(RuntimeError, match="1.bias"):
+        load_model(model, "m.pop")
+
+
+def test_slices_devices_and_dlpack():
+    tensor = torch.arange(20.0).reshape(4, 5).bfloat16()
+    save_file({"a": tensor}, "m.pop", {"format": "pt"})
+    with safe_open("m.pop", framework="pt") as file:
+        assert file.metadata() == {"format": "pt"}
+        assert file.get_slice("a").get_dtype() == "BF16"
+        for index in (np.s_[1:3], np.s_[:, ::2], np.s_[2, 2], np.s_[9:], torch.tensor([3, 0])):
+            assert torch.equal(file.get_slice("a")[index], tensor[index])
+    assert load_file("m.pop", device="meta")["a"].is_meta
+    assert torch.equal(torch.from_dlpack(poppack.Reader("m.pop").tensor("a").dlpack()), tensor)
+
+
+def test_what_has_no_dense_values_is_refused_by_name():
+    for odd in (torch.eye(2).to_sparse(), torch.empty(2, device="meta")):
+        with fails("UNSUPPORTED", "'odd'"):
+            save_file({"odd": odd}, "m.pop")
+    assert os.listdir() == []
