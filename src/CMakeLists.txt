@@ -44,6 +44,10 @@ if(POPPACK_WITH_CACHE)
   target_link_libraries(poppack_cache PUBLIC poppack PRIVATE poppack::xxhash Threads::Threads)
 endif()
 
+if(POPPACK_WITH_CONVERT)
+  add_subdirectory(convert)
+endif()
+
 if(POPPACK_WITH_OPENCL)
   add_subdirectory(opencl)
 endif()

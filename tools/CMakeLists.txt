@@ -23,6 +23,7 @@ foreach(tool popinspect poppack popcache)
   endif()
 endforeach()
 
+target_link_libraries(poppack_tool PRIVATE poppack::convert)
 target_link_libraries(popcache_tool PRIVATE poppack::cache)
 set(layer "")
 if(POPPACK_WITH_OPENCL)

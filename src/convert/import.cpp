@@ -1,0 +1,87 @@
+#include "gguf.hpp"
+#include "identify.hpp"
+#include "input_file.hpp"
+#include "json_text.hpp"
+#include "npy.hpp"
+#include "npz.hpp"
+#include "poppack/convert.hpp"
+#include "remainder.hpp"
+#include "safetensors.hpp"
+
+namespace poppack::convert {
+namespace {
+
+bool hasNameOfItsOwn(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && path != "/dev/stdin" &&
+         path.parent_path() != "/dev/fd";
+}
+
+std::string defaultArrayName(const std::filesystem::path& path) {
+  const std::string stem = path.stem();
+  return hasNameOfItsOwn(path) && isUtf8(stem) ? stem : "arr_0";
+}
+
+ImportPlan planSingleFile(Format format, const Region& file, const Contents& contents) {
+  ImportPlan plan{contents.attributes};
+  for (const StoredTensor& tensor : contents.tensors) plan.add(tensor, file);
+  addRemainder(plan, format, file, contents);
+  return plan;
+}
+
+ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& options,
+                      Progress& progress) {
+  const Region file = openInput(path, progress);
+  const auto read = [&](const auto& reader, const auto&... more) {
+    return within(file.name(), [&] { return reader(file, file.size(), more...); });
+  };
+  const InputKind kind =
+      within(file.name(), [&] { return identify(file.start(kEnoughToIdentify)); });
+  if (kind == InputKind::Npy) {
+    const std::string name = options.name.value_or(defaultArrayName(path));
+    return planSingleFile(Format::Npy, file, read(readNpy, name));
+  }
+  if (options.name) {
+    fail(ErrorCode::InvalidArgument, "{}: only the array of a .npy file can be given a name",
+         file.name());
+  }
+  if (kind == InputKind::Npz) return planNpz(file);
+  if (kind == InputKind::Safetensors) {
+    return planSingleFile(Format::Safetensors, file, read(readSafetensors));
+  }
+  if (kind == InputKind::Gguf) {
+    const Contents contents = read(readGguf);
+    auto whole = planSplitGguf(path, contents);
+    return whole ? std::move(*whole) : planSingleFile(Format::Gguf, file, contents);
+  }
+  if (!hasNameOfItsOwn(path)) {
+    fail(ErrorCode::InvalidArgument,
+         "{}: it is JSON; give an index by its path, so that its shards can be found", file.name());
+  }
+  return planShardedSafetensors(file, path.parent_path());
+}
+
+}  // namespace
+
+std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
+                                    const ImportOptions& options) {
+  Progress progress(options.onProgress);
+  ImportPlan plan = planImport(in, options, progress);
+  std::uint64_t total = 0;
+  for (const ImportPlan::Item& item : plan.items) total += item.payload.bytes.size();
+  progress.setRemaining(total);
+
+  WriterOptions writing = options.writer;
+  writing.attributes.merge(plan.attributes);
+  Writer writer(out, std::move(writing));
+  for (const auto& [descriptor, info, payload] : plan.items) {
+    SectionWriter section = info ? writer.beginTensor(descriptor, *info)
+                                 : writer.beginOpaque(descriptor, {.size = payload.bytes.size()});
+    payload.run([&](Bytes piece) { section.write(piece); }, progress);
+    section.close();
+  }
+  writer.close();
+  return std::move(plan.notes);
+}
+
+}  // namespace poppack::convert

@@ -1,0 +1,142 @@
+#include "poppack/convert.hpp"
+
+#include "support/support.hpp"
+
+namespace poppack::test {
+namespace {
+
+using convert::Format;
+
+class Convert : public testing::TestWithParam<Format> {
+ protected:
+  Convert() {
+    Writer writer(dir / "in.pop");
+    writer.addTensor("w", info, weights);
+    writer.addOpaque({.name = "state"}, "of a framework"sv);
+    writer.close();
+  }
+
+  std::vector<std::string> exportTo(const fs::path& path,
+                                    const convert::ExportOptions& options = {}) {
+    return convert::exportFile(Reader(dir / "in.pop"), *Sink::toFile(path), GetParam(), options);
+  }
+
+  TempDir dir;
+  const TensorInfo info{ElementType::F32, {9, kMiB / 4}};
+  const std::string weights = noise(info.byteSize());
+};
+
+struct GaveUp {};
+
+void giveUp(std::uint64_t /*done*/, std::uint64_t /*total*/) { throw GaveUp(); }
+
+TEST_P(Convert, CarriesATensorOutAndBackAndSaysWhatItLeft) {
+  EXPECT_THAT(exportTo(dir / "w.out"), ElementsAre(HasSubstr("opaque \"state\"")));
+  const convert::ImportOptions options{
+      .writer = {.compression = Compression::Zstd, .attributes = {{"by", "me"}}}};
+  EXPECT_THAT(convert::importFile(dir / "w.out", dir / "back.pop", options), ElementsAre());
+
+  const Reader back(dir / "back.pop");
+  EXPECT_EQ(back.tensor("w").tensorInfo(), info);
+  EXPECT_TRUE(sameBytes(back.tensor("w").load(), weights));
+  EXPECT_EQ(back.attributes().at("by"), Attribute("me"));
+}
+
+TEST_P(Convert, ProgressRisesToItsTotal) {
+  std::vector<std::uint64_t> steps;
+  std::uint64_t lastTotal = 0;
+  const auto record = [&](std::uint64_t done, std::uint64_t total) {
+    steps.push_back(done);
+    lastTotal = total;
+  };
+  const auto check = [&] {
+    ASSERT_GT(steps.size(), 1U);
+    EXPECT_TRUE(std::ranges::is_sorted(steps));
+    EXPECT_EQ(steps.back(), lastTotal);
+    EXPECT_GE(lastTotal, weights.size());
+    steps.clear();
+  };
+  exportTo(dir / "w.out", {.onProgress = record});
+  check();
+  convert::importFile(dir / "w.out", dir / "back.pop", {.onProgress = record});
+  check();
+}
+
+TEST_P(Convert, GivingUpLeavesNoFile) {
+  EXPECT_THROW(exportTo(dir / "never", {.onProgress = giveUp}), GaveUp);
+  exportTo(dir / "w.out");
+  EXPECT_THROW(convert::importFile(dir / "w.out", dir / "never", {.onProgress = giveUp}), GaveUp);
+  EXPECT_THAT(dir.list(), ElementsAre("in.pop", "w.out"));
+}
+
+TEST_P(Convert, AnInputThatChangesIsRefused) {
+  exportTo(dir / "w.out");
+  const auto grow = [&](std::uint64_t, std::uint64_t) {
+    fs::resize_file(dir / "w.out", 20 * kMiB);
+  };
+  EXPECT_ERROR(convert::importFile(dir / "w.out", dir / "never", {.onProgress = grow}), Io, "w.out",
+               "changed while it was read");
+}
+
+TEST_P(Convert, EveryChangedByteGivesAnErrorOrAFileThatExports) {
+  const std::string small = fileOf(
+      [](Writer& writer) {
+        writer.addTensor("w", {ElementType::I16, {2, 2}}, "abcdefgh"sv);
+      },
+      {.attributes = {{"metadata", Attributes{{"k", "v"}}},
+                      {"gguf", Attributes{{"k", Attribute::List{"a", "b"}}}}}});
+  convert::exportFile(Reader(memory(small)), *Sink::toFile(dir / "good"), GetParam());
+  const std::string good = readFile(dir / "good");
+
+  std::size_t refusals = 0;
+  for (std::size_t at = 0; at < good.size(); ++at) {
+    for (const int flip : {0x01, 0x80}) {
+      std::string changed = good;
+      changed[at] = static_cast<char>(changed[at] ^ flip);
+      writeFile(dir / "changed", changed);
+      try {
+        convert::importFile(dir / "changed", dir / "changed.pop");
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), HasSubstr("changed"));
+        ++refusals;
+        continue;
+      }
+      convert::exportFile(Reader(dir / "changed.pop"), *Sink::toFile(dir / "back"), GetParam());
+      if (GetParam() == Format::Npz) continue;
+      EXPECT_TRUE(sameBytes(readFile(dir / "back"), changed)) << "byte " << at;
+    }
+  }
+  EXPECT_GT(refusals, good.size() / 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, Convert,
+                         testing::Values(Format::Safetensors, Format::Gguf, Format::Npy,
+                                         Format::Npz));
+
+TEST(ConvertErrors, HaveTheCodesThatTheHeaderPromises) {
+  const TempDir dir;
+  const auto import = [&](std::string_view content) {
+    writeFile(dir / "in", content);
+    convert::importFile(dir / "in", dir / "out");
+  };
+  EXPECT_ERROR(import("GGUF\3"), Truncated, "in: truncated");
+  EXPECT_ERROR(import("\2\0\0\0\0\0\0\0{]"sv), Corrupt, "not valid JSON");
+  EXPECT_ERROR(import("\0\0\0\x7f\0\0\0\0{}"sv), LimitExceeded, "over the limit");
+  EXPECT_ERROR(import("some other kind of file"), Unsupported, "not a safetensors");
+
+  const Reader bytes(memory(fileOf([](Writer& writer) {
+    writer.addTensor("w", {ElementType::U8, {1}}, "a"sv);
+  })));
+  EXPECT_ERROR(convert::exportFile(bytes, *Sink::toFile(dir / "out"), Format::Gguf), Unsupported,
+               "tensor \"w\" is u8[1]");
+}
+
+TEST(ConvertFormats, AreNamedByNameOrExtensionInAnyCase) {
+  EXPECT_EQ(convert::formatNamed("safetensors"), Format::Safetensors);
+  EXPECT_EQ(convert::formatNamed(".GGUF"), Format::Gguf);
+  EXPECT_EQ(convert::formatNamed(".pop"), std::nullopt);
+  EXPECT_EQ(convert::formatNamed(""), std::nullopt);
+}
+
+}  // namespace
+}  // namespace poppack::test
