@@ -58,6 +58,36 @@ void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
                 "Store equal payloads once (default: yes)");
 }
 
+void addImportVerb(CommandLine& line, ImportArguments& arguments) {
+  CLI::App& verb =
+      line.addVerb("import", "Make a file from safetensors, GGUF, .npy or .npz",
+                   "  poppack import model.gguf -o model.pop\n"
+                   "  poppack import model.safetensors.index.json -o model.pop --compress",
+                   [&] { return importFile(arguments); });
+  verb.add_option("IN", arguments.input, "A file, an index of shards, or a part of a split GGUF")
+      ->required();
+  verb.add_option("-o,--output", arguments.output)->required();
+  verb.add_option("--name", arguments.name, "For the array of a .npy file (default: the file's)");
+  addStorageFlags(verb, arguments.storage);
+}
+
+void addExportVerb(CommandLine& line, ExportArguments& arguments) {
+  CLI::App& verb = line.addVerb("export", "Write the tensors as safetensors, GGUF, .npy or .npz",
+                                "  poppack export model.pop -o model.safetensors\n"
+                                "  poppack export model.pop --tensor w0 -o - --format npy > w0.npy",
+                                [&] { return exportFile(arguments); });
+  verb.add_option("IN", arguments.input)->required();
+  verb.add_option("-o,--output", arguments.output)->required();
+  verb.add_option("--format", arguments.format,
+                  "safetensors, gguf, npy or npz (default: the output's extension)");
+  addRepeated(verb, "--tensor", arguments.tensors, "Write this tensor (default: all)")
+      ->type_name("NAME");
+  verb.add_option("--program", arguments.program, "Take the tensors that this program sees");
+  verb.add_option("--target", arguments.target, "Take the variants that fit this device")
+      ->type_name("DEVICE");
+  addOnConflict(verb, arguments.onConflict);
+}
+
 Exit run(int argc, char** argv) {
   CommandLine line("poppack", "Writes Poppack files. Each appears whole, or not at all.",
                    "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin\n"
@@ -101,6 +131,11 @@ Exit run(int argc, char** argv) {
       "recover", "Copy what is whole from a cut or damaged file, and list what is not",
       "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
   addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
+
+  ImportArguments importing;
+  addImportVerb(line, importing);
+  ExportArguments exporting;
+  addExportVerb(line, exporting);
 
   return line.run(argc, argv, []() -> Exit { throw UsageError("name a verb"); });
 }

@@ -54,4 +54,23 @@ Exit repackFile(const RewriteArguments& arguments);
 Exit mergeFiles(const RewriteArguments& arguments);
 Exit recoverFile(const RewriteArguments& arguments);
 
+struct ImportArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::string> name;
+  StorageArguments storage;
+};
+Exit importFile(const ImportArguments& arguments);
+
+struct ExportArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::string> format;
+  std::vector<std::string> tensors;
+  std::optional<std::string> program;
+  std::optional<std::string> target;
+  OnConflict onConflict = OnConflict::Error;
+};
+Exit exportFile(const ExportArguments& arguments);
+
 }  // namespace poppack::tools

@@ -1,0 +1,8 @@
+import pytest
+
+pytest.register_assert_rewrite("convert_support")
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
