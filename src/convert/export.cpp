@@ -62,7 +62,13 @@ void addOtherSections(ExportJob& job, const Reader& in, bool namesWereGiven) {
   std::vector<std::string> leftOut;
   for (const Section& section : in.sections()) {
     if (remainderFormat(section)) {
-      job.remainders.push_back(section);
+      // Namesakes are settled as the tensors are, so that both come from the same import.
+      const auto winner = in.find(Kind::Opaque, section.name(), {std::string(section.program())});
+      if (winner->digest() == section.digest()) {
+        job.remainders.push_back(section);
+      } else {
+        leftOut.push_back(section.toString() + " (replaced)");
+      }
     } else if (section.kind() != Kind::Tensor) {
       leftOut.push_back(section.toString());
     } else if (!isAccountedFor(section)) {

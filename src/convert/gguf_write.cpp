@@ -1,3 +1,5 @@
+#include <map>
+
 #include "gguf.hpp"
 #include "gguf_types.hpp"
 #include "gguf_values.hpp"
@@ -14,17 +16,26 @@ struct ImportedMetadata {
   GgufMetadata metadata;
 };
 
-// After a merge there are several: the one that the attribute came from, or else the last.
-std::optional<ImportedMetadata> importedMetadata(const ExportJob& job, const Attributes& values) {
+// After a merge there are several: the last that agrees with the attribute, or else the first.
+std::optional<ImportedMetadata> importedMetadata(ExportJob& job, const Attributes& values) {
   std::optional<ImportedMetadata> found;
+  std::map<Hash, std::string> withLargeValues;
+  Hash chosen;
   for (const Section& remainder : job.remainders) {
     if (remainderFormat(remainder) != Format::Gguf) continue;
     within(remainder.toString(), [&] {
       GgufCursor cursor(Region::of(remainder));
       GgufMetadata metadata = readGgufMetadata(cursor);
+      for (const auto& [key, value] : metadata.values) {
+        if (value == Attribute()) withLargeValues[remainder.digest()] = remainder.toString();
+      }
+      if (found && withoutSplitKeys(metadata.values) != withoutSplitKeys(values)) return;
       found = {std::move(cursor), std::move(metadata)};
+      chosen = remainder.digest();
     });
-    if (withoutSplitKeys(found->metadata.values) == withoutSplitKeys(values)) break;
+  }
+  for (const auto& [digest, name] : withLargeValues) {
+    if (digest != chosen) job.notes.push_back("left out the large GGUF values in " + name);
   }
   return found;
 }

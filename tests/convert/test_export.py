@@ -42,9 +42,8 @@ def values(path):
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.permutations(LOAD, 2)))
 def test_values_are_equal_across_formats(source, target):
-    arrays = {
-        code: random_array(code, (2, 3, 5)) for code in ["i1", "i2", "i4", "i8", "f2", "f4", "f8"]
-    }
+    codes = ["i1", "i2", "i4", "i8", "f2", "f4", "f8"]
+    arrays = {code: random_array(code, (2, 3, 5)) for code in codes}
     arrays |= {"scalar": np.array(2, "f4"), "empty": np.zeros((3, 0), "f4")}
     SAVE[source](f"in.{source}", arrays)
     poppack("export", imported(f"in.{source}"), "-o", f"out.{target}")

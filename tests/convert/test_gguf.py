@@ -141,6 +141,24 @@ def test_large_values_that_were_dropped_are_reported():
     assert '"tokenizer.ggml.tokens"' in poppack("export", pop, "-o", "bare.gguf")
 
 
+def test_large_values_come_from_the_import_that_wins():
+    def part(name, word, tensor):
+        tokens = [word] * 1000
+        path = write_gguf(f"{name}.gguf", {tensor: ARRAYS["a"]}, lambda w: w.add_token_list(tokens))
+        return Path(imported(path, out=f"{name}.pop")).read_bytes()
+
+    Path("both.pop").write_bytes(part("first", "x", "w") + part("last", "y", "w"))
+    for winner in ("first", "last"):
+        assert "(replaced)" in poppack(
+            "export", "both.pop", "-o", "m.gguf", "--on-conflict", winner
+        )
+        assert Path("m.gguf").read_bytes() == Path(f"{winner}.gguf").read_bytes()
+
+    Path("both.pop").write_bytes(part("first", "x", "v") + part("last", "y", "w"))
+    assert 'large GGUF values in opaque "gguf:v"' in poppack("export", "both.pop", "-o", "m.gguf")
+    assert gguf_fields("m.gguf") == gguf_fields("last.gguf")
+
+
 def test_big_endian_blocks():
     little = gguf.quantize(np.linspace(-1, 1, 64, dtype="f4").reshape(2, 32), Kind.Q8_0)
     big = little.copy()
@@ -193,8 +211,8 @@ def test_parts_that_are_missing_or_misnamed():
 
 
 def test_cut_at_every_length():
-    path = write_gguf("m.gguf", {"w": np.ones(8, "f4")}, lambda w: w.add_array("k", ["a", "b"]))
-    check_every_cut(path.read_bytes())
+    words = pair(b"k", 9, struct.pack("<IQ", 8, 1) + text(b"a"))
+    check_every_cut(by_hand([words], [entry()], bytes(8)))
 
 
 MALFORMED = {
