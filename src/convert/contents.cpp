@@ -7,12 +7,14 @@
 
 namespace poppack::convert {
 
-std::uint64_t checkedSize(const TensorInfo& info) {
+void checkRank(std::size_t rank) {
   constexpr std::size_t kHighestRank = 64;
-  if (info.shape.size() > kHighestRank) {
-    fail(ErrorCode::LimitExceeded, "it has {} dimensions, over the limit of {}", info.shape.size(),
-         kHighestRank);
-  }
+  if (rank <= kHighestRank) return;
+  fail(ErrorCode::LimitExceeded, "it has {} dimensions, over the limit of {}", rank, kHighestRank);
+}
+
+std::uint64_t checkedSize(const TensorInfo& info) {
+  checkRank(info.shape.size());
   try {
     return info.byteSize();
   } catch (const Error& overflow) {

@@ -28,6 +28,8 @@ struct Contents {
   std::uint64_t end = 0;
 };
 
+void checkRank(std::size_t rank);
+
 /// TensorInfo::byteSize(), for numbers that came from a file.
 std::uint64_t checkedSize(const TensorInfo& info);
 

@@ -17,12 +17,8 @@ void checkGgufCount(const GgufCursor& cursor, std::uint64_t count, std::uint64_t
 }
 
 StoredTensor readGgufTensor(GgufCursor& cursor, const std::string& name) {
-  constexpr std::uint32_t kHighestRank = 64;
   const std::uint32_t rank = cursor.u32();
-  if (rank > kHighestRank) {
-    fail(ErrorCode::LimitExceeded, "it has {} dimensions, over the limit of {}", rank,
-         kHighestRank);
-  }
+  checkRank(rank);
   Shape shape(rank);
   for (std::size_t axis = rank; axis-- > 0;) shape[axis] = cursor.u64();
   StoredTensor tensor{name, {ggufElementType(cursor.u32()), shape}, cursor.u64()};

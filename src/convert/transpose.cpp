@@ -93,11 +93,12 @@ Region reverseAxes(const Region& in, Shape shape, Progress& progress) {
   std::erase(shape, 1);
   if (shape.size() < 2 || in.size() == 0) return in;
   const std::uint64_t itemSize = in.size() / volume(shape);
-  if (itemSize > kTileBytes) {
+  within(in.name(), [&] {
+    if (itemSize <= kTileBytes) return;
     fail(ErrorCode::LimitExceeded,
          "an array in Fortran order has items of {} bytes, over the limit of {}", itemSize,
          kTileBytes);
-  }
+  });
   const Region source = withRandomAccess(in, progress);
   const Shape tile = chooseTile(shape, itemSize);
   const std::size_t rank = shape.size();

@@ -13,6 +13,7 @@ from convert_support import (
     poppack,
     random_array,
     refusal_of,
+    refused,
     round_trip,
     tensors_of,
 )
@@ -171,6 +172,11 @@ def test_merged_arrays_each_come_back():
 @pytest.mark.parametrize("dtype", [object, [("a", "i4"), ("b", object)]])
 def test_object_arrays_are_refused_by_name(dtype):
     assert "object array, and so a pickle" in refusal_of(saved(np.zeros(2, dtype)))
+
+
+def test_fortran_items_past_the_limit():
+    npy_format.open_memmap("w.npy", "w+", "V15000001", (2, 2), fortran_order=True)
+    assert "w.npy: an array in Fortran order has items" in refused("import", "w.npy", "w.pop")
 
 
 def test_cut_at_every_length():
