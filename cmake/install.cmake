@@ -14,7 +14,7 @@ configure_file(cmake/poppack-config.cmake.in poppack-config.cmake @ONLY)
 write_basic_package_version_file(poppack-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/poppack-config.cmake"
               "${PROJECT_BINARY_DIR}/poppack-config-version.cmake"
-              cmake/link-dependencies.cmake
+              cmake/link-dependencies.cmake cmake/convert-dependencies.cmake
         DESTINATION "${package_dir}")
 
 # Paths are relative to the .pc file, so the installation can be moved.
@@ -38,4 +38,5 @@ function(poppack_install_pc part part_requires)
 endfunction()
 poppack_install_pc(json "poppack")
 poppack_install_pc(cache "poppack")
+poppack_install_pc(convert "poppack libzip")
 poppack_install_pc(opencl "poppack-cache OpenCL")

@@ -25,7 +25,8 @@ class FileSource : public Source {
         const std::size_t wanted = std::min(out.size() - done, kLargestPiece);
         const View piece = borrowBytes(file_->attr("read")(offset + done, wanted));
         if (piece.empty()) throw Error(ErrorCode::Truncated, "truncated while open");
-        if (piece.size() > wanted) throw Error(ErrorCode::Io, "read() gave more than was asked for");
+        if (piece.size() > wanted)
+          throw Error(ErrorCode::Io, "read() gave more than was asked for");
         std::ranges::copy(piece, out.data() + done);
         done += piece.size();
       }

@@ -44,8 +44,8 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
   for (Section section : sections) {
     while (section.layout() == Layout::Alias) section = *section.original();
     const auto [first, last] = byName.equal_range(section.name());
-    const auto same =
-        std::find_if(first, last, [&](const auto& seen) { return distinct[seen.second] == section; });
+    const auto same = std::find_if(
+        first, last, [&](const auto& seen) { return distinct[seen.second] == section; });
     places.push_back(same == last ? distinct.size() : same->second);
     if (same != last) continue;
     distinct.push_back(section);
@@ -96,8 +96,10 @@ void bindSection(nb::module_& module) {
            [](const Section& self) { return kLayouts.at(static_cast<std::size_t>(self.layout())); })
       .def("original", &Section::original)
       .def("equals", [](const Section& self, const Section& other) { return self == other; })
-      .def("load", [](const Section& self) { return lend(withoutGil([&] { return self.load(); })); })
-      .def("view", [](const Section& self) { return lend(withoutGil([&] { return self.view(); })); })
+      .def("load",
+           [](const Section& self) { return lend(withoutGil([&] { return self.load(); })); })
+      .def("view",
+           [](const Section& self) { return lend(withoutGil([&] { return self.view(); })); })
       .def("read_into", [](const Section& self, nb::handle out, std::uint64_t offset) {
         Buffer memory = borrowWritableBytes(out);
         withoutGil([&] { self.readInto(memory, offset); });
@@ -117,21 +119,26 @@ void bindReader(nb::module_& module) {
   const auto optional = nb::arg().none();
   nb::class_<Reader>(module, "Reader")
       .def("attributes", [](const Reader& self) { return toPython(Attribute(self.attributes())); })
-      .def("hash", [](const Reader& self,
-                      std::string_view program) { return toPython(self.readExecutableHash(program)); })
-      .def("sections",
-           [](const Reader& self, const Name& kind) {
-             return self.sections(kind ? std::optional(kindFrom(*kind)) : std::nullopt);
-           },
-           optional)
+      .def("hash",
+           [](const Reader& self, std::string_view program) {
+             return toPython(self.readExecutableHash(program));
+           })
+      .def(
+          "sections",
+          [](const Reader& self, const Name& kind) {
+            return self.sections(kind ? std::optional(kindFrom(*kind)) : std::nullopt);
+          },
+          optional)
       .def("select", lookUp<&Reader::select>, nb::arg(), optional, optional)
-      .def("find", lookUp<&Reader::find, std::string_view>, nb::arg(), nb::arg(), optional, optional)
+      .def("find", lookUp<&Reader::find, std::string_view>, nb::arg(), nb::arg(), optional,
+           optional)
       .def("get", lookUp<&Reader::get, std::string_view>, nb::arg(), nb::arg(), optional, optional)
-      .def("executable",
-           [](const Reader& self, std::string_view name, nb::handle device) {
-             return self.executable(name, targetFrom(device));
-           },
-           nb::arg(), optional)
+      .def(
+          "executable",
+          [](const Reader& self, std::string_view name, nb::handle device) {
+            return self.executable(name, targetFrom(device));
+          },
+          nb::arg(), optional)
       .def("load", loadTied);
   module.def("open_reader", openReader);
   module.def("check_file", [](nb::handle file) {
@@ -159,7 +166,8 @@ void bindModel(nb::module_& module) {
       .def("outputs", [](const Model& self) { return toPython(self.outputs()); });
   module.def(
       "gather_model",
-      [](const Reader& reader, const std::string& program, nb::handle device, bool needsExecutable) {
+      [](const Reader& reader, const std::string& program, nb::handle device,
+         bool needsExecutable) {
         const ModelOptions options{program, targetFrom(device), needsExecutable};
         return withoutGil([&] { return Model(reader, options); });
       },

@@ -51,7 +51,8 @@ Attribute attributeFrom(nb::handle value, std::uint64_t depth) {
   if (isMapping(value)) {
     Attributes map;
     for (const nb::handle name : value) {
-      map[valueOf<std::string>(name, "an attribute's name")] = attributeFrom(value[name], depth + 1);
+      map[valueOf<std::string>(name, "an attribute's name")] =
+          attributeFrom(value[name], depth + 1);
     }
     return map;
   }
@@ -140,10 +141,10 @@ nb::object toPython(const std::vector<Anchor>& anchors) {
   nb::list list;
   for (const Anchor& anchor : anchors) {
     const auto direction = static_cast<std::size_t>(anchor.direction);
-    list.append(classOf("Anchor")(
-        anchor.name, toPython(anchor.info), kDirections[direction < kDirections.size() ? direction : 0],
-        "handle"_a = anchor.handle, "per_replica"_a = anchor.perReplica,
-        "programs"_a = anchor.programs));
+    list.append(classOf("Anchor")(anchor.name, toPython(anchor.info),
+                                  kDirections[direction < kDirections.size() ? direction : 0],
+                                  "handle"_a = anchor.handle, "per_replica"_a = anchor.perReplica,
+                                  "programs"_a = anchor.programs));
   }
   return list;
 }
@@ -167,10 +168,12 @@ Attributes attributesFrom(nb::handle mapping) {
 }
 
 Kind kindFrom(std::string_view name) {
-  for (const Kind kind : {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
+  for (const Kind kind :
+       {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
     if (toString(kind) == name) return kind;
   }
-  throw Error(ErrorCode::InvalidArgument, "no kind of section is called " + Attribute(name).toString());
+  throw Error(ErrorCode::InvalidArgument,
+              "no kind of section is called " + Attribute(name).toString());
 }
 
 std::optional<Target> targetFrom(nb::handle target) {
@@ -197,7 +200,8 @@ Metadata metadataFrom(nb::handle metadata) {
   const nb::object flow = metadata.attr("flow");
   return {std::move(anchors),
           {fieldOf<Numbers>(flow, "load"), fieldOf<Numbers>(flow, "main"),
-           fieldOf<Numbers>(flow, "save"), fieldOf<std::map<std::uint32_t, std::string>>(flow, "names")},
+           fieldOf<Numbers>(flow, "save"),
+           fieldOf<std::map<std::uint32_t, std::string>>(flow, "names")},
           fieldOf<std::uint32_t>(metadata, "replication_factor"),
           fieldOf<std::uint32_t>(metadata, "device_count"),
           fieldOf<std::uint32_t>(metadata, "process_count"),

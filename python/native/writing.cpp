@@ -27,8 +27,8 @@ class SharedWriter {
   }
 
   // Gives a token for write() and end().
-  std::uint64_t begin(Kind kind, const Descriptor& descriptor, const std::optional<TensorInfo>& info,
-                      const SectionOptions& options) {
+  std::uint64_t begin(Kind kind, const Descriptor& descriptor,
+                      const std::optional<TensorInfo>& info, const SectionOptions& options) {
     return use([&](Writer& writer) {
       open_.emplace(kind == Kind::Executable ? writer.beginExecutable(descriptor, options)
                     : kind == Kind::Opaque   ? writer.beginOpaque(descriptor, options)
@@ -79,7 +79,9 @@ class SharedWriter {
   std::uint64_t token_ = 0;
 };
 
-Compression compressionOf(bool compress) { return compress ? Compression::Zstd : Compression::None; }
+Compression compressionOf(bool compress) {
+  return compress ? Compression::Zstd : Compression::None;
+}
 
 SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
   bool compress = false;
@@ -153,7 +155,8 @@ void bindWriting(nb::module_& module) {
            [](SharedWriter& self, const nb::dict& fields, nb::handle value) {
              const Descriptor descriptor = descriptorFrom(fields);
              const Metadata metadata = metadataFrom(value);
-             return numberOf(self.use([&](Writer& out) { return out.addMetadata(descriptor, metadata); }));
+             return numberOf(
+                 self.use([&](Writer& out) { return out.addMetadata(descriptor, metadata); }));
            })
       .def("add_alias",
            [](SharedWriter& self, const nb::dict& fields, std::uint64_t original) {

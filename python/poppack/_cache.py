@@ -10,7 +10,7 @@ from ._values import Attributes
 from ._writer import Writer
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from ._files import Buffer
 
 
 class Entry:
@@ -78,7 +78,7 @@ class Cache:
 
     def get(self, key: Attributes) -> Entry | None:
         found = self._native.get(key)
-        return found and Entry(found)
+        return Entry(found) if found else None
 
     def put(self, key: Attributes, binary: "Buffer") -> bool:
         """Stores an entry unless there is one. Whether the directory took it."""

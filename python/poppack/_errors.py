@@ -35,7 +35,7 @@ class Error(Exception):
 
 
 @functools.cache
-def _error_and(builtin: type[Exception]) -> type[Error]:
+def _error_and(builtin: Any) -> type[Error]:
     return type("Error", (Error, builtin), {"__module__": "poppack"})
 
 
@@ -43,7 +43,8 @@ def make_error(code: int, message: str, errno: int = 0) -> Error:
     if code == ErrorCode.OUT_OF_MEMORY:
         error = _error_and(MemoryError)(message)
     else:
-        error = _error_and(type(OSError(errno, "")))(message) if errno else Error(message)
+        builtin: Any = type(OSError(errno, ""))
+        error = _error_and(builtin)(message) if errno else Error(message)
     if isinstance(error, OSError):
         error.errno = errno
     error.code = ErrorCode(code)

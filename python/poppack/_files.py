@@ -10,7 +10,11 @@ import weakref
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    import numpy as np
+    import typing_extensions
+
+    # NumPy says that its arrays are buffers only from Python 3.12.
+    Buffer: TypeAlias = typing_extensions.Buffer | np.ndarray[Any, Any]
 
 
 class Readable(Protocol):
@@ -35,7 +39,7 @@ def require_binary(file: object, method: str) -> None:
 
 def buffer_of(data: object) -> memoryview | None:
     try:
-        return memoryview(cast("Buffer", data))
+        return memoryview(cast(Any, data))
     except TypeError:
         return None
 

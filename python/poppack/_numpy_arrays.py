@@ -1,4 +1,4 @@
-"""NumPy as a Framework. ml_dtypes keeps each element in a byte of its own, and a file packs them."""
+"""NumPy as a Framework. ml_dtypes gives each small element a whole byte; a file packs them."""
 
 import ast
 import functools
@@ -112,7 +112,9 @@ def _standard_dtype(dtype: str) -> np.dtype[Any] | None:
 def _pack(elements: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
     packed = np.empty((elements.size * bits + 7) // 8, np.uint8)
     for at in range(0, elements.size, _BATCH):
-        rows = np.unpackbits(elements[at : at + _BATCH, None], axis=1, count=bits, bitorder="little")
+        rows = np.unpackbits(
+            elements[at : at + _BATCH, None], axis=1, count=bits, bitorder="little"
+        )
         packed[at * bits // 8 : (at + _BATCH) * bits // 8] = np.packbits(rows, bitorder="little")
     return packed
 

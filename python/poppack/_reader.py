@@ -107,7 +107,7 @@ class Reader:
         self, kind: Kind, name: str, *, program: str | None = None, device: TargetLike | None = None
     ) -> Section | None:
         found = self._native.find(kind, name, program, device)
-        return found and Section(found)
+        return Section(found) if found else None
 
     def executable(self, name: str = "", *, device: TargetLike | None = None) -> Section:
         """With no name, that of the only program that has one."""

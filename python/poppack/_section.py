@@ -14,7 +14,7 @@ from ._values import Metadata, Target, TensorInfo
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-    from typing_extensions import Buffer
+    from ._files import Buffer
 
 # Each is checked as a whole, so smaller reads would repeat work.
 _CHUNK_SIZE = 1 << 20
@@ -100,7 +100,7 @@ class Section:
     def tied_to(self) -> "Section | None":
         """The section that this one is an alias of."""
         original = self._native.original() if self._native.layout() == "alias" else None
-        return original and Section(original)
+        return Section(original) if original else None
 
     def load(self) -> memoryview:
         """The payload in new, writable memory."""
@@ -120,8 +120,7 @@ class Section:
 
     def numpy(self) -> "NDArray[Any]":
         """A tensor or a feed as an array. Items, or several replica groups, are its first axis."""
-        array: NDArray[Any] = numpy_framework().wrap(self, array_info(self), self._native.load()
-        )
+        array: NDArray[Any] = numpy_framework().wrap(self, array_info(self), self._native.load())
         return array
 
     def dlpack(self) -> Any:
@@ -175,7 +174,7 @@ class _PayloadFile(io.RawIOBase):
         self._position = position
         return position
 
-    def readinto(self, buffer: "Buffer") -> int:
+    def readinto(self, buffer: Any) -> int:
         out = memoryview(buffer).cast("B")[: max(self._section.size - self._position, 0)]
         if out:
             self._section.read_into(out, self._position)

@@ -30,7 +30,7 @@ def read_slice(framework: Framework, section: Section, index: object) -> Any:
     shape = np.broadcast_to(np.empty((), np.bool_), info.shape)[parts].shape
     memory = _native.allocate(math.prod(shape) * element.itemsize)
     axes = _one_for_each_axis(parts, info.shape)
-    out = np.ndarray([len(axis) for axis in axes], element, memory)
+    out = np.ndarray([len(axis) for axis in axes], element, memoryview(memory))
     if out.size:
         _fill(out, section, 0, tuple(info.shape), axes)
     return framework.wrap(section, dataclasses.replace(info, shape=shape), memory)

@@ -57,7 +57,9 @@ def tensors_as_bytes(
 
 def is_mapping_backend(backend: str) -> bool:
     if backend not in ("pread", "mmap"):
-        raise make_error(ErrorCode.INVALID_ARGUMENT, f"backend is 'pread' or 'mmap', not {backend!r}")
+        raise make_error(
+            ErrorCode.INVALID_ARGUMENT, f"backend is 'pread' or 'mmap', not {backend!r}"
+        )
     return backend == "mmap"
 
 

@@ -61,7 +61,9 @@ def wrap(section: Section, info: TensorInfo, memory: Any) -> Any:
     elif info.block is None and STANDARD[info.dtype].bits >= 8:
         dtype = getattr(torch, STANDARD[info.dtype].array, None)
     if dtype is None:
-        raise unsupported(section.name, f"this PyTorch cannot hold {info.dtype!r} in the shape {shape}")
+        raise unsupported(
+            section.name, f"this PyTorch cannot hold {info.dtype!r} in the shape {shape}"
+        )
     if 0 in shape:
         return torch.empty(shape, dtype=dtype, device="cpu")
     return torch.frombuffer(memory, dtype=dtype).reshape(shape)

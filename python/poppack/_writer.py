@@ -12,7 +12,7 @@ from ._frameworks import framework_of
 from ._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from ._files import Buffer
 
 SectionId = NewType("SectionId", int)
 # A str is none of these: it could mean a path or text.

@@ -11,7 +11,7 @@ from ._safe_open import safe_open
 from ._tensor_files import save_tensors, tensors_as_bytes
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from ._files import Buffer
 
 __all__ = ["load", "load_file", "safe_open", "save", "save_file"]
 
@@ -43,4 +43,4 @@ def load_file(filename: Input, *, backend: str = "pread") -> dict[str, NDArray[A
 
 
 def load(data: "Buffer") -> dict[str, NDArray[Any]]:
-    return load_file(memoryview(data))
+    return load_file(data)

@@ -11,7 +11,7 @@ from ._safe_open import safe_open
 from ._tensor_files import save_tensors, tensors_as_bytes
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from ._files import Buffer
 
 __all__ = ["load", "load_file", "load_model", "safe_open", "save", "save_file", "save_model"]
 
@@ -45,7 +45,7 @@ def load_file(
 
 
 def load(data: "Buffer") -> dict[str, torch.Tensor]:
-    return load_file(memoryview(data))
+    return load_file(data)
 
 
 def save_model(

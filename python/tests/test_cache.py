@@ -23,7 +23,7 @@ def test_a_key_is_compiled_once_and_its_types_count():
     assert entry.was_hit and entry.binary == b"one"
     assert [cache.get({"n": n}) for n in (1.0, True, "1")] == [None] * 3
     assert Cache("cache", version="2").get({"n": 1}) is None
-    stats = json.loads(subprocess.check_output("popcache stats --dir cache --json".split()))
+    stats = json.loads(subprocess.check_output(["popcache", "stats", "--dir", "cache", "--json"]))
     assert (stats["hits"], stats["entries"]) == (1, 1)
 
 
@@ -75,12 +75,14 @@ def test_damage_is_a_miss_and_a_logged_warning(caplog):
     cache.put({}, b"the binary")
     damage(next(Path("cache").rglob("*.pop")), b"the binary")
     assert cache.get_or_compile({}, lambda: b"again").binary == b"again"
-    assert [(record.name, record.levelname) for record in caplog.records] == [("poppack", "WARNING")]
+    assert [(record.name, record.levelname) for record in caplog.records] == [
+        ("poppack", "WARNING")
+    ]
 
 
 def test_a_pack_serves_a_read_only_cache():
     Cache("made").put({"k": "v"}, b"code")
-    subprocess.run("popcache pack --dir made -o pack.pop".split(), check=True)
+    subprocess.run(["popcache", "pack", "--dir", "made", "-o", "pack.pop"], check=True)
     cache = Cache("unused", search_path=["pack.pop"], read_only=True)
     assert cache.get_or_compile({"k": "v"}, never).binary == b"code"
     assert not Path("unused").exists()

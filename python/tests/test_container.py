@@ -67,7 +67,9 @@ def test_every_kind_of_section_comes_back(compress):
 
 def test_the_tools_come_with_the_package_and_agree_with_it():
     Path("code").write_bytes(b"abc")
-    subprocess.run("poppack create m.pop --executable net=code --hash 5eed".split(), check=True)
+    subprocess.run(
+        ["poppack", "create", "m.pop", "--executable", "net=code", "--hash", "5eed"], check=True
+    )
     listed = json.loads(subprocess.check_output(["popinspect", "--json", "m.pop"]))["sections"]
     assert poppack.check_file_for_valid_executable("m.pop") == 0x5EED
     assert Reader("m.pop").executable().digest == int(listed[0]["digest"], 16)
@@ -176,10 +178,12 @@ def test_an_exception_inside_with_commits_nothing():
 
 
 def test_half_a_section_is_never_committed():
-    with fails("INVALID_STATE", "commits nothing"), Writer("m.pop") as out:
-        with pytest.raises(KeyError), out.begin_opaque("a") as section:
-            section.write(b"half")
-            raise KeyError
+    out = Writer("m.pop")
+    with pytest.raises(KeyError), out.begin_opaque("a") as section:
+        section.write(b"half")
+        raise KeyError
+    with fails("INVALID_STATE", "commits nothing"):
+        out.close()
     assert os.listdir() == []
 
 

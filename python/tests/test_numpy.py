@@ -63,7 +63,8 @@ def test_gives_what_safetensors_gives(backend, compress):
 
 @pytest.mark.parametrize("dtype", EXTENDED)
 def test_ml_dtypes(dtype):
-    array = np.array([[1, -2, 1], [0.5, 1, -1], [1, 1, 3]]).astype(getattr(ml_dtypes, EXTENDED[dtype]))
+    values = np.array([[1, -2, 1], [0, 1, -1], [1, 1, 3]])
+    array = values.astype(getattr(ml_dtypes, EXTENDED[dtype]))
     file = save({"a": array, "b": array.T})
     assert poppack.Reader(file).tensor("a").info == poppack.TensorInfo(dtype, [3, 3])
     for name, expected in {"a": array, "b": array.T}.items():
@@ -186,8 +187,8 @@ def test_records_text_and_dates_agree_with_import_and_export():
     ):
         np.save("a.npy", array)
         save_file({"a": array}, "saved.pop")
-        subprocess.run("poppack import a.npy -o imported.pop".split(), check=True)
-        subprocess.run("poppack export saved.pop -o exported.npy".split(), check=True)
+        subprocess.run(["poppack", "import", "a.npy", "-o", "imported.pop"], check=True)
+        subprocess.run(["poppack", "export", "saved.pop", "-o", "exported.npy"], check=True)
         imported = safe_open("imported.pop", "np").get_slice("a")[:]
         for found in (load_file("saved.pop")["a"], imported, np.load("exported.npy")):
             assert found.dtype == array.dtype.newbyteorder("<")

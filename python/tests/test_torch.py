@@ -26,7 +26,11 @@ def test_each_dtype_has_the_values_that_numpy_reads(name):
     file = save(tensors)
     for key, expected in tensors.items():
         found, array = load(file)[key], poppack.numpy.load(file)[key]
-        assert (found.dtype, found.shape, array.dtype.name) == (expected.dtype, expected.shape, name)
+        assert (found.dtype, found.shape, array.dtype.name) == (
+            expected.dtype,
+            expected.shape,
+            name,
+        )
         assert found.tolist() == expected.tolist() == array.astype(complex).tolist()
 
 

@@ -1,3 +1,4 @@
+find_library(POPPACK_zip_LIBRARY zip REQUIRED)
 include("${PROJECT_SOURCE_DIR}/cmake/convert-dependencies.cmake")
 find_path(POPPACK_zip_INCLUDE_DIR zip.h REQUIRED)
 find_package(fmt REQUIRED)

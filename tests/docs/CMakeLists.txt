@@ -14,7 +14,7 @@ foreach(page ${pages})
       COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/extract.sh" cpp "${page}" > ${name}.cpp)
     add_executable(docs_${name} ${name}.cpp)
     poppack_configure(docs_${name})
-    target_link_libraries(docs_${name} PRIVATE poppack::json poppack::cache
+    target_link_libraries(docs_${name} PRIVATE poppack::json poppack::cache poppack::convert
                           $<TARGET_NAME_IF_EXISTS:poppack_opencl>)
     target_compile_options(docs_${name} PRIVATE -O0 -UNDEBUG)
     set_target_properties(docs_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
