@@ -14,6 +14,7 @@ from ._values import Metadata, Target, TensorInfo
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
     from ._files import Buffer
 
 # Each is checked as a whole, so smaller reads would repeat work.
