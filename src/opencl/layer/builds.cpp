@@ -139,7 +139,7 @@ cl_int compileProgram(cl_program handle, cl_uint count, const cl_device_id* list
   if (program && isWellFormed(count, list, notify, userData)) {
     std::unique_lock lock(program->mutex);
     if (!registry().hasKernels(handle)) {
-      reportUncacheable(*program, "clCompileProgram and clLinkProgram are passed on");
+      reportUncacheable(*program, "clCompileProgram is passed on");
       dismissStandIn(*program, devicesMeant(*program, count, list));
       program->wasCompiledSeparately = true;
     } else if (const auto build = registry().buildOf(handle); build && build->standIn) {
@@ -151,11 +151,23 @@ cl_int compileProgram(cl_program handle, cl_uint count, const cl_device_id* list
                                  notify, userData);
 }
 
+// Its inputs may all be binaries, which no other call has reported.
+cl_program linkProgram(cl_context context, cl_uint count, const cl_device_id* list,
+                       const char* options, cl_uint inputCount, const cl_program* inputs,
+                       Notify notify, void* userData, cl_int* status) noexcept {
+  sharedCache().report(cache::Shortfall::Uncacheable,
+                       {{"options", options == nullptr ? "" : options}},
+                       "clLinkProgram is passed on");
+  return next().clLinkProgram(context, count, list, options, inputCount, inputs, notify, userData,
+                              status);
+}
+
 }  // namespace
 
 void interceptBuilds(Driver& table) {
   intercept(table.clBuildProgram, buildProgram);
   intercept(table.clCompileProgram, compileProgram);
+  intercept(table.clLinkProgram, linkProgram);
 }
 
 }  // namespace poppack::opencl::layer

@@ -3,106 +3,112 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstdlib>
-#include <map>
+#include <set>
 
+#include "opencl/layer/exit_guard.hpp"
 #include "opencl/layer/layer.hpp"
 #include "opencl/shared/capture.hpp"
 
 namespace poppack::opencl::layer {
 namespace {
 
-// Where the program leaves the work size to the driver, every new global size looks new, but seldom
-// is. After this many captures in a row that gain nothing, the rest are not worth their time.
-constexpr int kMostFruitlessCaptures = 3;
 constexpr std::size_t kMostLaunches = 4096;
 
-struct StartedLaunches {
+struct DueLogs {
   std::mutex mutex;
-  std::map<std::shared_ptr<LaunchLog>, Launches> byLog;
-  pid_t process = 0;
+  std::set<std::shared_ptr<LaunchLog>> logs;
 };
 
-std::atomic<bool> anyStarted = false;
+std::atomic<bool> anyDue = false;
+// A forked child has none of the driver's threads.
+std::atomic<pid_t> launchingProcess = 0;
 
-StartedLaunches& started() {
-  static auto& launches = *new StartedLaunches();
-  return launches;
-}
-
-struct Watched {
-  std::shared_ptr<LaunchLog> log;
-  std::string launch;
-};
-
-// On a thread of the driver, which has compiled the kernel by now.
-void CL_CALLBACK onRunning(cl_event /*event*/, cl_int status, void* data) {
-  const std::unique_ptr<Watched> watched(static_cast<Watched*>(data));
-  if (status < 0) return;
-  const std::lock_guard lock(started().mutex);
-  started().byLog[watched->log].insert(watched->launch);
-  started().process = ::getpid();
-  anyStarted = true;
-}
-
-// Programs wait and release in their static destructors, when the compiler's own statics may be
-// gone. exit() ends the calling thread's objects before any static one, so that is the earliest
-// sign. The handler serves where that thread has launched nothing.
-std::atomic<bool> processIsExiting = false;
-thread_local bool threadIsEnding = false;
-
-void watchForExit() {
-  struct ThreadEnd {
-    ~ThreadEnd() { threadIsEnding = true; }
-  };
-  thread_local const ThreadEnd kThreadEnd;
-  std::atexit([] { processIsExiting = true; });
+DueLogs& due() {
+  static auto& logs = *new DueLogs();
+  return logs;
 }
 
 }  // namespace
 
+struct LaunchLog::Watched {
+  std::shared_ptr<LaunchLog> log;
+  std::string description;
+  bool hasCodeOfItsOwn = false;
+};
+
 LaunchLog::LaunchLog(Variant variant, bool wasHit)
     : variant_(std::move(variant)), wasHit_(wasHit), known_(variant_.compiled.launches) {}
 
-bool LaunchLog::isNew(const std::string& launch) const {
+bool LaunchLog::isNew(const Launch& launch) const {
   const std::lock_guard lock(mutex_);
-  return fruitlessCaptures_ < kMostFruitlessCaptures && known_.size() < kMostLaunches &&
-         !known_.contains(launch);
+  // However full the entry is, the first launch that it lacks is reported.
+  return (known_.size() < kMostLaunches || newLaunches_ == 0) &&
+         !known_.contains(launch.description);
 }
 
-void LaunchLog::watch(const std::string& launch, cl_event event) {
-  if (const std::lock_guard lock(mutex_); !known_.insert(launch).second) return;
+bool LaunchLog::knowsKernelOf(const Launch& launch) const {
+  const std::string kernel = launch.description.substr(0, launch.description.find(' ') + 1);
+  const auto first = known_.lower_bound(kernel);
+  return first != known_.end() && first->starts_with(kernel);
+}
+
+void LaunchLog::watch(const Launch& launch, cl_event event) {
+  std::unique_lock lock(mutex_);
+  const bool hasCodeOfItsOwn = !launch.isSizedByDriver || !knowsKernelOf(launch);
+  if (!known_.insert(launch.description).second) return;
+  ++newLaunches_;
+  lock.unlock();
+
   watchForExit();
   if (wasHit_) {
-    sharedCache().report(cache::Shortfall::Incomplete, variant_.key.fields,
-                         "its entry had no code for the launch " + Attribute(launch).toString());
+    sharedCache().report(
+        cache::Shortfall::Incomplete, variant_.key.fields,
+        "its entry had no code for the launch " + Attribute(launch.description).toString());
   }
-  auto* watched = new Watched{shared_from_this(), launch};
+  auto* watched = new Watched{shared_from_this(), launch.description, hasCodeOfItsOwn};
   if (next().clSetEventCallback(event, CL_RUNNING, onRunning, watched) != CL_SUCCESS)
     delete watched;
 }
 
-void LaunchLog::capture(const Launches& launches) {
+// On a thread of the driver, which has compiled the kernel by now.
+void CL_CALLBACK LaunchLog::onRunning(cl_event /*event*/, cl_int status, void* watched) {
+  const std::unique_ptr<Watched> launch(static_cast<Watched*>(watched));
+  if (status < 0) return;
+  LaunchLog& log = *launch->log;
+  launchingProcess = ::getpid();
+  const std::scoped_lock lock(log.mutex_, due().mutex);
+  log.uncaptured_.insert(launch->description);
+  // A program may have thousands of global sizes, so those are taken in batches that double.
+  if (!launch->hasCodeOfItsOwn && log.uncaptured_.size() < log.fruitlessLaunches_) return;
+  due().logs.insert(launch->log);
+  anyDue = true;
+}
+
+void LaunchLog::capture() noexcept {
+  if (launchingProcess != ::getpid()) return;
+  std::unique_lock lock(mutex_);
+  const Launches launches = std::exchange(uncaptured_, {});
+  lock.unlock();
+  if (launches.empty()) return;
   bool gained = false;
-  try {
-    gained = upgradeEntry(next(), sharedCache(), variant_, launches);
-  } catch (const std::exception&) {
-    // The entry stays as it was, and the next hit reports what it lacks.
-  }
-  const std::lock_guard lock(mutex_);
-  fruitlessCaptures_ = gained ? 0 : fruitlessCaptures_ + 1;
+  unlessExiting([&] {
+    try {
+      gained = upgradeEntry(next(), sharedCache(), variant_, launches);
+    } catch (const std::exception&) {
+      // The entry stays as it was, and the next hit reports what it lacks.
+    }
+  });
+  lock.lock();
+  fruitlessLaunches_ = gained ? 0 : fruitlessLaunches_ + launches.size();
 }
 
 void captureStartedLaunches() noexcept {
-  if (!anyStarted || threadIsEnding || processIsExiting) return;
-  std::unique_lock lock(started().mutex);
-  const auto byLog = std::exchange(started().byLog, {});
-  // A forked child has none of the driver's threads.
-  const bool isOurs = started().process == ::getpid();
-  anyStarted = false;
+  if (!anyDue || launchingProcess != ::getpid()) return;
+  std::unique_lock lock(due().mutex);
+  const auto logs = std::exchange(due().logs, {});
+  anyDue = false;
   lock.unlock();
-  if (!isOurs) return;
-  for (const auto& [log, launches] : byLog) log->capture(launches);
+  for (const auto& log : logs) log->capture();
 }
 
 }  // namespace poppack::opencl::layer

@@ -7,14 +7,23 @@
 namespace poppack::opencl::layer {
 namespace {
 
+cl_device_id deviceOf(cl_command_queue queue) {
+  return ask(next().clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE).one<cl_device_id>();
+}
+
 // All that PoCL makes separate code for: the local size, or what it derives that from, whether
 // there is an offset, and whether the grid is small.
-std::string describeLaunch(const std::string& kernel, cl_uint rank, const std::size_t* offset,
-                           const std::size_t* global, const std::size_t* local) {
+Launch describeLaunch(cl_command_queue queue, const std::string& kernel, cl_uint rank,
+                      const std::size_t* offset, const std::size_t* global,
+                      const std::size_t* local) {
   const bool hasLocal = local != nullptr && local[0] != 0;
   std::string text = kernel + (hasLocal ? " local" : " global");
   for (cl_uint i = 0; i < 3; ++i) {
     text += ' ' + std::to_string(i >= rank ? 1 : hasLocal ? local[i] : global[i]);
+  }
+  if (cl_device_id device = hasLocal ? nullptr : deviceOf(queue)) {
+    const Answer units = ask(next().clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    text += " units " + std::to_string(units.one<cl_uint>());
   }
   const auto any = [&](const std::size_t* values, std::size_t least) {
     return values != nullptr &&
@@ -22,14 +31,14 @@ std::string describeLaunch(const std::string& kernel, cl_uint rank, const std::s
   };
   if (any(offset, 1)) text += " offset";
   if (constexpr std::size_t kLargeGrid = 65535; any(global, kLargeGrid)) text += " large";
-  return text;
+  return {std::move(text), !hasLocal};
 }
 
 std::shared_ptr<LaunchLog> logFor(const TrackedKernel& kernel, cl_command_queue queue) {
   if (!kernel.build || kernel.build->variants.empty()) return nullptr;
   const Build& build = *kernel.build;
   if (build.variants.size() == 1) return build.launchLogs.front();
-  auto* device = ask(next().clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE).one<cl_device_id>();
+  cl_device_id device = deviceOf(queue);
   const Variant* variant = build.variantFor(device);
   if (variant == nullptr && device != nullptr) variant = build.variantFor(rootOf(next(), device));
   return variant == nullptr
@@ -43,7 +52,7 @@ cl_int launch(cl_command_queue queue, cl_kernel handle, cl_uint rank, const std:
   const auto kernel = registry().find(handle);
   const auto log = kernel ? logFor(*kernel, queue) : nullptr;
   if (!log || rank < 1 || rank > 3 || global == nullptr) return enqueue(event);
-  const std::string description = describeLaunch(kernel->name, rank, offset, global, local);
+  const Launch description = describeLaunch(queue, kernel->name, rank, offset, global, local);
   // An empty grid is never compiled for.
   if (!log->isNew(description) || std::count(global, global + rank, 0) > 0) return enqueue(event);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "opencl/layer/exit_guard.hpp"
 #include "opencl/shared/environment.hpp"
 
 namespace poppack::opencl::layer {
@@ -69,8 +70,26 @@ POPPACK_API cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch* target,
   // A driver may read its switches as it starts, and the program may change them after that.
   readSwitches(true);
   readSwitches(false);
+  watchForExit();
   *entriesReturned = static_cast<cl_uint>(size / sizeof(void*));
   *tableReturned = &ownTable;
+  return CL_SUCCESS;
+}
+
+// Newer loaders take only a layer that has these two. Older headers do not declare them.
+
+extern "C" POPPACK_API cl_int clInitLayerWithProperties(cl_uint entries,
+                                                        const cl_icd_dispatch* target,
+                                                        cl_uint* entriesReturned,
+                                                        const cl_icd_dispatch** tableReturned,
+                                                        const cl_properties* properties) {
+  if (properties != nullptr && properties[0] != 0) return CL_INVALID_PROPERTY;
+  return clInitLayer(entries, target, entriesReturned, tableReturned);
+}
+
+// The loader unloads the drivers next.
+extern "C" POPPACK_API cl_int clDeinitLayer() {
+  poppack::opencl::layer::prepareForExit();
   return CL_SUCCESS;
 }
 

@@ -52,9 +52,21 @@ cl_int retainProgram(cl_program handle) noexcept {
   return status;
 }
 
+// Launches that were put off for a fuller batch have no later chance once the program is gone.
+void captureIfGone(cl_program handle, const std::shared_ptr<const Build>& build) {
+  if (!build || registry().find(handle)) return;
+  for (const auto& log : build->launchLogs) {
+    if (log) log->capture();
+  }
+}
+
 cl_int releaseProgram(cl_program handle) noexcept {
   captureStartedLaunches();
-  registry().release(handle);
+  {
+    const auto build = registry().buildOf(handle);
+    registry().release(handle);
+    captureIfGone(handle, build);
+  }
   return next().clReleaseProgram(handle);
 }
 
@@ -111,6 +123,7 @@ cl_int retainKernel(cl_kernel handle) noexcept {
 
 cl_int releaseKernel(cl_kernel handle) noexcept {
   const auto dead = registry().release(handle);
+  if (dead) captureIfGone(dead->program->handle, dead->build);
   const cl_int status = next().clReleaseKernel(handle);
   if (dead && dead->build && dead->build->standIn) next().clReleaseProgram(dead->program->handle);
   return status;

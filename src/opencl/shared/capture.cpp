@@ -1,7 +1,8 @@
 #include "opencl/shared/capture.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+
+#include "opencl/shared/environment.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -18,9 +19,7 @@ Owned<cl_context> newContext(const Driver& driver, cl_device_id device) {
 // PoCL names the folder after the options and the preprocessed source, where __FILE__ is a new
 // temporary file each time. With its cache off, no two programs share a folder.
 bool twinSharesFolder(const Variant& variant) {
-  const char* cacheSwitch = std::getenv("POCL_KERNEL_CACHE");
-  return (cacheSwitch == nullptr || *cacheSwitch == '1') && !variant.key.usesFileName &&
-         variant.inputs->constants.empty() &&
+  return poclKeepsItsCache() && !variant.key.usesFileName && variant.inputs->constants.empty() &&
          variant.compiled.options == variant.inputs->code.options;
 }
 

@@ -137,7 +137,8 @@ class DirectiveScanner {
       header(name);
     } else if (name == "__DATE__" || name == "__TIME__" || name == "__TIMESTAMP__") {
       throw Uncacheable("the code uses " + std::string(name));
-    } else if (name == "__FILE__" || name == "__BASE_FILE__" || name == "__builtin_FILE") {
+    } else if (name == "__FILE__" || name == "__FILE_NAME__" || name == "__BASE_FILE__" ||
+               name.starts_with("__builtin_FILE")) {
       found_.usesFileName = true;
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 #include <sstream>
@@ -110,6 +111,21 @@ Switches readSwitches(bool isPocl) {
     }
   }
   return switches;
+}
+
+std::string poclSourceDirectory() {
+  if (const char* chosen = std::getenv("POCL_CACHE_DIR")) return chosen;
+  const char* caches = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  const std::string parent = caches != nullptr && *caches != '\0' ? caches
+                             : home != nullptr                    ? std::string(home) + "/.cache"
+                                                                  : "/tmp";
+  return parent + (poclKeepsItsCache() ? "/pocl/kcache" : "/pocl/uncached");
+}
+
+bool poclKeepsItsCache() {
+  const char* value = std::getenv("POCL_KERNEL_CACHE");
+  return value == nullptr || *value == '1';
 }
 
 }  // namespace poppack::opencl::detail

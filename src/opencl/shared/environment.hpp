@@ -20,4 +20,8 @@ struct Switches {
 /// PoCL's own, or else those of every driver that is known. Safe to call from any thread.
 Switches readSwitches(bool isPocl);
 
+/// Where PoCL writes a program's source, to compile it as a file.
+std::string poclSourceDirectory();
+bool poclKeepsItsCache();
+
 }  // namespace poppack::opencl::detail

@@ -29,8 +29,9 @@ void addSourceFields(const Code& code, const Switches& switches, bool pocl, Prog
   const ParsedOptions options = addOptions(code.options);
   for (const std::string& more : switches.options) addOptions(more);
   addDirectories(switches.includeDirectories);
-  // PoCL's compiler looks in no system directory. Others may.
-  if (!pocl) addDirectories({"/usr/local/include", "/usr/include"});
+  // PoCL's compiler looks beside the source, and in no system directory. Others may.
+  addDirectories(pocl ? std::vector{poclSourceDirectory()}
+                      : std::vector<std::string>{"/usr/local/include", "/usr/include"});
 
   Headers headers = gatherHeaders(directives, search);
   key.usesFileName = headers.usesFileName;

@@ -25,6 +25,33 @@ TEST_F(Entries, AHitLeavesNothingToCompileAndANewLaunchUpgradesTheEntry) {
   EXPECT_EQ(counted("entries"), 1);
 }
 
+TEST_F(Entries, RecordsEveryLaunchAlsoWherePoclHadItsCodeAlready) {
+  const std::string probe = " opencl_probe source fill.cl -DN=1 /1 /2 1 2 /3 /4 /5";
+  printed("export POCL_CACHE_DIR=$PWD/warm;" + probe + "; popcache run --" + probe);
+  EXPECT_FALSE(generatesCode("cold popcache run --require-hits --" + probe));
+}
+
+TEST_F(Entries, ALocalSizeThatPoclChoosesHoldsForOneNumberOfCores) {
+  const std::string probe = " popcache run -- opencl_probe source fill.cl -DN=1 /4096";
+  printed("POCL_MAX_PTHREAD_COUNT=1 cold" + probe);
+  EXPECT_TRUE(generatesCode("POCL_MAX_PTHREAD_COUNT=8 cold" + probe));
+  EXPECT_EQ(counted("incomplete"), 1);
+}
+
+TEST_F(Entries, ALaunchWhoseCodeCannotBeCapturedStaysIncomplete) {
+  writeKernel("sizeof __FILE_NAME__");
+  printed("cached source fill.cl ''");
+  EXPECT_TRUE(generatesCode("cached source fill.cl ''"));
+  EXPECT_EQ(counted("incomplete"), 1);
+}
+
+TEST_F(Entries, ExitWaitsForTheCaptureOfAnotherThread) {
+  printed("cold timeout 60 popcache run -- opencl_probe leaving");
+  writeFile(dir / "fill.cl", "kernel void fill(global int* out) { out[get_global_id(0)] = N; }\n");
+  EXPECT_EQ(printed("cold popcache run --require-hits -- opencl_probe source fill.cl -DN=14"),
+            "14\n");
+}
+
 TEST_F(Entries, DamageNeverReachesTheDriver) {
   printed("cached source fill.cl -DN=1");
   for (const std::string damage :
@@ -95,7 +122,8 @@ TEST_F(Entries, RequireHitsFailsOnAnyCompileAndNamesIt) {
   printed("cold popcache run --require-hits -- opencl_probe source fill.cl -DN=1");
   EXPECT_THAT(failure("source fill.cl -DN=1 8"), HasSubstr("fill local 8"));
   EXPECT_THAT(failure("source fill.cl -DN=2"), HasSubstr("-DN=2"));
-  EXPECT_THAT(failure("linking"), HasSubstr("clCompileProgram"));
+  EXPECT_THAT(failure("linking"),
+              testing::AllOf(HasSubstr("clCompileProgram"), HasSubstr("clLinkProgram")));
 }
 
 TEST_F(Entries, ACacheThatCannotBeWrittenCostsOneWarning) {

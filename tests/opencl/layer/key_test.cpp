@@ -48,6 +48,17 @@ TEST_F(BuildKey, CoversHeadersThatWereMissing) {
             "1\n2\n12\n");
 }
 
+TEST_F(BuildKey, CoversAHeaderBesidePoclsCopyOfTheSource) {
+  writeKernel("N", "#include \"../n.h\"");
+  EXPECT_EQ(printed(R"(
+    unset POCL_CACHE_DIR; mkdir -p xdg/pocl
+    for value in 1 2; do
+      echo "#define N $value" >xdg/pocl/n.h
+      popcache run -- opencl_probe source fill.cl ''
+    done)"),
+            "1\n2\n");
+}
+
 // The key leaves the system's directories out for PoCL, which is right only while this holds.
 TEST_F(BuildKey, PoclLooksInNoSystemDirectory) {
   ASSERT_TRUE(fs::exists("/usr/include/stdio.h"));

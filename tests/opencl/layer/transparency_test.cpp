@@ -45,7 +45,7 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST_F(Layered, TheLayerShowsOnlyItsEntryPointsAndLinksNoLoader) {
   EXPECT_EQ(output("nm -D --defined-only --format=just-symbols '" POPPACK_LAYER "'"),
-            "clGetLayerInfo\nclInitLayer\n");
+            "clDeinitLayer\nclGetLayerInfo\nclInitLayer\nclInitLayerWithProperties\n");
   EXPECT_THAT(output("readelf -d '" POPPACK_LAYER "'"), Not(HasSubstr("OpenCL")));
 }
 

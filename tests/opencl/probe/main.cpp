@@ -5,7 +5,8 @@
 #include "session.hpp"
 
 // opencl_probe SCENARIO
-// opencl_probe source|il FILE OPTIONS [LOCAL_SIZE...]    prints what the kernel "fill" writes
+// opencl_probe source|il FILE OPTIONS [SIZE...]    prints what the kernel "fill" writes
+// A SIZE is a local size, or "/" and a global size, for which the driver chooses the local one.
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   probe::Session session;
@@ -21,7 +22,10 @@ int main(int argc, char** argv) {
   cl_kernel kernel = clCreateKernel(program, "fill", nullptr);
   if (words.size() == 3) std::cout << session.run(kernel) << '\n';
   for (std::size_t i = 3; i < words.size(); ++i) {
-    std::cout << session.run(kernel, std::stoul(words[i])) << '\n';
+    const std::size_t size = std::stoul(words[i].substr(words[i].starts_with('/') ? 1 : 0));
+    std::cout << (words[i].starts_with('/') ? session.run(kernel, 0, nullptr, size)
+                                            : session.run(kernel, size))
+              << '\n';
   }
   clReleaseKernel(kernel);
   clReleaseProgram(program);

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <array>
+#include <fstream>
 #include <functional>
 #include <thread>
 
@@ -204,6 +207,21 @@ void threads(Session& session) {
   for (const int result : results) say("result", result);
 }
 
+// The process ends while another thread has the layer build a twin, of which the shim's log tells.
+void leaving(Session& session) {
+  static cl_program program = session.create(kFill);
+  session.build(program, "-DN=14");
+  std::thread([&] {
+    session.runOnce(program);
+    ::pause();
+  }).detach();
+  for (std::string word; word != "twin"; std::this_thread::yield()) {
+    std::ifstream log("shim.log");
+    while (word != "twin" && log >> word) continue;
+  }
+  std::exit(0);
+}
+
 }  // namespace
 
 bool playScenario(const std::string& name, Session& session) {
@@ -211,7 +229,7 @@ bool playScenario(const std::string& name, Session& session) {
       {"queries", queries},   {"references", references}, {"callbacks", callbacks},
       {"rebuilds", rebuilds}, {"errors", errors},         {"binaries", binaries},
       {"linking", linking},   {"devices", devices},       {"subdevices", subdevices},
-      {"threads", threads}};
+      {"threads", threads},   {"leaving", leaving}};
   if (scenarios.contains(name)) scenarios.at(name)(session);
   return scenarios.contains(name);
 }

@@ -112,20 +112,21 @@ cl_kernel Session::kernel(cl_program program, const char* name) {
   return made;
 }
 
-int Session::run(cl_kernel kernel, std::size_t localSize, cl_device_id device) const {
-  std::array<int, 16> values{};
-  const std::size_t size = values.size();
+int Session::run(cl_kernel kernel, std::size_t localSize, cl_device_id device,
+                 std::size_t size) const {
+  std::vector<int> values(size);
+  const std::size_t bytes = size * sizeof(int);
   cl_command_queue queue =
       clCreateCommandQueue(context, device == nullptr ? devices.front() : device, 0, nullptr);
-  cl_mem buffer = clCreateBuffer(context, 0, sizeof values, nullptr, nullptr);
+  cl_mem buffer = clCreateBuffer(context, 0, bytes, nullptr, nullptr);
   cl_int status = clSetKernelArg(kernel, 0, sizeof(void*), &buffer);
   if (status == CL_SUCCESS) {
-    status =
-        clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &size, &localSize, 0, nullptr, nullptr);
+    status = clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &size,
+                                    localSize == 0 ? nullptr : &localSize, 0, nullptr, nullptr);
   }
   if (status == CL_SUCCESS) {
-    status = clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof values, values.data(), 0,
-                                 nullptr, nullptr);
+    status =
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, values.data(), 0, nullptr, nullptr);
   }
   clReleaseMemObject(buffer);
   clReleaseCommandQueue(queue);

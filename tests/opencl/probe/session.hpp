@@ -28,7 +28,8 @@ class Session {
   /// Null if it cannot be made.
   cl_kernel kernel(cl_program program, const char* name = "fill");
   /// The last number that a kernel writes to its one argument, or the failing call's status.
-  int run(cl_kernel kernel, std::size_t localSize = 4, cl_device_id device = nullptr) const;
+  int run(cl_kernel kernel, std::size_t localSize = 4, cl_device_id device = nullptr,
+          std::size_t size = 16) const;
   /// Makes, runs and releases the kernel "fill".
   int runOnce(cl_program program, cl_device_id device = nullptr) const;
 
