@@ -72,7 +72,8 @@ POPPACK_API Program build(const cache::Cache& cache, cl_context context, const C
 POPPACK_API Target targetOf(cl_device_id device);
 
 /// Adds the program `name`: an executable for each kind of device that it was built for, with all
-/// that its kernels' runs have added, and its code to fall back on. Headers are not stored.
+/// that its kernels' runs have added unless it came from a file's binary, and its code to fall back
+/// on. Headers are not stored.
 POPPACK_API void saveProgram(Writer& writer, const std::string& name, const Program& program);
 /// The same with whatever the driver tells of `program`: one made from a binary has no source.
 POPPACK_API void saveProgram(Writer& writer, const std::string& name, cl_program program);
