@@ -59,7 +59,11 @@ cl_int launch(cl_command_queue queue, cl_kernel handle, cl_uint rank, const std:
   cl_event own = nullptr;
   cl_event* launched = event == nullptr ? &own : event;
   const cl_int status = enqueue(launched);
-  if (status == CL_SUCCESS) log->watch(description, *launched);
+  try {
+    if (status == CL_SUCCESS) log->watch(description, *launched);
+  } catch (...) {
+    // The launch itself stands. The next hit reports that the entry lacks it.
+  }
   if (own != nullptr) next().clReleaseEvent(own);
   return status;
 }
