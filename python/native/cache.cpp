@@ -28,12 +28,12 @@ template <auto Method>
 auto withContent(const cache::Cache& self, nb::handle fields, nb::handle make, bool writes) {
   const cache::Key key = attributesFrom(fields);
   const auto fill = [&](Writer& writer) {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     lendWriter(writer, make);
   };
   const auto compile = [&] {
-    const nb::gil_scoped_acquire gil;
-    return borrowBytes(make());
+    const HeldGil gil;
+    return borrowBytes(callBack(make));
   };
   return withoutGil(
       [&] { return writes ? (self.*Method)(key, fill) : (self.*Method)(key, compile); });
@@ -42,12 +42,12 @@ auto withContent(const cache::Cache& self, nb::handle fields, nb::handle make, b
 }  // namespace
 
 void bindCache(nb::module_& module) {
-  nb::class_<cache::Entry>(module, "Entry")
+  guarded(nb::class_<cache::Entry>(module, "Entry"))
       .def("binary",
            [](const cache::Entry& self) { return lend(withoutGil([&] { return self.binary(); })); })
       .def("reader", &cache::Entry::reader, nb::rv_policy::copy)
       .def("was_hit", &cache::Entry::wasHit);
-  nb::class_<cache::Cache>(module, "Cache")
+  guarded(nb::class_<cache::Cache>(module, "Cache"))
       .def("get_or_compile", withContent<&cache::Cache::getOrCompile>)
       .def("put", withContent<&cache::Cache::put>)
       .def("replace", withContent<&cache::Cache::replace>)
@@ -55,7 +55,7 @@ void bindCache(nb::module_& module) {
         const cache::Key key = attributesFrom(fields);
         return withoutGil([&] { return self.get(key); });
       });
-  module.def("open_cache", openCache);
+  guarded(module).def("open_cache", openCache);
 }
 
 }  // namespace poppack::python

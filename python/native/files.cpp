@@ -19,11 +19,12 @@ class FileSource : public Source {
   std::uint64_t size() const override { return size_; }
 
   void read(std::span<const ReadRequest> requests) const override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     for (const auto& [offset, out] : requests) {
       for (std::size_t done = 0; done < out.size();) {
         const std::size_t wanted = std::min(out.size() - done, kLargestPiece);
-        const View piece = borrowBytes(file_->attr("read")(offset + done, wanted));
+        const View piece =
+            borrowBytes(callBack(file_->attr("read"), nb::make_tuple(offset + done, wanted)));
         if (piece.empty()) throw Error(ErrorCode::Truncated, "truncated while open");
         if (piece.size() > wanted)
           throw Error(ErrorCode::Io, "read() gave more than was asked for");
@@ -47,16 +48,16 @@ class FileSink : public Sink {
   std::string name() const override { return name_; }
 
   void write(Bytes bytes) override {
-    const nb::gil_scoped_acquire gil;
+    const HeldGil gil;
     for (std::size_t done = 0; done < bytes.size(); done += kLargestPiece) {
-      file_->attr("write")(
-          nb::bytes(bytes.data() + done, std::min(bytes.size() - done, kLargestPiece)));
+      const nb::bytes piece(bytes.data() + done, std::min(bytes.size() - done, kLargestPiece));
+      callBack(file_->attr("write"), nb::make_tuple(piece));
     }
   }
 
   void commit() override {
-    const nb::gil_scoped_acquire gil;
-    file_->attr("commit")();
+    const HeldGil gil;
+    callBack(file_->attr("commit"));
   }
 
  private:

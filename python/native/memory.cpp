@@ -31,12 +31,17 @@ nb::object asDlpack(nb::pointer_and_handle<Memory> self, std::uint8_t code, std:
 }
 
 std::shared_ptr<Py_buffer> borrow(nb::handle object, int flags) {
+  // Their bytes are pointers: useless in a file, and fatal to overwrite.
+  const nb::object dtype = nb::getattr(object, "dtype", nb::none());
+  if (nb::getattr(dtype, "hasobject", nb::none()).ptr() == Py_True) {
+    throw nb::type_error("an array of Python objects is not bytes");
+  }
   auto view = std::make_unique<Py_buffer>();
   if (PyObject_GetBuffer(object.ptr(), view.get(), flags | PyBUF_C_CONTIGUOUS) != 0) {
     throw nb::python_error();
   }
   return {view.release(), [](Py_buffer* held) {
-            const nb::gil_scoped_acquire gil;
+            const HeldGil gil;
             PyBuffer_Release(held);
             delete held;
           }};
@@ -65,7 +70,7 @@ void bindMemory(nb::module_& module) {
   static const std::array<PyType_Slot, 2> kSlots{
       {{Py_bf_getbuffer, reinterpret_cast<void*>(exportBuffer)}, {0, nullptr}}};
   nb::class_<Memory>(module, "Memory", nb::type_slots(kSlots.data())).def("dlpack", asDlpack);
-  module.def("allocate", [](std::size_t size) { return lend(Buffer(size)); });
+  guarded(module).def("allocate", [](std::size_t size) { return lend(Buffer(size)); });
 }
 
 }  // namespace poppack::python

@@ -1,5 +1,3 @@
-#include <chrono>
-
 #include "bindings.hpp"
 
 namespace poppack::python {
@@ -15,37 +13,27 @@ void translateError(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object made =
-        nb::module_::import_("poppack._errors")
-            .attr("make_error")(static_cast<int>(error.code()), decoded(error.what()),
-                                error.systemError().value());
+        callBack(nb::module_::import_("poppack._errors").attr("make_error"),
+                 nb::make_tuple(static_cast<int>(error.code()), decoded(error.what()),
+                                error.systemError().value()));
     PyErr_SetObject(made.type().ptr(), made.ptr());
   }
 }
 
 void logToPython(std::string_view message) {
-  const nb::gil_scoped_acquire gil;
-  nb::module_::import_("logging").attr("getLogger")("poppack").attr("warning")("%s",
-                                                                               decoded(message));
+  const HeldGil gil;
+  const nb::object logger = nb::module_::import_("logging").attr("getLogger")("poppack");
+  callBack(logger.attr("warning"), nb::make_tuple("%s", decoded(message)));
 }
 
 }  // namespace
-
-void heedSignals() {
-  // Taking the GIL from a busy thread costs its whole switch interval, 5 ms.
-  using Clock = std::chrono::steady_clock;
-  thread_local Clock::time_point due;
-  if (Clock::now() < due) return;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  due = Clock::now() + std::chrono::milliseconds(50);
-}
-
 }  // namespace poppack::python
 
 NB_MODULE(_native, module) {
   using namespace poppack::python;
   // Objects that a program keeps until it exits are no leak.
   nb::set_leak_warnings(false);
+  watchForExit();
   nb::register_exception_translator(translateError);
   poppack::setLogCallback(logToPython);
   module.attr("version") = poppack::libraryVersion();

@@ -75,7 +75,7 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
 
 void bindSection(nb::module_& module) {
   static constexpr std::array kLayouts{"contiguous", "framed", "alias", "duplicate"};
-  nb::class_<Section>(module, "Section")
+  guarded(nb::class_<Section>(module, "Section"))
       .def("kind", [](const Section& self) { return toString(self.kind()); })
       .def("name", [](const Section& self) { return self.name(); })
       .def("program", [](const Section& self) { return self.program(); })
@@ -117,7 +117,7 @@ auto lookUp(const Reader& self, std::string_view kind, Names... name, const Name
 
 void bindReader(nb::module_& module) {
   const auto optional = nb::arg().none();
-  nb::class_<Reader>(module, "Reader")
+  guarded(nb::class_<Reader>(module, "Reader"))
       .def("attributes", [](const Reader& self) { return toPython(Attribute(self.attributes())); })
       .def("hash",
            [](const Reader& self, std::string_view program) {
@@ -140,20 +140,20 @@ void bindReader(nb::module_& module) {
           },
           nb::arg(), optional)
       .def("load", loadTied);
-  module.def("open_reader", openReader);
-  module.def("check_file", [](nb::handle file) {
+  guarded(module).def("open_reader", openReader);
+  guarded(module).def("check_file", [](nb::handle file) {
     const Input input = inputFrom(file);
     return toPython(withoutGil([&] { return Reader::checkFileForValidExecutable(input); }));
   });
-  module.def("verify", [](nb::handle file) {
+  guarded(module).def("verify", [](nb::handle file, const nb::dict& items) {
     const Input input = inputFrom(file);
-    const ReaderOptions options = readerOptionsFrom(nb::dict());
+    const ReaderOptions options = readerOptionsFrom(items);
     withoutGil([&] { verify(input, options); });
   });
 }
 
 void bindModel(nb::module_& module) {
-  nb::class_<Model>(module, "Model")
+  guarded(nb::class_<Model>(module, "Model"))
       .def("name", &Model::name)
       .def("hash", [](const Model& self) { return toPython(self.hash()); })
       .def("metadata", [](const Model& self) { return toPython(self.metadata()); })
@@ -164,7 +164,7 @@ void bindModel(nb::module_& module) {
       .def("file_inputs", [](const Model& self) { return toPython(self.fileInputs()); })
       .def("user_inputs", [](const Model& self) { return toPython(self.userInputs()); })
       .def("outputs", [](const Model& self) { return toPython(self.outputs()); });
-  module.def(
+  guarded(module).def(
       "gather_model",
       [](const Reader& reader, const std::string& program, nb::handle device,
          bool needsExecutable) {

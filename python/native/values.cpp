@@ -59,8 +59,9 @@ Attribute attributeFrom(nb::handle value, std::uint64_t depth) {
   // NumPy's scalars. Not its arrays: as lists they would lose their type, which a key must not.
   if (nb::isinstance(value, nb::module_::import_("numpy").attr("generic"))) {
     const auto kind = nb::cast<std::string>(value.attr("dtype").attr("kind"));
-    if (kind == "b" || kind == "i" || kind == "u" || kind == "f") {
-      return attributeFrom(value.attr("item")(), depth + 1);
+    const bool isNumber = kind == "b" || kind == "i" || kind == "u" || kind == "f";
+    if (isNumber && fieldOf<std::size_t>(value, "itemsize") <= sizeof(double)) {
+      return attributeFrom(value.attr("item")(), depth);
     }
   }
   refuseValue(value, "an attribute");
@@ -195,6 +196,7 @@ TensorInfo tensorInfoFrom(nb::handle info) {
 
 Metadata metadataFrom(nb::handle metadata) {
   using Numbers = std::vector<std::uint32_t>;
+  if (!nb::isinstance(metadata, classOf("Metadata"))) refuseValue(metadata, "a Metadata");
   std::vector<Anchor> anchors;
   for (const nb::handle anchor : metadata.attr("anchors")) anchors.push_back(anchorFrom(anchor));
   const nb::object flow = metadata.attr("flow");

@@ -60,7 +60,7 @@ class SharedWriter {
  private:
   template <typename Work>
   std::invoke_result_t<Work> exclusively(const Work& work) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     const std::lock_guard lock(mutex_);
     // A signal handler or a file object may call back on the thread that holds the lock.
     if (std::exchange(isBusy_, true)) {
@@ -140,7 +140,7 @@ void lendWriter(Writer& writer, nb::handle fill) {
   const nb::object lent = nb::cast(new SharedWriter(&writer), nb::rv_policy::take_ownership);
   auto& shared = nb::cast<SharedWriter&>(lent);
   try {
-    fill(lent);
+    callBack(fill, nb::make_tuple(lent));
   } catch (...) {
     shared.giveUp();
     throw;
@@ -149,7 +149,7 @@ void lendWriter(Writer& writer, nb::handle fill) {
 }
 
 void bindWriting(nb::module_& module) {
-  nb::class_<SharedWriter>(module, "Writer")
+  guarded(nb::class_<SharedWriter>(module, "Writer"))
       .def("add", addSection)
       .def("add_metadata",
            [](SharedWriter& self, const nb::dict& fields, nb::handle value) {
@@ -182,8 +182,8 @@ void bindWriting(nb::module_& module) {
            })
       .def("close", &SharedWriter::close)
       .def("give_up", &SharedWriter::giveUp);
-  module.def("byte_size", [](nb::handle info) { return tensorInfoFrom(info).byteSize(); });
-  module.def("open_writer", openWriter, nb::rv_policy::take_ownership);
+  guarded(module).def("byte_size", [](nb::handle info) { return tensorInfoFrom(info).byteSize(); });
+  guarded(module).def("open_writer", openWriter, nb::rv_policy::take_ownership);
 }
 
 }  // namespace poppack::python

@@ -4,7 +4,7 @@
 """
 
 from ._cache import Cache, Entry
-from ._errors import Error, ErrorCode
+from ._errors import Error, ErrorCode, SafetensorError
 from ._model import Model
 from ._native import version as __version__
 from ._reader import Reader, check_file_for_valid_executable, verify
@@ -24,6 +24,7 @@ __all__ = [
     "Model",
     "ProgramFlow",
     "Reader",
+    "SafetensorError",
     "Section",
     "SectionId",
     "SectionWriter",

@@ -34,6 +34,10 @@ class Error(Exception):
         return make_error, (self.code, str(self), getattr(self, "errno", 0))
 
 
+# For code that was written for safetensors.
+SafetensorError = Error
+
+
 @functools.cache
 def _error_and(builtin: Any) -> type[Error]:
     return type("Error", (Error, builtin), {"__module__": "poppack"})

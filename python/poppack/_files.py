@@ -3,10 +3,10 @@
 import errno
 import io
 import os
-import shutil
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 if TYPE_CHECKING:
@@ -44,6 +44,23 @@ def buffer_of(data: object) -> memoryview | None:
         return None
 
 
+def is_file_object(data: object) -> bool:
+    return hasattr(data, "read") and not isinstance(data, os.PathLike) and buffer_of(data) is None
+
+
+def copy_to_end(file: Any, write: Callable[[bytes], object]) -> None:
+    while piece := file.read(8 << 20):
+        write(piece)
+    if piece is None:
+        raise BlockingIOError(errno.EAGAIN, "the file has no bytes ready", _name_of(file))
+
+
+def _is_plain_file(file: Any) -> bool:
+    """By exact type: a subclass or a wrapper may change the bytes of its descriptor."""
+    raw = file.raw if type(file) in (io.BufferedReader, io.BufferedRandom) else file
+    return type(raw) is io.FileIO and raw.readable()
+
+
 def _name_of(file: object) -> str:
     name = getattr(file, "name", None)
     text = name if isinstance(name, str) else f"<{type(file).__name__}>"
@@ -59,17 +76,23 @@ class FileSource:
         if not (hasattr(file, "seekable") and file.seekable()):
             copy = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, copy.close)
-            shutil.copyfileobj(file, copy)
+            copy_to_end(file, copy.write)
             copy.seek(0)
             file = copy
         self._file = file
         self._lock = threading.Lock()
+        self._is_plain = _is_plain_file(file)
+        if self._is_plain:
+            file.flush()
         self._start = file.tell()
         file.seek(0, os.SEEK_END)
         self.size = max(file.tell() - self._start, 0)
         file.seek(self._start)
 
     def read(self, offset: int, size: int) -> bytes:
+        if self._is_plain:
+            # Forked processes share one position, and no lock.
+            return os.pread(self._file.fileno(), size, self._start + offset)
         with self._lock:
             self._file.seek(self._start + offset)
             data: bytes = self._file.read(size)
@@ -104,6 +127,11 @@ def native_input(file: Input) -> str | memoryview | FileSource:
         return os.fsdecode(file)
     view = buffer_of(file)
     return FileSource(file) if view is None else view
+
+
+def default_threads(*sources: object) -> int:
+    """One for a file object: more would seek back, and a zip or gzip file then starts over."""
+    return int(any(isinstance(one, FileSource) for one in sources))
 
 
 def native_output(file: Output) -> str | FileSink:

@@ -24,6 +24,9 @@ class Framework(Protocol):
     def memory_of(self, tensor: Any) -> Hashable:
         """Equal for two tensors whose bytes in a file are the same bytes in memory."""
 
+    def copy_of(self, tensor: Any) -> Any:
+        """In memory that holds nothing else."""
+
     def wrap(self, section: "Section", info: TensorInfo, memory: Any) -> Any:
         """A tensor that uses and keeps `memory`."""
 

@@ -61,6 +61,10 @@ def memory_of(tensor: Any) -> Hashable:
     return tensor.ctypes.data, tensor.dtype, tensor.shape, tensor.strides
 
 
+def copy_of(tensor: Any) -> Any:
+    return tensor.copy()
+
+
 def wrap(section: Section, info: TensorInfo, memory: Any) -> NDArray[Any]:
     dtype = _standard_dtype(info.dtype) if info.block is None else _item_dtype(section, info)
     if dtype is None:

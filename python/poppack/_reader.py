@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 from ._errors import ErrorCode, make_error
-from ._files import FileSource, Input, native_input
+from ._files import FileSource, Input, default_threads, native_input
 from ._section import Section
 from ._values import Kind, TargetLike
 
@@ -25,7 +25,7 @@ def check_file_for_valid_executable(file: Input) -> int | None:
 def verify(file: Input) -> None:
     """Checks every byte, and raises Error at the first fault."""
     source = native_input(file)
-    _native.verify(source)
+    _native.verify(source, {"threads": default_threads(source)})
     if isinstance(source, FileSource):
         source.rewind()
 
@@ -51,16 +51,15 @@ class Reader:
         skip_payload_verification: bool = False,
     ) -> None:
         files = file if isinstance(file, list | tuple) else [file]
+        sources = [native_input(one) for one in files]
         options = {
-            "threads": threads,
+            "threads": threads or default_threads(*sources),
             "on_conflict": on_conflict,
             "preload": preload,
             "allow_torn_tail": allow_torn_tail,
             "skip_payload_verification": skip_payload_verification,
         }
-        self._handle: _native.Reader | None = _native.open_reader(
-            [native_input(one) for one in files], options
-        )
+        self._handle: _native.Reader | None = _native.open_reader(sources, options)
 
     @classmethod
     def _around(cls, native: _native.Reader) -> Self:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from ._dtypes import safetensors_name
 from ._errors import ErrorCode, make_error
-from ._files import Input
+from ._files import Input, is_file_object
 from ._frameworks import Framework, numpy_framework, torch_framework
 from ._reader import Reader
 from ._section import Section, array_info
@@ -55,7 +55,7 @@ class safe_open:
         self, filename: Input, framework: str, device: Any = "cpu", *, backend: str = "pread"
     ) -> None:
         self._framework, self._place = _placement(framework, device)
-        self._mapped = is_mapping_backend(backend)
+        self._mapped = is_mapping_backend(backend) and not is_file_object(filename)
         self._reader = Reader(filename)
 
     def __enter__(self) -> Self:

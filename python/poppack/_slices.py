@@ -23,7 +23,8 @@ def read_slice(framework: Framework, section: Section, index: object) -> Any:
     elements, size = info.block or (8, STANDARD[info.dtype].bits)
     if parts is None or size % elements or (info.block and elements > 1):
         # Lists, masks and packed types are left to the framework, which needs the whole tensor.
-        return framework.wrap(section, info, section._native.load())[index]
+        # A view of it would keep all its memory.
+        return framework.copy_of(framework.wrap(section, info, section._native.load())[index])
 
     element = np.dtype(f"V{size // elements}")
     # NumPy checks the index and gives the shape, without any memory behind it.

@@ -29,6 +29,9 @@ class Target:
         if isinstance(self.features, str):
             raise TypeError("features is a set of strings, not one string")
 
+    def __hash__(self) -> int:
+        return hash((frozenset(self.properties.items()), frozenset(self.features)))
+
 
 # A mapping stands for a Target with those properties.
 TargetLike: TypeAlias = Target | Mapping[str, str]
@@ -48,6 +51,8 @@ class TensorInfo:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
+        if self.block is not None:
+            object.__setattr__(self, "block", tuple(self.block))
 
 
 @dataclass

@@ -1,13 +1,22 @@
 """Writing files."""
 
 import dataclasses
+import io
 import os
-import shutil
+import threading
 from typing import TYPE_CHECKING, Any, NewType, Self, TypeAlias, TypedDict, Unpack, cast
 
 from . import _native
 from ._errors import ErrorCode, make_error
-from ._files import Output, Path, Readable, buffer_of, native_output, require_binary
+from ._files import (
+    Output,
+    Path,
+    Readable,
+    copy_to_end,
+    is_file_object,
+    native_output,
+    require_binary,
+)
 from ._frameworks import framework_of
 from ._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
 
@@ -80,6 +89,19 @@ class SectionWriter:
         self._position += count
         return count
 
+    # What io.TextIOWrapper, numpy.savez and the like expect of a file.
+    def readable(self) -> bool:
+        return False
+
+    def seekable(self) -> bool:
+        return False
+
+    def writable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        raise io.UnsupportedOperation("a section that is being written cannot be read")
+
     def tell(self) -> int:
         return self._position
 
@@ -102,7 +124,14 @@ class Writer:
     """
 
     def __init__(self, file: Output, **options: Unpack[Options]) -> None:
-        self._native = _native.open_writer(native_output(file), False, _checked(options, Options))
+        self._adopt(_native.open_writer(native_output(file), False, _checked(options, Options)))
+
+    def _adopt(self, native: _native.Writer) -> None:
+        self._native = native
+        # Copying a file object takes many calls, and another thread's section would cut it short.
+        self._lock = threading.RLock()
+        # What each array needs beside its info, which its aliases need too.
+        self._array_attributes: dict[SectionId, Attributes] = {}
 
     @classmethod
     def append(cls, path: Path, **options: Unpack[Options]) -> Self:
@@ -112,7 +141,7 @@ class Writer:
     @classmethod
     def _around(cls, native: _native.Writer) -> Self:
         writer = cls.__new__(cls)
-        writer._native = native
+        writer._adopt(native)
         return writer
 
     def __enter__(self) -> Self:
@@ -125,7 +154,8 @@ class Writer:
             self._native.give_up()
 
     def close(self) -> None:
-        self._native.close()
+        with self._lock:
+            self._native.close()
 
     def add_executable(self, name: str, data: Payload, **fields: Unpack[Fields]) -> SectionId:
         """`name` is also that of its program."""
@@ -139,23 +169,22 @@ class Writer:
     ) -> SectionId:
         """Takes a NumPy array or a PyTorch tensor, or a payload and its `info`.
 
-        With several `replica_groups`, they are the array's first axis.
+        With several `replica_groups`, they are the array's first axis. An array with an `info`
+        gives only its bytes, row-major and little-endian: no value is converted.
         """
-        if info is None:
-            info, data = _split_array(name, data, fields, fields.get("replica_groups", 1) != 1)
-        return self._add("tensor", _checked(fields, Fields, name=name, info=info), data)
+        has_items = fields.get("replica_groups", 1) != 1
+        return self._add_array("tensor", name, data, info, fields, has_items)
 
     def add_feed(
         self, name: str, data: Any, info: TensorInfo | None = None, **fields: Unpack[Fields]
     ) -> SectionId:
         """Takes an array whose first axis is the items, or a payload and the `info` of one item."""
-        if info is None:
-            info, data = _split_array(name, data, fields, True)
-        return self._add("feed", _checked(fields, Fields, name=name, info=info), data)
+        return self._add_array("feed", name, data, info, fields, True)
 
     def add_metadata(self, metadata: Metadata, **fields: Unpack[Fields]) -> SectionId:
         """`program` is required."""
-        return SectionId(self._native.add_metadata(_checked(fields, Fields, name=""), metadata))
+        with self._lock:
+            return SectionId(self._native.add_metadata(_checked(fields, Fields, name=""), metadata))
 
     def add_alias(
         self,
@@ -165,8 +194,13 @@ class Writer:
         **fields: Unpack[Fields],
     ) -> SectionId:
         """Ties a section to `original`. A tensor may take another `info` of the same size."""
-        all_fields = _checked(fields, Fields, name=name, info=info)
-        return SectionId(self._native.add_alias(all_fields, original))
+        inherited = self._array_attributes.get(original, {}) if info is None else {}
+        attributes = {**inherited, **(fields.get("attributes") or {})}
+        all_fields = _checked(fields, Fields, name=name, info=info, attributes=attributes)
+        with self._lock:
+            added = SectionId(self._native.add_alias(all_fields, original))
+        self._array_attributes[added] = inherited
+        return added
 
     def begin_executable(self, name: str, **fields: Unpack[Fields]) -> SectionWriter:
         return self._begin("executable", _checked(fields, Fields, name=name))
@@ -181,26 +215,51 @@ class Writer:
         return self._begin("feed", _checked(fields, Fields, name=name, info=info))
 
     def _begin(self, kind: Kind, fields: dict[str, Any]) -> SectionWriter:
-        return SectionWriter(self._native, self._native.begin(kind, fields))
+        with self._lock:
+            return SectionWriter(self._native, self._native.begin(kind, fields))
+
+    def _add_array(
+        self,
+        kind: Kind,
+        name: str,
+        data: Any,
+        info: TensorInfo | None,
+        fields: Fields,
+        has_items: bool,
+    ) -> SectionId:
+        needed: Attributes = {}
+        if info is None or hasattr(data, "__array__"):
+            array = data
+            if info is not None:
+                shape = framework_of(array).info_of(name, array).shape
+                has_items = has_items and bool(shape) and shape[1:] == info.shape
+            own_info, data = _split_array(name, array, has_items)
+            if info is None:
+                info, needed = own_info, framework_of(array).attributes_of(array)
+        attributes = {**needed, **(fields.get("attributes") or {})}
+        added = self._add(
+            kind, _checked(fields, Fields, name=name, info=info, attributes=attributes), data
+        )
+        self._array_attributes[added] = needed
+        return added
 
     def _add(self, kind: Kind, fields: dict[str, Any], data: Payload) -> SectionId:
         if isinstance(data, str):
             raise TypeError("a payload cannot be a str: encode text, and make a path a Path")
-        if isinstance(data, os.PathLike):
-            return SectionId(self._native.add(kind, fields, os.fsdecode(data)))
-        if not hasattr(data, "read") or buffer_of(data) is not None:
-            return SectionId(self._native.add(kind, fields, cast("Buffer", data)))
+        if not is_file_object(data):
+            whole = os.fsdecode(data) if isinstance(data, os.PathLike) else cast("Buffer", data)
+            with self._lock:
+                return SectionId(self._native.add(kind, fields, whole))
         require_binary(data, "read")
-        with self._begin(kind, fields) as section:
-            shutil.copyfileobj(cast(Any, data), section, 8 << 20)
+        with self._lock, self._begin(kind, fields) as section:
+            copy_to_end(data, section.write)
         return section.close()
 
 
-def _split_array(name: str, array: Any, fields: Fields, has_items: bool) -> tuple[TensorInfo, Any]:
-    """Gives its info and its bytes, and adds its attributes to `fields`."""
+def _split_array(name: str, array: Any, has_items: bool) -> tuple[TensorInfo, Any]:
+    """Gives its info and its bytes."""
     framework = framework_of(array)
     info = framework.info_of(name, array)
-    fields["attributes"] = {**framework.attributes_of(array), **(fields.get("attributes") or {})}
     if not has_items:
         return info, framework.bytes_of(array)
     if not info.shape:

@@ -70,15 +70,25 @@ def load_model(
 ) -> tuple[list[str], list[str]]:
     """Gives the names that the file lacks and those that the model lacks.
 
-    With `strict`, either is a RuntimeError. One name of a tied weight serves for all.
+    With `strict`, either is a RuntimeError. A weight serves for all that share its memory.
     """
     loaded = load_file(filename, device, backend=backend)
-    memory = {
-        name: _torch_tensors.memory_of(tensor)
+    state = {
+        name: tensor
         for name, tensor in model.state_dict().items()
         if isinstance(tensor, torch.Tensor)
     }
-    by_memory = {memory[name]: tensor for name, tensor in loaded.items() if name in memory}
-    tied = {name: by_memory[place] for name, place in memory.items() if place in by_memory}
-    result = model.load_state_dict(tied | loaded, strict=strict)
-    return list(result.missing_keys), list(result.unexpected_keys)
+    result = model.load_state_dict(loaded, strict=False)
+    written = [tensor for name, tensor in state.items() if name in loaded]
+    missing = [
+        name
+        for name in result.missing_keys
+        if not any(_torch_tensors.covers(one, state[name]) for one in written if name in state)
+    ]
+    unexpected = list(result.unexpected_keys)
+    if strict and (missing or unexpected):
+        raise RuntimeError(
+            f"the file does not fit this {type(model).__name__}. "
+            f"Missing key(s): {missing}. Unexpected key(s): {unexpected}."
+        )
+    return missing, unexpected

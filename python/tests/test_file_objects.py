@@ -2,13 +2,15 @@ import gzip
 import io
 import os
 import subprocess
+import threading
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from python_support import fails
 
-import poppack
+import poppack.numpy
 from poppack import Reader, Writer
 
 DATA = os.urandom(5_000_000)
@@ -92,3 +94,53 @@ def test_text_mode_is_refused():
         for use in (Writer, Reader):
             with pytest.raises(TypeError, match="binary mode"):
                 use(file)
+
+
+def test_a_file_object_is_read_forwards_on_the_calling_thread():
+    class Watched(io.BytesIO):
+        def read(self, size):
+            reads.append((threading.get_ident(), self.tell()))
+            return super().read(size)
+
+    reads = []
+    reader = Reader(Watched(poppack.numpy.save({n: np.ones(1 << 20) for n in "abcd"})))
+    reads.clear()
+    reader.load(reader.sections())
+    assert reads == sorted(reads)
+    assert {thread for thread, _ in reads} == {threading.get_ident()}
+
+
+def test_an_open_file_is_read_without_the_position_that_a_fork_shares():
+    with open("m.pop", "w+b") as file:
+        write_to(file)
+        file.seek(0)
+        section = Reader(file).executable()
+        os.lseek(file.fileno(), 5, os.SEEK_SET)
+        assert section.load() == DATA
+        assert os.lseek(file.fileno(), 0, os.SEEK_CUR) == 5
+    with pytest.raises(ValueError, match="closed"):
+        section.load()
+
+
+def test_the_mmap_backend_reads_a_file_object():
+    file = io.BytesIO(poppack.numpy.save({"a": np.ones(1 << 20)}))
+    assert poppack.numpy.load_file(file, backend="mmap")["a"].sum() == 1 << 20
+
+
+def test_a_pause_in_a_pipe_is_not_taken_for_its_end():
+    out, into = os.pipe2(os.O_NONBLOCK)
+    with open(out, "rb") as pipe, open(into, "wb", buffering=0) as feeder:
+        feeder.write(b"the first half")
+        with pytest.raises(BlockingIOError), Writer("m.pop") as writer:
+            writer.add_opaque("a", pipe)
+    assert os.listdir() == []
+
+
+def test_a_section_serves_as_a_file_for_text_and_archives():
+    with Writer("m.pop") as out:
+        with io.TextIOWrapper(out.begin_opaque("text"), "utf-8") as text:
+            text.write("é")
+        with out.begin_opaque("arrays") as section:
+            np.savez(section, a=np.arange(3))
+    assert Reader("m.pop").opaque("text").load() == "é".encode()
+    assert np.load(Reader("m.pop").opaque("arrays").open())["a"].tolist() == [0, 1, 2]

@@ -79,10 +79,11 @@ def test_small_elements_are_packed_low_bits_first():
     np.testing.assert_array_equal(load(file)["many"].astype(int), many.astype(int))
 
 
-def test_items_of_small_elements_each_start_on_a_byte():
+@pytest.mark.parametrize("info", [None, poppack.TensorInfo("u4", [3])])
+def test_items_of_small_elements_each_start_on_a_byte(info):
     items = np.array([[1, 2, 3], [4, 5, 6]], ml_dtypes.uint4)
     with poppack.Writer("m.pop") as out:
-        out.add_feed("x", items)
+        out.add_feed("x", items, info)
     feed = poppack.Reader("m.pop").feed("x")
     assert feed.load() == b"\x21\x03\x54\x06"
     assert [item.tolist() for item in feed.items()] == items.tolist()
@@ -227,3 +228,45 @@ def test_mistakes_are_named():
     with fails("INVALID_ARGUMENT", "mlx"):
         safe_open(save({}), "mlx")
     assert safe_open(save({}), "np").metadata() is None
+
+
+def test_safetensors_name_for_the_error_catches_ours():
+    with pytest.raises(poppack.SafetensorError):
+        load(b"neither format")
+
+
+def test_an_array_with_an_info_is_stored_row_major_and_little_endian():
+    array = np.arange(4, dtype=">f4").reshape(2, 2).T
+    with poppack.Writer("m.pop") as out:
+        out.add_tensor("a", array, poppack.TensorInfo("f32", [4]))
+        out.add_feed("x", array, poppack.TensorInfo("f32", [2]))
+    assert load_file("m.pop")["a"].tolist() == [0, 2, 1, 3]
+    assert poppack.Reader("m.pop").feed("x").numpy().tolist() == array.tolist()
+
+
+def test_an_alias_of_text_is_text():
+    with poppack.Writer("m.pop") as out:
+        out.add_alias("c", out.add_alias("b", out.add_tensor("a", np.array(["text"]))))
+    assert [array.tolist() for array in load_file("m.pop").values()] == [["text"]] * 3
+
+
+def test_pointers_to_objects_are_neither_saved_nor_overwritten():
+    objects = np.array([None])
+    with pytest.raises(TypeError, match="objects"):
+        poppack.Writer("m.pop").add_opaque("a", objects)
+    with pytest.raises(TypeError, match="objects"):
+        poppack.Reader(save({"a": np.ones(1)})).tensor("a").read_into(objects)
+
+
+def test_a_slice_of_packed_elements_does_not_keep_the_rest():
+    file = safe_open(save({"a": np.ones((100, 8), ml_dtypes.int4)}), "np")
+    assert file.get_slice("a")[:1].flags.owndata
+
+
+def test_values_are_checked_and_compare_as_they_read():
+    assert poppack.TensorInfo("q", [2], [2, 1]) == poppack.TensorInfo("q", (2,), (2, 1))
+    assert len({poppack.Target({"a": "b"}, {"c"}), poppack.Target({"a": "b"}, {"c"})}) == 1
+    with pytest.raises(TypeError, match="longdouble"):
+        poppack.Writer("m.pop", attributes={"a": np.longdouble(1)})
+    with pytest.raises(TypeError, match="Metadata"):
+        poppack.Writer("m.pop").add_metadata({}, program="net")

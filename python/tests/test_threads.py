@@ -68,12 +68,13 @@ def test_ctrl_c_stops_a_save_and_commits_nothing():
     assert os.listdir() == ["endless"]
 
 
-def test_threads_share_a_writer_and_a_reader():
+@pytest.mark.parametrize("given_as", [bytes, io.BytesIO])
+def test_threads_share_a_writer_and_a_reader(given_as):
     payloads = {str(i): os.urandom(MIB + i) for i in range(16)}
     file = io.BytesIO()
     with ThreadPoolExecutor(4) as pool:
         with Writer(file) as out:
-            list(pool.map(out.add_opaque, payloads, payloads.values()))
+            list(pool.map(out.add_opaque, payloads, map(given_as, payloads.values())))
         file.seek(0)
         reader = Reader(file)
         loaded = pool.map(lambda name: reader.opaque(name).load(), payloads)

@@ -103,3 +103,20 @@ def test_what_has_no_dense_values_is_refused_by_name():
         with fails("UNSUPPORTED", "'odd'"):
             save_file({"odd": odd}, "m.pop")
     assert os.listdir() == []
+
+
+def test_a_weight_serves_for_views_of_it_but_a_part_does_not():
+    model, weight = torch.nn.Module(), torch.zeros(4, 6)
+    views = {"whole": weight, "flat": weight.view(-1), "row": weight[1], "turned": weight.T}
+    for name, view in (views | {"columns": weight[:, ::5]}).items():
+        model.register_buffer(name, view)
+    assert load_model(model, save({"whole": torch.ones(4, 6)})) == ([], [])
+    assert model.row.tolist() == [1] * 6
+    missing, _ = load_model(model, save({"columns": torch.ones(4, 2)}), strict=False)
+    assert missing == list(views)
+
+
+def test_a_tensor_with_an_info_gives_its_bytes():
+    with poppack.Writer("m.pop") as out:
+        out.add_tensor("a", torch.arange(4.0).reshape(2, 2).T, poppack.TensorInfo("f32", [4]))
+    assert load_file("m.pop")["a"].tolist() == [0, 2, 1, 3]

@@ -1,0 +1,82 @@
+#include "gil.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+namespace poppack::python {
+namespace {
+
+// The one that may go on using Python while it is taken down.
+std::atomic<std::thread::id> exitingThread;
+
+void sleepIfOutlived() {
+  if (Py_IsInitialized() != 0) return;
+  const std::thread::id exiting = exitingThread;
+  if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
+  while (true) ::pause();
+}
+
+// Not inlined: a noexcept function may terminate without running its guards.
+[[gnu::noinline]] PyGILState_STATE takeGil() {
+  sleepIfOutlived();
+  const SleepAtExit guard;
+  return PyGILState_Ensure();
+}
+
+[[gnu::noinline]] void takeGilBack(PyThreadState* thread) {
+  sleepIfOutlived();
+  const SleepAtExit guard;
+  PyEval_RestoreThread(thread);
+}
+
+// Dropping an object may close a file, and so let go of the GIL.
+[[gnu::noinline]] void drop(nb::object* object) {
+  const HeldGil gil;
+  const nb::handle last = object->release();
+  delete object;
+  Py_XDECREF(last.ptr());
+}
+
+}  // namespace
+
+void watchForExit() {
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([] { exitingThread = std::this_thread::get_id(); }));
+}
+
+SleepAtExit::~SleepAtExit() { sleepIfOutlived(); }
+
+HeldGil::HeldGil() : before_(takeGil()) {}
+
+HeldGil::~HeldGil() {
+  sleepIfOutlived();
+  PyGILState_Release(before_);
+}
+
+ReleasedGil::~ReleasedGil() { takeGilBack(thread_); }
+
+nb::object callBack(nb::handle function, const nb::tuple& arguments) {
+  const SleepAtExit guard;
+  PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+std::shared_ptr<nb::object> share(nb::object object) {
+  return {new nb::object(std::move(object)), drop};
+}
+
+void heedSignals() {
+  // Taking the GIL from a busy thread costs its whole switch interval, 5 ms.
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point due;
+  if (Clock::now() < due) return;
+  const HeldGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  due = Clock::now() + std::chrono::milliseconds(50);
+}
+
+}  // namespace poppack::python
