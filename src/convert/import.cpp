@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "gguf.hpp"
 #include "identify.hpp"
 #include "input_file.hpp"
@@ -20,6 +22,13 @@ bool hasNameOfItsOwn(const std::filesystem::path& path) {
 std::string defaultArrayName(const std::filesystem::path& path) {
   const std::string stem = path.stem();
   return hasNameOfItsOwn(path) && isUtf8(stem) ? stem : "arr_0";
+}
+
+// Nothing in a shard says that it is one, but Hugging Face's names do.
+bool isNamedAsAShard(const std::filesystem::path& path) {
+  const std::string stem = path.stem();
+  return ::fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9]*[0-9]", stem.c_str(), 0) == 0 &&
+         !stem.ends_with("-of-00001");
 }
 
 ImportPlan planSingleFile(Format format, const Region& file, const Contents& contents) {
@@ -47,7 +56,12 @@ ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& op
   }
   if (kind == InputKind::Npz) return planNpz(file);
   if (kind == InputKind::Safetensors) {
-    return planSingleFile(Format::Safetensors, file, read(readSafetensors));
+    ImportPlan plan = planSingleFile(Format::Safetensors, file, read(readSafetensors));
+    if (isNamedAsAShard(path)) {
+      plan.notes.push_back(say(
+          "{}: it looks like one shard; for the whole model, import its index JSON", file.name()));
+    }
+    return plan;
   }
   if (kind == InputKind::Gguf) {
     const Contents contents = read(readGguf);

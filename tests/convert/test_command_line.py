@@ -130,3 +130,20 @@ def test_memory_is_bounded(monkeypatch):
     assert peak_memory("import", "w.npy", "-o", "w.pop", "--compress", "--threads", 2) < limit
     for target in ("npy", "npz"):
         assert peak_memory("export", "w.pop", "-o", "/dev/null", "--format", target) < limit
+
+
+def test_the_output_may_not_be_the_input():
+    source = sample("npz").rename("arrays")
+    pop = Path(imported(source))
+    Path("link.npz").symlink_to(pop)
+    before = source.read_bytes(), pop.read_bytes()
+    assert "input itself" in poppack("import", source, "-o", "./arrays", status=2)
+    assert "input itself" in poppack("export", pop, "-o", "link.npz", status=2)
+    assert (source.read_bytes(), pop.read_bytes()) == before
+
+
+def test_a_lone_shard_is_imported_with_a_warning():
+    shard = sample("safetensors").rename("model-00002-of-00003.safetensors")
+    assert "index JSON" in poppack("import", shard, "-o", "part.pop")
+    whole = shard.rename("model-00001-of-00001.safetensors")
+    assert tensors_of(imported(whole)) == tensors_of("part.pop")

@@ -23,6 +23,14 @@ Exit converting(const char* label, const auto& work) {
   return Exit::Fine;
 }
 
+// A conversion may leave things out, and they would then be gone for good.
+void refuseToReplaceInput(const std::string& input, const std::string& output) {
+  std::error_code ignored;
+  if (output != "-" && std::filesystem::equivalent(inputPath(input), output, ignored)) {
+    throw UsageError("the output " + quote(output) + " is the input itself");
+  }
+}
+
 convert::Format chooseFormat(const ExportArguments& arguments) {
   const std::string extension = std::filesystem::path(arguments.output).extension();
   if (const auto format = convert::formatNamed(arguments.format.value_or(extension)))
@@ -40,6 +48,7 @@ Exit importFile(const ImportArguments& arguments) {
     throw UsageError("import writes a Poppack file, and " + quote(arguments.output) +
                      " is named for another format; import to a .pop file, then export that");
   }
+  refuseToReplaceInput(arguments.input, arguments.output);
   return converting("importing", [&](const convert::OnProgress& onProgress) {
     return convert::importFile(inputPath(arguments.input), openBinaryOutput(arguments.output),
                                {arguments.name, arguments.storage.toOptions(), onProgress});
@@ -48,6 +57,7 @@ Exit importFile(const ImportArguments& arguments) {
 
 Exit exportFile(const ExportArguments& arguments) {
   const convert::Format format = chooseFormat(arguments);
+  refuseToReplaceInput(arguments.input, arguments.output);
   Scope scope{arguments.program};
   if (arguments.target) scope.device = parseTarget(*arguments.target);
   const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict});
