@@ -60,6 +60,7 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
     std::erase_if(toRead, isMapped);
     std::vector<Buffer> read = reader.load(toRead);
     std::vector<Buffer> all;
+    all.reserve(distinct.size());
     auto next = read.begin();
     for (const Section& section : distinct) {
       all.push_back(isMapped(section) ? section.viewCopyOnWrite() : std::move(*next++));

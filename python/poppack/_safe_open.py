@@ -1,5 +1,6 @@
 """Lazy access to tensors, in the manner of safetensors."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -70,6 +71,11 @@ class safe_open:
 
     def offset_keys(self) -> list[str]:
         """In file order."""
+        return list(self._names)
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        # Callers ask `name in file.keys()` for each tensor.
         return [section.name for section in self._reader.select("tensor")]
 
     def metadata(self) -> dict[str, str] | None:

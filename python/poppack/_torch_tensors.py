@@ -60,24 +60,6 @@ def copy_of(tensor: Any) -> Any:
     return tensor.clone()
 
 
-def covers(whole: Any, part: Any) -> bool:
-    """Whether writing all of `whole` sets every element of `part`."""
-    if any(one.layout != torch.strided or one.data_ptr() == 0 for one in (whole, part)):
-        return False
-    if memory_of(whole) == memory_of(part):
-        return True
-    start = part.data_ptr() - whole.data_ptr()
-    size = whole.numel() * whole.element_size()
-    is_inside = whole.device == part.device and 0 <= start <= size - _span(part)
-    return bool(is_inside and _span(whole) == size)
-
-
-def _span(tensor: Any) -> int:
-    """The bytes from its first element to the end of its last."""
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    return int((1 + sum((n - 1) * stride for n, stride in steps)) * tensor.element_size())
-
-
 def wrap(section: Section, info: TensorInfo, memory: Any) -> Any:
     shape = tuple(info.shape)
     dtype = None

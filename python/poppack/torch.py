@@ -9,6 +9,7 @@ from . import _torch_tensors
 from ._files import Input, Output
 from ._safe_open import safe_open
 from ._tensor_files import save_tensors, tensors_as_bytes
+from ._torch_sharing import covered_names
 
 if TYPE_CHECKING:
     from ._files import Buffer
@@ -73,18 +74,9 @@ def load_model(
     With `strict`, either is a RuntimeError. A weight serves for all that share its memory.
     """
     loaded = load_file(filename, device, backend=backend)
-    state = {
-        name: tensor
-        for name, tensor in model.state_dict().items()
-        if isinstance(tensor, torch.Tensor)
-    }
     result = model.load_state_dict(loaded, strict=False)
-    written = [tensor for name, tensor in state.items() if name in loaded]
-    missing = [
-        name
-        for name in result.missing_keys
-        if not any(_torch_tensors.covers(one, state[name]) for one in written if name in state)
-    ]
+    covered = covered_names(model.state_dict(), loaded) if result.missing_keys else set()
+    missing = [name for name in result.missing_keys if name not in covered]
     unexpected = list(result.unexpected_keys)
     if strict and (missing or unexpected):
         raise RuntimeError(

@@ -120,3 +120,10 @@ def test_a_tensor_with_an_info_gives_its_bytes():
     with poppack.Writer("m.pop") as out:
         out.add_tensor("a", torch.arange(4.0).reshape(2, 2).T, poppack.TensorInfo("f32", [4]))
     assert load_file("m.pop")["a"].tolist() == [0, 2, 1, 3]
+
+
+@pytest.mark.filterwarnings("ignore:Lazy modules")
+def test_a_lazy_layer_that_the_file_lacks_is_missing():
+    model = torch.nn.Sequential(torch.nn.Linear(1, 1), torch.nn.LazyLinear(2))
+    missing, _ = load_model(model, save(model[:1].state_dict()), strict=False)
+    assert missing == ["1.weight", "1.bias"]

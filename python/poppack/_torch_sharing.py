@@ -1,0 +1,43 @@
+"""Which of a model's tensors are set by setting others."""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Mapping
+from typing import Any
+
+import torch
+
+from ._torch_tensors import memory_of
+
+
+def covered_names(state: Mapping[str, Any], written: Container[str]) -> set[str]:
+    """Those in `state` whose every element is also one of a `written` tensor."""
+    by_storage: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
+    for name, tensor in state.items():
+        if _has_address(tensor):
+            storage = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
+            by_storage[tensor.device, storage][name] = tensor
+    return {
+        name
+        for group in by_storage.values()
+        for name, part in group.items()
+        if name in written
+        or any(_covers(whole, part) for other, whole in group.items() if other in written)
+    }
+
+
+def _has_address(tensor: Any) -> bool:
+    if not isinstance(tensor, torch.Tensor) or torch.nn.parameter.is_lazy(tensor):
+        return False
+    return bool(tensor.layout == torch.strided and tensor.data_ptr() != 0)
+
+
+def _covers(whole: Any, part: Any) -> bool:
+    size = whole.numel() * whole.element_size()
+    is_inside = 0 <= part.data_ptr() - whole.data_ptr() <= size - _span(part)
+    return bool(is_inside and _span(whole) == size) or memory_of(whole) == memory_of(part)
+
+
+def _span(tensor: Any) -> int:
+    """The bytes from its first element to the end of its last."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return int((1 + sum((n - 1) * stride for n, stride in steps)) * tensor.element_size())
