@@ -39,8 +39,10 @@ class ProgramRuns {
       state.counters[above + '/' + below] =
           quartile(times_.at(above), 2) / quartile(times_.at(below), 2);
     };
-    ratio("cold", "hit");
-    ratio("warm", "hit");
+    for (const char* hit : {"first_hit", "hit"}) {
+      ratio("cold", hit);
+      ratio("warm", hit);
+    }
     ratio("miss", "cold");
   }
 
@@ -59,7 +61,11 @@ void firstResult(benchmark::State& state, const std::vector<std::string>& comman
     runs.time("miss", ScratchFile(), ourCache, layered);
     for (int turn = 0; turn < 7; ++turn) {
       runs.time("warm", poclCache, ourCache, "");
-      runs.time("hit", ScratchFile(), ourCache, layered);
+      // PoCL first unpacks a binary into its own cache, syncing each file, and later finds it
+      // there.
+      const ScratchFile unpacked;
+      runs.time("first_hit", unpacked, ourCache, layered);
+      runs.time("hit", unpacked, ourCache, layered);
     }
   }
   runs.report(state);

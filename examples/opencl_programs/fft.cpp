@@ -8,6 +8,11 @@
 
 #include "device.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+// clFFT deletes its plans' parts through the wrong type.
+extern "C" const char* __asan_default_options() { return "new_delete_type_mismatch=0"; }
+#endif
+
 int main() {
   constexpr std::size_t kSize = 1024;
   constexpr std::size_t kFrequency = 37;
