@@ -20,6 +20,7 @@ if(POPPACK_BUILD_TOOLS)
     POPPACK_PYTHON="${POPPACK_PYTHON}"
     POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader")
   add_dependencies(poppack_test_support popinspect_tool poppack_tool popcache_tool)
+  add_subdirectory(conformance)
   add_subdirectory(docs)
 endif()
 

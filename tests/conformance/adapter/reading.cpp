@@ -1,0 +1,93 @@
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include "fields.hpp"
+
+namespace poppack::conformance {
+namespace {
+
+Attributes describeFound(const Section& section) {
+  return {{"descriptor", hexOf(section.canonical().canonicalBytes())},
+          {"digest", section.digest().toHex()}};
+}
+
+Attribute sha256Of(const Section& section) try {
+  const Buffer payload = section.load();
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(payload.data()), payload.size(), sum.data());
+  return hexOf(sum);
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::Unsupported) throw;
+  return nullptr;
+}
+
+Attribute::List listSections(const std::vector<Section>& sections) {
+  Attribute::List listed;
+  for (const Section& section : sections) {
+    Attributes one = describeFound(section);
+    one["size"] = static_cast<std::int64_t>(section.size());
+    one["sha256"] = sha256Of(section);
+    one["tied_to"] = nullptr;
+    if (section.layout() == Layout::Alias) {
+      one["tied_to"] = std::ranges::find(sections, *section.original()) - sections.begin();
+    }
+    listed.emplace_back(std::move(one));
+  }
+  return listed;
+}
+
+Attributes readAll(const Reader& reader) {
+  const std::vector<SegmentInfo> segments = reader.segments();
+  std::vector<std::vector<Section>> bySegment(segments.size());
+  for (const Section& section : reader.sections()) bySegment[section.segment()].push_back(section);
+  Attribute::List listed;
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    Attributes programs;
+    for (const auto& [name, hash] : segments[i].programs) programs[name] = hash.toHex();
+    const Attributes& attributes = segments[i].attributes;
+    listed.emplace_back(Attributes{
+        {"attributes", attributes.empty() ? "" : hexOf(Attribute(attributes).canonicalBytes())},
+        {"programs", programs},
+        {"sections", listSections(bySegment[i])}});
+  }
+  return {{"segments", listed}};
+}
+
+Reader openAsAsked(const Fields& request) {
+  const std::string& choice = request.text("on_conflict");
+  return Reader(request.text("file"), {.onConflict = choice == "first"  ? OnConflict::First
+                                                     : choice == "last" ? OnConflict::Last
+                                                                        : OnConflict::Error});
+}
+
+Attributes findAsAsked(const Fields& request) {
+  Scope scope;
+  if (request.has("program")) scope.program = request.text("program");
+  if (request.has("device")) scope.device = targetFrom(Fields(request["device"]));
+  const auto kind = static_cast<Kind>(request["kind"].as<std::int64_t>());
+  return describeFound(openAsAsked(request).get(kind, request.text("name"), scope));
+}
+
+}  // namespace
+
+std::optional<Attributes> answerAsReader(const Fields& request) {
+  const std::string& op = request.text("op");
+  const std::string& file = request.text("file");
+  if (op == "read") return readAll(Reader(file));
+  if (op == "find") return findAsAsked(request);
+  if (op == "hash") {
+    return {{{"hash", openAsAsked(request).readExecutableHash(request.text("program")).toHex()}}};
+  }
+  if (op == "verify") {
+    verify(file);
+    return Attributes();
+  }
+  if (op != "probe") return std::nullopt;
+  if (const ProbeResult result = probe(file); !result) throw Error(*result.error);
+  const std::optional<Hash> hash = Reader::checkFileForValidExecutable(file);
+  return {{{"hash", hash ? Attribute(hash->toHex()) : nullptr}}};
+}
+
+}  // namespace poppack::conformance

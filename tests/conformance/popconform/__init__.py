@@ -1,0 +1,1 @@
+"""The conformance suite. spec/conformance.md says how to use it."""

@@ -1,0 +1,81 @@
+"""The runner's command line."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from .case import Case
+from .cases import all_cases
+from .checks import check_reader, check_recovery, check_writer
+from .implementation import Implementation
+
+
+def _chosen(only: str) -> Iterator[Case]:
+    return (case for case in all_cases() if only in case.name)
+
+
+def _export(only: str, folder: Path) -> None:
+    for case in _chosen(only):
+        stem = folder / case.name
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{stem}.pop").write_bytes(case.data)
+        exchanges = [{"request": request, "answers": right} for request, right in case.exchanges]
+        Path(f"{stem}.json").write_text(json.dumps(exchanges, indent=1) + "\n")
+
+
+def _checks(
+    only: str, reader: Implementation, writer: Implementation | None, folder: Path
+) -> Iterator[tuple[str, str, Iterator[str]]]:
+    for case in _chosen(only):
+        yield "reader", case.name, check_reader(case, reader, folder)
+        for compress in (False, True) if writer and case.segments else ():
+            yield "writer", case.name, check_writer(case, writer, reader, folder, compress)
+    if writer and only in "recovery":
+        yield "writer", "recovery", check_recovery(writer, reader, folder)
+
+
+def _run(only: str, reader: Implementation, writer: Implementation | None) -> bool:
+    run: Counter[str] = Counter()
+    failed: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for role, name, check in _checks(only, reader, writer, Path(folder)):
+            complaints = list(check)
+            run[role] += 1
+            failed[role] += bool(complaints)
+            for complaint in complaints:
+                print(f"FAILED {name}: {complaint}")
+    for role, count in run.items():
+        print(f"{role}: {count - failed[role]} of {count} cases passed")
+    statuses = [one.close() for one in (reader, writer) if one]
+    if not run or any(statuses):
+        print(f"FAILED: {run.total()} cases ran, and the exit statuses were {statuses}")
+    return bool(run) and not failed.total() and not any(statuses)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="popconform", description="Tests Poppack implementations."
+    )
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("--reader", metavar="COMMAND")
+    task.add_argument("--export", metavar="DIR", type=Path, help="write the cases there instead")
+    parser.add_argument("--writer", metavar="COMMAND")
+    parser.add_argument("--only", metavar="TEXT", default="", help="a part of the cases' names")
+    arguments = parser.parse_args()
+    try:
+        if arguments.export:
+            _export(arguments.only, arguments.export)
+            return 0
+        writer = Implementation(arguments.writer) if arguments.writer else None
+        return 0 if _run(arguments.only, Implementation(arguments.reader), writer) else 1
+    except (OSError, ValueError) as error:
+        print(f"popconform: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

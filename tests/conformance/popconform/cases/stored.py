@@ -1,0 +1,20 @@
+"""Files that are kept rather than made: the frozen ones, and the specification's example."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import example
+from ..case import PROBE, READ, VERIFY, Case, valid
+
+TOP = Path(__file__).parents[4]
+
+
+def cases() -> Iterator[Case]:
+    case = valid("example", example.SEGMENT)
+    case.data = example.bytes_in((TOP / "spec/example.md").read_text())
+    yield case
+    for path in sorted(TOP.glob("tests/frozen/*/*.pop")):
+        answers = json.loads(path.with_suffix(".json").read_text())
+        exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
+        yield Case(f"frozen-{path.parent.name}-{path.stem}", path.read_bytes(), exchanges)
