@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable
 
 from .conventions import hash_text
-from .errors import PoppackError
+from .errors import IO_ERROR_NAME, PoppackError
 from .forward import verify
 from .indexed import open_segments
 from .probe import executable_hash, probe
+from .serve import serve
 from .source import Source
 
 
@@ -33,7 +34,7 @@ def verify_lines(source: Source) -> list[str]:
 
 
 # Each verb returns its lines, so that a late fault leaves only the error's name on stdout.
-VERBS: dict[str, Callable[[Source], list[str]]] = {
+FILE_VERBS: dict[str, Callable[[Source], list[str]]] = {
     "probe": probe_lines,
     "list": list_lines,
     "verify": verify_lines,
@@ -46,22 +47,31 @@ def report_fault(name: str, cause: Exception) -> int:
     return 1
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="popread", description="Reads a Poppack file.")
-    parser.add_argument("verb", choices=VERBS)
-    parser.add_argument("file")
-    arguments = parser.parse_args()
+def run_file_verb(verb: str, path: str) -> int:
     try:
-        with open(arguments.file, "rb") as file:
-            lines = VERBS[arguments.verb](Source(file))
+        with open(path, "rb") as file:
+            lines = FILE_VERBS[verb](Source(file))
     except PoppackError as error:
         return report_fault(error.name, error)
     except OSError as error:
-        # The specification names only faults in a file's bytes.
-        return report_fault("io", error)
+        return report_fault(IO_ERROR_NAME, error)
     for line in lines:
         print(line)
     return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="popread", description="Reads a Poppack file.")
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    for verb in FILE_VERBS:
+        verbs.add_parser(verb).add_argument("file")
+    verbs.add_parser("serve", help="answer the requests of spec/conformance.md on standard input")
+    arguments = parser.parse_args()
+    if arguments.verb == "serve":
+        # As bytes, so that the locale cannot change what a name means.
+        serve(sys.stdin.buffer, sys.stdout)
+        return 0
+    return run_file_verb(arguments.verb, arguments.file)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from . import limits
-from .attributes import Encoded, encode, read_attributes
-from .conventions import hash_text, require_ascending
+from .attributes import encode, read_attributes
+from .conventions import hash_text
 from .errors import require
 from .flatbuffer import Buffer, Table
-from .metadata import read_metadata, read_pair
+from .metadata import read_metadata
+from .target import Target, read_target
 from .tensor import Tensor, read_tensor
 
 
@@ -27,14 +28,14 @@ class Descriptor:
     kind: int
     name: str
     program: str
-    target: Encoded
+    target: Target
     program_hash: bytes | None
     tensor: Tensor | None
     replica_groups: int
     has_metadata: bool
 
     @property
-    def identity(self) -> tuple[int, str, str, Encoded]:
+    def identity(self) -> tuple[int, str, str, Target]:
         return self.kind, self.program, self.name, self.target
 
     def check_payload_size(self, size: int) -> None:
@@ -52,7 +53,7 @@ def read_descriptor(stored: bytes) -> Descriptor:
     kind = table.unsigned(0, size=2)
     name = read_name(table, 1)
     program = read_name(table, 2)
-    target = _read_target(table.table(4))
+    target = read_target(table.table(4))
     program_hash = table.hash(5)
     tensor_table = table.table(7)
     tensor = None if tensor_table is None else read_tensor(tensor_table)
@@ -64,7 +65,7 @@ def read_descriptor(stored: bytes) -> Descriptor:
             "name": name,
             "program": program,
             "format": table.string(3),
-            "target": target,
+            "target": target.canonical,
             "hash": None if program_hash is None else hash_text(program_hash),
             "attributes": read_attributes(table.vector(6)),
             "tensor": None if tensor is None else tensor.canonical,
@@ -96,14 +97,6 @@ def read_name(table: Table, slot: int) -> str:
     name = table.string(slot)
     limits.NAME_SIZE.check(len(name.encode()))
     return name
-
-
-def _read_target(table: Table | None) -> Encoded:
-    properties = [] if table is None else [read_pair(element) for element in table.tables(0)]
-    features = [] if table is None else table.strings(1)
-    require_ascending((key for key, _ in properties), "a target's property keys")
-    require_ascending(features, "a target's features")
-    return Encoded(encode({"properties": dict(properties), "features": features}))
 
 
 def _check_known_kind(descriptor: Descriptor) -> None:

@@ -1,8 +1,11 @@
 """The specification's errors."""
 
+# The specification has no name for a file that cannot be opened or read.
+IO_ERROR_NAME = "io"
+
 
 class PoppackError(Exception):
-    """A file is refused. The message gives the cause, and `name` the specification's word."""
+    """A file or a look-up fails. The message gives the cause, `name` the specification's word."""
 
     name: str
 
@@ -25,6 +28,18 @@ class LimitExceededError(PoppackError):
 
 class CorruptError(PoppackError):
     name = "corrupt"
+
+
+class NotFoundError(PoppackError):
+    name = "not_found"
+
+
+class AmbiguousError(PoppackError):
+    name = "ambiguous"
+
+
+class ConflictError(PoppackError):
+    name = "conflict"
 
 
 def require(holds: bool, cause: str) -> None:

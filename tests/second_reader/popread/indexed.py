@@ -18,6 +18,8 @@ from .source import Source
 class OpenSegment:
     source: Source
     start: int
+    attributes: bytes
+    program_hashes: dict[str, bytes]
     sections: list[Section]
 
     def load(self, section: Section) -> Iterator[bytes]:
@@ -43,4 +45,5 @@ def _open_segment(source: Source, segment: Segment) -> OpenSegment:
     limits.INDEX_SIZE.check(footer.index_size)
     index_bytes = source.read_at(segment.start + footer.index_offset, footer.index_size)
     index = read_index(index_bytes, footer)
-    return OpenSegment(source, segment.start, checked_sections(index, footer))
+    sections = checked_sections(index, footer)
+    return OpenSegment(source, segment.start, index.attributes, index.program_hashes, sections)

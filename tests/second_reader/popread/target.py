@@ -1,0 +1,35 @@
+"""The `Target` table, and which devices a target fits."""
+
+from dataclasses import dataclass
+
+from .attributes import Value
+from .conventions import require_ascending
+from .flatbuffer import Table
+from .metadata import read_pair
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a section asks of a device. A device has the same form, and says what it offers."""
+
+    properties: frozenset[tuple[str, str]]
+    features: frozenset[str]
+
+    @property
+    def canonical(self) -> Value:
+        return {"properties": dict(self.properties), "features": sorted(self.features)}
+
+    @property
+    def specificity(self) -> int:
+        return len(self.properties) + len(self.features)
+
+    def fits(self, device: "Target") -> bool:
+        return self.properties <= device.properties and self.features <= device.features
+
+
+def read_target(table: Table | None) -> Target:
+    properties = [] if table is None else [read_pair(element) for element in table.tables(0)]
+    features = [] if table is None else table.strings(1)
+    require_ascending((key for key, _ in properties), "a target's property keys")
+    require_ascending(features, "a target's features")
+    return Target(frozenset(properties), frozenset(features))
