@@ -80,8 +80,8 @@ def _kinds() -> Iterator[Case]:
     programless = described(b"", kind=METADATA, metadata=Metadata())
     yield invalid("metadata-of-none", "`program` MUST NOT be empty; the payload", programless)
     rule = (
-        "`tensor` MUST be present just in kinds 4 and 5, `metadata` MUST be present just in kind 2, "
-        "and `replica_groups` MUST be 1 except in kind 4"
+        "`tensor` MUST be present just in kinds 4 and 5, `metadata` MUST be present just in kind 2,"
+        " and `replica_groups` MUST be 1 except in kind 4"
     )
     for kind in range(1, 6):
         right = {

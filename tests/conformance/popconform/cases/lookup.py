@@ -114,6 +114,10 @@ def _conflicts() -> Iterator[Case]:
     yield _asking("hash", [[executable(hash=5)]], _hash(5), _hash("not_found", program="other"))
     builds = [[executable(hash=5)], [executable(hash=6)]]
     yield _asking("hashes-conflict", builds, _hash("conflict"), _hash(5, "first"), _hash(6, "last"))
+    twice = [Segment([executable()], carried={"net": number}) for number in (5, 6)]
+    case = valid("same-code-two-hashes", *twice, writable=False)
+    case.exchanges += [_hash("conflict"), _hash(5, "first"), _hash(6, "last")]
+    yield case
     builds = [[executable(hash=5)], [executable(hash=6, features=["fp8"])]]
     rule = "a reader MUST NOT give a hash if a look-up"
     yield _asking(
