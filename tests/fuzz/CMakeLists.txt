@@ -1,0 +1,31 @@
+# In every build of the tests, so that the targets keep compiling. Only Clang can link them.
+add_library(poppack_fuzz_support OBJECT reseal.cpp)
+poppack_configure(poppack_fuzz_support)
+target_include_directories(poppack_fuzz_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(poppack_fuzz_support PUBLIC poppack poppack::xxhash poppack_json poppack_cache
+                                                  poppack_convert)
+if(NOT POPPACK_BUILD_FUZZERS)
+  target_compile_options(poppack_fuzz_support PUBLIC -O0)
+endif()
+
+foreach(name container importers parsers seeds)
+  set(target poppack_fuzz_${name})
+  if(POPPACK_BUILD_FUZZERS)
+    add_executable(${target} ${name}.cpp)
+    if(NOT name STREQUAL "seeds")
+      target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    endif()
+  else()
+    add_library(${target} OBJECT ${name}.cpp)
+  endif()
+  poppack_configure(${target})
+  target_link_libraries(${target} PRIVATE poppack_fuzz_support)
+endforeach()
+
+# The scanners are private, and need nothing of OpenCL.
+set(src "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(poppack_fuzz_parsers PRIVATE "${src}")
+if(POPPACK_BUILD_FUZZERS)
+  target_sources(poppack_fuzz_parsers PRIVATE "${src}/opencl/shared/directives.cpp"
+                                              "${src}/opencl/shared/options.cpp")
+endif()

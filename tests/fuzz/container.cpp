@@ -1,0 +1,98 @@
+// Every reader of the container. On a file that verify() accepts, they must all agree.
+
+#include <algorithm>
+#include <random>
+
+#include "fuzz/harness.hpp"
+#include "fuzz/reseal.hpp"
+
+namespace poppack::fuzz {
+namespace {
+
+using Contents = std::vector<std::pair<Attribute, std::string>>;
+const ReaderOptions kReading{.threads = 1, .limits = {.maxDecodedSize = 1 << 24}};
+
+Contents byIndex(const Input& input) {
+  Contents contents;
+  for (const Section& section : Reader(input, kReading).sections()) {
+    contents.emplace_back(section.canonical(), text(section.load()));
+    require(!section.isContiguous() || text(section.view()) == contents.back().second,
+            "a view equals a load");
+  }
+  return contents;
+}
+
+void requireForwardToGive(const Contents& contents, const Input& input) {
+  StreamReader reader(input, kReading);
+  for (const auto& [descriptor, payload] : contents) {
+    const auto section = reader.next();
+    require(section && section->info.canonical() == descriptor, "the descriptors are equal");
+    require(section->original || text(reader.load()) == payload, "the payloads are equal");
+  }
+  require(!reader.next(), "the readers end together");
+}
+
+void lookEverythingUp(const Input& input) {
+  const Reader reader(input, kReading);
+  const Target device{{{"arch", "sm_90"}}, {"fp8"}};
+  accepts([&] { reader.attributes(); });
+  accepts([&] { reader.readExecutableHash(); });
+  accepts([&] { Model(reader, {.device = device}).feed("feed"); });
+  for (const Section& section : reader.sections()) {
+    const Descriptor own = section.descriptor();
+    accepts([&] {
+      require(reader.find(section.kind(), own.name, {own.program, own.target}).has_value(),
+              "what is listed is found");
+    });
+  }
+}
+
+void examine(const std::string& file) {
+  const auto input = Source::fromMemory(Bytes(file));
+  const bool sound = accepts([&] { verify(input, kReading); });
+  const bool probed = static_cast<bool>(probe(input));
+  Contents contents;
+  const bool loaded = accepts([&] { contents = byIndex(input); });
+  accepts([&] { lookEverythingUp(input); });
+
+  const auto saved = std::make_shared<StringSink>();
+  const auto savedInput = [&] { return Source::fromMemory(Bytes(saved->bytes)); };
+  Recovery recovery;
+  const bool recovered =
+      accepts([&] { recovery = recover(input, saved, {.threads = 1}, kReading); });
+  if (recovered) verify(savedInput(), kReading);
+  if (!sound) return;
+
+  require(probed && loaded, "what verifies can be probed and loaded");
+  requireForwardToGive(contents, input);
+  if (contents.empty()) return;
+  require(recovered && recovery.dropped.empty(), "recovering a sound file loses nothing");
+  require(byIndex(savedInput()) == contents, "recovering a sound file changes nothing");
+}
+
+}  // namespace
+}  // namespace poppack::fuzz
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
+
+// Most changes are made in place and away from padding: one that moves bytes breaks every offset.
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
+                                               std::size_t most, unsigned seed) {
+  constexpr std::size_t kWindow = 16;
+  std::minstd_rand random(seed);
+  if (size <= kWindow || random() % 16 == 0) return LLVMFuzzerMutate(data, size, most);
+  std::size_t start = 0;
+  for (int tries = 0; tries < 8; ++tries) {
+    start = random() % (size - kWindow);
+    if (std::count(data + start, data + start + kWindow, 0) != kWindow) break;
+  }
+  LLVMFuzzerMutate(data + start, kWindow, kWindow);
+  return size;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  poppack::fuzz::examine(poppack::fuzz::resealed({data, data + size}));
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,78 @@
+// The small parsers. An input's first byte chooses one.
+
+#include "fuzz/harness.hpp"
+#include "fuzz/reseal.hpp"
+#include "opencl/shared/directives.hpp"
+#include "opencl/shared/options.hpp"
+#include "opencl/shared/uncacheable.hpp"
+#include "poppack/cache_upkeep.hpp"
+#include "poppack/json.hpp"
+
+namespace poppack::fuzz {
+namespace {
+
+void requireRoundTrips(const Attribute& value) {
+  require(Attribute::fromCanonicalBytes(value.canonicalBytes()) == value, "bytes lose nothing");
+  require(fromJson(toJson(value)) == value, "JSON loses nothing");
+  require(value.toString().find('\n') == std::string::npos, "a value prints as one line");
+}
+
+void parseCanonical(const std::string& bytes) {
+  Attribute value;
+  if (!accepts([&] { value = Attribute::fromCanonicalBytes(Bytes(bytes)); })) return;
+  require(text(value.canonicalBytes()) == bytes, "a value has one encoding");
+  requireRoundTrips(value);
+}
+
+void parseJson(const std::string& json) {
+  Attribute value;
+  if (accepts([&] { value = fromJson(json); })) requireRoundTrips(value);
+}
+
+class OneFileStore final : public cache::Store {
+ public:
+  explicit OneFileStore(Bytes file) : file_(file) {}
+  std::string name() const override { return "the input"; }
+  std::optional<View> get(const Hash& /*id*/) override { return View(file_, nullptr); }
+  void put(const Hash& /*id*/, Bytes /*file*/) override {}
+
+ private:
+  Bytes file_;
+};
+
+// As an entry and as a pack. Neither may throw, and a hit must be whole.
+void lookUpIn(const std::string& file) {
+  const cache::Cache cache({.directory = scratch() / "absent",
+                            .packs = {Source::fromMemory(Bytes(file))},
+                            .stores = {std::make_shared<OneFileStore>(file)},
+                            .readOnly = true,
+                            .onWarning = [](std::string_view) {}});
+  if (const auto entry = cache.peek({{"source", "seed"}})) {
+    entry->reader().load(entry->reader().sections());
+  }
+  writeFile(scratch() / "pack.pop", file);
+  accepts([] { cache::forEachEntry(scratch() / "pack.pop", [](const cache::EntryInfo&) {}); });
+}
+
+void parse(char parser, const std::string& input) {
+  try {
+    switch (parser) {
+      case 'a': parseCanonical(input); break;
+      case 'j': parseJson(input); break;
+      case 'c': lookUpIn(resealed(input)); break;
+      case 'd': opencl::detail::scanDirectives(input); break;
+      case 'o': opencl::detail::parseOptions(input); break;
+      default: break;
+    }
+  } catch (const opencl::detail::Uncacheable&) {  // How the scanners refuse.
+  }
+}
+
+}  // namespace
+}  // namespace poppack::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size != 0) poppack::fuzz::parse(static_cast<char>(data[0]), {data + 1, data + size});
+  return 0;
+}

@@ -1,0 +1,106 @@
+// Writes each target's first inputs to a folder of its name, within the folder given.
+
+#include <array>
+
+#include "fuzz/harness.hpp"
+#include "fuzz/reseal.hpp"
+#include "poppack/cache_upkeep.hpp"
+#include "poppack/convert.hpp"
+#include "poppack/json.hpp"
+#include "support/specimen.hpp"
+
+namespace poppack::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using Seeds = std::vector<std::string>;
+
+Seeds containerSeeds() {
+  Seeds seeds;
+  for (std::string file :
+       {test::specimenSegment('1', ""), test::specimenSegment('1', "x"), test::specimenFile('1')}) {
+    seeds.push_back(file);
+    const std::string sound = file;
+    file[32] ^= 1;
+    seeds.push_back(file);
+    require(resealed(sound) == sound && resealed(file) == sound, "sealing follows the format");
+  }
+  return seeds;
+}
+
+std::string npy(const std::string& type, const std::string& order) {
+  const std::string header =
+      "{'descr': " + type + ", 'fortran_order': " + order + ", 'shape': (2, 3), }\n";
+  return "\x93NUMPY\x01\x00"s + static_cast<char>(header.size()) + '\0' + header +
+         "abcdefghijklmnopqrstuvwx";
+}
+
+std::string sized(const std::string& bytes) {
+  return text(std::array<std::uint64_t, 1>{bytes.size()}) + bytes;
+}
+
+Seeds importerSeeds() {
+  const auto u32 = [](std::uint32_t value) { return text(std::array{value}); };
+  const auto u64 = [](std::uint64_t value) { return text(std::array{value}); };
+  std::string gguf = "GGUF" + u32(3) + u64(1) + u64(3) + sized("general.alignment") + u32(4) +
+                     u32(8) + sized("words") + u32(9) + u32(8) + u64(1) + sized("word") +
+                     sized("flag") + u32(7) + '\1' + sized("q") + u32(1) + u64(32) + u32(8) +
+                     u64(0);
+  gguf.append(-gguf.size() % 8 + 40, '\0');
+  Seeds seeds{gguf, npy("'>f4'", "True"), npy("'<U1'", "False"),
+              npy("[('a', '>i2'), ('b', '|u1', (2,))]", "True"),
+              sized(R"({"__metadata__":{"a":"b"},"t":{"dtype":"F4","shape":[2,2],)"
+                    R"("data_offsets":[0,2]}} )") +
+                  "ab"};
+
+  const auto file = std::make_shared<StringSink>();
+  Writer out(file);
+  out.addTensor("a", {ElementType::F32, {2, 1}}, "12345678"s);
+  out.addTensor("b", {ElementType::I8, {3}}, "123"s);
+  out.close();
+  for (const char* format : {"safetensors", "gguf", "npz"}) {
+    StringSink exported;
+    convert::exportFile(Reader(Source::fromMemory(Bytes(file->bytes))), exported,
+                        convert::formatNamed(format).value());
+    seeds.push_back(exported.bytes);
+  }
+  return seeds;
+}
+
+Seeds parserSeeds() {
+  const Attribute values = Reader(Source::fromMemory(test::specimenFile('1'))).attributes();
+  cache::Cache({.directory = scratch()}).put({{"source", "seed"}}, "binary"s);
+  const auto pack = std::make_shared<StringSink>();
+  cache::writePack(std::array{scratch()}, pack);
+  const Reader packed(Source::fromMemory(Bytes(pack->bytes)));
+  return {"a" + text(values.canonicalBytes()),
+          "j" + toJson(values),
+          R"(j{"$map": {"$double": "nan"}})",
+          "c" + pack->bytes,
+          "c" + text(packed.sections().at(0).load()),
+          "d#include \"a.h\" // b\n#if __has_include(<c.h>)\n/* d */ __FILE__ \\\n'e'\n#endif\n",
+          "o-I dir -Iother -D A=\"b c\" -g -cl-std=CL2.0"};
+}
+
+void save(const fs::path& folder, const Seeds& seeds) {
+  fs::create_directories(folder);
+  for (std::size_t i = 0; i < seeds.size(); ++i) {
+    writeFile(folder / ("seed-" + std::to_string(i)), seeds[i]);
+  }
+}
+
+}  // namespace
+}  // namespace poppack::fuzz
+
+int main(int argc, char** argv) try {
+  using namespace poppack::fuzz;
+  if (argc != 2) throw std::invalid_argument("usage: poppack_fuzz_seeds FOLDER");
+  const fs::path folder = argv[1];
+  save(folder / "container", containerSeeds());
+  save(folder / "importers", importerSeeds());
+  save(folder / "parsers", parserSeeds());
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
