@@ -5,9 +5,9 @@ namespace {
 
 // Every layout and kind, attributes, a nested file and a second segment.
 struct Specimen {
-  std::vector<std::string> payloads{"machine code",  prose(900), "streamed", "wxyz",
-                                    "wxyz",          "",         "items",    fileOf([](Writer&) {}),
-                                    "second segment"};
+  std::vector<std::string> payloads{
+      "machine code",         prose(900),       "streamed",      "wxyz", "wxyz", "", "items",
+      fileOf([](Writer&) {}), "second segment", "second segment"};
   std::string first = fileOf(
       [this](Writer& out) {
         out.addExecutable({.name = "net", .hash = 7, .attributes = {{"O", 3}}}, payloads[0]);
@@ -19,7 +19,18 @@ struct Specimen {
         out.addOpaque({.name = "nested"}, payloads[7], {.alignment = 4096});
       },
       {.attributes = {{"by", "test"}}});
-  std::string whole = first + fileOf([this](Writer& out) { out.addOpaque({}, payloads[8]); });
+  std::string whole = first + withDuplicate();
+
+  std::string withDuplicate() const {
+    const std::string twice = fileOf([this](Writer& out) {
+      out.addOpaque({}, payloads[8]);
+      out.addOpaque({.target = {{{"arch", "sm_90"}}, {"fp8"}}}, payloads[9]);
+    });
+    std::ostringstream once;
+    repack(Reader(memory(twice)), once);
+    EXPECT_EQ(Reader(memory(once.str())).sections().back().layout(), Layout::Duplicate);
+    return once.str();
+  }
 };
 
 bool throwsError(const std::function<void()>& work) {
@@ -56,6 +67,7 @@ std::string flipped(std::string file, std::size_t offset) {
 TEST(Damage, FlippedBitInAnyByteIsFoundAndNeverReturned) {
   const Specimen specimen;
   verify(memory(specimen.whole));
+  RecordProperty("faults", static_cast<int>(specimen.whole.size()));
   for (std::size_t offset = 0; offset < specimen.whole.size(); ++offset) {
     const auto source = memory(flipped(specimen.whole, offset));
     ASSERT_TRUE(throwsError([&] { verify(source); })) << offset;

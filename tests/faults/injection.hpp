@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+namespace poppack::test {
+
+enum class Fault {
+  IoError,      ///< One system call fails with EIO.
+  DiskDies,     ///< So does every call after it.
+  DiskFills,    ///< A write takes half, and from then on whatever needs room gets ENOSPC.
+  Short,        ///< A read or a write moves half of its bytes.
+  Interrupted,  ///< A call that can wait fails with EINTR.
+  NoMemory,     ///< One allocation fails.
+  Killed,       ///< The process gets SIGKILL at a call, or half-way through a write.
+};
+
+/// While it lives, `fault` strikes the `nth` call that it applies to, from 1, on any thread.
+class Injection {
+ public:
+  Injection(Fault fault, std::int64_t nth);
+  Injection(const Injection&) = delete;
+  Injection& operator=(const Injection&) = delete;
+  ~Injection();
+
+  /// Whether the latest one struck.
+  static bool fired();
+};
+
+}  // namespace poppack::test

@@ -1,0 +1,129 @@
+#include "faults/operations.hpp"
+
+#ifdef POPPACK_WITH_CACHE
+#include "poppack/cache.hpp"
+#endif
+
+namespace poppack::test {
+namespace {
+
+void addSections(Writer& out) {
+  static const std::string payload = prose(5000);
+  out.addExecutable({.name = "net", .attributes = {{"O", 3}}}, payload);
+  out.addAlias({.name = "tied"}, out.addTensor("w", {ElementType::F16, {2}}, "wxyz"sv));
+  SectionWriter streamed = out.beginOpaque({.name = "s"}, {.compression = Compression::Zstd});
+  streamed.stream() << payload;
+  streamed.close();
+}
+
+// `change` works on a file that holds `old`.
+Operation onFile(const std::string& old, const std::function<void(const fs::path&)>& change) {
+  return {.prepare =
+              [old](const fs::path& folder) {
+                writeFile(folder / "a.pop", old);
+                fs::permissions(folder / "a.pop", fs::perms::owner_read | fs::perms::owner_write);
+              },
+          .run =
+              [change](const fs::path& folder) {
+                change(folder / "a.pop");
+                return true;
+              },
+          .observe = [](const fs::path& folder) { return readFile(folder / "a.pop"); }};
+}
+
+void finish(Writer out) {
+  addSections(out);
+  out.close();
+}
+
+std::string smallFile() {
+  return fileOf([](Writer& out) { out.addOpaque({.name = "old"}, "content"sv); });
+}
+
+Operation writing() {
+  return onFile(smallFile(), [](const fs::path& path) { finish(Writer(path, {.sync = true})); });
+}
+
+Operation appending() {
+  Operation operation = onFile(
+      smallFile(), [](const fs::path& path) { finish(Writer::append(path, {.sync = true})); });
+  operation.mayLeaveTornTail = true;
+  return operation;
+}
+
+Operation repacking() {
+  return onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
+}
+
+// Three chunks, so that the faults strike helper threads too.
+Operation loadingAndSavingInParallel() {
+  const auto fill = [](Writer& out) { out.addOpaque({.name = "big"}, prose(2 * kMiB + 1)); };
+  return onFile(fileOf(fill), [](const fs::path& path) {
+    const Section section = Reader(path, {.threads = 3}).opaque("big");
+    Writer out(path, {.compression = Compression::Zstd, .level = 1, .threads = 3});
+    out.addOpaque({.name = "loaded"}, section.load());
+    out.addOpaque({.name = "viewed"}, section.view(2 * kMiB));
+    out.close();
+  });
+}
+
+#ifdef POPPACK_WITH_CACHE
+cache::Cache cacheIn(const fs::path& folder) {
+  return cache::Cache({.directory = folder / "cache", .onWarning = [](std::string_view) {}});
+}
+
+std::string cachedIn(const fs::path& folder) {
+  const auto entry = cacheIn(folder).peek({{"source", 1}});
+  return entry ? text(entry->binary()) : "a miss";
+}
+
+Operation replacingAnEntry() {
+  return {.prepare =
+              [](const fs::path& folder) {
+                cacheIn(folder).put({{"source", 1}}, "old"sv);
+              },
+          .run =
+              [](const fs::path& folder) {
+                return cacheIn(folder).replace({{"source", 1}}, "new"sv);
+              },
+          .observe = cachedIn,
+          .absorbsIoErrors = true};
+}
+
+Operation compilingIntoANewCache() {
+  return {.prepare = [](const fs::path&) {},
+          .run =
+              [](const fs::path& folder) {
+                const cache::Cache cache = cacheIn(folder);
+                const cache::Entry entry = cache.getOrCompile({{"source", 1}}, "new"sv);
+                if (text(entry.binary()) != "new") throw std::logic_error("a wrong result");
+                return cache.peek({{"source", 1}}).has_value();
+              },
+          .observe = cachedIn,
+          .absorbsIoErrors = true};
+}
+#endif
+
+const std::map<std::string, Operation (*)()> kOperations{
+    {"Write", writing},
+    {"Append", appending},
+    {"Repack", repacking},
+    {"Parallel", loadingAndSavingInParallel},
+#ifdef POPPACK_WITH_CACHE
+    {"CacheReplace", replacingAnEntry},
+    {"CacheCompile", compilingIntoANewCache},
+#endif
+};
+
+}  // namespace
+
+std::vector<std::string> operationNames() {
+  std::vector<std::string> names;
+  names.reserve(kOperations.size());
+  for (const auto& each : kOperations) names.push_back(each.first);
+  return names;
+}
+
+Operation operationNamed(const std::string& name) { return kOperations.at(name)(); }
+
+}  // namespace poppack::test
