@@ -10,6 +10,8 @@ namespace poppack::detail {
 /// Streams `parts` into a string, whatever the program's locale.
 std::string concat(const auto&... parts) {
   std::ostringstream out;
+  // Otherwise a failed allocation would cut the text short, in silence.
+  out.exceptions(std::ios::badbit);
   out.imbue(std::locale::classic());
   (out << ... << parts);
   return std::move(out).str();

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "io/listing.hpp"
 #include "poppack/probe.hpp"
 
 namespace poppack::cache::detail {
@@ -28,13 +29,9 @@ bool makeFolder(const fs::path& path, mode_t mode) {
 
 // A folder that is gone is empty.
 std::vector<fs::path> namesIn(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator item(folder, error), end; item != end; item.increment(error)) {
-    paths.push_back(item->path());
-  }
-  if (error && error != std::errc::no_such_file_or_directory) failOn(folder, "list", error.value());
-  return paths;
+  poppack::detail::Listing listing = poppack::detail::listDirectory(folder);
+  if (listing.problem != 0 && listing.problem != ENOENT) failOn(folder, "list", listing.problem);
+  return std::move(listing.paths);
 }
 
 // What Sink::toFile() leaves if its process is killed.

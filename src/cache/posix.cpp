@@ -25,13 +25,14 @@ void failOn(const fs::path& path, std::string_view action, int errorNumber) {
 }
 
 std::optional<OpenFile> OpenFile::open(const fs::path& path, int flags) {
-  int descriptor = -1;
+  // First, so that a failure to copy the path cannot leak the descriptor.
+  OpenFile file(path);
+  int& descriptor = file.descriptor_;
   do {
     descriptor = ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
   } while (descriptor < 0 && errno == EINTR);
   if (descriptor < 0 && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
   if (descriptor < 0) failOn(path, "open");
-  OpenFile file(path, descriptor);
   if (::fstat(descriptor, &file.status_) != 0) failOn(path, "open");
   if (!S_ISREG(file.status_.st_mode)) {
     throw Error(ErrorCode::NotPoppack, inQuotes(path.native()) + " is not a regular file");

@@ -54,10 +54,10 @@ class OpenFile {
                const std::function<bool()>& keepWaiting = {});
 
  private:
-  OpenFile(fs::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  explicit OpenFile(fs::path path) : path_(std::move(path)) {}
 
   fs::path path_;
-  int descriptor_;
+  int descriptor_ = -1;
   struct stat status_ {};
   pid_t lockedBy_ = 0;
 };

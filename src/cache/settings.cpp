@@ -63,6 +63,7 @@ fs::path expanded(const fs::path& path) {
 std::vector<fs::path> splitPath(const std::string& list) {
   std::vector<fs::path> paths;
   std::istringstream parts(list);
+  parts.exceptions(std::ios::badbit);
   for (std::string part; std::getline(parts, part, ':');) {
     if (!part.empty()) paths.emplace_back(part);
   }

@@ -4,15 +4,15 @@
 
 #include "cache/directory.hpp"
 #include "cache/warnings.hpp"
+#include "io/listing.hpp"
 
 namespace poppack::cache::detail {
 namespace {
 
 std::set<fs::path> packsWithin(const fs::path& place) {
   std::set<fs::path> packs;
-  std::error_code error;
-  for (fs::directory_iterator item(place, error), end; item != end; item.increment(error)) {
-    if (item->path().extension() == ".pop") packs.insert(item->path());
+  for (const fs::path& path : poppack::detail::listDirectory(place).paths) {
+    if (path.extension() == ".pop") packs.insert(path);
   }
   return packs;
 }

@@ -5,6 +5,7 @@
 #include "base/fail.hpp"
 #include "container/catalog.hpp"
 #include "io/input.hpp"
+#include "io/listing.hpp"
 
 namespace poppack {
 namespace {
@@ -112,15 +113,12 @@ std::optional<Hash> Reader::checkFileForValidExecutable(const Input& input) noex
 std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
     const std::filesystem::path& directory) {
   std::map<Hash, std::vector<std::filesystem::path>> found;
-  std::error_code problem;
-  for (std::filesystem::directory_iterator entry(directory, problem), end; !problem && entry != end;
-       entry.increment(problem)) {
-    if (const auto hash = Reader::checkFileForValidExecutable(entry->path())) {
-      found[*hash].push_back(entry->path());
-    }
+  const Listing listing = listDirectory(directory);
+  if (listing.problem != 0 && listing.problem != ENOENT) {
+    withContext(directory.native(), [&] { failSystem("list the directory", listing.problem); });
   }
-  if (problem && problem != std::errc::no_such_file_or_directory) {
-    withContext(directory.native(), [&] { failSystem("list the directory", problem.value()); });
+  for (const std::filesystem::path& path : listing.paths) {
+    if (const auto hash = Reader::checkFileForValidExecutable(path)) found[*hash].push_back(path);
   }
   for (auto& [hash, paths] : found) std::ranges::sort(paths);
   return found;

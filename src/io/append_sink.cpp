@@ -37,9 +37,12 @@ AppendSink::AppendSink(const std::filesystem::path& path, std::size_t sealSize,
 AppendSink::~AppendSink() {
   // A forked child shares the file and the lock, and must leave both to its parent.
   if (::getpid() != creator_) return;
-  if (needsRollBack_ &&
-      ::ftruncate(file().descriptor(), static_cast<off_t>(existing_->size())) != 0) {
-    logWarning(printable(name()) + ": cannot undo a failed append; try `poppack recover`");
+  if (needsRollBack_ && !file().tryTruncate(existing_->size())) {
+    try {
+      logWarning(name() + ": cannot undo a failed append; try `poppack recover`");
+    } catch (const std::bad_alloc&) {
+      // Readers will say the same.
+    }
   }
   file().unlock();
 }

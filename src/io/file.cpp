@@ -125,6 +125,10 @@ void File::sync() const {
   }
 }
 
+bool File::tryTruncate(std::uint64_t size) const noexcept {
+  return uninterrupted([&] { return ::ftruncate(descriptor_, static_cast<off_t>(size)); }) == 0;
+}
+
 bool File::lock(int operation, std::chrono::milliseconds timeout) const {
   using std::chrono::milliseconds;
   const auto start = std::chrono::steady_clock::now();

@@ -41,6 +41,8 @@ class File {
   std::size_t readSome(MutableBytes out) const;
   void write(Bytes bytes) const;
   void sync() const;
+  /// False if it cannot be cut to `size`.
+  bool tryTruncate(std::uint64_t size) const noexcept;
 
   /// Takes flock()'s LOCK_SH or LOCK_EX, which dies with the process. False after `timeout`.
   bool lock(int operation, std::chrono::milliseconds timeout) const;

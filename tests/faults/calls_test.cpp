@@ -99,6 +99,13 @@ TEST_F(FailingCalls, WhatPromisesNotToThrowSurvives) {
       });
 }
 
+TEST_F(FailingCalls, ListingADirectoryOutlivesAFailedAllocation) {
+  std::size_t found = 0;
+  strikeEach(
+      {Fault::NoMemory}, [&] { found = scanDirectory(dir.path()).size(); },
+      [&](bool) { EXPECT_TRUE(found == 1 || Injection::fired()); });
+}
+
 TEST_F(FailingCalls, RecoveryKeepsASectionOrReportsItsLoss) {
   const fs::path saved = dir / "saved.pop";
   Recovery recovery;

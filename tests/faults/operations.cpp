@@ -69,7 +69,9 @@ Operation loadingAndSavingInParallel() {
 
 #ifdef POPPACK_WITH_CACHE
 cache::Cache cacheIn(const fs::path& folder) {
-  return cache::Cache({.directory = folder / "cache", .onWarning = [](std::string_view) {}});
+  return cache::Cache({.directory = folder / "cache",
+                       .searchPath = {folder},
+                       .onWarning = [](std::string_view) {}});
 }
 
 std::string cachedIn(const fs::path& folder) {
