@@ -11,9 +11,15 @@
 namespace poppack::fuzz {
 namespace {
 
+// Each form has one documented refusal: deep nesting in bytes, and text that is not UTF-8 in JSON.
 void requireRoundTrips(const Attribute& value) {
-  require(Attribute::fromCanonicalBytes(value.canonicalBytes()) == value, "bytes lose nothing");
-  require(fromJson(toJson(value)) == value, "JSON loses nothing");
+  try {
+    require(Attribute::fromCanonicalBytes(value.canonicalBytes()) == value, "bytes lose nothing");
+    require(fromJson(toJson(value)) == value, "JSON loses nothing");
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (!message.ends_with("maxNesting)") && !message.starts_with("text that is not UTF-8")) throw;
+  }
   require(value.toString().find('\n') == std::string::npos, "a value prints as one line");
 }
 
