@@ -71,9 +71,7 @@ TEST(Damage, FlippedBitInAnyByteIsFoundAndNeverReturned) {
   for (std::size_t offset = 0; offset < specimen.whole.size(); ++offset) {
     const auto source = memory(flipped(specimen.whole, offset));
     ASSERT_TRUE(throwsError([&] { verify(source); })) << offset;
-    // One in eight of the zeros, which are nearly all padding, is enough to load as well.
-    if (specimen.whole[offset] != 0 || offset % 8 == 0)
-      expectNoWrongBytes(source, specimen.payloads);
+    expectNoWrongBytes(source, specimen.payloads);
     ASSERT_FALSE(HasFailure()) << offset;
   }
 }

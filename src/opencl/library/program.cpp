@@ -19,6 +19,7 @@ std::string logOf(cl_program program, cl_device_id device) {
 std::string printableLines(const std::string& log) {
   std::string result;
   std::istringstream lines(log);
+  lines.exceptions(std::ios::badbit);
   for (std::string line; std::getline(lines, line);) {
     const bool plain = std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; });
     result += '\n' + (plain ? line : Attribute(line).toString());

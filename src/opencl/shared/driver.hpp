@@ -57,13 +57,17 @@ struct Answer {
   }
 };
 
+/// OpenCL's names for queries are ints, and its functions take them unsigned.
+inline cl_uint asArgument(int name) { return static_cast<cl_uint>(name); }
+auto asArgument(auto other) { return other; }
+
 /// Calls `getInfo(arguments..., size, value, sizeReturned)` for the size, and then for the value.
 Answer ask(auto getInfo, auto... arguments) {
   std::size_t size = 0;
-  Answer answer{getInfo(arguments..., 0, nullptr, &size)};
+  Answer answer{getInfo(asArgument(arguments)..., 0, nullptr, &size)};
   if (answer.status != CL_SUCCESS || size == 0) return answer;
   answer.bytes.resize(size);
-  answer.status = getInfo(arguments..., size, answer.bytes.data(), nullptr);
+  answer.status = getInfo(asArgument(arguments)..., size, answer.bytes.data(), nullptr);
   if (answer.status != CL_SUCCESS) answer.bytes.clear();
   return answer;
 }

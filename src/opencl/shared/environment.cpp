@@ -52,6 +52,7 @@ constexpr std::array kOptionVariables{"POCL_EXTRA_BUILD_FLAGS",       "AMD_OCL_B
 std::vector<std::string> splitAtColons(const std::string& list) {
   std::vector<std::string> parts;
   std::istringstream in(list);
+  in.exceptions(std::ios::badbit);
   for (std::string part; std::getline(in, part, ':');) parts.push_back(part);
   return parts;
 }
