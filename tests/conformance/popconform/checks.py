@@ -54,6 +54,14 @@ def _write_request(segment: Segment, folder: Path, compress: bool) -> dict:
     }
 
 
+def _appended(before: bytes, after: bytes) -> Iterator[str]:
+    footer = after[-128:]
+    if not after.startswith(before):
+        yield "append changed what was there"
+    elif footer[13:14] != b"\1" or footer[104:112] != before[-8:]:
+        yield "append did not tie its segment to the one before"
+
+
 def check_writer(
     case: Case, writer: Implementation, reader: Implementation, folder: Path, compress: bool
 ) -> Iterator[str]:
@@ -62,7 +70,10 @@ def check_writer(
     if case.is_writable:
         made.unlink(missing_ok=True)
         for segment in case.segments:
+            before = made.read_bytes() if made.exists() else b""
             yield from _exchange(writer, made, _write_request(segment, folder, compress), [{}])
+            if segment.appended:
+                yield from _appended(before, made.read_bytes() if made.exists() else b"")
         yield from (f"once written, {text}" for text in _reads_as(case, reader, made))
 
     made.unlink(missing_ok=True)

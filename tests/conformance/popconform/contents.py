@@ -9,7 +9,7 @@ from .values import Encoded, attribute_bytes, canonical, h128, hash_field, hash_
 
 CHUNK = 1 << 20
 CONTIGUOUS, FRAMED, ALIAS, DUPLICATE = range(4)
-RAW, ZSTD = range(2)
+RAW, ZSTD, PLANES = range(3)
 
 
 @dataclass
@@ -33,7 +33,9 @@ class Section:
         return [self.payload[at : at + CHUNK] for at in range(0, len(self.payload), CHUNK)]
 
     def digest(self) -> int:
-        hashes = b"".join(hash_field(h128(chunk)) for chunk in self.chunks())
+        # Of the chunks as they are stored, so that a wrong cut is a case's only fault.
+        chunks = self.changes.get("chunks", list)(self.chunks())
+        hashes = b"".join(hash_field(h128(chunk)) for chunk in chunks)
         return h128(hashes + struct.pack("<Q", len(self.payload)))
 
     def found(self) -> dict:
@@ -64,7 +66,7 @@ class Segment:
     def is_readable(self, section: Section) -> bool:
         while section.layout in (ALIAS, DUPLICATE):
             section = self.sections[section.original]
-        return not section.payload or (section.filter == 0 and max(section.codecs) <= ZSTD)
+        return not section.payload or (section.filter <= 3 and max(section.codecs) <= PLANES)
 
     def listing(self) -> dict:
         sections = [

@@ -5,7 +5,8 @@ from typing import Any
 
 import zstandard
 
-from .contents import CHUNK, CONTIGUOUS, FRAMED, RAW, ZSTD, Section, Segment
+from . import planes
+from .contents import CHUNK, CONTIGUOUS, FRAMED, PLANES, RAW, Section, Segment
 from .flat import Array, Flat, Inline
 from .values import attribute_bytes, h64, h128, hash_field, utf8
 
@@ -184,8 +185,11 @@ class SegmentEncoder:
     def _framed(self, change: _Changes, section: Section) -> None:
         for number, chunk in enumerate(change("chunks", section.chunks())):
             codec = section.codecs[min(number, len(section.codecs) - 1)]
-            stored = chunk if codec == RAW else zstandard.compress(chunk, 1)
-            stored = change("stored", stored if codec <= ZSTD else stored[::-1])
+            if codec == PLANES:
+                stored = planes.encode(chunk, section.filter)
+            else:
+                stored = chunk if codec == RAW else zstandard.compress(chunk, 1)
+            stored = change("stored", stored if codec <= PLANES else stored[::-1])
             self._record(
                 change,
                 "frame",

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from ..case import Case
-from . import attributes, descriptors, future, index, lookup, payloads, records, stored
+from . import attributes, descriptors, floats, future, index, lookup, payloads, records, stored
+
+_MODULES = payloads, floats, descriptors, attributes, records, index, lookup, future, stored
 
 
 def all_cases() -> Iterator[Case]:
-    for module in (payloads, descriptors, attributes, records, index, lookup, future, stored):
+    for module in _MODULES:
         for case in module.cases():
             case.name = f"{module.__name__.rpartition('.')[2]}/{case.name}"
             yield case

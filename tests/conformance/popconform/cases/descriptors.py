@@ -189,7 +189,6 @@ def _soundness() -> Iterator[Case]:
         "vtable-odd": ("vtable of root", "H", 23),
         "vtable-long": ("vtable of root", "H", 4000),
         "field-outside": ("vtable of root", "H", 4000, 4),
-        "offset-zero": ("offset of name", "I", 0),
         "offset-outside": ("offset of name", "I", 4000),
         "offset-wraps": ("offset of name", "I", 2**32 - 4),
         "string-long": ("name", "I", 4000),
@@ -200,6 +199,12 @@ def _soundness() -> Iterator[Case]:
     }
     for name, poke in pokes.items():
         yield invalid(f"flat-{name}", rule, _poked(*poke))
+    # The offset would read as an empty string, with the zero after it as its end.
+    itself = {
+        "table": lambda table: {"kind": table["kind"], "name": "x"},
+        "flat": lambda flat: [flat.set(at, "I", 0) for at in ("offset of name", "name")],
+    }
+    yield invalid("flat-offset-zero", rule, described(name="", changes=itself))
     skewed = Info().table() | {"shape": Array(numbers("Q", [1]).data, 1, 8, shift=4)}
     yield invalid("flat-vector-unaligned", rule, _with_fields(scalar_tensor, b"x", tensor=skewed))
     yield invalid("flat-empty", rule, changed({"flat": lambda flat: flat.data.clear()}))

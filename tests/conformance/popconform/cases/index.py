@@ -41,6 +41,7 @@ def _entries() -> Iterator[Case]:
     yield _lying("entry-filter", changed({"entry.filter": 1}), error="corrupt unsupported")
     yield _lying("entry-alignment", compressed({"entry.alignment_log2": 7}))
     yield _lying("digest-everywhere", changed({"digest": flip}))
+    yield _lying("framed-digest-everywhere", compressed({"digest": flip}))
     other = {"indexed_descriptor": lambda data: data.replace(b"elf", b"ptx")}
     yield _lying("descriptor", described(format="elf", changes=other))
     yield invalid("descriptor-padding", SAME, changed({"indexed_descriptor": flip}), by="verify")
@@ -48,15 +49,20 @@ def _entries() -> Iterator[Case]:
 
 
 def _arrays() -> Iterator[Case]:
-    for name in ("entries", "chunks", "keys"):
-        yield invalid(f"{name}-fewer", SAME, _segment(**{name: lambda items: items[:1]}))
-        yield invalid(f"{name}-more", SAME, _segment(**{name: lambda items: items + items[1:]}))
-        yield invalid(f"{name}-reversed", SAME, _segment(**{name: lambda items: items[::-1]}))
+    edits = {
+        "fewer": lambda items: items[:1],
+        "more": lambda items: items + items[1:],
+        "reversed": lambda items: items[::-1],
+    }
+    # A reader may have no use for the keys.
+    for name, by in {"entries": "read", "chunks": "read", "keys": "verify"}.items():
+        for how, edit in edits.items():
+            yield invalid(f"{name}-{how}", SAME, _segment(**{name: edit}), by=by)
     for name in ("name", "program", "section"):
-        yield invalid(f"key-{name}", SAME, _segment(**{f"key.{name}": flip}))
-    yield invalid("key-section-huge", SAME, _segment(**{"key.section": -1}))
+        yield invalid(f"key-{name}", SAME, _segment(**{f"key.{name}": flip}), by="verify")
+    yield invalid("key-section-huge", SAME, _segment(**{"key.section": -1}), by="verify")
     for name in ("entries", "chunks", "keys", "descriptors", "programs", "attributes"):
-        absent = _segment(table=lambda table, name=name: table | {name: None})
+        absent = Segment(changes={"table": lambda table, name=name: table | {name: None}})
         yield invalid(f"{name}-absent", "", absent)
         long = _segment(flat=lambda flat, name=name: flat.set(name, "I", 10_000))
         yield invalid(f"{name}-past-the-end", "", long)

@@ -59,6 +59,7 @@ def _names() -> Iterator[Case]:
             _find(shared, program="q"),
             _find(shared, program=""),
             _find("ambiguous"),
+            _find("ambiguous", on_conflict="first"),
         )
     yield _asking("one-program", [[own]], _find(own), _find("not_found", program="q"))
     yield _asking("two-programs", [[own, other]], _find("ambiguous"), _find(other, program="q"))
@@ -84,6 +85,7 @@ def _variants() -> Iterator[Case]:
         _find(fp8, device=_device("fp8", api="cuda")),
         _find("ambiguous", device=_device("fp8", "tma", api="cuda")),
         _find("ambiguous"),
+        _find("ambiguous", on_conflict="last"),
     )
     yield _asking("none-fits", [[fp8]], _find("not_found", device=_device(api="cuda")), _find(fp8))
     own = described(b"4", program="p", features=["x"])

@@ -95,6 +95,11 @@ def _bad_chunks() -> Iterator[Case]:
     yield invalid("raw-long", rule, compressed({"stored": prose(5001)}, codec=RAW))
     rule = "With any other codec it MUST be smaller, and above zero"
     yield invalid("zstd-larger", rule, Section(payload=noise(99), layout=FRAMED, codecs=(ZSTD,)))
+    # A frame of one raw block, and then one of a repeated byte, is as long as what it holds.
+    equal = b"\x28\xb5\x2f\xfd\x20\x0e" + b"\x08\0\0a" + b"\x6b\0\0a"
+    assert zstandard.decompress(equal) == b"a" * len(equal)
+    same = Section(payload=b"a" * 14, layout=FRAMED, codecs=(ZSTD,), changes={"stored": equal})
+    yield invalid("zstd-as-large", rule, same)
     yield invalid("zstd-empty", rule, compressed({"stored": b""}))
     rule = "each MUST decode to exactly its decoded size"
     streams = {

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..case import Case, invalid, refused, valid
-from ..contents import FRAMED, Segment
+from ..contents import ALIAS, DUPLICATE, FRAMED, Section, Segment
+from ..descriptors import Descriptor
 from ..encoder import SegmentEncoder, encode
 from .parts import changed, compressed, described, executable, flip
 
@@ -51,11 +52,15 @@ def _disagreements() -> Iterator[Case]:
         yield invalid(name.replace(".", "-"), "", _segment({name: flip}), by="verify")
 
     for layout in (4, 255):
-        yield invalid(f"layout-{layout}", "layout: MUST be 0 to 3", changed({"layout": layout}))
+        second = changed({"layout": layout}, descriptor=Descriptor(name="b"), layout=DUPLICATE)
+        yield invalid(f"layout-{layout}", "layout: MUST be 0 to 3", Section(), second)
     rule = "`alignment_log2`: MUST be 6 to 21, in every layout"
     for power in (0, 5, 22, 64, 255):
         section = changed({"alignment_log2": power}, layout=FRAMED)
         yield invalid(f"alignment-{power}", rule, section)
+    yield invalid("alignment-of-contiguous", rule, Section(alignment_log2=5))
+    alias = Section(Descriptor(name="b"), layout=ALIAS, alignment_log2=5)
+    yield invalid("alignment-of-alias", rule, Section(), alias)
 
     rule = "Padding between records MUST be zero"
     yield invalid("payload-padding", rule, changed({"padding": flip}), by="verify")
@@ -70,8 +75,15 @@ def _footers() -> Iterator[Case]:
         return invalid(name, rule, _segment(changes), by="probe")
 
     yield probed("footer-minor", "feature bits MUST equal the header's", {"footer.minor": 1})
-    yield probed("state-3", "hash state: MUST be 0 (none), 1 (one) or 2", {"footer.hash_state": 3})
-    yield probed("appended-2", "appended: MUST be 0 or 1", {"footer.appended": 2})
+    for name in ("major", "features"):
+        header = _segment({f"header.{name}": 2})
+        yield invalid(f"header-{name}", "", header, by="probe", error="unsupported corrupt")
+    state = {"footer.hash_state": 3, "footer.program_hash": 0}
+    yield probed("state-3", "hash state: MUST be 0 (none), 1 (one) or 2", state)
+    linked = _segment({}), _segment({"footer.appended": 2}, appended=True)
+    yield invalid("appended-2", "appended: MUST be 0 or 1", *linked, by="probe")
+    none = Segment([described()], changes={"footer.program_hash": 1})
+    yield invalid("none-with-a-hash", "otherwise it MUST be zero", none)
     two = Segment([executable("a"), executable("b", b"other")], changes={"footer.program_hash": 1})
     yield invalid("several-with-a-hash", "otherwise it MUST be zero", two)
     stateless = {"footer.hash_state": 0, "footer.program_hash": 0}
@@ -95,6 +107,8 @@ def _chains() -> Iterator[Case]:
     variant = Segment([executable(features=["fp8"])], appended=True, carried={"net": 5})
     yield valid("appended-variant", first, variant)
     yield valid("two-builds", first, Segment([executable(hash=6)]), writable=False)
+    several = Segment([executable("a"), executable("b", b"other")])
+    yield valid("several-then-one", several, first, writable=False)
     yield valid("100-segments", *[Segment()] * 100, writable=False)
     rule = "An appended segment MUST follow a segment whose footer has the checksum that it records"
     stranger = _segment({"footer.previous": flip}, appended=True)
