@@ -5,7 +5,6 @@ from .chunks import (
     CHUNK_SIZE,
     CODEC_RAW,
     Chunk,
-    check_filter,
     check_stored_size,
     contiguous_start,
     decode_chunk,
@@ -15,6 +14,7 @@ from .chunks import (
 from .conventions import require_zeros, xxh64, xxh128
 from .descriptor import read_descriptor
 from .errors import CorruptError, require
+from .filters import check_filter
 from .footer import FOOTER_SIZE, Footer, parse_footer, segment_size_for
 from .index import Index, read_index
 from .records import (
@@ -114,7 +114,8 @@ def _take_framed_payload(cursor: Cursor, filter_number: int) -> tuple[list[Chunk
         chunk = Chunk(record.hash, cursor.offset, record.stored_size, record.codec)
         check_stored_size(chunk, record.decoded_size)
         check_filter(filter_number)
-        decoded = decode_chunk(chunk, cursor.take(chunk.stored_size), record.decoded_size)
+        stored = cursor.take(chunk.stored_size)
+        decoded = decode_chunk(chunk, stored, record.decoded_size, filter_number)
         chunks.append(chunk)
         decoded_hashes.append(xxh128(decoded))
     end = _as_end_record(record)

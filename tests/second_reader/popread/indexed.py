@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import limits
-from .chunks import check_filter, decode_chunk, decoded_chunk_sizes, payload_digest
+from .chunks import decode_chunk, decoded_chunk_sizes, payload_digest
 from .conventions import xxh128
 from .errors import require
+from .filters import check_filter
 from .index import read_index
 from .probe import Segment, probe
 from .section import Section, section_with_bytes
@@ -28,7 +29,7 @@ class OpenSegment:
         for chunk, size in zip(holder.chunks, decoded_chunk_sizes(holder.size), strict=True):
             check_filter(holder.storage.filter)
             stored = self.source.read_at(self.start + chunk.offset, chunk.stored_size)
-            yield decode_chunk(chunk, stored, size)
+            yield decode_chunk(chunk, stored, size, holder.storage.filter)
 
     def recompute_digest(self, section: Section) -> bytes:
         digest = payload_digest(map(xxh128, self.load(section)), section.size)
