@@ -47,6 +47,10 @@ def _sound() -> Iterator[Case]:
     # Spelt out as in the specification, and not by the code that makes the other cases.
     stored = planes.joined(b"\x00\x81" * 99, zstandard.compress(b"\x7f\x80" * 99))
     yield valid("planes-example", _section(b"\x80\x3f\x40\xc0" * 99, changes={"stored": stored}))
+    spelt = "CD00", "CC00", "9881", "7B80"
+    stored = planes.joined(*(zstandard.compress(bytes.fromhex(plane) * 99) for plane in spelt))
+    values = struct.pack("<2f", 0.1, -3) * 99
+    yield valid("planes-example-f32", _section(values, 2, changes={"stored": stored}))
 
 
 def _unsound() -> Iterator[Case]:
