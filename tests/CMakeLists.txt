@@ -3,7 +3,7 @@ include(GoogleTest)
 set(POPPACK_LEAK_OPTIONS
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${CMAKE_CURRENT_SOURCE_DIR}/opencl/leaks.supp'")
 
-# The tests use the public API alone, so they run against the static and the shared library.
+# The tests link to the public API alone, so they run against the static and the shared library.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(poppack_test_support STATIC ${sources})
 poppack_configure(poppack_test_support)
@@ -42,6 +42,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 add_executable(poppack_tests ${sources})
 poppack_configure(poppack_tests)
+target_include_directories(poppack_tests PRIVATE "${PROJECT_SOURCE_DIR}/src")  # For what is inline.
 target_link_libraries(poppack_tests PRIVATE poppack_test_support)
 set_target_properties(poppack_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/cpu_quota.hpp"
+
 namespace poppack::detail {
 namespace {
 
@@ -94,6 +96,17 @@ class Pipeline {
   bool stopped_ = false;
 };
 
+// Read once, as it takes longer than a small load. A static's guard could be left held by a fork.
+unsigned knownCpuQuota() noexcept {
+  static std::atomic<unsigned> known = 0;
+  try {
+    if (known == 0) known = cpuQuota("/");
+    return known;
+  } catch (const std::bad_alloc&) {
+    return 1;
+  }
+}
+
 }  // namespace
 
 unsigned resolveThreads(unsigned requested) noexcept {
@@ -101,9 +114,10 @@ unsigned resolveThreads(unsigned requested) noexcept {
   constexpr unsigned kMost = 1024;
   if (requested != 0) return std::min(requested, kMost);
   cpu_set_t cpus;
+  const unsigned most = std::min(knownCpuQuota(), kMostByDefault);
   // The call fails only where there are more CPUs than the set can hold.
-  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return kMostByDefault;
-  return std::min(static_cast<unsigned>(CPU_COUNT(&cpus)), kMostByDefault);
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return most;
+  return std::min(static_cast<unsigned>(CPU_COUNT(&cpus)), most);
 }
 
 void parallelFor(std::size_t count, unsigned threads, const Task& task) {

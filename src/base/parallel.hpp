@@ -6,7 +6,7 @@
 // Threads live for one call. With no pool there is nothing to shut down or to break at a fork.
 namespace poppack::detail {
 
-/// `requested`, or for 0 the CPUs that this process may use, up to 16.
+/// `requested`, or for 0 the CPUs that this process may use, by affinity and quota, up to 16.
 unsigned resolveThreads(unsigned requested) noexcept;
 
 /// `worker` is below the thread count, and no two running tasks have the same. The caller is 0.
