@@ -22,6 +22,8 @@ target_include_directories(poppack PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}")
 target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads)
+# Has the marked loops vectorised at -O2 too. It links nothing.
+target_compile_options(poppack PRIVATE -fopenmp-simd)
 target_compile_definitions(poppack PRIVATE
   POPPACK_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${POPPACK_XXHASH_DISPATCH}>:POPPACK_XXHASH_DISPATCH>

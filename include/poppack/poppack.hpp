@@ -8,6 +8,7 @@
 #include "poppack/probe.hpp"
 #include "poppack/reader.hpp"
 #include "poppack/rewrite.hpp"
+#include "poppack/staging.hpp"
 #include "poppack/stream_reader.hpp"
 #include "poppack/weights.hpp"
 #include "poppack/writer.hpp"

@@ -39,6 +39,11 @@ struct ReaderOptions {
   bool allowTornTail = false;
   /// Hands out payload bytes without checking them. Structure is still checked.
   bool skipPayloadVerification = false;
+  /// Reads paths past the page cache, with O_DIRECT: faster if the file is not cached, and slower
+  /// if it is. With `threads` 0, at least 8 reads are then in flight. Where the system refuses,
+  /// this warns and reads as usual. It does not apply to views, StreamReader, verify() or
+  /// recover().
+  bool directIo = false;
   Limits limits{};
   /// Told of each further run of payload bytes read, on the calling thread. Throw to give up.
   std::function<void(std::uint64_t bytes)> onProgress{};

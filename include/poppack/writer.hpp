@@ -22,7 +22,8 @@ class WriterCore;
 struct OpenSection;
 }  // namespace detail
 
-/// Compressed payloads are smaller, but load more slowly and cannot be mapped.
+/// Compressed payloads are smaller, but load more slowly and cannot be mapped. Floats in tensors
+/// and feeds are first cut into byte planes, where that makes them smaller still.
 enum class Compression { None, Zstd };
 
 struct WriterOptions {

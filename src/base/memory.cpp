@@ -81,7 +81,7 @@ std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes) {
   std::uint64_t total = 0;
   for (const std::uint64_t size : sizes) {
     if (!fitsWithin(total, size, kImpossibleSize)) failAllocation(size);
-    total += alignUp(size, kBufferAlignment);
+    total = alignUp(total, bufferAlignmentFor(size)) + size;
   }
   std::vector<Buffer> buffers;
   buffers.reserve(sizes.size());
@@ -92,10 +92,11 @@ std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes) {
       buffers.emplace_back(size);
       continue;
     }
+    offset = alignUp(offset, bufferAlignmentFor(size));
     std::byte* data = arena->claim(offset, size);
     const auto release = [arena, offset, size](void*) { arena->release(offset, size); };
     buffers.emplace_back(MutableBytes(data, size), std::shared_ptr<void>(data, release));
-    offset += alignUp(size, kBufferAlignment);
+    offset += size;
   }
   return buffers;
 }

@@ -33,6 +33,9 @@ bool equalBytes(Bytes a, Bytes b) noexcept;
 /// Fresh, untouched address space that starts on a huge page and is unmapped with its last owner.
 std::shared_ptr<std::byte> reserveAligned(std::size_t size, int protection);
 
+/// Where a buffer starts among others: a large one on a page, so that a direct read can fill it.
+constexpr std::size_t bufferAlignmentFor(std::uint64_t size) { return size >= kMiB ? 4096 : 64; }
+
 /// A buffer for each size, packed together so that small ones share huge pages. A page is given
 /// back when the last buffer on it goes.
 std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes);

@@ -1,15 +1,44 @@
 #include "codec/chunk_codec.hpp"
 
-#include <zstd.h>
+#include <array>
 
 #include "base/fail.hpp"
+#include "codec/byte_planes.hpp"
 
 namespace poppack::detail {
+namespace {
 
-void checkLevel(int level) {
-  if (level < 1 || level > ZSTD_maxCLevel()) {
-    fail(ErrorCode::InvalidArgument, "the compression level is ", level, ", not 1 to ",
-         ZSTD_maxCLevel());
+using PlaneSize = std::uint32_t;
+
+// Above this level the user wants size more than speed, and no guess is made.
+constexpr int kHighestQuickLevel = 3;
+
+std::size_t widthOf(Filter filter) {
+  return filter == Filter::None ? 0 : std::size_t{1} << static_cast<int>(filter);
+}
+
+// A smaller saving is not worth decoding for.
+bool savesEnough(Bytes stored, Bytes decoded) {
+  return stored.size() < decoded.size() - decoded.size() / 64;
+}
+
+Bytes takeFront(Bytes& bytes, std::size_t size) {
+  require(size <= bytes.size(), "ends inside its planes");
+  return std::exchange(bytes, bytes.subspan(size)).first(size);
+}
+
+}  // namespace
+
+Filter filterFor(const ElementType& type) noexcept {
+  switch (type.standard().value_or(ElementType::U8)) {
+    case ElementType::F16:
+    case ElementType::BF16:
+    case ElementType::C32: return Filter::Float16;
+    case ElementType::F32:
+    case ElementType::C64: return Filter::Float32;
+    case ElementType::F64:
+    case ElementType::C128: return Filter::Float64;
+    default: return Filter::None;
   }
 }
 
@@ -18,36 +47,83 @@ void checkDecodable(Filter filter, Codec codec) {
     fail(ErrorCode::Unsupported, "uses ", what, ' ', static_cast<int>(value),
          ", which needs a newer Poppack");
   };
-  if (filter != Filter::None) refuse("filter", filter);
-  if (codec != Codec::Raw && codec != Codec::Zstd) refuse("codec", codec);
+  if (filter > Filter::Float64) refuse("filter", filter);
+  if (codec > Codec::Planes) refuse("codec", codec);
 }
 
-EncodedChunk ChunkEncoder::encode(Bytes chunk, int level, Scratch& scratch) {
-  if (!context_) context_.reset(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  if (!context_) throw std::bad_alloc();
-  const MutableBytes out = scratch.get(ZSTD_compressBound(chunk.size()));
-  const std::size_t size =
-      ZSTD_compressCCtx(context_.get(), out.data(), out.size(), chunk.data(), chunk.size(), level);
-  // With a valid level and room for the worst case, only an allocation can fail.
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  // A saving under 1/64 is not worth decoding for.
-  if (size >= chunk.size() - chunk.size() / 64) return {Codec::Raw, chunk};
-  return {Codec::Zstd, out.first(size)};
-}
-
-void ChunkDecoder::decode(const EncodedChunk& chunk, MutableBytes out) {
-  if (chunk.codec == Codec::Raw) return copyBytes(chunk.stored, out.data());
-  if (!context_) context_.reset(ZSTD_createDCtx(), ZSTD_freeDCtx);
-  if (!context_) throw std::bad_alloc();
-  const std::size_t size = ZSTD_decompressDCtx(context_.get(), out.data(), out.size(),
-                                               chunk.stored.data(), chunk.stored.size());
-  if (ZSTD_isError(size) != 0) {
-    fail(ErrorCode::Corrupt, "does not decode: ", ZSTD_getErrorName(size));
+EncodedChunk ChunkEncoder::encode(Bytes chunk, Filter filter, int level, Scratch& scratch) {
+  const std::size_t width = widthOf(filter);
+  EncodedChunk best;
+  if (width == 0 || chunk.size() % width != 0) {
+    best = {Codec::Zstd, zstd_.compress(chunk, level, scratch)};
+  } else {
+    best = {Codec::Planes, encodePlanes(chunk, width, scratch)};
+    if (mayBeatPlanes(chunk, best.stored.size(), level)) {
+      const Bytes plain = zstd_.compress(chunk, level, trial_);
+      if (plain.size() < best.stored.size()) {
+        std::swap(scratch, trial_);
+        best = {Codec::Zstd, plain};
+      }
+    }
   }
-  require(
-      ZSTD_findFrameCompressedSize(chunk.stored.data(), chunk.stored.size()) == chunk.stored.size(),
-      "is more than one zstd frame");
-  require(size == out.size(), "decodes to ", size, " bytes, not ", out.size());
+  return savesEnough(best.stored, chunk) ? best : EncodedChunk{Codec::Raw, chunk};
+}
+
+Bytes ChunkEncoder::encodePlanes(Bytes chunk, std::size_t width, Scratch& scratch) {
+  const std::size_t count = chunk.size() / width;
+  const MutableBytes planes = planes_.get(chunk.size());
+  splitPlanes(chunk, width, planes.data());
+  const MutableBytes out = scratch.get(chunk.size() + width * sizeof(PlaneSize));
+  std::size_t used = 0;
+  for (std::size_t k = 0; k < width; ++k) {
+    const Bytes plane = planes.subspan(k * count, count);
+    const Bytes coded = zstd_.entropyCode(plane, trial_);
+    const Bytes stored = savesEnough(coded, plane) ? coded : plane;
+    copyBytes(std::array{static_cast<PlaneSize>(stored.size())}, out.data() + used);
+    copyBytes(stored, out.data() + used + sizeof(PlaneSize));
+    used += sizeof(PlaneSize) + stored.size();
+  }
+  return out.first(used);
+}
+
+// Whole floats repeat in tensors that are very sparse, tiled or of few values, and zstd alone does
+// better there. It is several times slower than planes, so it is tried on a sample first.
+bool ChunkEncoder::mayBeatPlanes(Bytes chunk, std::size_t planesSize, int level) {
+  constexpr std::size_t kSampleShare = 8;
+  const bool isMostlyEmpty = planesSize < chunk.size() / 4;
+  if (level > kHighestQuickLevel || chunk.size() < 32 * kKiB || isMostlyEmpty) return true;
+  const Bytes sample = chunk.first(chunk.size() / kSampleShare);
+  // With a margin, since a sample has fewer repeats than the whole.
+  return zstd_.compress(sample, level, trial_).size() * kSampleShare < planesSize + planesSize / 16;
+}
+
+void ChunkDecoder::decode(const EncodedChunk& chunk, Filter filter, MutableBytes out) {
+  switch (chunk.codec) {
+    case Codec::Raw: return copyBytes(chunk.stored, out.data());
+    case Codec::Zstd: return zstd_.decompress(chunk.stored, out);
+    case Codec::Planes: return decodePlanes(chunk.stored, widthOf(filter), out);
+  }
+}
+
+void ChunkDecoder::decodePlanes(Bytes stored, std::size_t width, MutableBytes out) {
+  require(width != 0, "has planes, but its section has no filter");
+  require(out.size() % width == 0, "has planes, but is not a whole number of elements");
+  const std::size_t count = out.size() / width;
+  const MutableBytes room = planes_.get(out.size());
+  PlaneStarts planes{};
+  for (std::size_t k = 0; k < width; ++k) {
+    PlaneSize size = 0;
+    copyBytes(takeFront(stored, sizeof size), reinterpret_cast<std::byte*>(&size));
+    require(size != 0 && size <= count, "has a plane of ", size, " bytes for ", count, " elements");
+    const Bytes plane = takeFront(stored, size);
+    planes[k] = plane.data();
+    if (size == count) continue;
+    const MutableBytes decoded = room.subspan(k * count, count);
+    zstd_.decompress(plane, decoded);
+    planes[k] = decoded.data();
+  }
+  require(stored.empty(), "has bytes after its last plane");
+  joinPlanes(planes, width, out);
 }
 
 }  // namespace poppack::detail

@@ -21,8 +21,8 @@ inline void checkChunk(const ChunkPlace& place, const Hash& found, const Chunk& 
 }
 
 inline void decodeChunk(const ChunkPlace& place, ChunkDecoder& decoder, const EncodedChunk& chunk,
-                        MutableBytes out) {
-  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, out); });
+                        Filter filter, MutableBytes out) {
+  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, filter, out); });
 }
 
 }  // namespace poppack::detail

@@ -26,6 +26,7 @@ EncodeQueue::EncodeQueue(SegmentEncoder& encoder, const WriterOptions& options)
 void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info,
                                bool compress) {
   compress_ = compress;
+  filter_ = record.filter;
   steps_.push_back({.start = Start{record, info}});
 }
 
@@ -82,6 +83,7 @@ void EncodeQueue::pushChunk(std::size_t size, const std::byte* data, std::uint64
   step.chunk = data;
   step.fetchOffset = fetchOffset;
   step.compress = compress_;
+  step.filter = filter_;
 }
 
 void EncodeQueue::pushStaged() {
@@ -118,7 +120,7 @@ void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsig
   slot.result = {{Codec::Raw, decoded}, static_cast<std::uint32_t>(decoded.size()), hash, hash};
   if (!step.compress) return;
   auto& encoded = slot.result.encoded;
-  encoded = chunkEncoders_[worker].encode(decoded, options_.level, slot.compressed);
+  encoded = chunkEncoders_[worker].encode(decoded, step.filter, options_.level, slot.compressed);
   if (encoded.codec != Codec::Raw) slot.result.storedHash = hash128(encoded.stored);
 }
 

@@ -43,6 +43,7 @@ class EncodeQueue {
     const std::byte* chunk = nullptr;  // If null, the chunk is fetched.
     std::uint64_t fetchOffset = 0;
     bool compress = false;
+    Filter filter = Filter::None;
     bool ends = false;
   };
 
@@ -66,6 +67,7 @@ class EncodeQueue {
   std::vector<Slot> slots_;
   std::vector<ChunkEncoder> chunkEncoders_;
   bool compress_ = false;
+  Filter filter_ = Filter::None;
   // Copies of bytes that the caller has taken back. [0, staged_) belongs to steps, and the
   // `partial_` bytes after that are the start of the next chunk.
   Buffer staging_;

@@ -8,8 +8,7 @@
 #include "base/hashing.hpp"
 #include "base/parallel.hpp"
 #include "container/chunk_check.hpp"
-#include "container/segment.hpp"
-#include "io/input.hpp"
+#include "container/pieces.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -17,131 +16,8 @@ namespace {
 // Threads that meet on a huge page both clear it, so tasks are large until the work runs low.
 constexpr std::size_t kLargestTask = 32 * kMiB;
 constexpr std::size_t kCheckTask = 4 * kMiB;
-
-// The part of one chunk that one request wants.
-struct Piece {
-  const Section* section;
-  const Segment* segment;
-  const Chunk* chunk;
-  std::uint32_t number;  // Of the chunk, in its payload.
-  std::uint32_t decodedSize;
-  std::uint32_t skipped;  // Decoded bytes before `out`.
-  MutableBytes out;
-
-  std::uint64_t fileOffset() const { return segment->start + chunk->offset; }
-  bool isWhole() const { return out.size() == decodedSize; }
-  bool landsInPlace() const { return isWhole() && chunk->codec == Codec::Raw; }
-};
-
-// Requests that want parts of one chunk are neighbours, and only the first of them reads it.
-bool readsItsChunk(std::span<const Piece> pieces, std::size_t i) {
-  return i == 0 || pieces[i].chunk != pieces[i - 1].chunk;
-}
-
-std::size_t decodedSizeOf(std::span<const Piece> pieces) {
-  std::size_t size = 0;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    if (readsItsChunk(pieces, i)) size += pieces[i].decodedSize;
-  }
-  return size;
-}
-
-// The end of the longest run from `begin` that has one source and about `size` decoded bytes.
-std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size_t size) {
-  std::size_t end = begin;
-  for (std::size_t taken = 0; end < pieces.size(); ++end) {
-    if (!readsItsChunk(pieces, end)) continue;
-    if (taken >= size || pieces[end].segment->source != pieces[begin].segment->source) break;
-    taken += pieces[end].decodedSize;
-  }
-  return end;
-}
-
-// One thread's working memory.
-class Worker {
- public:
-  void load(std::span<const Piece> pieces) {
-    for (std::size_t begin = 0, end = 0; begin < pieces.size(); begin = end) {
-      end = endOfRun(pieces, begin, kChunkSize);
-      loadBatch(pieces.subspan(begin, end - begin));
-    }
-  }
-
- private:
-  void loadBatch(std::span<const Piece> batch) {
-    read(batch);
-    auto stored = reads_.begin();
-    Bytes decoded;
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Piece& piece = batch[i];
-      if (readsItsChunk(batch, i)) {
-        decoded = withContext([&] { return contextOf(*piece.section); },
-                              [&] { return decode(piece, stored++->out); });
-      }
-      if (decoded.data() == piece.out.data()) continue;
-      copyBytes(decoded.subspan(piece.skipped, piece.out.size()), piece.out.data());
-    }
-  }
-
-  void read(std::span<const Piece> batch) {
-    // Nothing is stored larger than it decodes, and pages that are never touched cost nothing.
-    const bool needsRoom = !std::ranges::all_of(batch, &Piece::landsInPlace);
-    MutableBytes room = stored_.get(needsRoom ? decodedSizeOf(batch) : 0);
-    reads_.clear();
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (!readsItsChunk(batch, i)) continue;
-      const Piece& piece = batch[i];
-      const std::size_t size = piece.chunk->storedSize;
-      reads_.push_back({piece.fileOffset(), piece.landsInPlace() ? piece.out : take(room, size)});
-    }
-    const auto context = [&] {
-      return contextOf(*batch.front().section) +
-             (batch.back().section != batch.front().section ? ", or one just after it" : "");
-    };
-    withContext(context, [&] { batch.front().segment->source->read(reads_); });
-  }
-
-  static MutableBytes take(MutableBytes& room, std::size_t size) {
-    return std::exchange(room, room.subspan(size)).first(size);
-  }
-
-  // The whole chunk, checked: in the piece's own destination where it can be.
-  Bytes decode(const Piece& piece, Bytes stored) {
-    const ChunkPlace place{piece.number, piece.fileOffset()};
-    if (!piece.segment->options->skipPayloadVerification) {
-      checkChunk(place, hash128(stored), *piece.chunk);
-    }
-    if (piece.chunk->codec == Codec::Raw) return stored;
-    const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
-    decodeChunk(place, decoder_, {piece.chunk->codec, stored}, to);
-    return to;
-  }
-
-  std::vector<ReadRequest> reads_;
-  Scratch stored_;
-  Scratch decoded_;
-  ChunkDecoder decoder_;
-};
-
-void addPieces(const LoadRequest& request, std::vector<Piece>& pieces) {
-  const Section& section = request.section;
-  checkRange(section, request.offset, request.out.size());
-  const Segment& segment = *Access::segment(section);
-  const std::span<const Chunk> chunks = segment.index.chunksOf(Access::number(section));
-  const Filter filter = segment.index.payloadOwner(Access::number(section)).filter;
-  for (std::size_t done = 0; done < request.out.size();) {
-    const auto number = static_cast<std::uint32_t>((request.offset + done) / kChunkSize);
-    const auto skipped = static_cast<std::uint32_t>((request.offset + done) % kChunkSize);
-    const auto decodedSize = static_cast<std::uint32_t>(decodedChunkSize(section.size(), number));
-    const std::size_t size =
-        std::min<std::size_t>(decodedSize - skipped, request.out.size() - done);
-    withContext([&] { return contextOf(section); },
-                [&] { checkDecodable(filter, chunks[number].codec); });
-    pieces.push_back({&section, &segment, &chunks[number], number, decodedSize, skipped,
-                      request.out.subspan(done, size)});
-    done += size;
-  }
-}
+// Nothing reads ahead of a direct read, and its thread sleeps meanwhile.
+constexpr unsigned kDirectReadsInFlight = 8;
 
 // Counts on any thread, and reports on the caller's.
 class Progress {
@@ -164,23 +40,20 @@ class Progress {
 
 }  // namespace
 
-void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size) {
-  if (fitsWithin(offset, size, section.size())) return;
-  failAt(section, ErrorCode::InvalidArgument,
-         concat(size, " bytes from offset ", offset, " go past its end, at ", section.size()));
+unsigned loadThreads(const ReaderOptions& options) noexcept {
+  const unsigned threads = resolveThreads(options.threads);
+  return options.directIo && options.threads == 0 ? std::max(threads, kDirectReadsInFlight)
+                                                  : threads;
 }
 
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options) {
   std::vector<Piece> pieces;
   pieces.reserve(requests.size());
-  for (const LoadRequest& request : requests) addPieces(request, pieces);
-  const auto place = [](const Piece& piece) {
-    return std::tuple(piece.segment->position, piece.segment->source.get(), piece.fileOffset());
-  };
-  if (!std::ranges::is_sorted(pieces, {}, place)) std::ranges::sort(pieces, {}, place);
+  for (const auto& [section, out, offset] : requests) addPieces(section, offset, out, pieces);
+  sortInFileOrder(pieces);
 
   const std::size_t total = decodedSizeOf(pieces);
-  const unsigned threads = total >= 2 * kChunkSize ? resolveThreads(options.threads) : 1;
+  const unsigned threads = total >= 2 * kChunkSize ? loadThreads(options) : 1;
   std::vector<std::size_t> bounds{0};
   for (std::size_t left = total; left != 0;) {
     const std::size_t begin = bounds.back();
@@ -189,7 +62,7 @@ void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& option
     left -= decodedSizeOf(std::span(pieces).subspan(begin, bounds.back() - begin));
   }
 
-  std::vector<Worker> workers(threads);
+  std::vector<PieceLoader> workers(threads);
   Progress progress(options);
   parallelFor(bounds.size() - 1, threads, [&](std::size_t task, unsigned worker) {
     const auto mine = std::span(pieces).subspan(bounds[task], bounds[task + 1] - bounds[task]);

@@ -69,7 +69,8 @@ void PayloadDecoder::decode(std::size_t number, unsigned worker) {
   if (section_->record.layout == Layout::Contiguous) chunk.hash = StoredHash::of(item.decodedHash);
   checkChunk(place, item.decodedHash, chunk);
   if (chunk.codec == Codec::Raw || undecodable_) return;
-  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, item.decoded);
+  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, section_->record.filter,
+              item.decoded);
   item.decodedHash = hash128(item.decoded);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "container/loader.hpp"
-#include "container/segment.hpp"
+#include "container/pieces.hpp"
 
 namespace poppack {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "base/parallel.hpp"
-#include "io/file_source.hpp"
+#include "io/direct_source.hpp"
 #include "io/input.hpp"
 #include "poppack/log.hpp"
 
@@ -29,6 +29,12 @@ std::shared_ptr<const Source> afterAppend(const std::shared_ptr<const FileSource
   auto current = std::make_shared<FileSource>(source->file(), source->name());
   source->file()->unlock();
   return current;
+}
+
+std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& source,
+                                         const ReaderOptions& options) {
+  const auto file = std::dynamic_pointer_cast<const FileSource>(source);
+  return file && options.directIo ? bypassingCache(file) : source;
 }
 
 }  // namespace
@@ -70,7 +76,7 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
     std::shared_ptr<const Source> source = openSource(input);
     for (bool retried = false;; retried = true) {
       try {
-        return readSegments(source, source->size(), options, firstPosition);
+        return readSegments(asAskedFor(source, *options), source->size(), options, firstPosition);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::Truncated) throw;
         const auto file = std::dynamic_pointer_cast<const FileSource>(source);
@@ -87,7 +93,7 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
       const std::uint64_t end = endOfWholeSegments(source, options->limits);
       logWarning(
           concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
-      return readSegments(source, end, options, firstPosition);
+      return readSegments(asAskedFor(source, *options), end, options, firstPosition);
     }
   });
 }

@@ -80,6 +80,9 @@ SectionId WriterCore::begin(const SectionInfo& info, const SectionOptions& optio
   const bool compress = options.compression.value_or(options_.compression) != Compression::None;
   SectionRecord record{.layout = size && !compress ? Layout::Contiguous : Layout::Framed};
   if (record.layout == Layout::Contiguous) record.size = *size;
+  if (compress && (info.kind() == Kind::Tensor || info.kind() == Kind::Feed)) {
+    record.filter = filterFor(info.tensorInfo().type);
+  }
   refusing(info, [&] {
     record.alignmentLog2 = alignmentLog2(options.alignment.value_or(options_.alignment));
     if (!size) return;

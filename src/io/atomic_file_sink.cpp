@@ -19,10 +19,6 @@ std::string newTemporaryName() {
   return concat(".poppack-", std::hex, random(), random(), ".tmp");
 }
 
-std::string procPath(const File& file) {
-  return "/proc/self/fd/" + std::to_string(file.descriptor());
-}
-
 }  // namespace
 
 AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& target,
@@ -41,7 +37,7 @@ AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& ta
   // The umask applies to a new file. A replacement stays private until it has the old mode.
   const mode_t mode = replaced_ ? 0600 : 0666;
   file_ = File::tryOpenAt(directory_.descriptor(), ".", O_TMPFILE | O_WRONLY, mode);
-  if (file_.isOpen() && ::access(procPath(file_).c_str(), F_OK) == 0) return;
+  if (file_.isOpen() && ::access(file_.pathOfDescriptor().c_str(), F_OK) == 0) return;
 
   std::string temporary = newTemporaryName();
   file_ = File::tryOpenAt(directory_.descriptor(), temporary.c_str(), O_CREAT | O_EXCL | O_WRONLY,
@@ -73,7 +69,7 @@ void AtomicFileSink::commit() {
   }
   if (temporaryName_.empty()) {
     std::string temporary = newTemporaryName();
-    if (::linkat(AT_FDCWD, procPath(file_).c_str(), directory, temporary.c_str(),
+    if (::linkat(AT_FDCWD, file_.pathOfDescriptor().c_str(), directory, temporary.c_str(),
                  AT_SYMLINK_FOLLOW) != 0) {
       failSystem("name the new file");
     }
@@ -86,8 +82,9 @@ void AtomicFileSink::commit() {
   }
   temporaryName_.clear();
   if (sync_) {
-    // A directory that may be written but not listed cannot be synced.
     const File listable = File::tryOpenAt(directory, ".", O_RDONLY | O_DIRECTORY, 0);
+    // A directory that may be written but not listed cannot be synced.
+    if (!listable.isOpen() && errno != EACCES) failSystem("sync its directory");
     if (listable.isOpen()) listable.sync();
   }
 }

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "poppack/buffer.hpp"
@@ -32,6 +33,8 @@ class File {
 
   int descriptor() const noexcept { return descriptor_; }
   bool isOpen() const noexcept { return descriptor_ >= 0; }
+  /// Leads to this very file, even if it has no name or another has taken it.
+  std::string pathOfDescriptor() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
   struct stat status() const;
   std::uint64_t size() const { return static_cast<std::uint64_t>(status().st_size); }
 

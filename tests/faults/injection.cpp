@@ -19,6 +19,8 @@ namespace {
 std::atomic<bool> armed = false;
 std::atomic<Fault> planned = Fault::IoError;
 std::atomic<std::int64_t> callsLeft = 0;
+std::atomic<bool> syncFailed = false;
+std::atomic<int> syncsDone = 0;
 
 // What a call does, which decides the faults that it can meet.
 enum Trait : unsigned { kSystem = 1, kWaits = 2, kTransfers = 4, kTakesRoom = 8, kAllocates = 16 };
@@ -83,6 +85,8 @@ int failOrOpen(int directory, const char* path, int flags, std::va_list rest) {
 Injection::Injection(Fault fault, std::int64_t nth) {
   planned = fault;
   callsLeft = nth;
+  syncFailed = false;
+  syncsDone = 0;
   armed = true;
 }
 
@@ -93,6 +97,8 @@ Injection::~Injection() {
 }
 
 bool Injection::fired() { return callsLeft <= 0; }
+bool Injection::failedASync() { return syncFailed; }
+int Injection::syncs() { return syncsDone; }
 
 // Each takes the place of the function that its label names.
 ssize_t faultyRead(int file, void* data, std::size_t size) __asm__("read");
@@ -159,7 +165,13 @@ int faultyClose(int file) {
   return strikes(kSystem | kWaits | kTakesRoom) ? -1 : result;
 }
 
-int faultyFsync(int file) { return failOrCall(kWaits | kTakesRoom, "fsync", file); }
+int faultyFsync(int file) {
+  const int result = failOrCall(kWaits | kTakesRoom, "fsync", file);
+  if (result != 0) syncFailed = true;
+  if (result == 0) ++syncsDone;
+  return result;
+}
+
 int faultyFlock(int file, int operation) { return failOrCall(kWaits, "flock", file, operation); }
 int faultyFtruncate(int file, off_t size) { return failOrCall(kWaits, "ftruncate", file, size); }
 int faultyFchmod(int file, mode_t mode) { return failOrCall(0, "fchmod", file, mode); }

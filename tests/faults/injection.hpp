@@ -24,6 +24,10 @@ class Injection {
 
   /// Whether the latest one struck.
   static bool fired();
+  /// Whether it made an fsync fail.
+  static bool failedASync();
+  /// How many succeeded since it began.
+  static int syncs();
 };
 
 }  // namespace poppack::test

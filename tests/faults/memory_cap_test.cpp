@@ -42,19 +42,21 @@ bool refusedOnItsMerits(const std::function<void()>& work) {
 }
 
 bool readEveryWay(const std::string& file) {
+  // The default is within the cap, and so would not show a size that was believed.
+  const ReaderOptions options{.limits = {.maxDescriptorSize = 1 << 30}};
   refusedOnItsMerits([&] {
-    const Reader reader(memory(file));
+    const Reader reader(memory(file), options);
     reader.load(reader.sections());
   });
   refusedOnItsMerits([&] {
-    StreamReader reader(memory(file));
+    StreamReader reader(memory(file), options);
     while (reader.next()) reader.load();
   });
   refusedOnItsMerits([&] {
     std::ostringstream out;
     recover(memory(file), out);
   });
-  return refusedOnItsMerits([&] { verify(memory(file)); });
+  return refusedOnItsMerits([&] { verify(memory(file), options); });
 }
 
 TEST_F(MemoryCap, AHugeNumberInAnyFieldIsNotBelieved) {
@@ -70,7 +72,7 @@ TEST_F(MemoryCap, AHugeNumberInAnyFieldIsNotBelieved) {
   const auto indexStart = file.get<std::uint64_t>(file.footer() + 32);
   capped([&] {
     int refused = 0;
-    for (std::size_t at = 16; at + 4 <= sound.size(); ++at) {
+    for (std::size_t at = 12; at + 4 <= sound.size(); ++at) {
       if (at == file.indexRecord() + 40) at = indexStart;
       // Just within the limits on a descriptor, an index and a payload, and past them all.
       for (const std::uint32_t claim : {(1U << 26) - 8, (1U << 30) - 8, 0xffU, UINT32_MAX}) {
@@ -81,7 +83,7 @@ TEST_F(MemoryCap, AHugeNumberInAnyFieldIsNotBelieved) {
     EXPECT_GT(refused, 2000);
   });
   RecordProperty("faults",
-                 static_cast<int>(4 * (file.indexRecord() + 21 + sound.size() - indexStart)));
+                 static_cast<int>(4 * (file.indexRecord() + 25 + sound.size() - indexStart)));
 }
 
 TEST_F(MemoryCap, APayloadLargerThanMemoryIsVerifiedAndRefusedByALimit) {

@@ -41,12 +41,16 @@ std::string smallFile() {
 }
 
 Operation writing() {
-  return onFile(smallFile(), [](const fs::path& path) { finish(Writer(path, {.sync = true})); });
+  Operation operation =
+      onFile(smallFile(), [](const fs::path& path) { finish(Writer(path, {.sync = true})); });
+  operation.syncs = 2;  // The file, and its folder.
+  return operation;
 }
 
 Operation appending() {
   Operation operation = onFile(
       smallFile(), [](const fs::path& path) { finish(Writer::append(path, {.sync = true})); });
+  operation.syncs = 2;  // Before the footer, and after.
   operation.mayLeaveTornTail = true;
   return operation;
 }
@@ -63,6 +67,22 @@ Operation loadingAndSavingInParallel() {
     Writer out(path, {.compression = Compression::Zstd, .level = 1, .threads = 3});
     out.addOpaque({.name = "loaded"}, section.load());
     out.addOpaque({.name = "viewed"}, section.view(2 * kMiB));
+    out.close();
+  });
+}
+
+// A direct read that fails is tried again through the page cache.
+Operation loadingDirectlyAndSavingPlanes() {
+  const TensorInfo info{ElementType::F32, {kMiB / 4 + 1}};
+  const auto fill = [&](Writer& out) { out.addTensor("w", info, weights(kMiB + 4, 4)); };
+  return onFile(fileOf(fill), [info](const fs::path& path) {
+    const std::vector sections = Reader(path, {.threads = 2, .directIo = true}).sections();
+    Writer out(path, {.compression = Compression::Zstd, .threads = 1});
+    SectionWriter copy = out.beginTensor({.name = "w"}, info);
+    Buffer staging(2 * kMiB);
+    readThrough(sections, staging, [&](std::span<const StagedRange> ranges) {
+      for (const StagedRange& range : ranges) copy.write(range.bytes);
+    });
     out.close();
   });
 }
@@ -111,6 +131,7 @@ const std::map<std::string, Operation (*)()> kOperations{
     {"Append", appending},
     {"Repack", repacking},
     {"Parallel", loadingAndSavingInParallel},
+    {"Staged", loadingDirectlyAndSavingPlanes},
 #ifdef POPPACK_WITH_CACHE
     {"CacheReplace", replacingAnEntry},
     {"CacheCompile", compilingIntoANewCache},

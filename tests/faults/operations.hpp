@@ -12,6 +12,8 @@ struct Operation {
   std::function<bool(const fs::path&)> run;
   /// What a user would then find.
   std::function<std::string(const fs::path&)> observe;
+  /// How many fsyncs must have succeeded before it may say so.
+  int syncs = 0;
   /// It copes with storage that fails, and does not throw.
   bool absorbsIoErrors = false;
   /// If it cannot clean up, the old content is followed by part of the new.

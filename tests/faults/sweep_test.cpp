@@ -48,6 +48,10 @@ class Sweep : public testing::TestWithParam<std::string> {
       outcome.error = ErrorCode::OutOfMemory;
     }
     outcome.fired = Injection::fired();
+    if (outcome.succeeded) {
+      EXPECT_GE(Injection::syncs(), operation.syncs) << "call " << nth;
+      EXPECT_FALSE(Injection::failedASync() && fault != Fault::Interrupted) << "call " << nth;
+    }
     return outcome;
   }
 

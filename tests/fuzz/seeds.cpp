@@ -1,6 +1,7 @@
 // Writes each target's first inputs to a folder of its name, within the folder given.
 
 #include <array>
+#include <random>
 
 #include "fuzz/harness.hpp"
 #include "fuzz/reseal.hpp"
@@ -16,10 +17,21 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Seeds = std::vector<std::string>;
 
+std::string planesFile() {
+  std::string floats(1600, '<');
+  std::minstd_rand random;
+  for (std::size_t at = 0; at < floats.size(); at += 4) floats[at] = static_cast<char>(random());
+  const auto file = std::make_shared<StringSink>();
+  Writer out(file, {.compression = Compression::Zstd});
+  out.addTensor("w", {ElementType::F32, {400}}, floats);
+  out.close();
+  return file->bytes;
+}
+
 Seeds containerSeeds() {
   Seeds seeds;
-  for (std::string file :
-       {test::specimenSegment('1', ""), test::specimenSegment('1', "x"), test::specimenFile('1')}) {
+  for (std::string file : {test::specimenSegment('1', ""), test::specimenSegment('1', "x"),
+                           test::specimenFile('1'), planesFile()}) {
     seeds.push_back(file);
     const std::string sound = file;
     file[32] ^= 1;

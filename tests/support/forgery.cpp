@@ -51,7 +51,7 @@ Forgery& Forgery::setKind(std::size_t number, uint16_t kind) {
 }
 
 std::string Forgery::sealed() {
-  const auto attributesSize = get<uint32_t>(12);
+  const auto attributesSize = std::min<std::size_t>(get<uint32_t>(12), bytes_.size() - 40);
   set(24, XXH3_64bits(&bytes_[40], attributesSize));
   sealRecord(0, 40);
   XXH128_hash_t content = XXH3_128bits(&bytes_[40], attributesSize);

@@ -27,6 +27,14 @@ std::string prose(std::size_t size) {
   return result;
 }
 
+std::string weights(std::size_t size, std::size_t width) {
+  std::string bytes = noise(size);
+  for (std::size_t at = width - 1; at < size; at += width) {
+    bytes[at] = static_cast<char>((bytes[at] & 0x81) | 0x3C);
+  }
+  return bytes;
+}
+
 std::string text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

@@ -25,6 +25,8 @@ inline constexpr std::size_t kMiB = 1 << 20;
 std::string noise(std::size_t size, std::uint64_t seed = 1);
 /// Bytes that compress well, and differ from chunk to chunk.
 std::string prose(std::size_t size);
+/// Floats of `width` bytes with few exponents, both signs and random mantissas.
+std::string weights(std::size_t size, std::size_t width);
 
 std::string text(Bytes bytes);
 /// Says where they first differ, without printing megabytes.

@@ -41,6 +41,9 @@ void addEverything(Writer& out) {
   out.addOpaque({.name = "nested"}, fileOf([](Writer&) {}), {.alignment = 8192});
   out.addAlias({.name = "tied"},
                out.addTensor({.name = "equal", .replicaGroups = 2}, {.shape = {kMiB}}, mixed));
+  out.addTensor("bf16", {ElementType::BF16, {kMiB / 2 + 999}}, weights(kMiB + 1998, 2));
+  out.addTensor("f32", {ElementType::F32, {9999}}, weights(4 * 9999, 4));
+  out.addFeed({.name = "f64"}, {ElementType::F64, {}}, weights(8 * 9999, 8));
   out.addTensor("scalar", {ElementType::F6E2M3FN, {}}, "s"sv);
   out.addTensor("empty", {ElementType::F32, {UINT64_MAX, 0}}, ""sv);
   out.addFeed({.name = "in"}, {ElementType("my.block", 4, 3), {4}}, "abcdef"sv);

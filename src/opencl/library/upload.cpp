@@ -1,15 +1,17 @@
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "opencl/shared/driver.hpp"
+#include "poppack/staging.hpp"
 
 namespace poppack::opencl {
 namespace {
 
 using namespace detail;
 
-// A multiple of the format's chunk, so that none is read twice.
-constexpr std::size_t kSlotSize = 8 << 20;
+constexpr std::size_t kLeastStaging = 1 << 20;
+constexpr std::size_t kMostStaging = 64 << 20;
 
 cl_context contextOf(cl_command_queue queue) {
   const Answer answer = ask(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
@@ -18,9 +20,9 @@ cl_context contextOf(cl_command_queue queue) {
 }
 
 // Host memory of the driver's own, which a GPU's driver pins and copies from without waiting.
-class StagingSlot {
+class StagingMemory {
  public:
-  StagingSlot(cl_command_queue queue, std::size_t size) : queue_(queue) {
+  StagingMemory(cl_command_queue queue, std::size_t size) : queue_(queue) {
     cl_int status = CL_SUCCESS;
     buffer_ = own(clCreateBuffer(contextOf(queue), CL_MEM_ALLOC_HOST_PTR, size, nullptr, &status),
                   clReleaseMemObject);
@@ -30,11 +32,10 @@ class StagingSlot {
                size};
     check(status, "clEnqueueMapBuffer");
   }
-  StagingSlot(const StagingSlot&) = delete;
-  StagingSlot& operator=(const StagingSlot&) = delete;
+  StagingMemory(const StagingMemory&) = delete;
+  StagingMemory& operator=(const StagingMemory&) = delete;
 
-  ~StagingSlot() {
-    drain();
+  ~StagingMemory() {
     cl_event unmapped = nullptr;
     if (clEnqueueUnmapMemObject(queue_, buffer_.get(), memory_.data(), 0, nullptr, &unmapped) ==
         CL_SUCCESS) {
@@ -43,39 +44,34 @@ class StagingSlot {
     }
   }
 
-  std::size_t room() const { return memory_.size() - used_; }
-
-  /// Reads, checks and sends off `size` bytes of the payload from `offset`.
-  void send(const Upload& upload, std::size_t offset, std::size_t size) {
-    const MutableBytes piece = memory_.subspan(used_, size);
-    upload.section.readInto(piece, offset);
-    cl_event copy = nullptr;
-    check(clEnqueueWriteBuffer(queue_, upload.buffer, CL_FALSE, upload.offset + offset, size,
-                               piece.data(), 0, nullptr, &copy),
-          "clEnqueueWriteBuffer");
-    copies_.push_back(copy);
-    used_ += size;
-  }
-
-  /// Waits until the device has taken all that is here.
-  cl_int drain() noexcept {
-    cl_int status = CL_SUCCESS;
-    for (cl_event copy : copies_) {
-      if (const cl_int result = clWaitForEvents(1, &copy); result != CL_SUCCESS) status = result;
-      clReleaseEvent(copy);
-    }
-    copies_.clear();
-    used_ = 0;
-    return status;
-  }
+  MutableBytes memory() const { return memory_; }
 
  private:
   cl_command_queue queue_;
   Owned<cl_mem> buffer_;
   MutableBytes memory_;
-  std::size_t used_ = 0;
-  std::vector<cl_event> copies_;
 };
+
+// Whatever fails, no copy is still running when this returns.
+void copyToDevice(cl_command_queue queue, std::span<const Upload> uploads,
+                  std::span<const StagedRange> ranges) {
+  std::vector<cl_event> copies(ranges.size());
+  cl_int enqueued = CL_SUCCESS;
+  for (std::size_t i = 0; i < ranges.size() && enqueued == CL_SUCCESS; ++i) {
+    const auto& [section, offset, bytes] = ranges[i];
+    enqueued = clEnqueueWriteBuffer(queue, uploads[section].buffer, CL_FALSE,
+                                    uploads[section].offset + offset, bytes.size(), bytes.data(), 0,
+                                    nullptr, &copies[i]);
+  }
+  cl_int finished = CL_SUCCESS;
+  for (cl_event copy : copies) {
+    if (copy == nullptr) continue;
+    if (const cl_int result = clWaitForEvents(1, &copy); result != CL_SUCCESS) finished = result;
+    clReleaseEvent(copy);
+  }
+  check(enqueued, "clEnqueueWriteBuffer");
+  check(finished, "clWaitForEvents");
+}
 
 void requireRoom(const Upload& upload) {
   const Answer answer = ask(clGetMemObjectInfo, upload.buffer, CL_MEM_SIZE);
@@ -91,29 +87,17 @@ void requireRoom(const Upload& upload) {
 }  // namespace
 
 void upload(cl_command_queue queue, std::span<const Upload> uploads) {
+  std::vector<Section> sections;
   std::size_t total = 0;
   for (const Upload& one : uploads) {
     requireRoom(one);
+    sections.push_back(one.section);
     total += one.section.size();
   }
-  std::array<std::optional<StagingSlot>, 3> slots;
-  std::size_t current = 0;
-  for (const Upload& one : uploads) {
-    for (std::size_t done = 0; done < one.section.size();) {
-      const std::size_t size = std::min(one.section.size() - done, kSlotSize);
-      if (slots[current] && slots[current]->room() < size) {
-        check(clFlush(queue), "clFlush");
-        current = (current + 1) % slots.size();
-        if (slots[current]) check(slots[current]->drain(), "clWaitForEvents");
-      }
-      if (!slots[current]) slots[current].emplace(queue, std::min(total, kSlotSize));
-      slots[current]->send(one, done, size);
-      done += size;
-    }
-  }
-  for (auto& slot : slots) {
-    if (slot) check(slot->drain(), "clWaitForEvents");
-  }
+  if (total == 0) return;
+  const StagingMemory staging(queue, std::clamp(total, kLeastStaging, kMostStaging));
+  readThrough(sections, staging.memory(),
+              [&](std::span<const StagedRange> ranges) { copyToDevice(queue, uploads, ranges); });
 }
 
 cl_mem upload(cl_command_queue queue, const Section& section, cl_mem_flags flags) {

@@ -1,0 +1,61 @@
+#include "codec/zstd_frame.hpp"
+
+#include <zstd.h>
+
+#include "base/fail.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// With valid settings and room for the worst case, only an allocation can fail.
+Bytes compressed(MutableBytes room, std::size_t result) {
+  if (ZSTD_isError(result) != 0) throw std::bad_alloc();
+  return room.first(result);
+}
+
+}  // namespace
+
+void checkLevel(int level) {
+  if (level < 1 || level > ZSTD_maxCLevel()) {
+    fail(ErrorCode::InvalidArgument, "the compression level is ", level, ", not 1 to ",
+         ZSTD_maxCLevel());
+  }
+}
+
+ZSTD_CCtx* ZstdEncoder::context() {
+  if (!context_) context_.reset(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context_) throw std::bad_alloc();
+  return context_.get();
+}
+
+Bytes ZstdEncoder::compress(Bytes bytes, int level, Scratch& scratch) {
+  const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
+  // This call ignores the parameters that entropyCode() leaves in the context.
+  return compressed(room, ZSTD_compressCCtx(context(), room.data(), room.size(), bytes.data(),
+                                            bytes.size(), level));
+}
+
+Bytes ZstdEncoder::entropyCode(Bytes bytes, Scratch& scratch) {
+  const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
+  ZSTD_CCtx_reset(context(), ZSTD_reset_session_only);
+  ZSTD_CCtx_setParameter(context(), ZSTD_c_strategy, ZSTD_fast);
+  ZSTD_CCtx_setParameter(context(), ZSTD_c_minMatch, 7);
+  ZSTD_CCtx_setParameter(context(), ZSTD_c_hashLog, 6);
+  return compressed(
+      room, ZSTD_compress2(context(), room.data(), room.size(), bytes.data(), bytes.size()));
+}
+
+void ZstdDecoder::decompress(Bytes frame, MutableBytes out) {
+  if (!context_) context_.reset(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context_) throw std::bad_alloc();
+  const std::size_t size =
+      ZSTD_decompressDCtx(context_.get(), out.data(), out.size(), frame.data(), frame.size());
+  if (ZSTD_isError(size) != 0) {
+    fail(ErrorCode::Corrupt, "does not decode: ", ZSTD_getErrorName(size));
+  }
+  require(ZSTD_findFrameCompressedSize(frame.data(), frame.size()) == frame.size(),
+          "is more than one zstd frame");
+  require(size == out.size(), "decodes to ", size, " bytes, not ", out.size());
+}
+
+}  // namespace poppack::detail

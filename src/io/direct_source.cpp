@@ -1,0 +1,133 @@
+#include "io/direct_source.hpp"
+
+#include <fcntl.h>
+
+#include <atomic>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "base/memory.hpp"
+#include "poppack/log.hpp"
+
+namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kBounceSize = kHugePage;
+// Below this, a copy costs less than a request of its own to the device.
+constexpr std::size_t kSmallestInPlace = 256 * kKiB;
+constexpr std::size_t kLargestGap = 64 * kKiB;
+
+std::uint64_t alignDown(std::uint64_t value) { return value - value % kDirectAlignment; }
+std::uint64_t endOf(const ReadRequest& request) { return request.offset + request.out.size(); }
+
+void warnOfRefusal(const Source& source, const Error& error) {
+  logWarning(concat(printable(source.name()), ": reading through the page cache, as direct I/O ",
+                    "failed: ", error.what()));
+}
+
+class DirectSource final : public Source {
+ public:
+  DirectSource(std::shared_ptr<const FileSource> cached, File direct)
+      : cached_(std::move(cached)), direct_(std::move(direct)) {}
+
+  std::string name() const override { return cached_->name(); }
+  std::uint64_t size() const override { return cached_->size(); }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    if (isRefused_) return cached_->read(requests);
+    try {
+      readDirectly(requests);
+    } catch (const Error& error) {
+      cached_->read(requests);  // Throws if it is the file that is at fault.
+      if (!isRefused_.exchange(true)) warnOfRefusal(*this, error);
+    }
+  }
+
+  std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override {
+    return cached_->map(offset, size);
+  }
+  std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override {
+    return cached_->mapCopyOnWrite(offset, size);
+  }
+
+ private:
+  void readDirectly(std::span<const ReadRequest> requests) const {
+    std::vector<ReadRequest> unaligned;
+    for (auto [offset, out] : requests) {
+      const auto address = reinterpret_cast<std::uintptr_t>(out.data());
+      if ((offset | address) % kDirectAlignment == 0 && out.size() >= kSmallestInPlace) {
+        const std::size_t whole = alignDown(out.size());
+        readAligned(offset, out.first(whole));
+        offset += whole;
+        out = out.subspan(whole);
+      }
+      while (!out.empty()) {
+        const std::size_t size = std::min(out.size(), kBounceSize - kDirectAlignment);
+        unaligned.push_back({offset, out.first(size)});
+        offset += size;
+        out = out.subspan(size);
+      }
+    }
+    if (unaligned.empty()) return;
+    Buffer bounce = takeBounce();
+    for (std::span rest(unaligned); !rest.empty();) rest = rest.subspan(readSome(rest, bounce));
+    const std::lock_guard lock(mutex_);
+    idleBounces_.push_back(std::move(bounce));
+  }
+
+  // Serves the first request and its neighbours with one read, and says how many that was.
+  std::size_t readSome(std::span<const ReadRequest> requests, MutableBytes bounce) const {
+    const std::uint64_t begin = alignDown(requests.front().offset);
+    std::uint64_t end = begin;
+    std::size_t count = 0;
+    for (const ReadRequest& request : requests) {
+      const bool isNear = request.offset >= begin && request.offset <= end + kLargestGap;
+      if (!isNear || endOf(request) > begin + bounce.size()) break;
+      end = std::max(end, alignUp(endOf(request), kDirectAlignment));
+      ++count;
+    }
+    if (end > size()) {
+      cached_->read(requests.first(count));  // Only a torn file ends inside a block.
+      return count;
+    }
+    readAligned(begin, bounce.first(end - begin));
+    for (const auto& [offset, out] : requests.first(count)) {
+      copyBytes(bounce.subspan(offset - begin, out.size()), out.data());
+    }
+    return count;
+  }
+
+  void readAligned(std::uint64_t offset, MutableBytes out) const {
+    iovec part{out.data(), out.size()};
+    direct_.readAt(offset, {&part, 1});
+  }
+
+  Buffer takeBounce() const {
+    const std::lock_guard lock(mutex_);
+    if (idleBounces_.empty()) return Buffer(kBounceSize);
+    Buffer bounce = std::move(idleBounces_.back());
+    idleBounces_.pop_back();
+    return bounce;
+  }
+
+  std::shared_ptr<const FileSource> cached_;
+  File direct_;
+  mutable std::atomic<bool> isRefused_ = false;
+  mutable std::mutex mutex_;
+  mutable std::vector<Buffer> idleBounces_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Source> bypassingCache(std::shared_ptr<const FileSource> cached) {
+  try {
+    // Not by its name, which may by now be another file's.
+    File direct = File::open(cached->file()->pathOfDescriptor(), O_RDONLY | O_DIRECT);
+    return std::make_shared<DirectSource>(cached, std::move(direct));
+  } catch (const Error& error) {
+    warnOfRefusal(*cached, error);
+    return cached;
+  }
+}
+
+}  // namespace poppack::detail
