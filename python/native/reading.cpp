@@ -14,6 +14,7 @@ ReaderOptions readerOptionsFrom(const nb::dict& items) {
   ReaderOptions options{.onProgress = [](std::uint64_t) { heedSignals(); }};
   takeItem(items, "threads", options.threads);
   takeItem(items, "preload", options.preload);
+  takeItem(items, "direct_io", options.directIo);
   takeItem(items, "allow_torn_tail", options.allowTornTail);
   takeItem(items, "skip_payload_verification", options.skipPayloadVerification);
   std::string choice = "error";
@@ -34,10 +35,9 @@ Reader openReader(const nb::list& files, const nb::dict& items) {
   return withoutGil([&] { return Reader(inputs, options); });
 }
 
-// Tied sections get one and the same object. With `map`, large contiguous payloads are mapped: a
-// process may have only so many mappings.
-nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bool map) {
-  constexpr std::uint64_t kSmallestMapped = 1 << 20;
+// The sections that are not tied to each other, and for each of `sections` its place among them.
+std::pair<std::vector<Section>, std::vector<std::size_t>> untie(
+    const std::vector<Section>& sections) {
   std::vector<Section> distinct;
   std::vector<std::size_t> places;
   std::unordered_multimap<std::string_view, std::size_t> byName;
@@ -51,7 +51,15 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
     distinct.push_back(section);
     byName.emplace(distinct.back().name(), places.back());
   }
+  return {std::move(distinct), std::move(places)};
+}
 
+// Tied sections get one and the same object. With `map`, large contiguous payloads are mapped: a
+// process may have only so many mappings.
+nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bool map) {
+  constexpr std::uint64_t kSmallestMapped = 1 << 20;
+  const auto untied = untie(sections);
+  const std::vector<Section>& distinct = untied.first;
   const auto isMapped = [&](const Section& section) {
     return map && section.isContiguous() && section.size() >= kSmallestMapped;
   };
@@ -70,8 +78,23 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
   nb::list lent;
   for (Buffer& buffer : buffers) lent.append(lend(std::move(buffer)));
   nb::list result;
-  for (const std::size_t place : places) result.append(lent[place]);
+  for (const std::size_t place : untied.second) result.append(lent[place]);
   return result;
+}
+
+// `deliver` gets a list of (section, offset in its payload, offset in `staging`, size).
+void readStaged(const std::vector<Section>& sections, nb::handle staging, nb::handle deliver) {
+  Buffer memory = borrowWritableBytes(staging);
+  withoutGil([&] {
+    readThrough(sections, memory, [&](std::span<const StagedRange> ranges) {
+      const HeldGil gil;
+      nb::list items;
+      for (const auto& [section, offset, bytes] : ranges) {
+        items.append(nb::make_tuple(section, offset, bytes.data() - memory.data(), bytes.size()));
+      }
+      callBack(deliver, nb::make_tuple(items));
+    });
+  });
 }
 
 void bindSection(nb::module_& module) {
@@ -142,6 +165,7 @@ void bindReader(nb::module_& module) {
           nb::arg(), optional)
       .def("load", loadTied);
   guarded(module).def("open_reader", openReader);
+  guarded(module).def("untie", untie).def("read_through", readStaged);
   guarded(module).def("check_file", [](nb::handle file) {
     const Input input = inputFrom(file);
     return toPython(withoutGil([&] { return Reader::checkFileForValidExecutable(input); }));

@@ -47,6 +47,7 @@ class Reader:
         threads: int = 0,
         on_conflict: Literal["error", "first", "last"] = "error",
         preload: bool = False,
+        direct_io: bool = False,
         allow_torn_tail: bool = False,
         skip_payload_verification: bool = False,
     ) -> None:
@@ -56,6 +57,7 @@ class Reader:
             "threads": threads or default_threads(*sources),
             "on_conflict": on_conflict,
             "preload": preload,
+            "direct_io": direct_io,
             "allow_torn_tail": allow_torn_tail,
             "skip_payload_verification": skip_payload_verification,
         }

@@ -4,27 +4,32 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self
 
+from . import _native
 from ._dtypes import safetensors_name
 from ._errors import ErrorCode, make_error
 from ._files import Input, is_file_object
 from ._frameworks import Framework, numpy_framework, torch_framework
 from ._reader import Reader
 from ._section import Section, array_info
-from ._tensor_files import METADATA, is_mapping_backend, load_tensors
+from ._tensor_files import METADATA, load_tensors
 
 
-def _placement(framework: str, device: Any) -> tuple[Framework, Callable[[Any], Any]]:
+# The kinds of PyTorch device that tensors reach without being held whole on the host.
+_STAGED_DEVICES = {"cuda"}
+
+
+def _placement(framework: str, device: Any) -> tuple[Framework, Any]:
+    """With the torch.device, or None for NumPy."""
     if framework in ("pt", "torch", "pytorch"):
         import torch
 
-        place = torch.device("cpu" if device is None else device)
-        return torch_framework(), lambda tensor: tensor.to(place)
+        return torch_framework(), torch.device("cpu" if device is None else device)
     if framework not in ("np", "numpy"):
         problem = f"framework is 'numpy' or 'pt', not {framework!r}"
     elif device not in ("cpu", None):
         problem = f"NumPy has no device {device!r}"
     else:
-        return numpy_framework(), lambda array: array
+        return numpy_framework(), None
     raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
 
 
@@ -55,9 +60,22 @@ class safe_open:
     def __init__(
         self, filename: Input, framework: str, device: Any = "cpu", *, backend: str = "pread"
     ) -> None:
-        self._framework, self._place = _placement(framework, device)
-        self._mapped = is_mapping_backend(backend) and not is_file_object(filename)
-        self._reader = Reader(filename)
+        self._framework, self._device = _placement(framework, device)
+        if backend not in ("pread", "mmap", "direct"):
+            problem = f"backend is 'pread', 'mmap' or 'direct', not {backend!r}"
+            raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+        self._mapped = backend == "mmap" and not is_file_object(filename)
+        self._reader = Reader(filename, direct_io=backend == "direct")
+
+    def _load(self, sections: list[_native.Section]) -> list[Any]:
+        if self._device is not None and self._device.type in _STAGED_DEVICES:
+            from ._torch_staging import load_onto
+
+            return load_onto(self._device, sections)
+        return self._reader._native.load(sections, self._mapped)
+
+    def _place(self, tensor: Any) -> Any:
+        return tensor if self._device is None else tensor.to(self._device)
 
     def __enter__(self) -> Self:
         return self
@@ -83,11 +101,11 @@ class safe_open:
 
     def get_tensor(self, name: str) -> Any:
         """In memory of its own each time."""
-        return self._place(load_tensors(self._framework, self._reader, self._mapped, [name])[name])
+        return self._place(load_tensors(self._framework, self._reader, self._load, [name])[name])
 
     def get_tensors(self) -> dict[str, Any]:
         """All of them in one parallel pass. Tied ones come back tied."""
-        tensors = load_tensors(self._framework, self._reader, self._mapped)
+        tensors = load_tensors(self._framework, self._reader, self._load)
         distinct = {id(tensor): tensor for tensor in tensors.values()}
         placed = {identity: self._place(tensor) for identity, tensor in distinct.items()}
         return {name: placed[id(tensor)] for name, tensor in tensors.items()}

@@ -1,10 +1,10 @@
 """Dictionaries of tensors to and from files, for any Framework."""
 
 import io
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from ._errors import ErrorCode, make_error
+from . import _native
 from ._files import Output
 from ._frameworks import Framework
 from ._reader import Reader
@@ -13,6 +13,9 @@ from ._writer import SectionId, Writer
 
 # The segment attribute that holds what safetensors calls `__metadata__`.
 METADATA = "metadata"
+
+# Gives the memory of each section: one and the same object for those that are tied.
+Load = Callable[[list[_native.Section]], list[Any]]
 
 
 def save_tensors(
@@ -55,20 +58,12 @@ def tensors_as_bytes(
     return file.getvalue()
 
 
-def is_mapping_backend(backend: str) -> bool:
-    if backend not in ("pread", "mmap"):
-        raise make_error(
-            ErrorCode.INVALID_ARGUMENT, f"backend is 'pread' or 'mmap', not {backend!r}"
-        )
-    return backend == "mmap"
-
-
 def load_tensors(
-    framework: Framework, reader: Reader, mapped: bool, names: list[str] | None = None
+    framework: Framework, reader: Reader, load: Load, names: list[str] | None = None
 ) -> dict[str, Any]:
     """All of them by default. Tied tensors of one type and shape are one object."""
     sections = reader.select("tensor") if names is None else [reader.tensor(name) for name in names]
-    loaded = reader._native.load([section._native for section in sections], mapped)
+    loaded = load([section._native for section in sections])
     wrapped: dict[Hashable, Any] = {}
     tensors = {}
     for section, memory in zip(sections, loaded, strict=True):

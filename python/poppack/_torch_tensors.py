@@ -73,4 +73,6 @@ def wrap(section: Section, info: TensorInfo, memory: Any) -> Any:
         )
     if 0 in shape:
         return torch.empty(shape, dtype=dtype, device="cpu")
+    if isinstance(memory, torch.Tensor):
+        return memory.view(dtype).reshape(shape)
     return torch.frombuffer(memory, dtype=dtype).reshape(shape)

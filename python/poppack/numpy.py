@@ -37,7 +37,10 @@ def save(
 
 
 def load_file(filename: Input, *, backend: str = "pread") -> dict[str, NDArray[Any]]:
-    """Checks every byte. The arrays are writable; "mmap" maps large ones copy-on-write."""
+    """Checks every byte. The arrays are writable.
+
+    "mmap" maps large ones copy-on-write, and "direct" skips the page cache.
+    """
     with safe_open(filename, "numpy", backend=backend) as file:
         return file.get_tensors()
 

@@ -40,7 +40,10 @@ def save(
 def load_file(
     filename: Input, device: str | int | torch.device = "cpu", *, backend: str = "pread"
 ) -> dict[str, torch.Tensor]:
-    """Checks every byte. "mmap" maps large tensors copy-on-write."""
+    """Checks every byte. "mmap" maps large tensors copy-on-write; "direct" skips the page cache.
+
+    A CUDA device is filled through pinned memory, and the host never holds the whole model.
+    """
     with safe_open(filename, "pt", device, backend=backend) as file:
         return file.get_tensors()
 

@@ -127,3 +127,40 @@ def test_a_lazy_layer_that_the_file_lacks_is_missing():
     model = torch.nn.Sequential(torch.nn.Linear(1, 1), torch.nn.LazyLinear(2))
     missing, _ = load_model(model, save(model[:1].state_dict()), strict=False)
     assert missing == ["1.weight", "1.bias"]
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def staged_device(request, monkeypatch):
+    """The CPU takes the path of a GPU, but for pinning and waiting."""
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    monkeypatch.setattr("poppack._safe_open._STAGED_DEVICES", {request.param})
+    monkeypatch.setattr("poppack._torch_staging._MOST_STAGING", 4 << 20)
+    return request.param
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_device_is_filled_through_less_memory_than_the_model(staged_device, compress):
+    large = torch.randn(3001, 1001)
+    tensors = {"large": large, "tied": large, "flat": large.view(-1), "half": large[:99].bfloat16()}
+    tensors |= {"odd": torch.ones(3, dtype=torch.bool), "scalar": torch.tensor(2.0).double()}
+    save_file(tensors | {"empty": large[:0]}, "m.pop", compress=compress)
+    loaded = load_file("m.pop", staged_device)
+    assert {tensor.device.type for tensor in loaded.values()} == {staged_device}
+    assert loaded["empty"].shape == (0, 1001)
+    for name, tensor in tensors.items():
+        assert loaded[name].dtype == tensor.dtype and torch.equal(loaded[name].cpu(), tensor), name
+    assert loaded["tied"] is loaded["large"]
+    assert loaded["flat"].data_ptr() == loaded["large"].data_ptr()
+    with safe_open("m.pop", "pt", staged_device, backend="direct") as file:
+        assert torch.equal(file.get_tensor("half").cpu(), tensors["half"])
+
+
+def test_damage_or_a_failed_copy_stops_a_load_to_a_device(staged_device, monkeypatch):
+    file = bytearray(save({"w": torch.ones(3 << 20)}))
+    file[9 << 20] ^= 1
+    with fails("CORRUPT", "chunk 8"):
+        load_file(file, staged_device)
+    monkeypatch.setattr(torch.Tensor, "copy_", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        load_file(file, staged_device)
