@@ -13,7 +13,6 @@ from ._reader import Reader
 from ._section import Section, array_info
 from ._tensor_files import METADATA, load_tensors
 
-
 # The kinds of PyTorch device that tensors reach without being held whole on the host.
 _STAGED_DEVICES = {"cuda"}
 

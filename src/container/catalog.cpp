@@ -1,8 +1,8 @@
 #include "container/catalog.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
-#include <unordered_map>
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
@@ -50,8 +50,7 @@ Sections named(const Segments& segments, Kind kind, std::string_view name,
 }
 
 // Visits the sections of `kind` that serve `program`, and the few others whose keys collide.
-void forEachNear(const Segments& segments, Kind kind, std::optional<std::string_view> program,
-                 const auto& visit) {
+void forEachNear(const Segments& segments, Kind kind, std::string_view program, const auto& visit) {
   for (const auto& segment : segments) {
     const Index& index = segment->index;
     const auto visitAll = [&](std::span<const Key> keys) {
@@ -59,9 +58,24 @@ void forEachNear(const Segments& segments, Kind kind, std::optional<std::string_
         if (index.entry(key.section).kind == kind) visit(sectionAt(segment, key.section));
       }
     };
-    visitAll(program ? index.candidatesOfProgram(*program) : index.tables().keys);
-    if (program && keyOf(*program) != keyOf("")) visitAll(index.candidatesOfProgram(""));
+    visitAll(index.candidatesOfProgram(program));
+    if (keyOf(program) != keyOf("")) visitAll(index.candidatesOfProgram(""));
   }
+}
+
+// Which of `sections` may have the name of another. Unlike a hash table, this stays in the CPU's
+// cache when there are very many.
+std::vector<bool> mayShareNames(const Sections& sections) {
+  std::vector<std::pair<std::uint32_t, std::size_t>> keys;
+  keys.reserve(sections.size());
+  for (const Section& section : sections) keys.emplace_back(keyOf(section.name()), keys.size());
+  std::ranges::sort(keys);
+  std::vector<bool> shared(sections.size());
+  for (std::size_t i = 1; i < keys.size(); ++i) {
+    if (keys[i].first == keys[i - 1].first)
+      shared[keys[i].second] = shared[keys[i - 1].second] = true;
+  }
+  return shared;
 }
 
 std::size_t termsOf(const Section& section) {
@@ -173,15 +187,25 @@ Sections Catalog::list(std::optional<Kind> kind) const {
 }
 
 Sections Catalog::select(Kind kind, const Scope& scope) const {
-  std::unordered_map<std::string_view, Sections> byName;  // The names point into the indexes.
-  forEachNear(segments, kind, scope.program,
-              [&](const Section& section) { byName[section.name()].push_back(section); });
-  Sections chosen;
-  for (auto& [sectionName, sections] : byName) {
-    if (auto section = choose(*this, std::move(sections), scope))
-      chosen.push_back(std::move(*section));
+  Sections near = scope.program ? Sections() : list(kind);
+  if (scope.program) {
+    forEachNear(segments, kind, *scope.program,
+                [&](Section section) { near.push_back(std::move(section)); });
   }
-  std::ranges::sort(chosen, comesBefore);
+  Sections chosen;
+  chosen.reserve(near.size());
+  const auto chooseAmong = [&](Sections rivals) {
+    if (auto section = choose(*this, std::move(rivals), scope))
+      chosen.push_back(std::move(*section));
+  };
+  const std::vector<bool> shared = mayShareNames(near);
+  std::map<std::string_view, Sections> byName;  // The names point into the indexes.
+  for (std::size_t i = 0; i < near.size(); ++i) {
+    if (shared[i]) byName[near[i].name()].push_back(near[i]);
+    if (!shared[i]) chooseAmong({near[i]});
+  }
+  for (auto& entry : byName) chooseAmong(std::move(entry.second));
+  if (!std::ranges::is_sorted(chosen, comesBefore)) std::ranges::sort(chosen, comesBefore);
   return chosen;
 }
 

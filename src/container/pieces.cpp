@@ -65,7 +65,8 @@ std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size
   std::size_t end = begin;
   for (std::size_t taken = 0; end < pieces.size(); ++end) {
     if (!readsItsChunk(pieces, end)) continue;
-    if (taken >= size || pieces[end].segment->source != pieces[begin].segment->source) break;
+    if (taken != 0 && taken + pieces[end].decodedSize > size) break;
+    if (pieces[end].segment->source != pieces[begin].segment->source) break;
     taken += pieces[end].decodedSize;
   }
   return end;

@@ -37,7 +37,8 @@ void sortInFileOrder(std::span<Piece> pieces);
 /// Counts each chunk once.
 std::size_t decodedSizeOf(std::span<const Piece> pieces);
 
-/// The end of the longest run from `begin` that has one source and about `size` decoded bytes.
+/// The end of the longest run from `begin` that has one source, and one chunk or at most `size`
+/// decoded bytes.
 std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size_t size);
 
 /// One thread's working memory. Each chunk is checked straight after it is read, while it is still

@@ -16,7 +16,7 @@ void Roster::admit(const SectionInfo& info, const Limits& limits, std::optional<
     fail(ErrorCode::Conflict, "states the hash ", *stated, ", but its program already has ",
          *known->second.stated);
   }
-  if (!identities_.insert(identityOf(info)).second) {
+  if (!identities_.insert(identityOf(info))) {
     fail(ErrorCode::Conflict, "the segment already has this section");
   }
 

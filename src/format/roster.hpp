@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_set>
 
+#include "base/text_set.hpp"
 #include "format/index.hpp"
 
 namespace poppack::detail {
@@ -31,7 +31,7 @@ class Roster {
     std::optional<std::uint32_t> firstExecutable;
   };
 
-  std::unordered_set<std::string> identities_;
+  TextSet identities_;
   std::map<std::string, Program, std::less<>> programs_;
 };
 
