@@ -81,6 +81,24 @@ TEST_F(FailingCalls, StreamsGiveEverythingOrThrow) {
       });
 }
 
+TEST_F(FailingCalls, RefusedDirectIoWarnsOnceAndReadsAsUsual) {
+  Buffer loaded;
+  std::size_t warnings = 0;
+  std::size_t fallBacks = 0;
+  strikeEach(
+      {Fault::IoError}, [&] { loaded = Reader(path, {.directIo = true}).executable().load(); },
+      [&](bool completed) {
+        const std::size_t fresh = log.messages().size() - warnings;
+        warnings += fresh;
+        EXPECT_LE(fresh, 1U);
+        if (!completed) return;
+        EXPECT_TRUE(sameBytes(loaded, payload));
+        fallBacks += fresh;
+      });
+  EXPECT_GE(fallBacks, 2U);  // Refused at the opening, and at a read.
+  EXPECT_THAT(log.messages(), testing::Each(HasSubstr("reading through the page cache")));
+}
+
 TEST_F(FailingCalls, WhatPromisesNotToThrowSurvives) {
   const Input sound(path);
   const fs::path missing = dir / "a file that does not exist";
