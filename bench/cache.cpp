@@ -12,19 +12,19 @@ Contender thousandHits(const ScratchFile& directory, std::uint64_t entries) {
   const cache::Cache cache(options);
   const std::string binary(10'000, 'x');
   for (std::uint64_t i = 0; i < entries; ++i) cache.put({{"number", i}}, binary);
-  return [options, entries, next = std::uint64_t{0}]() mutable {
+  return timed([options, entries, next = std::uint64_t{0}]() mutable {
     for (int i = 0; i < 1000; ++i) {
       next = (next + 7919) % entries;
       if (!cache::Cache(options).get({{"number", next}})) throw std::runtime_error("a miss");
     }
     return nullptr;
-  };
+  });
 }
 
 }  // namespace
 
 void addCacheBenchmarks() {
-  addComparison("cache/1000_hits_in_100000_vs_100", 21, [](benchmark::State& state) {
+  addComparison("cache/hits", 21, [](benchmark::State& state) {
     const ScratchFile large;
     const ScratchFile small;
     compare(state, thousandHits(large, 100'000), thousandHits(small, 100));

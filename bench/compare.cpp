@@ -9,48 +9,63 @@
 namespace poppack::bench {
 namespace {
 
-// A virtual machine may hand idle memory back to its host, and is then slow to touch it. Without
-// this, each side would pay for how long the other had left memory alone.
-void primeMemory() {
-  Buffer memory(std::size_t{1280} << 20);
-  for (std::size_t at = 0; at < memory.size(); at += 4096) memory.data()[at] = std::byte{1};
-  benchmark::ClobberMemory();
-}
-
-double secondsOf(const Contender& work, Priming priming) {
-  if (priming == Priming::EachRun) primeMemory();
-  const auto start = std::chrono::steady_clock::now();
-  const std::shared_ptr<void> result = work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-}  // namespace
-
+// The second is the median.
 double quartile(std::vector<double> values, std::size_t which) {
   std::ranges::sort(values);
   return values[(values.size() - 1) * which / 4];
 }
 
-void compare(benchmark::State& state, const Contender& ours, const Contender& other,
-             Priming priming) {
+// A virtual machine may hand idle memory back to its host, and is then slow to touch it. Without
+// this, each side would pay for how long the other had left memory alone.
+void primeMemory() {
+  Buffer memory(std::size_t{2560} << 20);
+  for (std::size_t at = 0; at < memory.size(); at += 4096) memory.data()[at] = std::byte{1};
+  benchmark::ClobberMemory();
+}
+
+}  // namespace
+
+Contender timed(std::function<std::shared_ptr<void>()> work) {
+  return [work = std::move(work)] {
+    const auto start = std::chrono::steady_clock::now();
+    const std::shared_ptr<void> result = work();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+}
+
+Contender primed(Contender contender) {
+  return [contender = std::move(contender)] {
+    primeMemory();
+    return contender();
+  };
+}
+
+void report(benchmark::State& state, const std::vector<double>& ours,
+            const std::vector<double>& other, const std::string& prefix) {
+  std::vector<double> ratios;
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    ratios.push_back(ours[i] / other[i * other.size() / ours.size()]);
+  }
+  state.counters[prefix + "ours_ms"] = 1000 * quartile(ours, 2);
+  state.counters[prefix + "other_ms"] = 1000 * quartile(other, 2);
+  state.counters[prefix + "ratio"] = quartile(ours, 2) / quartile(other, 2);
+  state.counters[prefix + "ratio_q1"] = quartile(ratios, 1);
+  state.counters[prefix + "ratio_q3"] = quartile(ratios, 3);
+}
+
+void compare(benchmark::State& state, const Contender& ours, const Contender& other) {
   ours();
   other();
   std::vector<double> oursTimes;
   std::vector<double> otherTimes;
-  std::vector<double> ratios;
   while (state.KeepRunning()) {
-    const bool oursFirst = ratios.size() % 2 == 0;
-    if (oursFirst) oursTimes.push_back(secondsOf(ours, priming));
-    otherTimes.push_back(secondsOf(other, priming));
-    if (!oursFirst) oursTimes.push_back(secondsOf(ours, priming));
-    ratios.push_back(oursTimes.back() / otherTimes.back());
+    const bool oursFirst = oursTimes.size() % 2 == 0;
+    if (oursFirst) oursTimes.push_back(ours());
+    otherTimes.push_back(other());
+    if (!oursFirst) oursTimes.push_back(ours());
     state.SetIterationTime(oursTimes.back());
   }
-  state.counters["ours_ms"] = 1000 * quartile(oursTimes, 2);
-  state.counters["other_ms"] = 1000 * quartile(otherTimes, 2);
-  state.counters["ratio"] = quartile(oursTimes, 2) / quartile(otherTimes, 2);
-  state.counters["ratio_q1"] = quartile(ratios, 1);
-  state.counters["ratio_q3"] = quartile(ratios, 3);
+  report(state, oursTimes, otherTimes);
 }
 
 void addComparison(const std::string& name, int turns,

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstring>
 #include <thread>
 
 #include "compare.hpp"
@@ -11,18 +10,8 @@
 namespace poppack::bench {
 namespace {
 
-// From the path to checked bytes in new memory: opening, listing and allocating are all timed.
-std::vector<Buffer> loadAll(const fs::path& path) {
-  const Reader reader(path, {.threads = kThreads});
-  return reader.load(reader.sections());
-}
-
-void requireRightBytes(const fs::path& path, Bytes expected) {
-  for (const Buffer& buffer : loadAll(path)) {
-    if (std::memcmp(buffer.data(), expected.data(), buffer.size()) != 0) break;
-    expected = expected.subspan(buffer.size());
-  }
-  if (!expected.empty()) throw std::logic_error("the load gave wrong bytes");
+Contender loading(const ScratchFile& file) {
+  return timed([&file] { return keep(loadAll(file.path())); });
 }
 
 // The floor: no structure and no checks, into fresh huge pages.
@@ -53,9 +42,7 @@ void againstPread(benchmark::State& state, const Workload& workload) {
   plainWrite(raw.path(), workload.bytes());
   ::sync();  // Otherwise write-back competes for the CPUs.
   requireRightBytes(packed.path(), workload.bytes());
-  compare(
-      state, [&] { return keep(loadAll(packed.path())); },
-      [&] { return keep(preadAll(raw.path())); });
+  compare(state, loading(packed), timed([&] { return keep(preadAll(raw.path())); }));
 }
 
 // The peer throws its output away, so it pays for neither memory nor a file.
@@ -70,13 +57,10 @@ void againstZstd(benchmark::State& state, const Workload& workload) {
   }
   ::sync();
   requireRightBytes(packed.path(), workload.bytes());
-  compare(
-      state, [&] { return keep(loadAll(packed.path())); },
-      [&] {
-        shell(R"(exec zstd -q -d -c "$1" >/dev/null)", {peer.path()});
-        return nullptr;
-      },
-      Priming::EachRun);
+  compare(state, primed(loading(packed)), primed(timed([&] {
+            shell(R"(exec zstd -q -d -c "$1" >/dev/null)", {peer.path()});
+            return nullptr;
+          })));
   state.counters["size_ratio"] = static_cast<double>(fs::file_size(packed.path())) /
                                  static_cast<double>(workload.bytes().size());
 }
@@ -84,23 +68,23 @@ void againstZstd(benchmark::State& state, const Workload& workload) {
 void manyAgainstOne(benchmark::State& state) {
   const ScratchFile many;
   const ScratchFile one;
-  Workload{"", weights, 10'000}.save(many.path());
+  Workload{"", weights, 16'384}.save(many.path());
   Workload{"", weights, 1}.save(one.path());
   ::sync();
-  compare(
-      state, [&] { return keep(loadAll(many.path())); }, [&] { return keep(loadAll(one.path())); });
+  compare(state, loading(many), loading(one));
 }
 
 }  // namespace
 
 void addLoadBenchmarks(const std::vector<Workload>& workloads) {
   for (const Workload& workload : workloads) {
-    addComparison("load_vs_pread/" + workload.name, 21,
+    addComparison("load/" + workload.name, 21,
                   [workload](auto& state) { againstPread(state, workload); });
   }
-  addComparison("load_10000_tensors_vs_one", 21, manyAgainstOne);
+  addComparison("load/one_blob", 21, [](auto& state) { againstPread(state, {"", weights}); });
+  addComparison("load/16384_tensors_vs_one", 21, manyAgainstOne);
   for (const Workload& workload : workloads) {
-    addComparison("load_zstd_vs_zstd_d/" + workload.name, 9,
+    addComparison("compressed/" + workload.name, 7,
                   [workload](auto& state) { againstZstd(state, workload); });
   }
 }

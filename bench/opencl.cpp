@@ -1,4 +1,3 @@
-#include <chrono>
 #include <fstream>
 #include <map>
 
@@ -16,34 +15,26 @@ class ProgramRuns {
   /// `prefix` is what comes before the command: `$popcache` runs it through the layer.
   void time(const std::string& way, const ScratchFile& poclCache, const ScratchFile& ourCache,
             const std::string& prefix) {
-    const ScratchFile report;
-    std::vector<std::string> arguments{poclCache.path(), ourCache.path(), report.path(),
+    const ScratchFile output;
+    std::vector<std::string> arguments{poclCache.path(), ourCache.path(), output.path(),
                                        POPPACK_TOOLS_DIR "/popcache"};
     arguments.insert(arguments.end(), command_.begin(), command_.end());
-    const auto start = std::chrono::steady_clock::now();
     shell(R"(export POCL_CACHE_DIR="$1" XDG_CACHE_HOME="$1" POPPACK_CACHE_DIR="$2"
              exec >"$3"; popcache=$4; shift 4; exec )" +
               prefix + R"( "$@")",
           arguments);
-    const std::chrono::duration<double, std::milli> whole =
-        std::chrono::steady_clock::now() - start;
-    double firstResult = 0;
-    if (!(std::ifstream(report.path()) >> firstResult)) throw std::runtime_error("no time given");
-    times_[way].push_back(firstResult);
-    times_[way + "_process"].push_back(whole.count());
+    double milliseconds = 0;
+    if (!(std::ifstream(output.path()) >> milliseconds)) throw std::runtime_error("no time given");
+    times_[way].push_back(milliseconds / 1000);
   }
 
-  void report(benchmark::State& state) const {
-    for (const auto& [way, times] : times_) state.counters[way + "_ms"] = quartile(times, 2);
-    const auto ratio = [&](const std::string& above, const std::string& below) {
-      state.counters[above + '/' + below] =
-          quartile(times_.at(above), 2) / quartile(times_.at(below), 2);
-    };
-    for (const char* hit : {"first_hit", "hit"}) {
-      ratio("cold", hit);
-      ratio("warm", hit);
+  void compareAll(benchmark::State& state) const {
+    for (const auto& [ours, other] : {std::pair("first_hit", "cold"),
+                                      {"first_hit", "warm"},
+                                      {"hit", "warm"},
+                                      {"miss", "cold"}}) {
+      report(state, times_.at(ours), times_.at(other), std::string(ours) + "_vs_" + other + '.');
     }
-    ratio("miss", "cold");
   }
 
  private:
@@ -68,7 +59,7 @@ void firstResult(benchmark::State& state, const std::vector<std::string>& comman
       runs.time("hit", unpacked, ourCache, layered);
     }
   }
-  runs.report(state);
+  runs.compareAll(state);
 }
 
 }  // namespace

@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <bit>
+#include <cstring>
 #include <fstream>
 #include <random>
 
@@ -61,6 +63,32 @@ std::vector<Workload> workloads(const fs::path& binary) {
   return {{"binary", [code] { return Bytes(*code); }},
           {"300_tensors", weights, 300},
           {"16384_tensors", weights, 16384}};
+}
+
+std::string smallTensorName(std::size_t number) {
+  return "model.layers." + std::to_string(number) + ".mlp.weight";
+}
+
+void saveSmallTensors(const fs::path& path, std::size_t count) {
+  Writer writer(path);
+  const std::array<float, 64> values{};
+  for (std::size_t i = 0; i < count; ++i) {
+    writer.addTensor(smallTensorName(i), {ElementType::F32, {8, 8}}, values);
+  }
+  writer.close();
+}
+
+std::vector<Buffer> loadAll(const fs::path& path, const ReaderOptions& options) {
+  const Reader reader(path, options);
+  return reader.load(reader.sections());
+}
+
+void requireRightBytes(const fs::path& path, Bytes expected, const ReaderOptions& options) {
+  for (const Buffer& buffer : loadAll(path, options)) {
+    if (std::memcmp(buffer.data(), expected.data(), buffer.size()) != 0) break;
+    expected = expected.subspan(buffer.size());
+  }
+  if (!expected.empty()) throw std::logic_error("the load gave wrong bytes");
 }
 
 ScratchFile::ScratchFile()

@@ -29,6 +29,15 @@ std::vector<Workload> workloads(const fs::path& binary);
 /// 1 GiB of bf16 weights drawn from N(0, 0.02).
 Bytes weights();
 
+/// Tensors of 256 bytes.
+void saveSmallTensors(const fs::path& path, std::size_t count);
+std::string smallTensorName(std::size_t number);
+
+/// From the path to checked bytes in new memory: it opens, lists and allocates too.
+std::vector<Buffer> loadAll(const fs::path& path,
+                            const ReaderOptions& options = {.threads = kThreads});
+void requireRightBytes(const fs::path& path, Bytes expected, const ReaderOptions& options = {});
+
 /// A name in $TMPDIR, for a file or a folder that is removed with this object.
 class ScratchFile {
  public:
@@ -52,9 +61,12 @@ void plainWrite(const fs::path& path, Bytes bytes);
 // One for each file of benchmarks.
 void addLoadBenchmarks(const std::vector<Workload>& workloads);
 void addWriteBenchmarks(const std::vector<Workload>& workloads);
-void addOpenBenchmarks();
+void addColdBenchmarks();
+void addStreamBenchmarks();
+void addProbeBenchmarks();
+void addScaleBenchmarks();
 void addCacheBenchmarks();
 void addOpenclBenchmarks();
-void addPipeBenchmarks(const fs::path& binary);
+void addMemoryBenchmarks(const fs::path& binary);
 
 }  // namespace poppack::bench

@@ -6,25 +6,23 @@ namespace {
 
 // Each side makes a new file in the page cache. Neither syncs, and removal is not timed.
 void againstWrite(benchmark::State& state, const Workload& workload) {
-  compare(
-      state,
-      [&] {
-        auto file = std::make_shared<ScratchFile>();
-        workload.save(file->path());
-        return file;
-      },
-      [&] {
-        auto file = std::make_shared<ScratchFile>();
-        plainWrite(file->path(), workload.bytes());
-        return file;
-      });
+  compare(state, primed(timed([&] {
+            auto file = std::make_shared<ScratchFile>();
+            workload.save(file->path());
+            return file;
+          })),
+          primed(timed([&] {
+            auto file = std::make_shared<ScratchFile>();
+            plainWrite(file->path(), workload.bytes());
+            return file;
+          })));
 }
 
 }  // namespace
 
 void addWriteBenchmarks(const std::vector<Workload>& workloads) {
   for (const Workload& workload : workloads) {
-    addComparison("save_vs_write/" + workload.name, 21,
+    addComparison("save/" + workload.name, 11,
                   [workload](auto& state) { againstWrite(state, workload); });
   }
 }

@@ -1,0 +1,96 @@
+"""Turns results into Markdown and a chart."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from peers import Results
+from rows import CHARTED, MEMORY, TABLES, Row
+
+
+def _measured(rows: list[Row], results: Results) -> Iterator[tuple[Row, dict[str, float]]]:
+    for row in rows:
+        name, _, prefix = row.key.partition(":")
+        if name in results:
+            yield row, {key.removeprefix(prefix): value for key, value in results[name].items()}
+
+
+def _is_missed(row: Row, counters: dict[str, float]) -> bool:
+    return row.goal is not None and counters["ratio"] > row.goal
+
+
+def _number(value: float) -> str:
+    if value < 0.1:
+        return f"{value:.2g}"
+    return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+
+
+def _table(title: str, heads: Iterable[str], rows: list[list[str]]) -> str:
+    """The heads of columns of text start with <."""
+    if not rows:
+        return ""
+    heads = list(heads)
+    lines = ["| " + " | ".join(cells) + " |" for cells in ([h.lstrip("<") for h in heads], *rows)]
+    lines.insert(1, "|" + "".join("---|" if head[0] == "<" else "--:|" for head in heads))
+    return f"### {title}\n\n" + "\n".join(lines) + "\n\n"
+
+
+def _comparison(row: Row, counters: dict[str, float]) -> list[str]:
+    ratio = _number(counters["ratio"])
+    return [
+        row.case,
+        _number(counters["ours_ms"]),
+        row.against,
+        _number(counters["other_ms"]),
+        f"**{ratio}**" if _is_missed(row, counters) else ratio,
+        f"{_number(counters['ratio_q1'])}–{_number(counters['ratio_q3'])}",
+        _number(row.goal) if row.goal else "",
+    ]
+
+
+def tables(results: Results) -> str:
+    heads = "<Case", "Poppack, ms", "<Against", "ms", "Ratio", "Quartiles", "Goal"
+    text = "".join(
+        _table(title, heads, [_comparison(*each) for each in _measured(rows, results)])
+        for title, rows in TABLES.items()
+    )
+    types = [name + other for name in ("f32", "bf16", "f16") for other in ("", ", zstd")]
+    sizes = [
+        [name.removeprefix("sizes/"), *(f"{counters[key]:.3f}" for key in types)]
+        for name, counters in results.items()
+        if name.startswith("sizes/")
+    ]
+    text += _table("Compressed size", ["<Weights", *types], sizes)
+    keys = "writer_MiB", "reader_MiB", "index_MiB"
+    peaks = [
+        [case, *(f"{results[name][key]:.0f}" if key in results[name] else "" for key in keys)]
+        for name, case in MEMORY.items()
+        if name in results
+    ]
+    return text + _table("Peak memory", ["<MiB", "`poppack`", "`popinspect`", "The index"], peaks)
+
+
+def draw_chart(results: Results, path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    measured = [each for title in CHARTED for each in _measured(TABLES[title], results)]
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "poppack", "font.size": 9})
+    figure, axes = plt.subplots(figsize=(9, 1 + 0.25 * len(measured)), layout="constrained")
+    for place, (row, counters) in enumerate(measured):
+        ratio = counters["ratio"]
+        colour = "#d1603d" if _is_missed(row, counters) else "#3d7ab5"
+        axes.barh(place, ratio - 1, left=1, color=colour)
+        axes.plot([counters["ratio_q1"], counters["ratio_q3"]], [place, place], color="black")
+        if row.goal:
+            axes.plot(row.goal, place, "D", color="white", markeredgecolor="black", markersize=4)
+    labels = [f"{row.case}, against {row.against}".replace("`", "") for row, _ in measured]
+    axes.set_yticks(range(len(measured)), labels)
+    axes.set(xscale="log", ylim=(len(measured), -1))
+    ticks = [1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4]
+    axes.set_xticks(ticks, ["1/32", "1/16", "1/8", "1/4", "1/2", "1", "2", "4"])
+    axes.minorticks_off()
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel(
+        "Poppack's time over the other's: left is faster\n"
+        "lines are quartiles, ◇ is the goal, and red is a miss"
+    )
+    figure.savefig(path, metadata={"Date": None})
