@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -16,6 +17,17 @@ void dropFromPageCache(const fs::path& path) {
   const int error = ::posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
   ::close(file);
   if (error != 0) throw std::system_error(error, std::generic_category(), path);
+}
+
+// Of this process, and of its children that have ended.
+std::uint64_t bytesReadFromDisks() {
+  std::uint64_t blocks = 0;
+  for (const auto who : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
+    rusage usage{};
+    ::getrusage(who, &usage);
+    blocks += static_cast<std::uint64_t>(usage.ru_inblock);
+  }
+  return 512 * blocks;
 }
 
 // By its own clock, so without its start-up. It reads into a few buffers over and over, and so
@@ -38,9 +50,15 @@ void againstFio(benchmark::State& state, const Workload& workload, bool directIo
   const auto cold = [&](const Contender& contender) {
     return [&file, contender = primed(contender)] {
       dropFromPageCache(file.path());
-      return contender();
+      const std::uint64_t before = bytesReadFromDisks();
+      const double seconds = contender();
+      if (bytesReadFromDisks() - before < weights().size()) {
+        throw std::runtime_error("the reads were not cold: set TMPDIR to a folder on a disk");
+      }
+      return seconds;
     };
   };
+  // With the default threads, which direct I/O raises to 8.
   compare(state, cold(timed([&] { return keep(loadAll(file.path(), {.directIo = directIo})); })),
           cold([&] { return fioSeconds(file.path(), flags); }));
 }
@@ -50,7 +68,7 @@ void againstFio(benchmark::State& state, const Workload& workload, bool directIo
 void addColdBenchmarks() {
   const std::string queued = "--ioengine=libaio --bs=1M --iodepth=16";
   const std::string threaded =
-      "--ioengine=psync --bs=4M --numjobs=2 --size=50% --offset_increment=50%";
+      "--ioengine=psync --bs=4M --numjobs=8 --size=128M --offset_increment=128M";
   const auto add = [](const char* name, std::size_t tensors, bool direct, const std::string& fio) {
     addComparison(name, 11, [=](auto& state) {
       againstFio(state, {"", weights, tensors}, direct, fio);

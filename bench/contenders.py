@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+import xxhash
 
 Turns = Iterator[tuple[float, int]]
 
@@ -23,8 +23,15 @@ def gibibyte() -> dict[str, Any]:
     return {f"w{i}": random.standard_normal(count, np.float32) for i in range(300)}
 
 
-def _sum(tensors: dict[str, Any]) -> int:
-    return sum(int(np.asarray(one).view(np.uint64).sum()) for one in tensors.values())
+def _digest(*arrays: Any) -> int:
+    state = xxhash.xxh3_64()
+    for array in arrays:
+        state.update(np.asarray(array).reshape(-1).view(np.uint8).data)
+    return state.intdigest()
+
+
+def _digest_by_name(tensors: dict[str, Any]) -> int:
+    return _digest(*(tensors[name] for name in sorted(tensors)))
 
 
 def load_and_touch(path: str, module: str, backend: str) -> Turns:
@@ -32,10 +39,12 @@ def load_and_touch(path: str, module: str, backend: str) -> Turns:
     while True:
         start = time.perf_counter()
         tensors = load_file(path, backend=backend)
-        total = _sum(tensors)
+        for name in tensors:
+            np.asarray(tensors[name]).view(np.uint64).sum()
         seconds = time.perf_counter() - start
+        digest = _digest_by_name(tensors)
         del tensors
-        yield seconds, total
+        yield seconds, digest
 
 
 def load_to_gpu(path: str, module: str) -> Turns:
@@ -47,7 +56,7 @@ def load_to_gpu(path: str, module: str) -> Turns:
         tensors = load_file(path, device="cuda")
         torch.cuda.synchronize()
         seconds = time.perf_counter() - start
-        yield seconds, _sum({name: tensors.pop(name).cpu() for name in list(tensors)})
+        yield seconds, _digest_by_name({name: tensors.pop(name).cpu() for name in list(tensors)})
 
 
 def copy_pinned_to_gpu() -> Turns:
@@ -59,18 +68,18 @@ def copy_pinned_to_gpu() -> Turns:
         start = time.perf_counter()
         pinned.to("cuda", non_blocking=True)
         torch.cuda.synchronize()
-        yield time.perf_counter() - start, _sum(tensors)
+        yield time.perf_counter() - start, _digest_by_name(tensors)
 
 
 def save(path: str, module: str) -> Turns:
-    save_file, tensors = importlib.import_module(module).save_file, gibibyte()
+    library, tensors = importlib.import_module(module), gibibyte()
     while True:
         start = time.perf_counter()
-        save_file(tensors, path)
+        library.save_file(tensors, path)
         seconds = time.perf_counter() - start
-        rough_size = round(Path(path).stat().st_size / (8 << 20))
+        digest = _digest_by_name(library.load_file(path))
         Path(path).unlink()
-        yield seconds, rough_size
+        yield seconds, digest
 
 
 def fetch_one(path: str, module: str, name: str) -> Turns:
@@ -80,11 +89,7 @@ def fetch_one(path: str, module: str, name: str) -> Turns:
         with safe_open(path, framework="numpy") as file:
             tensor = file.get_tensor(name)
         del file
-        yield time.perf_counter() - start, int(tensor.sum())
-
-
-def _sum_of_bits(*arrays: Any) -> int:
-    return sum(int(array.view(np.uint16).sum(dtype=np.uint64)) for array in arrays)
+        yield time.perf_counter() - start, _digest(tensor)
 
 
 def load_compressed(path: str) -> Turns:
@@ -94,9 +99,9 @@ def load_compressed(path: str) -> Turns:
         start = time.perf_counter()
         tensors = load_file(path)
         seconds = time.perf_counter() - start
-        total = _sum_of_bits(*tensors.values())
+        digest = _digest_by_name(tensors)
         del tensors
-        yield seconds, total
+        yield seconds, digest
 
 
 def zipnn_decompress(path: str) -> Turns:
@@ -109,9 +114,9 @@ def zipnn_decompress(path: str) -> Turns:
         start = time.perf_counter()
         raw = codec.decompress(packed)
         seconds = time.perf_counter() - start
-        total = _sum_of_bits(np.frombuffer(raw, ml_dtypes.bfloat16))
+        digest = _digest(np.frombuffer(raw, np.uint8))
         del raw
-        yield seconds, total
+        yield seconds, digest
 
 
 if __name__ == "__main__":

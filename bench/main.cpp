@@ -1,5 +1,6 @@
 #include <benchmark/benchmark.h>
 
+#include <cstdlib>
 #include <iostream>
 
 #include "workload.hpp"
@@ -11,6 +12,11 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: poppack_bench [--benchmark_filter=REGEX] BINARY\n";
     return 2;
   }
+  // After a fall-back, as from direct I/O, a row would not measure what it says.
+  poppack::setLogCallback([](std::string_view warning) {
+    std::cerr << "poppack_bench: " << warning << '\n';
+    std::_Exit(1);
+  });
   const fs::path binary = argv[1];
   const std::vector<Workload> all = workloads(binary);
   addLoadBenchmarks(all);

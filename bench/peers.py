@@ -52,7 +52,10 @@ def _turn(worker: subprocess.Popen[str]) -> tuple[float, str]:
 def _compare(ours: Contender, others: dict[str, Contender], turns: int = 15) -> Results:
     with ExitStack() as stack:
         workers = [stack.enter_context(_start(one)) for one in (ours, *others.values())]
-        rounds = [[_turn(worker) for worker in workers] for _ in range(turns + 1)]
+        rounds = []
+        for turn in range(turns + 1):
+            step = -1 if turn % 2 else 1
+            rounds.append([_turn(worker) for worker in workers[::step]][::step])
     if len({value for each in rounds for _, value in each}) != 1:
         raise SystemExit(f"the contenders of {list(others)} gave different values")
     mine, *theirs = ([each[i][0] for each in rounds[1:]] for i in range(len(workers)))
@@ -102,6 +105,7 @@ def gpu(folder: Path) -> Results:
     import torch
 
     if not torch.cuda.is_available():
+        print("There is no GPU, so its rows are left out.")
         return {}
     ours, theirs = _save_both(contenders.gibibyte(), folder)
     return _compare(
@@ -133,7 +137,7 @@ def fetch_one(folder: Path) -> Results:
 def zipnn(folder: Path) -> Results:
     tensors = real_weights.cast(real_weights.download("GPT-2"), ml_dtypes.bfloat16)
     poppack.numpy.save_file(tensors, folder / "ours", compress=True)
-    (folder / "raw").write_bytes(b"".join(tensor.tobytes() for tensor in tensors.values()))
+    (folder / "raw").write_bytes(b"".join(tensors[name].tobytes() for name in sorted(tensors)))
     os.sync()
     peer = "zipnn_decompress", folder / "raw"
     return _compare(

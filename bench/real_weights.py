@@ -40,7 +40,9 @@ def _pruned(tensors: Tensors, share: float) -> Tensors:
 
 
 def sizes(folder: Path) -> dict[str, dict[str, float]]:
-    """Of the whole file over the raw bytes, and the same for one zstd stream."""
+    """Of the whole file over the raw bytes, and the same for one zstd stream and for ZipNN."""
+    import zipnn
+
     sets = {model: download(model) for model in _MODELS}
     for share in (0.5, 0.9, 1):
         sets[f"MiniLM, {share:.0%} zeros"] = _pruned(sets["MiniLM"], share)
@@ -53,4 +55,7 @@ def sizes(folder: Path) -> dict[str, dict[str, float]]:
             raw = b"".join(tensor.tobytes() for tensor in converted.values())
             row[type_name] = (folder / "ours").stat().st_size / len(raw)
             row[f"{type_name}, zstd"] = len(zstandard.compress(raw, 3)) / len(raw)
+            if type_name == "bf16":
+                packed = zipnn.ZipNN(bytearray_dtype="bfloat16").compress(bytearray(raw))
+                row["bf16, ZipNN"] = len(packed) / len(raw)
     return results

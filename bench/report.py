@@ -15,7 +15,8 @@ def _measured(rows: list[Row], results: Results) -> Iterator[tuple[Row, dict[str
 
 
 def _is_missed(row: Row, counters: dict[str, float]) -> bool:
-    return row.goal is not None and counters["ratio"] > row.goal
+    """Without a goal, it is enough to be slower."""
+    return counters["ratio"] > (row.goal or 1)
 
 
 def _number(value: float) -> str:
@@ -53,7 +54,7 @@ def tables(results: Results) -> str:
         _table(title, heads, [_comparison(*each) for each in _measured(rows, results)])
         for title, rows in TABLES.items()
     )
-    types = [name + other for name in ("f32", "bf16", "f16") for other in ("", ", zstd")]
+    types = "f32", "f32, zstd", "bf16", "bf16, zstd", "bf16, ZipNN", "f16", "f16, zstd"
     sizes = [
         [name.removeprefix("sizes/"), *(f"{counters[key]:.3f}" for key in types)]
         for name, counters in results.items()
@@ -91,6 +92,6 @@ def draw_chart(results: Results, path: Path) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xlabel(
         "Poppack's time over the other's: left is faster\n"
-        "lines are quartiles, ◇ is the goal, and red is a miss"
+        "lines are quartiles, ◇ is the goal, and red misses it, or without one is slower"
     )
     figure.savefig(path, metadata={"Date": None})

@@ -47,7 +47,7 @@ TABLES = {
         Row("compressed/binary", "compressed, binary", "`zstd -d`", 1 / 1.5),
         Row("compressed/300_tensors", "compressed, 300 tensors", "`zstd -d`", 1 / 3),
         Row("compressed/16384_tensors", "compressed, 16,384 tensors", "`zstd -d`", 1 / 3),
-        Row("probe/10GB_vs_1MB", "1,000 probes, 10 GB", "1 MB"),
+        Row("probe/10GB_vs_1MB", "1,000 probes, 10 GB", "1 MB", 1.05),
         Row("probe/20ms_reads", "probe, 20 ms a read", "one read", 2.5),
     ],
     "Saving": [

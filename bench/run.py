@@ -70,12 +70,18 @@ def main() -> None:
         parser.error(f"{binary} is not a file")
     OUT.mkdir(exist_ok=True)
 
+    # The goals are for two cores, but for that of the GPU. Children inherit this.
+    all_cpus = os.sched_getaffinity(0)
+    two_cpus = set(sorted(all_cpus)[:2])
+    os.sched_setaffinity(0, two_cpus)
     results = _run_native(arguments.only, binary)
     for name, run in peers.BENCHMARKS.items():
         if re.search(arguments.only, name):
             print(name, flush=True)
             with tempfile.TemporaryDirectory() as folder:
+                os.sched_setaffinity(0, all_cpus if run is peers.gpu else two_cpus)
                 results |= run(Path(folder))
+                os.sched_setaffinity(0, two_cpus)
     if not results:
         parser.error(f"nothing was measured for {arguments.only!r}")
     (OUT / "results.json").write_text(json.dumps(results, indent=1))

@@ -11,7 +11,7 @@ namespace poppack::bench {
 
 namespace fs = std::filesystem;
 
-/// Both sides of every comparison use this many.
+/// The CPUs that the goals are set for.
 inline constexpr unsigned kThreads = 2;
 
 /// Bytes to store, as one executable or as tensors of about equal size.
