@@ -39,9 +39,9 @@ struct ReaderOptions {
   bool allowTornTail = false;
   /// Hands out payload bytes without checking them. Structure is still checked.
   bool skipPayloadVerification = false;
-  /// Reads paths past the page cache, with O_DIRECT: faster if the file is not cached, and slower
-  /// if it is. With `threads` 0, at least 8 reads are then in flight. Where the system refuses,
-  /// this warns and reads as usual. It does not apply to views, StreamReader, verify() or
+  /// Reads paths past the page cache, with O_DIRECT and a second descriptor. It suits large loads
+  /// of files that are not cached, which with `threads` 0 get at least 8 threads. Where the system
+  /// refuses, this warns and reads as usual. It does not apply to views, StreamReader, verify() or
   /// recover().
   bool directIo = false;
   Limits limits{};

@@ -6,18 +6,16 @@ import torch
 
 from . import _native
 
-_LEAST_STAGING = 1 << 20
-# As much as the library's most threads can use.
-_MOST_STAGING = 128 << 20
+# Always the same, since PyTorch keeps a block of pinned memory for each size that it is asked for.
+_STAGING_SIZE = 64 << 20
 
 
 def load_onto(device: torch.device, sections: list[_native.Section]) -> list[torch.Tensor]:
     """The bytes of each section. Tied sections get one and the same object."""
     distinct, places = _native.untie(sections)
     targets = [torch.empty(one.size(), dtype=torch.uint8, device=device) for one in distinct]
-    size = min(max(sum(map(len, targets)), _LEAST_STAGING), _MOST_STAGING)
     is_cuda = device.type == "cuda"
-    staging = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=is_cuda)
+    staging = torch.empty(_STAGING_SIZE, dtype=torch.uint8, device="cpu", pin_memory=is_cuda)
 
     def deliver(ranges: Sequence[tuple[int, int, int, int]]) -> None:
         for section, offset, start, size in ranges:

@@ -135,7 +135,7 @@ def staged_device(request, monkeypatch):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     monkeypatch.setattr("poppack._safe_open._STAGED_DEVICES", {request.param})
-    monkeypatch.setattr("poppack._torch_staging._MOST_STAGING", 4 << 20)
+    monkeypatch.setattr("poppack._torch_staging._STAGING_SIZE", 4 << 20)
     return request.param
 
 

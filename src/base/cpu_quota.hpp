@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <locale>
 #include <string>
 
 namespace poppack::detail {
@@ -14,11 +15,16 @@ inline unsigned quotaOfGroup(const std::filesystem::path& group, bool isVersion2
   // Version 2 says "max" for no limit, and version 1 says -1.
   std::int64_t quota = 0;
   std::int64_t period = 0;
+  const auto numbersIn = [&](const char* name) {
+    std::ifstream file(group / name);
+    file.imbue(std::locale::classic());
+    return file;
+  };
   if (isVersion2) {
-    std::ifstream(group / "cpu.max") >> quota >> period;
+    numbersIn("cpu.max") >> quota >> period;
   } else {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+    numbersIn("cpu.cfs_quota_us") >> quota;
+    numbersIn("cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return UINT_MAX;
   return static_cast<unsigned>(std::min<std::int64_t>((quota - 1) / period + 1, UINT_MAX));

@@ -40,20 +40,24 @@ class Pipeline {
   }
 
   // Produces too whenever the next result is not ready, so one thread is enough.
-  void lead(const std::function<void(std::size_t)>& consume) {
-    for (std::size_t index = 0; index < count_; ++index) {
-      Slot& slot = slots_[index % slots_.size()];
-      std::unique_lock lock(mutex_);
-      while (!slot.ready) {
+  void lead(const Consumer& consume, std::size_t longestRun) {
+    std::unique_lock lock(mutex_);
+    while (consumed_ < count_) {
+      const std::size_t begin = consumed_;
+      while (!slotOf(begin).ready) {
         if (!produceNext(lock, 0)) produced_.wait(lock);
       }
+      if (slotOf(begin).failure) std::rethrow_exception(slotOf(begin).failure);
+      const std::size_t limit = std::min(next_, begin + longestRun);
+      std::size_t end = begin + 1;
+      while (end < limit && slotOf(end).ready && !slotOf(end).failure) ++end;
       lock.unlock();
-      if (slot.failure) std::rethrow_exception(slot.failure);
-      consume(index);
+      consume(begin, end);
       lock.lock();
-      slot.ready = false;
-      ++consumed_;
-      roomMade_.notify_one();
+      for (; consumed_ < end; ++consumed_) {
+        slotOf(consumed_).ready = false;
+        roomMade_.notify_one();
+      }
     }
   }
 
@@ -69,10 +73,12 @@ class Pipeline {
     std::exception_ptr failure;
   };
 
+  Slot& slotOf(std::size_t index) { return slots_[index % slots_.size()]; }
+
   bool produceNext(std::unique_lock<std::mutex>& lock, unsigned worker) {
     if (next_ == count_ || next_ == consumed_ + slots_.size()) return false;
     const std::size_t index = next_++;
-    Slot& slot = slots_[index % slots_.size()];
+    Slot& slot = slotOf(index);
     lock.unlock();
     try {
       produce_(index, worker);
@@ -143,11 +149,11 @@ void parallelFor(std::size_t count, unsigned threads, const Task& task) {
 }
 
 void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, const Task& produce,
-                     const std::function<void(std::size_t)>& consume) {
+                     const Consumer& consume, std::size_t longestRun) {
   if (threads <= 1 || count <= 1) {
     for (std::size_t index = 0; index < count; ++index) {
       produce(index, 0);
-      consume(index);
+      consume(index, index + 1);
     }
     return;
   }
@@ -156,7 +162,7 @@ void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, co
   runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
     if (worker != 0) return pipeline.help(worker);
     try {
-      pipeline.lead(consume);
+      pipeline.lead(consume, longestRun);
     } catch (...) {
       failure = std::current_exception();
     }

@@ -16,9 +16,13 @@ using Task = std::function<void(std::size_t index, unsigned worker)>;
 /// more, and rethrows that of the lowest index, so errors do not depend on timing.
 void parallelFor(std::size_t count, unsigned threads, const Task& task);
 
+/// Takes the indexes from `begin` to before `end`.
+using Consumer = std::function<void(std::size_t begin, std::size_t end)>;
+
 /// Runs `produce` for each index in parallel, and then `consume` for it, in order, on the calling
 /// thread. At most `window` indexes are between the two, so index % window can name a buffer.
+/// Up to `longestRun` that are ready are consumed together.
 void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, const Task& produce,
-                     const std::function<void(std::size_t index)>& consume);
+                     const Consumer& consume, std::size_t longestRun = 1);
 
 }  // namespace poppack::detail

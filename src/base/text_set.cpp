@@ -8,7 +8,7 @@ namespace poppack::detail {
 
 bool TextSet::insert(std::string_view text) {
   if (size_ >= slots_.size() / 2) grow();
-  const auto hash = static_cast<std::uint32_t>(hash64(text));
+  const auto hash = static_cast<std::uint32_t>(hash64(text, seed_));
   const std::size_t mask = slots_.size() - 1;
   std::size_t at = hash & mask;
   for (; slots_[at].number != 0; at = (at + 1) & mask) {

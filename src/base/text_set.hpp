@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -27,6 +28,9 @@ class TextSet {
   std::vector<std::size_t> ends_;  // Of each string in `texts_`, by its number.
   std::string texts_;
   std::uint32_t size_ = 0;
+  // Unknown to a file's author, who could otherwise choose names that all want the same slots.
+  std::uint64_t seed_ =
+      static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
 };
 
 }  // namespace poppack::detail

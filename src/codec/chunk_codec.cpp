@@ -1,6 +1,8 @@
 #include "codec/chunk_codec.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/fail.hpp"
 #include "codec/byte_planes.hpp"
@@ -20,6 +22,15 @@ std::size_t widthOf(Filter filter) {
 // A smaller saving is not worth decoding for.
 bool savesEnough(Bytes stored, Bytes decoded) {
   return stored.size() < decoded.size() - decoded.size() / 64;
+}
+
+// Whether a few short runs, late in the chunk, also come earlier.
+bool hasDistantRepeat(Bytes chunk) {
+  constexpr std::size_t kRun = 32;
+  return std::ranges::any_of(std::array{5U, 6U, 8U}, [&](std::size_t eighths) {
+    const std::size_t at = chunk.size() / 8 * eighths - kRun;
+    return ::memmem(chunk.data(), at, chunk.data() + at, kRun) != nullptr;
+  });
 }
 
 Bytes takeFront(Bytes& bytes, std::size_t size) {
@@ -92,6 +103,7 @@ bool ChunkEncoder::mayBeatPlanes(Bytes chunk, std::size_t planesSize, int level)
   constexpr std::size_t kSampleShare = 8;
   const bool isMostlyEmpty = planesSize < chunk.size() / 4;
   if (level > kHighestQuickLevel || chunk.size() < 32 * kKiB || isMostlyEmpty) return true;
+  if (hasDistantRepeat(chunk)) return true;
   const Bytes sample = chunk.first(chunk.size() / kSampleShare);
   // With a margin, since a sample has fewer repeats than the whole.
   return zstd_.compress(sample, level, trial_).size() * kSampleShare < planesSize + planesSize / 16;

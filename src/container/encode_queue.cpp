@@ -101,7 +101,7 @@ void EncodeQueue::run(const Fetch& fetch) {
   orderedPipeline(
       steps_.size(), threads, window,
       [&](std::size_t i, unsigned worker) { encode(steps_[i], fetch, slots_[i % window], worker); },
-      [&](std::size_t i) { emit(steps_[i], slots_[i % window]); });
+      [&](std::size_t i, std::size_t /*end*/) { emit(steps_[i], slots_[i % window]); });
   steps_.clear();
   if (staged_ != 0) copyBytes({staging_.data() + staged_, partial_}, staging_.data());
   staged_ = 0;

@@ -30,8 +30,9 @@ class StagingPlan {
 
   std::size_t slots() const { return slots_; }
   std::size_t fillings() const { return starts_.size() - 1; }
-  std::span<const StagedRange> filling(std::size_t number) const {
-    return std::span(ranges_).subspan(starts_[number], starts_[number + 1] - starts_[number]);
+  // Of the fillings from `begin` to before `end`.
+  std::span<const StagedRange> ranges(std::size_t begin, std::size_t end) const {
+    return std::span(ranges_).subspan(starts_[begin], starts_[end] - starts_[begin]);
   }
 
  private:
@@ -72,27 +73,29 @@ void readThrough(std::span<const Section> sections, MutableBytes staging,
   }
   if (sections.empty()) return;
   const ReaderOptions& options = *Access::segment(sections.front())->options;
-  const unsigned threads = loadThreads(options);
+  // Even on one CPU, a second thread reads while the caller's waits for its device.
+  const unsigned threads = std::max(loadThreads(options), options.threads == 0 ? 2U : 1U);
   const StagingPlan plan(sections, staging, threads);
 
   std::vector<PieceLoader> loaders(threads);
   const auto fill = [&](std::size_t number, unsigned worker) {
     std::vector<Piece> pieces;
-    for (const auto& [section, offset, bytes] : plan.filling(number)) {
+    for (const auto& [section, offset, bytes] : plan.ranges(number, number + 1)) {
       const auto at = static_cast<std::size_t>(bytes.data() - staging.data());
       addPieces(sections[section], offset, staging.subspan(at, bytes.size()), pieces);
     }
     sortInFileOrder(pieces);
     loaders[worker].load(pieces);
   };
-  const auto handOver = [&](std::size_t number) {
-    deliver(plan.filling(number));
+  const auto handOver = [&](std::size_t begin, std::size_t end) {
+    deliver(plan.ranges(begin, end));
     std::uint64_t size = 0;
-    for (const StagedRange& range : plan.filling(number)) size += range.bytes.size();
+    for (const StagedRange& range : plan.ranges(begin, end)) size += range.bytes.size();
     if (options.onProgress) options.onProgress(size);
   };
   const auto useful = static_cast<unsigned>(std::min<std::size_t>(threads, plan.slots()));
-  orderedPipeline(plan.fillings(), useful, plan.slots(), fill, handOver);
+  // A caller that is slow for each call gets more at once, while the other half is filled.
+  orderedPipeline(plan.fillings(), useful, plan.slots(), fill, handOver, (plan.slots() + 1) / 2);
 }
 
 }  // namespace poppack

@@ -12,7 +12,8 @@
 namespace poppack::detail {
 namespace {
 
-constexpr std::size_t kBounceSize = kHugePage;
+// Enough for a chunk's worth of small sections, and small enough for the allocator to recycle.
+constexpr std::size_t kBounceSize = kMiB + kMiB / 2;
 // Below this, a copy costs less than a request of its own to the device.
 constexpr std::size_t kSmallestInPlace = 256 * kKiB;
 constexpr std::size_t kLargestGap = 64 * kKiB;
@@ -69,10 +70,11 @@ class DirectSource final : public Source {
       }
     }
     if (unaligned.empty()) return;
-    Buffer bounce = takeBounce();
+    Buffer memory(kBounceSize + kDirectAlignment);
+    const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
+    const MutableBytes bounce =
+        MutableBytes(memory).subspan(alignUp(address, kDirectAlignment) - address, kBounceSize);
     for (std::span rest(unaligned); !rest.empty();) rest = rest.subspan(readSome(rest, bounce));
-    const std::lock_guard lock(mutex_);
-    idleBounces_.push_back(std::move(bounce));
   }
 
   // Serves the first request and its neighbours with one read, and says how many that was.
@@ -102,19 +104,9 @@ class DirectSource final : public Source {
     direct_.readAt(offset, {&part, 1});
   }
 
-  Buffer takeBounce() const {
-    const std::lock_guard lock(mutex_);
-    if (idleBounces_.empty()) return Buffer(kBounceSize);
-    Buffer bounce = std::move(idleBounces_.back());
-    idleBounces_.pop_back();
-    return bounce;
-  }
-
   std::shared_ptr<const FileSource> cached_;
   File direct_;
   mutable std::atomic<bool> isRefused_ = false;
-  mutable std::mutex mutex_;
-  mutable std::vector<Buffer> idleBounces_;
 };
 
 }  // namespace

@@ -38,6 +38,16 @@ TEST(CpuQuota, IsFoundInAContainerOfVersion1) {
   EXPECT_EQ(quotaWith("3:cpuset:/docker/1\n", files), UINT_MAX);
 }
 
+TEST(CpuQuota, IgnoresTheGlobalLocale) {
+  struct SpacedThousands : std::numpunct<char> {
+    char do_thousands_sep() const override { return ' '; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global({std::locale::classic(), new SpacedThousands});
+  EXPECT_EQ(quotaWith("0::/\n", {{"cpu.max", "200000 100000\n"}}), 2U);
+  std::locale::global(before);
+}
+
 TEST(CpuQuota, IsNoneUnlessOneIsStated) {
   EXPECT_EQ(quotaWith("0::/\n", {{"cpu.max", "max 100000\n"}}), UINT_MAX);
   EXPECT_EQ(quotaWith("0::/\n", {{"cpu.max", "5 0\n"}}), UINT_MAX);

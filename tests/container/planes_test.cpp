@@ -73,9 +73,16 @@ TEST(Planes, GiveWayWhereZstdAloneIsSmaller) {
   }
   EXPECT_EQ(storedSizeAs(ElementType::F32, noise(kMiB)), kMiB);
 
-  // A sample shows no repeat that is this far apart, and a higher level takes none.
-  const std::string halves = dense.substr(kMiB / 2) + dense.substr(kMiB / 2);
-  EXPECT_LT(storedSizeAs(ElementType::F32, halves, 4), kMiB / 2);
+  // These repeat too far apart for a sample to show it.
+  for (const std::size_t period : {kMiB / 8, 3 * kMiB / 16, kMiB / 4, kMiB / 2}) {
+    std::string repeated;
+    while (repeated.size() < kMiB) repeated.append(dense, 0, period);
+    repeated.resize(kMiB);
+    EXPECT_LE(storedSizeAs(ElementType::F32, repeated), period) << period;
+  }
+  // No probe meets this repeat, but a higher level makes no guess.
+  const std::string early = dense.substr(0, kMiB / 4) + dense.substr(0, 3 * kMiB / 4);
+  EXPECT_LT(storedSizeAs(ElementType::F32, early, 4), 3 * kMiB / 4);
 }
 
 TEST(Planes, DoNotDependOnThreadsAndKeepTheDigest) {

@@ -29,6 +29,8 @@ void gather(const std::vector<Section>& sections, MutableBytes staging,
     for (const auto& [section, offset, bytes] : ranges) {
       EXPECT_GE(section, std::exchange(latest, section));
       EXPECT_EQ(offset, payloads.at(section).size());
+      EXPECT_EQ(offset % kMiB, 0U);
+      EXPECT_EQ((bytes.data() - staging.data()) % 64, 0);
       EXPECT_FALSE(bytes.empty());
       EXPECT_TRUE(bytes.data() >= staging.data() &&
                   bytes.data() + bytes.size() <= staging.data() + staging.size());
@@ -80,6 +82,7 @@ TEST(Staging, ReadsAheadWhileTheCallerIsBusy) {
   source->reset();
   Buffer staging(4 * kMiB);
   readThrough(reader.sections(), staging, [&](Ranges ranges) {
+    EXPECT_LE(ranges.size(), 2U);  // Half of the memory is always left to read into.
     if (ranges.front().offset != 0) return;
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     while (source->bytes < staging.size() && std::chrono::steady_clock::now() < deadline) {

@@ -59,6 +59,16 @@ bool readEveryWay(const std::string& file) {
   return refusedOnItsMerits([&] { verify(memory(file), options); });
 }
 
+TEST_F(MemoryCap, ShardsThatAreOpenForDirectIoHoldNoWorkingMemory) {
+  const TempDir dir;
+  const fs::path path = dir / "a.pop";
+  writeFile(path, fileOf([](Writer& out) { out.addOpaque({.name = "a"}, "abcd"sv); }));
+  capped([&] {
+    const Reader reader(std::vector<Input>(300, path), {.directIo = true});
+    EXPECT_TRUE(sameBytes(reader.opaque("a").load(), "abcd"sv));
+  });
+}
+
 TEST_F(MemoryCap, AHugeNumberInAnyFieldIsNotBelieved) {
   const Attributes attributes{{"k", Attribute::List{"text"}}};
   const std::string sound = fileOf(
