@@ -31,10 +31,11 @@ std::uint64_t bytesReadFromDisks() {
 }
 
 // By its own clock, so without its start-up. It reads into a few buffers over and over, and so
-// needs no fresh memory.
+// needs no fresh memory. They are huge pages, like ours, which can make it several times faster.
 double fioSeconds(const fs::path& path, const std::string& flags) {
   const ScratchFile report;
-  shell(R"(fio --name=floor --filename="$1" --readonly --rw=read --direct=1 --group_reporting \
+  shell(R"(GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
+           fio --name=floor --filename="$1" --readonly --rw=read --direct=1 --group_reporting \
              --output-format=json --output="$2" $3)",
         {path, report.path(), flags});
   const auto read = nlohmann::json::parse(std::ifstream(report.path())).at("jobs").at(0).at("read");

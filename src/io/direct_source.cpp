@@ -12,8 +12,8 @@
 namespace poppack::detail {
 namespace {
 
-// Enough for a chunk's worth of small sections, and small enough for the allocator to recycle.
-constexpr std::size_t kBounceSize = kMiB + kMiB / 2;
+// A disk fills one huge page much faster than many small ones.
+constexpr std::size_t kBounceSize = kHugePage;
 // Below this, a copy costs less than a request of its own to the device.
 constexpr std::size_t kSmallestInPlace = 256 * kKiB;
 constexpr std::size_t kLargestGap = 64 * kKiB;
@@ -70,10 +70,7 @@ class DirectSource final : public Source {
       }
     }
     if (unaligned.empty()) return;
-    Buffer memory(kBounceSize + kDirectAlignment);
-    const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
-    const MutableBytes bounce =
-        MutableBytes(memory).subspan(alignUp(address, kDirectAlignment) - address, kBounceSize);
+    Buffer bounce(kBounceSize);
     for (std::span rest(unaligned); !rest.empty();) rest = rest.subspan(readSome(rest, bounce));
   }
 

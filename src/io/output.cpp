@@ -98,14 +98,21 @@ std::shared_ptr<Sink> openSink(const Output& output, bool sync) {
 
 void BufferedSink::write(Bytes bytes) {
   constexpr std::size_t kWorthItsOwnCall = 256 * kKiB;
+  const std::size_t toBoundary = kWorthItsOwnCall - position_ % kWorthItsOwnCall;
   position_ += bytes.size();
   if (bytes.size() >= kWorthItsOwnCall) {
     flush();
     sink_->write(bytes);
     return;
   }
+  // Aligned writes fill the page cache in large pieces, which is faster to write and to read.
+  if (bytes.size() >= toBoundary) {
+    const Bytes head = bytes.first(toBoundary);
+    buffer_.insert(buffer_.end(), head.begin(), head.end());
+    flush();
+    bytes = bytes.subspan(toBoundary);
+  }
   buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
-  if (buffer_.size() >= kWorthItsOwnCall) flush();
 }
 
 void BufferedSink::writeZeros(std::uint64_t count) {
