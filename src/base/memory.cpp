@@ -13,7 +13,6 @@ namespace poppack {
 namespace detail {
 namespace {
 
-constexpr std::size_t kBufferAlignment = 64;
 // More than any address space, yet safe to round up and add to.
 constexpr std::uint64_t kImpossibleSize = 1ULL << 62;
 

@@ -33,9 +33,9 @@ bool hasDistantRepeat(Bytes chunk) {
   });
 }
 
-Bytes takeFront(Bytes& bytes, std::size_t size) {
+Bytes takeStored(Bytes& bytes, std::size_t size) {
   require(size <= bytes.size(), "ends inside its planes");
-  return std::exchange(bytes, bytes.subspan(size)).first(size);
+  return takeFront(bytes, size);
 }
 
 }  // namespace
@@ -125,9 +125,9 @@ void ChunkDecoder::decodePlanes(Bytes stored, std::size_t width, MutableBytes ou
   PlaneStarts planes{};
   for (std::size_t k = 0; k < width; ++k) {
     PlaneSize size = 0;
-    copyBytes(takeFront(stored, sizeof size), reinterpret_cast<std::byte*>(&size));
+    copyBytes(takeStored(stored, sizeof size), reinterpret_cast<std::byte*>(&size));
     require(size != 0 && size <= count, "has a plane of ", size, " bytes for ", count, " elements");
-    const Bytes plane = takeFront(stored, size);
+    const Bytes plane = takeStored(stored, size);
     planes[k] = plane.data();
     if (size == count) continue;
     const MutableBytes decoded = room.subspan(k * count, count);

@@ -187,10 +187,12 @@ Sections Catalog::list(std::optional<Kind> kind) const {
 }
 
 Sections Catalog::select(Kind kind, const Scope& scope) const {
-  Sections near = scope.program ? Sections() : list(kind);
+  Sections near;
   if (scope.program) {
     forEachNear(segments, kind, *scope.program,
                 [&](Section section) { near.push_back(std::move(section)); });
+  } else {
+    near = list(kind);
   }
   Sections chosen;
   chosen.reserve(near.size());
@@ -201,8 +203,11 @@ Sections Catalog::select(Kind kind, const Scope& scope) const {
   const std::vector<bool> shared = mayShareNames(near);
   std::map<std::string_view, Sections> byName;  // The names point into the indexes.
   for (std::size_t i = 0; i < near.size(); ++i) {
-    if (shared[i]) byName[near[i].name()].push_back(near[i]);
-    if (!shared[i]) chooseAmong({near[i]});
+    if (shared[i]) {
+      byName[near[i].name()].push_back(near[i]);
+    } else {
+      chooseAmong({near[i]});
+    }
   }
   for (auto& entry : byName) chooseAmong(std::move(entry.second));
   if (!std::ranges::is_sorted(chosen, comesBefore)) std::ranges::sort(chosen, comesBefore);

@@ -15,10 +15,6 @@ bool readsItsChunk(std::span<const Piece> pieces, std::size_t i) {
   return i == 0 || pieces[i].chunk != pieces[i - 1].chunk;
 }
 
-MutableBytes takeRoom(MutableBytes& room, std::size_t size) {
-  return std::exchange(room, room.subspan(size)).first(size);
-}
-
 }  // namespace
 
 void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size) {
@@ -103,7 +99,8 @@ void PieceLoader::read(std::span<const Piece> batch) {
     if (!readsItsChunk(batch, i)) continue;
     const Piece& piece = batch[i];
     const std::size_t size = piece.chunk->storedSize;
-    reads_.push_back({piece.fileOffset(), piece.landsInPlace() ? piece.out : takeRoom(room, size)});
+    reads_.push_back(
+        {piece.fileOffset(), piece.landsInPlace() ? piece.out : takeFront(room, size)});
   }
   const auto context = [&] {
     return contextOf(*batch.front().section) +

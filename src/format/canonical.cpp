@@ -99,7 +99,7 @@ class AttributeDecoder {
 
   Bytes take(std::size_t size) {
     require(size <= left_.size(), "an attribute runs past the end of the attributes");
-    return std::exchange(left_, left_.subspan(size)).first(size);
+    return takeFront(left_, size);
   }
 
   template <typename T>

@@ -4,9 +4,6 @@
 
 namespace poppack::detail {
 
-/// What O_DIRECT asks of offsets, sizes and addresses on nearly every device.
-inline constexpr std::size_t kDirectAlignment = 4096;
-
 /// The same file, read past the page cache. Where the system refuses that, now or at a later read,
 /// it warns and reads `cached`. Mappings are always those of `cached`.
 std::shared_ptr<const Source> bypassingCache(std::shared_ptr<const FileSource> cached);
