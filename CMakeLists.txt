@@ -6,6 +6,8 @@ option(POPPACK_WITH_JSON "Build poppack::json; the tools turn it on" ${PROJECT_I
 option(POPPACK_WITH_CACHE "Build poppack::cache; the tools turn it on" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_WITH_OPENCL "Build poppack::opencl and the layer" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_WITH_CONVERT "Build poppack::convert; the tools turn it on" ${PROJECT_IS_TOP_LEVEL})
+option(POPPACK_WITH_REMOTE "Build poppack::remote: URLs, and a shared cache" ${PROJECT_IS_TOP_LEVEL})
+option(POPPACK_WITH_SIGN "Build poppack::sign" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_TOOLS "Build popinspect, poppack and popcache" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(POPPACK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

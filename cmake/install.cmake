@@ -15,6 +15,7 @@ write_basic_package_version_file(poppack-config-version.cmake COMPATIBILITY AnyN
 install(FILES "${PROJECT_BINARY_DIR}/poppack-config.cmake"
               "${PROJECT_BINARY_DIR}/poppack-config-version.cmake"
               cmake/link-dependencies.cmake cmake/convert-dependencies.cmake
+              cmake/remote-dependencies.cmake
         DESTINATION "${package_dir}")
 
 # Paths are relative to the .pc file, so the installation can be moved.
@@ -37,6 +38,16 @@ function(poppack_install_pc part part_requires)
   endif()
 endfunction()
 poppack_install_pc(json "poppack")
-poppack_install_pc(cache "poppack")
+set(sign_requires "poppack")
+set(remote_requires "poppack")
+if(POPPACK_WITH_SIGN)
+  string(APPEND sign_requires " libcrypto")
+endif()
+if(POPPACK_WITH_REMOTE)
+  string(APPEND remote_requires " hiredis")
+endif()
+poppack_install_pc(sign "${sign_requires}")
+poppack_install_pc(remote "${remote_requires}")
+poppack_install_pc(cache "poppack-remote poppack-sign")
 poppack_install_pc(convert "poppack libzip")
 poppack_install_pc(opencl "poppack-cache OpenCL")

@@ -7,18 +7,21 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS NB_DOMAIN poppack ${sources})
 poppack_configure(_native)
-target_link_libraries(_native PRIVATE poppack::cache)
+target_link_libraries(_native PRIVATE poppack::cache poppack_remote poppack_sign)
 # Another extension in the process may carry another version of the library.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION poppack COMPONENT python)
   install(TARGETS poppack_opencl_layer LIBRARY DESTINATION "${SKBUILD_DATA_DIR}/lib" COMPONENT python)
-  # The tools bring the libraries that a base system lacks.
+  # The wheel brings the libraries that a base system lacks, but for libcurl, which only URLs need.
+  set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../../../poppack")
+  set_target_properties(poppack_opencl_layer PROPERTIES INSTALL_RPATH "$ORIGIN/poppack")
   set(tools popinspect_tool poppack_tool popcache_tool)
   set_target_properties(${tools} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/poppack")
   install(TARGETS ${tools} RUNTIME_DEPENDENCY_SET bundled
           RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
-  install(RUNTIME_DEPENDENCY_SET bundled PRE_INCLUDE_REGEXES "^lib(fmt|zip)\\." PRE_EXCLUDE_REGEXES .
+  install(RUNTIME_DEPENDENCY_SET bundled
+          PRE_INCLUDE_REGEXES "^lib(fmt|hiredis|zip)\\." PRE_EXCLUDE_REGEXES .
           LIBRARY DESTINATION "${SKBUILD_DATA_DIR}/lib/poppack" COMPONENT python)
 endif()

@@ -39,11 +39,20 @@ if(POPPACK_WITH_JSON)
     PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:fmt::fmt-header-only>)
 endif()
 
+# The cache links both: with its option off, each only says that it is absent.
+if(POPPACK_WITH_SIGN OR POPPACK_WITH_CACHE)
+  add_subdirectory(sign)
+endif()
+if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE)
+  add_subdirectory(remote)
+endif()
+
 if(POPPACK_WITH_CACHE)
   file(GLOB sources CONFIGURE_DEPENDS cache/*.cpp)
   poppack_add_library(poppack_cache cache ${sources})
   target_include_directories(poppack_cache PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(poppack_cache PUBLIC poppack PRIVATE poppack::xxhash Threads::Threads)
+  target_link_libraries(poppack_cache PUBLIC poppack
+                        PRIVATE poppack_remote poppack_sign poppack::xxhash Threads::Threads)
 endif()
 
 if(POPPACK_WITH_CONVERT)

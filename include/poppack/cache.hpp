@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "poppack/reader.hpp"
+#include "poppack/store.hpp"
 #include "poppack/writer.hpp"
 
 // A compile cache for any compiler. Link poppack::cache.
@@ -25,20 +26,6 @@ class Core;
 /// Everything that a compile depends on, as named fields. Types count: see Attribute.
 using Key = Attributes;
 
-/// Somewhere that holds entries' files by id: implement it to share a cache through your own
-/// service. The Cache checks all that it gets. Several threads may call at once.
-class POPPACK_API Store {
- public:
-  virtual ~Store() = default;
-
-  /// What warnings call it.
-  virtual std::string name() const = 0;
-  /// The bytes last put under `id`, or nothing. Throws if it cannot tell.
-  virtual std::optional<View> get(const Hash& id) = 0;
-  /// Keeps `file`, in place of any earlier one. A read-only store does nothing.
-  virtual void put(const Hash& id, Bytes file) = 0;
-};
-
 /// What is left unset here comes from the environment variable named beside it.
 struct CacheOptions {
   /// Your program and its version. Caches of different versions never share an entry.
@@ -49,8 +36,18 @@ struct CacheOptions {
   std::vector<std::filesystem::path> searchPath{};
   /// Packs that are not files, such as one embedded in the program. Read before the search path.
   std::vector<std::shared_ptr<const Source>> packs{};
-  /// Asked last, and given each new entry. One that throws is not asked again.
+  /// Asked after those, and given each new entry. One that throws is not asked again.
   std::vector<std::shared_ptr<Store>> stores{};
+  /// The URL of one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
+  std::string remote{};
+  bool remoteReadOnly = false;  ///< Or POPPACK_CACHE_REMOTE_READ_ONLY.
+  /// For one get or put there. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
+  std::optional<std::chrono::milliseconds> remoteTimeout{};
+  /// With this or `signingKey`, only the directory may hold unsigned entries, and the stores are
+  /// given none. POPPACK_CACHE_TRUSTED_KEYS lists files of public keys.
+  Trust trustedKeys{};
+  /// The file of a private key, which signs new entries and is trusted. POPPACK_CACHE_SIGNING_KEY.
+  std::filesystem::path signingKey{};
   std::optional<std::uint64_t> maxBytes{};    ///< POPPACK_CACHE_MAX_SIZE; by default 5 GiB.
   std::optional<std::uint64_t> maxEntries{};  ///< POPPACK_CACHE_MAX_ENTRIES; by default 1,000,000.
   bool readOnly = false;                      ///< Writes nothing. Or POPPACK_CACHE_READ_ONLY.

@@ -15,7 +15,14 @@
 namespace poppack {
 
 /// What a section holds. Files from later releases may have other values.
-enum class Kind : std::uint16_t { Executable = 1, Metadata = 2, Opaque = 3, Tensor = 4, Feed = 5 };
+enum class Kind : std::uint16_t {
+  Executable = 1,
+  Metadata = 2,
+  Opaque = 3,
+  Tensor = 4,
+  Feed = 5,
+  Signature = 6,
+};
 
 /// Such as "executable", or "kind-9" for one that this release does not know.
 POPPACK_API std::string toString(Kind kind);

@@ -24,7 +24,8 @@ enum class ErrorCode {
   InvalidArgument = 11,  ///< The call makes no sense as written.
   InvalidState = 12,     ///< The object is closed, superseded or has failed.
   OutOfMemory = 13,
-  Driver = 14,  ///< A device's driver refused a call, or its compiler refused the code.
+  Driver = 14,     ///< A device's driver refused a call, or its compiler refused the code.
+  Untrusted = 15,  ///< No trusted key has signed the file as it now is.
 };
 
 /// The code's stable name, such as "not_poppack".

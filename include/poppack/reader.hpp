@@ -14,6 +14,7 @@
 #include "poppack/limits.hpp"
 #include "poppack/section.hpp"
 #include "poppack/source.hpp"
+#include "poppack/trust.hpp"
 #include "poppack/version.hpp"
 
 namespace poppack {
@@ -30,7 +31,8 @@ enum class OnConflict {
 };
 
 struct ReaderOptions {
-  /// At most this many for one call, the caller's included. 0 is one for each usable CPU, up to 16.
+  /// At most this many for one call, the caller's included. 0 is one for each usable CPU, up to 16,
+  /// and at least 8 for a remote Source.
   unsigned threads = 0;
   OnConflict onConflict = OnConflict::Error;
   /// Calls preload() on each path before opening it. POPPACK_PRELOAD=1 turns this on everywhere.
@@ -47,6 +49,10 @@ struct ReaderOptions {
   Limits limits{};
   /// Told of each further run of payload bytes read, on the calling thread. Throw to give up.
   std::function<void(std::uint64_t bytes)> onProgress{};
+  /// Takes a sign::TrustedKeys. Opening then throws Error(Untrusted) unless one of the keys has
+  /// signed each file, and so does reading a chunk that it did not sign. The Reader shows no
+  /// signatures, and its views are copies. StreamReader and recover() refuse this option.
+  Trust trustedKeys{};
 };
 
 /// Narrows a look-up. A part that is left out matches anything, and the look-up throws
@@ -67,6 +73,7 @@ struct SegmentInfo {
   FormatVersion version{};
   Attributes attributes{};
   std::map<std::string, Hash> programs{};  ///< Those that have a hash.
+  bool holdsSignatures = false;            ///< It has signatures, and nothing else.
 };
 
 struct LoadRequest {
@@ -134,6 +141,8 @@ class POPPACK_API Reader {
 
  private:
   friend struct detail::Access;
+  Reader() = default;
+
   std::shared_ptr<const detail::Catalog> catalog_;
 };
 

@@ -23,12 +23,13 @@ struct RewriteOptions {
   WriterOptions writer{};
 };
 
-/// Stores the same segments and sections anew. Digests and program hashes stay as they are.
+/// Stores the same segments and sections anew. Digests and program hashes stay as they are. So
+/// do signatures, unless a section is left out or `attributes` are set: they would no longer hold.
 POPPACK_API void repack(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
 /// Makes one segment with one section of each identity. The Reader's onConflict chooses between
 /// different ones. Throws Error(Conflict) if what remains mixes two builds of a program, or has an
-/// alias whose original was replaced without it.
+/// alias whose original was replaced without it. Signatures are left out.
 POPPACK_API void merge(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
 struct Recovery {

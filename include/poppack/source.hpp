@@ -42,6 +42,10 @@ class POPPACK_API Source {
   /// may overlap. An Error need only give the cause: the library adds the name and the section.
   virtual void read(std::span<const ReadRequest> requests) const = 0;
 
+  /// Whether each read() waits for a network. If so, the library asks for more at once, and from
+  /// more threads.
+  virtual bool isRemote() const { return false; }
+
   /// A range without a copy, or nothing if this source cannot do that.
   virtual std::optional<View> map(std::uint64_t offset, std::uint64_t size) const;
   /// Like map(), but writable, and what is written stays private to the result.

@@ -29,7 +29,8 @@ struct StreamedSection {
 /// throws it again, except that next() can pass a section with an unknown codec or filter.
 class POPPACK_API StreamReader {
  public:
-  /// Of `options`, only threads, limits and onProgress apply.
+  /// Of `options`, only threads, limits and onProgress apply. A signature comes after what it
+  /// vouches for, so trustedKeys is refused.
   explicit StreamReader(const Input& input, const ReaderOptions& options = {});
   StreamReader(StreamReader&&) noexcept;
   StreamReader& operator=(StreamReader&&) noexcept;
@@ -55,7 +56,7 @@ class POPPACK_API StreamReader {
 };
 
 /// Checks every byte of a file or a pipe, and that its index and its records tell the same story.
-/// Throws at the first fault.
+/// Throws at the first fault. With trustedKeys it reads everything twice, and so takes no pipe.
 POPPACK_API void verify(const Input& input, const ReaderOptions& options = {});
 
 }  // namespace poppack

@@ -128,6 +128,8 @@ class POPPACK_API Writer {
                     const SectionOptions& options = {});
   /// `descriptor` must name a program.
   SectionId addMetadata(const Descriptor& descriptor, const Metadata& metadata);
+  /// What poppack::sign calls. A signature counts only in a segment that holds nothing else.
+  SectionId addSignature(const Descriptor& descriptor, const Payload& payload);
 
   /// Adds a section that is tied to `original`: it has its kind and its very payload, which is
   /// stored once. A tensor keeps its type and shape unless `info` gives others of the same size.

@@ -2,6 +2,7 @@
 
 #include "files.hpp"
 #include "memory.hpp"
+#include "signing.hpp"
 #include "values.hpp"
 #include "writing.hpp"
 
@@ -17,6 +18,14 @@ cache::Cache openCache(const nb::dict& items) {
   takeItem(items, "max_entries", options.maxEntries);
   takeItem(items, "read_only", options.readOnly);
   takeItem(items, "disabled", options.disabled);
+  takeItem(items, "remote", options.remote);
+  takeItem(items, "remote_read_only", options.remoteReadOnly);
+  if (!items["remote_timeout_ms"].is_none()) {
+    options.remoteTimeout = std::chrono::milliseconds(
+        valueOf<std::uint32_t>(items["remote_timeout_ms"], "remote_timeout, in milliseconds,"));
+  }
+  options.trustedKeys = trustFrom(items["trusted_keys"]);
+  if (!items["signing_key"].is_none()) options.signingKey = pathFrom(items["signing_key"]);
   options.lockTimeout = std::chrono::milliseconds(
       valueOf<std::uint32_t>(items["lock_timeout_ms"], "lock_timeout, in milliseconds,"));
   return withoutGil([&] { return cache::Cache(options); });

@@ -1,6 +1,7 @@
 #include "files.hpp"
 
 #include "memory.hpp"
+#include "poppack/remote.hpp"
 
 // File objects get and give copies: they may keep what they are handed, and so may a traceback.
 namespace poppack::python {
@@ -65,16 +66,27 @@ class FileSink : public Sink {
   std::string name_;
 };
 
-}  // namespace
-
-std::filesystem::path pathFrom(nb::handle path) {
+std::string encodedName(nb::handle path) {
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(path.ptr(), &encoded) == 0) throw nb::python_error();
   return nb::steal<nb::bytes>(encoded).c_str();
 }
 
+}  // namespace
+
+std::filesystem::path pathFrom(nb::handle path) {
+  const std::string name = encodedName(path);
+  if (!remote::isUrl(name)) return name;
+  throw Error(ErrorCode::InvalidArgument, Attribute(remote::withoutSecrets(name)).toString() +
+                                              ": this takes a file, not a URL");
+}
+
 Input inputFrom(nb::handle file) {
-  if (PyUnicode_Check(file.ptr())) return pathFrom(file);
+  if (PyUnicode_Check(file.ptr())) {
+    const std::string name = encodedName(file);
+    if (!remote::isUrl(name)) return name;
+    return remote::open(name, {.onWait = heedSignals});
+  }
   if (PyMemoryView_Check(file.ptr())) return Source::fromMemory(borrowBytes(file));
   return std::make_shared<FileSource>(file);
 }

@@ -5,11 +5,12 @@
 // What poppack._files hands over, as the library's inputs and outputs.
 namespace poppack::python {
 
-/// From a path as a str, a memoryview, or a FileSource.
+/// From a path or a URL as a str, a memoryview, or a FileSource.
 Input inputFrom(nb::handle file);
 /// From a path as a str, or a FileSink.
 Output outputFrom(nb::handle file);
 
+/// Refuses a URL.
 std::filesystem::path pathFrom(nb::handle path);
 
 }  // namespace poppack::python

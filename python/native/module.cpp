@@ -41,4 +41,5 @@ NB_MODULE(_native, module) {
   bindReading(module);
   bindWriting(module);
   bindCache(module);
+  bindSigning(module);
 }

@@ -3,6 +3,8 @@
 
 #include "files.hpp"
 #include "memory.hpp"
+#include "poppack/remote.hpp"
+#include "signing.hpp"
 #include "values.hpp"
 
 namespace poppack::python {
@@ -25,6 +27,7 @@ ReaderOptions readerOptionsFrom(const nb::dict& items) {
     throw Error(ErrorCode::InvalidArgument, R"(on_conflict must be "error", "first" or "last")");
   }
   options.onConflict = choices.at(choice);
+  options.trustedKeys = trustFrom(items["trusted_keys"]);
   return options;
 }
 
@@ -165,6 +168,7 @@ void bindReader(nb::module_& module) {
           nb::arg(), optional)
       .def("load", loadTied);
   guarded(module).def("open_reader", openReader);
+  guarded(module).def("is_url", [](const nb::bytes& name) { return remote::isUrl(name.c_str()); });
   guarded(module).def("untie", untie).def("read_through", readStaged);
   guarded(module).def("check_file", [](nb::handle file) {
     const Input input = inputFrom(file);

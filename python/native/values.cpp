@@ -169,8 +169,8 @@ Attributes attributesFrom(nb::handle mapping) {
 }
 
 Kind kindFrom(std::string_view name) {
-  for (const Kind kind :
-       {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
+  for (const Kind kind : {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed,
+                          Kind::Signature}) {
     if (toString(kind) == name) return kind;
   }
   throw Error(ErrorCode::InvalidArgument,

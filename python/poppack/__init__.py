@@ -10,6 +10,7 @@ from ._native import version as __version__
 from ._reader import Reader, check_file_for_valid_executable, verify
 from ._safe_open import safe_open
 from ._section import Section
+from ._signing import generate_key, sign_file
 from ._values import Anchor, Float32, Metadata, ProgramFlow, Target, TensorInfo, Unsigned
 from ._writer import SectionId, SectionWriter, Writer
 
@@ -34,6 +35,8 @@ __all__ = [
     "Writer",
     "__version__",
     "check_file_for_valid_executable",
+    "generate_key",
     "safe_open",
+    "sign_file",
     "verify",
 ]

@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._files import Path
 from ._reader import Reader
+from ._signing import Keys, native_keys
 from ._values import Attributes
 from ._writer import Writer
 
 if TYPE_CHECKING:
     from ._files import Buffer
+
+
+def _milliseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else round(min(seconds * 1000, 2**32 - 1))
 
 
 class Entry:
@@ -39,6 +44,9 @@ class Cache:
     A key maps names to None, bool, int, float, str, bytes, and lists and maps of them; types count.
     What is left unset comes from the POPPACK_CACHE_* variables. Trouble with storage is a miss, and
     a warning to the logger "poppack".
+
+    `remote` is the URL of a tier that machines share. With `trusted_keys` or `signing_key`, only
+    the directory may hold unsigned entries.
     """
 
     def __init__(
@@ -52,6 +60,11 @@ class Cache:
         read_only: bool = False,
         disabled: bool = False,
         lock_timeout: float = 600,
+        remote: str = "",
+        remote_read_only: bool = False,
+        remote_timeout: float | None = None,
+        trusted_keys: Keys | None = None,
+        signing_key: Path | None = None,
     ) -> None:
         if isinstance(search_path, str):
             raise TypeError("search_path is a list of paths, not one string")
@@ -64,7 +77,12 @@ class Cache:
                 "max_entries": max_entries,
                 "read_only": read_only,
                 "disabled": disabled,
-                "lock_timeout_ms": round(min(lock_timeout * 1000, 2**32 - 1)),
+                "lock_timeout_ms": _milliseconds(lock_timeout),
+                "remote": remote,
+                "remote_read_only": remote_read_only,
+                "remote_timeout_ms": _milliseconds(remote_timeout),
+                "trusted_keys": native_keys(trusted_keys),
+                "signing_key": signing_key,
             }
         )
 

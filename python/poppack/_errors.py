@@ -22,6 +22,7 @@ class ErrorCode(enum.IntEnum):
     INVALID_STATE = 12
     OUT_OF_MEMORY = 13
     DRIVER = 14
+    UNTRUSTED = 15
 
 
 class Error(Exception):

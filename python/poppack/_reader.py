@@ -7,6 +7,7 @@ from . import _native
 from ._errors import ErrorCode, make_error
 from ._files import FileSource, Input, default_threads, native_input
 from ._section import Section
+from ._signing import Keys, native_keys
 from ._values import Kind, TargetLike
 
 
@@ -22,10 +23,12 @@ def check_file_for_valid_executable(file: Input) -> int | None:
     return found
 
 
-def verify(file: Input) -> None:
+def verify(file: Input, *, trusted_keys: Keys | None = None) -> None:
     """Checks every byte, and raises Error at the first fault."""
     source = native_input(file)
-    _native.verify(source, {"threads": default_threads(source)})
+    _native.verify(
+        source, {"threads": default_threads(source), "trusted_keys": native_keys(trusted_keys)}
+    )
     if isinstance(source, FileSource):
         source.rewind()
 
@@ -33,8 +36,8 @@ def verify(file: Input) -> None:
 class Reader:
     """One or more files as a single set of sections. Threads may share it.
 
-    A file is a path, the bytes of a file, or a binary file object from its present position. What
-    a Reader returns outlives it.
+    A file is a path, a URL, the bytes of a file, or a binary file object from its present position.
+    What a Reader returns outlives it. With `trusted_keys`, one of them must have signed each file.
 
     In a look-up, `program` means its sections or else those that serve every program, and `device`
     the variant that fits it best. Left out, each matches anything, provided that leaves no choice.
@@ -50,6 +53,7 @@ class Reader:
         direct_io: bool = False,
         allow_torn_tail: bool = False,
         skip_payload_verification: bool = False,
+        trusted_keys: Keys | None = None,
     ) -> None:
         files = file if isinstance(file, list | tuple) else [file]
         sources = [native_input(one) for one in files]
@@ -60,6 +64,7 @@ class Reader:
             "direct_io": direct_io,
             "allow_torn_tail": allow_torn_tail,
             "skip_payload_verification": skip_payload_verification,
+            "trusted_keys": native_keys(trusted_keys),
         }
         self._handle: _native.Reader | None = _native.open_reader(sources, options)
 

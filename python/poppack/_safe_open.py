@@ -1,6 +1,7 @@
 """Lazy access to tensors, in the manner of safetensors."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from ._files import Input, is_file_object
 from ._frameworks import Framework, numpy_framework, torch_framework
 from ._reader import Reader
 from ._section import Section, array_info
+from ._signing import Keys
 from ._tensor_files import METADATA, load_tensors
 
 # The kinds of PyTorch device that tensors reach without being held whole on the host.
@@ -57,14 +59,21 @@ class safe_open:
     """Opens a file, and reads tensors as they are asked for. `framework` is "numpy" or "pt"."""
 
     def __init__(
-        self, filename: Input, framework: str, device: Any = "cpu", *, backend: str = "pread"
+        self,
+        filename: Input,
+        framework: str,
+        device: Any = "cpu",
+        *,
+        backend: str = "pread",
+        trusted_keys: Keys | None = None,
     ) -> None:
         self._framework, self._device = _placement(framework, device)
         if backend not in ("pread", "mmap", "direct"):
             problem = f"backend is 'pread', 'mmap' or 'direct', not {backend!r}"
             raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
-        self._mapped = backend == "mmap" and not is_file_object(filename)
-        self._reader = Reader(filename, direct_io=backend == "direct")
+        is_url = isinstance(filename, str) and _native.is_url(os.fsencode(filename))
+        self._mapped = backend == "mmap" and not is_file_object(filename) and not is_url
+        self._reader = Reader(filename, direct_io=backend == "direct", trusted_keys=trusted_keys)
 
     def _load(self, sections: list[_native.Section]) -> list[Any]:
         if self._device is not None and self._device.type in _STAGED_DEVICES:

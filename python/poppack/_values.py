@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-Kind: TypeAlias = Literal["executable", "metadata", "opaque", "tensor", "feed"]
+Kind: TypeAlias = Literal["executable", "metadata", "opaque", "tensor", "feed", "signature"]
 # None, bool, int, float, str, bytes, and lists and maps of them.
 Attributes: TypeAlias = Mapping[str, Any]
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from . import _numpy_arrays
 from ._files import Input, Output
 from ._safe_open import safe_open
+from ._signing import Keys
 from ._tensor_files import save_tensors, tensors_as_bytes
 
 if TYPE_CHECKING:
@@ -36,14 +37,16 @@ def save(
     return tensors_as_bytes(_numpy_arrays, tensor_dict, metadata, compress)
 
 
-def load_file(filename: Input, *, backend: str = "pread") -> dict[str, NDArray[Any]]:
+def load_file(
+    filename: Input, *, backend: str = "pread", trusted_keys: Keys | None = None
+) -> dict[str, NDArray[Any]]:
     """Checks every byte. The arrays are writable.
 
     "mmap" maps large ones copy-on-write, and "direct" skips the page cache.
     """
-    with safe_open(filename, "numpy", backend=backend) as file:
+    with safe_open(filename, "numpy", backend=backend, trusted_keys=trusted_keys) as file:
         return file.get_tensors()
 
 
-def load(data: "Buffer") -> dict[str, NDArray[Any]]:
-    return load_file(data)
+def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, NDArray[Any]]:
+    return load_file(data, trusted_keys=trusted_keys)

@@ -8,6 +8,7 @@ import torch
 from . import _torch_tensors
 from ._files import Input, Output
 from ._safe_open import safe_open
+from ._signing import Keys
 from ._tensor_files import save_tensors, tensors_as_bytes
 from ._torch_sharing import covered_names
 
@@ -38,18 +39,22 @@ def save(
 
 
 def load_file(
-    filename: Input, device: str | int | torch.device = "cpu", *, backend: str = "pread"
+    filename: Input,
+    device: str | int | torch.device = "cpu",
+    *,
+    backend: str = "pread",
+    trusted_keys: Keys | None = None,
 ) -> dict[str, torch.Tensor]:
     """Checks every byte. "mmap" maps large tensors copy-on-write; "direct" skips the page cache.
 
     A CUDA device is filled through pinned memory, and the host never holds the whole model.
     """
-    with safe_open(filename, "pt", device, backend=backend) as file:
+    with safe_open(filename, "pt", device, backend=backend, trusted_keys=trusted_keys) as file:
         return file.get_tensors()
 
 
-def load(data: "Buffer") -> dict[str, torch.Tensor]:
-    return load_file(data)
+def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, torch.Tensor]:
+    return load_file(data, trusted_keys=trusted_keys)
 
 
 def save_model(
@@ -71,12 +76,13 @@ def load_model(
     device: str | int | torch.device = "cpu",
     *,
     backend: str = "pread",
+    trusted_keys: Keys | None = None,
 ) -> tuple[list[str], list[str]]:
     """Gives the names that the file lacks and those that the model lacks.
 
     With `strict`, either is a RuntimeError. A weight serves for all that share its memory.
     """
-    loaded = load_file(filename, device, backend=backend)
+    loaded = load_file(filename, device, backend=backend, trusted_keys=trusted_keys)
     result = model.load_state_dict(loaded, strict=False)
     covered = covered_names(model.state_dict(), loaded) if result.missing_keys else set()
     missing = [name for name in result.missing_keys if name not in covered]

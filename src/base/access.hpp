@@ -14,6 +14,13 @@ struct Access {
     return T(std::forward<Args>(args)...);
   }
 
+  template <typename Reader>
+  static Reader readerOf(auto catalog) {
+    Reader reader;
+    reader.catalog_ = std::move(catalog);
+    return reader;
+  }
+
   static const auto& from(const auto& inputOrPayload) { return inputOrPayload.from_; }
   static const auto& to(const auto& output) { return output.to_; }
   static const auto& descriptor(const auto& sectionInfo) { return sectionInfo.descriptor_; }

@@ -23,6 +23,7 @@ std::string_view toString(ErrorCode code) noexcept {
     case ErrorCode::InvalidState: return "invalid_state";
     case ErrorCode::OutOfMemory: return "out_of_memory";
     case ErrorCode::Driver: return "driver";
+    case ErrorCode::Untrusted: return "untrusted";
   }
   return "unknown";
 }

@@ -5,6 +5,8 @@
 
 #include "cache/home.hpp"
 #include "cache/settings.hpp"
+#include "cache/signing.hpp"
+#include "cache/store_set.hpp"
 
 namespace poppack::cache {
 namespace detail {
@@ -17,6 +19,11 @@ View privateCopy(Bytes bytes) {
   return {*copy, copy};
 }
 
+Trouble troubleOf(const Error& error) {
+  if (error.code() == ErrorCode::Untrusted) return Trouble::Untrusted;
+  return error.code() == ErrorCode::Io ? Trouble::Directory : Trouble::Damage;
+}
+
 }  // namespace
 
 /// Looks through the tiers in order, and stores in those that can be written.
@@ -27,7 +34,8 @@ class Core {
         options_(resolveOptions(std::move(options),
                                 [this](const std::string& message) { warnings_.always(message); })),
         home_(options_, warnings_),
-        storeFailed_(options_.stores.size()) {}
+        signing_(options_, warnings_),
+        stores_(options_, warnings_) {}
 
   const CacheOptions& options() const { return options_; }
   FullKey fullKey(const Key& key) const { return {options_.version, key}; }
@@ -101,19 +109,18 @@ class Core {
   }
 
   // The one way in which bytes become a hit.
-  bool accept(Search& search, const std::string& name,
+  bool accept(Search& search, const std::string& name, const Trust& trust,
               const std::function<std::optional<View>()>& read) {
     try {
       const std::optional<View> file = read();
       if (!file) return false;
-      CheckedEntry entry = checkEntry(*file, search.key.id, name);
+      CheckedEntry entry = checkEntry(*file, search.key.id, name, trust);
       if (entry.key.bytes != search.key.bytes) return false;
       search.found = std::move(entry.reader);
       search.file = *file;
     } catch (const Error& error) {
       search.damage = std::string("its entry could not be used: ") + error.what();
-      warnings_.once(error.code() == ErrorCode::Io ? Trouble::Directory : Trouble::Damage,
-                     std::string("ignoring an entry: ") + error.what());
+      warnings_.once(troubleOf(error), std::string("ignoring an entry: ") + error.what());
     } catch (const std::bad_alloc&) {
       search.damage = "there was no memory for its entry";
     } catch (...) {
@@ -123,12 +130,14 @@ class Core {
     return search.found.has_value();
   }
 
-  bool findOn(const Shelf& shelf, Search& search) {
-    return accept(search, shelf.nameOf(search.key.id), [&] { return shelf.read(search.key.id); });
+  bool findOn(const Shelf& shelf, Search& search, const Trust& trust) {
+    return accept(search, shelf.nameOf(search.key.id), shelf.isSigned() ? nullptr : trust,
+                  [&] { return shelf.read(search.key.id); });
   }
 
   bool findAtHome(Search& search) {
-    search.foundAtHome = home_.directory() != nullptr && findOn(*home_.directory(), search);
+    search.foundAtHome =
+        home_.directory() != nullptr && findOn(*home_.directory(), search, nullptr);
     return search.foundAtHome;
   }
 
@@ -137,47 +146,35 @@ class Core {
     if (findAtHome(search)) return true;
     const bool damagedAtHome = !search.damage.empty();
     std::call_once(tiersOpened_, [this] {
-      tiers_ = openReadOnlyTiers(options_, [this](const std::string& message) {
+      tiers_ = openReadOnlyTiers(options_, signing_.trust(), [this](const std::string& message) {
         warnings_.once(Trouble::ReadOnlyTier, "ignoring " + message);
       });
     });
-    const bool found =
-        std::ranges::any_of(tiers_, [&](const auto& tier) { return findOn(*tier, search); });
+    const bool found = std::ranges::any_of(
+        tiers_, [&](const auto& tier) { return findOn(*tier, search, signing_.trust()); });
     // No compile will come to replace it.
     if (found && damagedAtHome) home_.store(search.key.id, search.file);
     return found;
   }
 
   bool findInStores(Search& search) {
-    forEachStore([&](Store& store) {
+    stores_.forEach([&](Store& store) {
       if (search.found) return;
       if (const std::optional<View> file = store.get(search.key.id)) {
-        accept(search, inQuotes(store.name()), [&] { return privateCopy(*file); });
+        accept(search, inQuotes(store.name()), signing_.trust(),
+               [&] { return privateCopy(*file); });
       }
     });
     if (search.found) home_.store(search.key.id, search.file);
     return search.found.has_value();
   }
 
-  bool store(const FullKey& key, Bytes file) {
-    const bool stored = home_.store(key.id, file);
-    if (!options_.readOnly) forEachStore([&](Store& store) { store.put(key.id, file); });
+  bool store(const FullKey& key, const View& file) {
+    if (options_.readOnly || options_.disabled) return false;
+    const std::optional<View> shared = signing_.forSharing(file);
+    const bool stored = home_.store(key.id, shared.value_or(file));
+    if (shared) stores_.forEach([&](Store& store) { store.put(key.id, *shared); });
     return stored;
-  }
-
-  void forEachStore(const std::function<void(Store&)>& use) {
-    for (std::size_t i = 0; i < options_.stores.size() && !options_.disabled; ++i) {
-      if (!options_.stores[i] || storeFailed_[i]) continue;
-      std::string name = "a store";
-      try {
-        name = inQuotes(options_.stores[i]->name());
-        use(*options_.stores[i]);
-      } catch (...) {
-        const std::string failure = currentFailure();
-        if (storeFailed_[i].exchange(true)) continue;
-        warnings_.always("going on without " + name.append(": ").append(failure));
-      }
-    }
   }
 
   Warnings warnings_;
@@ -185,7 +182,8 @@ class Core {
   Home home_;
   std::once_flag tiersOpened_;
   Shelves tiers_;
-  std::vector<std::atomic<bool>> storeFailed_;
+  Signing signing_;
+  StoreSet stores_;
 };
 
 }  // namespace detail

@@ -80,16 +80,27 @@ View writeEntry(const FullKey& key, const std::function<void(Writer&)>& fill) {
   return sink->take();
 }
 
+View signEntry(const View& file, const sign::PrivateKey& key) {
+  const auto sink = std::make_shared<EntrySink>();
+  sink->write(file);
+  key.writeSignature(std::make_shared<EntrySource>(file, sink->name()), sink);
+  return sink->take();
+}
+
 Reader openEntry(const View& file, const std::string& name) {
   return Reader(std::make_shared<EntrySource>(file, name), {.skipPayloadVerification = true});
 }
 
-CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name) {
-  verify(std::make_shared<EntrySource>(file, name));
+CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name,
+                        const Trust& trust) {
+  verify(std::make_shared<EntrySource>(file, name), {.trustedKeys = trust});
   Reader reader = openEntry(file, name);
-  // What was appended passes every checksum, and could stand in for the compile's own sections.
-  if (reader.segments().size() != 1) {
-    throw Error(ErrorCode::Corrupt, name + ": something has been appended to it");
+  if (const std::vector<SegmentInfo> segments = reader.segments(); segments.size() != 1) {
+    // What was appended passes every checksum, and could stand in for the compile's own sections.
+    if (!std::ranges::all_of(std::span(segments).subspan(1), &SegmentInfo::holdsSignatures)) {
+      throw Error(ErrorCode::Corrupt, name + ": something has been appended to it");
+    }
+    reader = openEntry({{file.data(), segments.front().size}, std::make_shared<View>(file)}, name);
   }
   FullKey key(reader.opaque(kKeySection, {.program = ""}).load());
   if (key.id != id) throw Error(ErrorCode::Mismatch, name + ": it holds the entry of another key");

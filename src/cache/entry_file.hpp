@@ -4,6 +4,7 @@
 #include <string>
 
 #include "poppack/cache.hpp"
+#include "poppack/sign.hpp"
 
 // An entry as bytes. See spec/cache.md.
 namespace poppack::cache::detail {
@@ -26,6 +27,8 @@ struct FullKey {
 /// The file that has `key` and whatever `fill` adds.
 View writeEntry(const FullKey& key, const std::function<void(Writer&)>& fill);
 
+View signEntry(const View& file, const sign::PrivateKey& key);
+
 /// Opens a file that is known to be whole. `name` is for errors.
 Reader openEntry(const View& file, const std::string& name);
 
@@ -33,7 +36,9 @@ struct CheckedEntry {
   Reader reader;
   FullKey key;
 };
-/// Checks every byte, and that the key within has this id. Throws an Error that says what is wrong.
-CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name);
+/// Checks every byte, and that the key within has this id, and with `trust` that it is signed.
+/// Throws an Error that says what is wrong. The Reader shows no signatures.
+CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name,
+                        const Trust& trust = {});
 
 }  // namespace poppack::cache::detail

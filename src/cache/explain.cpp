@@ -52,7 +52,8 @@ std::vector<Miss> explainMisses(const Cache& cache) {
     misses.push_back({record.id, record.time, record.reason});
   if (records.empty()) return misses;
 
-  Shelves shelves = openReadOnlyTiers(cache.options(), [](const std::string& /*trouble*/) {});
+  Shelves shelves =
+      openReadOnlyTiers(cache.options(), nullptr, [](const std::string& /*trouble*/) {});
   shelves.insert(shelves.begin(), directory);
   std::vector<std::uint64_t> distances(records.size(), UINT64_MAX);
   for (const auto& shelf : shelves) {

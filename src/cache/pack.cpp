@@ -18,7 +18,9 @@ constexpr const char* kEntryFormat = "poppack-cache-entry";
 class Pack final : public Shelf {
  public:
   // Packs that were joined with `cat` may each have an entry for one key.
-  explicit Pack(const Input& input) : reader_(input, {.onConflict = OnConflict::First}) {
+  Pack(const Input& input, const Trust& trust)
+      : reader_(input, {.onConflict = OnConflict::First, .trustedKeys = trust}),
+        isSigned_(trust != nullptr) {
     const std::vector<SegmentInfo> segments = reader_.segments();
     name_ = inQuotes(segments.front().source);
     const Attributes& attributes = segments.front().attributes;
@@ -49,8 +51,11 @@ class Pack final : public Shelf {
     return entries;
   }
 
+  bool isSigned() const override { return isSigned_; }
+
  private:
   Reader reader_;
+  bool isSigned_;
   std::string name_;
 };
 
@@ -69,7 +74,14 @@ std::optional<View> wholeEntry(const Shelf& shelf, const Hash& id) {
 
 }  // namespace
 
-std::shared_ptr<const Shelf> openPack(const Input& input) { return std::make_shared<Pack>(input); }
+std::shared_ptr<const Shelf> openPack(const Input& input, const Trust& trust) {
+  try {
+    return std::make_shared<Pack>(input, trust);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Untrusted) throw;
+    return std::make_shared<Pack>(input, nullptr);  // Its entries may be signed one by one.
+  }
+}
 
 }  // namespace detail
 

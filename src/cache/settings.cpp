@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "cache/posix.hpp"
+#include "poppack/sign.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -58,6 +59,11 @@ fs::path expanded(const fs::path& path) {
   }
   std::error_code error;
   return fs::absolute(result, error);
+}
+
+fs::path expandedIfPossible(const fs::path& path) {
+  const fs::path result = expanded(path);
+  return result.empty() ? path : result;
 }
 
 std::vector<fs::path> splitPath(const std::string& list) {
@@ -138,6 +144,34 @@ std::uint64_t cap(const char* name, Amount kind, std::uint64_t otherwise,
   return otherwise;
 }
 
+// With a list that cannot be read, less is trusted, and never more.
+Trust trustedKeysOfEnvironment(const Complain& complain) {
+  const std::string list = variable("POPPACK_CACHE_TRUSTED_KEYS").value_or("");
+  if (list.empty()) return nullptr;
+  sign::TrustedKeys keys;
+  for (const fs::path& file : splitPath(list)) {
+    try {
+      keys.addFile(expandedIfPossible(file));
+    } catch (const Error& error) {
+      complain(std::string("cannot use a trusted key: ") + error.what());
+    }
+  }
+  return keys;
+}
+
+void resolveSharing(CacheOptions& options, const Complain& complain) {
+  if (options.remote.empty()) options.remote = variable("POPPACK_CACHE_REMOTE").value_or("");
+  options.remote.erase(options.remote.find_last_not_of(" \t\r\n") + 1);
+  options.remote.erase(0, options.remote.find_first_not_of(" \t"));
+  options.remoteReadOnly =
+      options.remoteReadOnly || switchedOn("POPPACK_CACHE_REMOTE_READ_ONLY", complain);
+  if (!options.trustedKeys) options.trustedKeys = trustedKeysOfEnvironment(complain);
+  if (options.signingKey.empty()) {
+    options.signingKey = variable("POPPACK_CACHE_SIGNING_KEY").value_or("");
+  }
+  options.signingKey = expandedIfPossible(options.signingKey);
+}
+
 }  // namespace
 
 CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
@@ -158,6 +192,7 @@ CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
   }
   options.readOnly = options.readOnly || switchedOn("POPPACK_CACHE_READ_ONLY", complain);
   options.disabled = options.disabled || switchedOn("POPPACK_CACHE_DISABLE", complain);
+  resolveSharing(options, complain);
   return options;
 }
 

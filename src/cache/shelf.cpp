@@ -26,13 +26,13 @@ std::optional<Hash> parseId(std::string_view text) {
   return Hash::fromHex(text);
 }
 
-std::shared_ptr<const Shelf> openShelf(const fs::path& place) {
+std::shared_ptr<const Shelf> openShelf(const fs::path& place, const Trust& trust) {
   std::error_code error;
   if (fs::is_directory(place, error)) return std::make_shared<Directory>(place);
-  return openPack(place);
+  return openPack(place, trust);
 }
 
-Shelves openReadOnlyTiers(const CacheOptions& options,
+Shelves openReadOnlyTiers(const CacheOptions& options, const Trust& trust,
                           const std::function<void(const std::string&)>& complain) {
   Shelves shelves;
   const auto add = [&](const auto& open) {
@@ -42,10 +42,10 @@ Shelves openReadOnlyTiers(const CacheOptions& options,
       complain(currentFailure());
     }
   };
-  for (const auto& pack : options.packs) add([&] { return openPack(pack); });
+  for (const auto& pack : options.packs) add([&] { return openPack(pack, trust); });
   for (const fs::path& place : options.searchPath) {
-    add([&] { return openShelf(place); });
-    for (const fs::path& pack : packsWithin(place)) add([&] { return openPack(pack); });
+    add([&] { return openShelf(place, trust); });
+    for (const fs::path& pack : packsWithin(place)) add([&] { return openPack(pack, trust); });
   }
   return shelves;
 }

@@ -25,7 +25,7 @@ inline std::string currentFailure() {
   }
 }
 
-enum class Trouble { Directory, Damage, ReadOnlyTier, LongWait };
+enum class Trouble { Directory, Damage, ReadOnlyTier, LongWait, Untrusted, Signing };
 
 /// Passes on the first warning of each kind. Safe to share among threads.
 class Warnings {

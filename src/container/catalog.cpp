@@ -166,8 +166,12 @@ bool comesBefore(const Section& a, const Section& b) noexcept {
 
 std::string Catalog::name() const {
   std::vector<std::string> names;
+  const Segment* before = nullptr;
   for (const auto& segment : segments) {
-    if (segment->start == 0) names.push_back(segment->source->name());
+    if (segment->start == 0 || before == nullptr || before->source != segment->source) {
+      names.push_back(segment->source->name());
+    }
+    before = segment.get();
   }
   if (names.size() > 3)
     return concat(printable(names[0]), " and ", names.size() - 1, " more files");

@@ -12,6 +12,7 @@ namespace poppack::detail {
 struct Catalog {
   std::shared_ptr<const ReaderOptions> options;
   Segments segments;
+  Segments signatures{};  ///< Those that trustedKeys keeps out of sight.
 
   /// The names of the files, to put before a cause.
   std::string name() const;

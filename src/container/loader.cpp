@@ -16,8 +16,9 @@ namespace {
 // Threads that meet on a huge page both clear it, so tasks are large until the work runs low.
 constexpr std::size_t kLargestTask = 32 * kMiB;
 constexpr std::size_t kCheckTask = 4 * kMiB;
-// Nothing reads ahead of a direct read, and its thread sleeps meanwhile.
-constexpr unsigned kDirectReadsInFlight = 8;
+constexpr std::size_t kSmallestRemoteTask = 4 * kMiB;
+// Nothing reads ahead of a direct or a remote read, and its thread sleeps meanwhile.
+constexpr unsigned kSlowReadsInFlight = 8;
 
 // Counts on any thread, and reports on the caller's.
 class Progress {
@@ -40,11 +41,13 @@ class Progress {
 
 }  // namespace
 
-unsigned loadThreads(const ReaderOptions& options) noexcept {
+unsigned loadThreads(const ReaderOptions& options, bool remote) noexcept {
   const unsigned threads = resolveThreads(options.threads);
-  return options.directIo && options.threads == 0 ? std::max(threads, kDirectReadsInFlight)
-                                                  : threads;
+  const bool waits = options.directIo || remote;
+  return waits && options.threads == 0 ? std::max(threads, kSlowReadsInFlight) : threads;
 }
+
+bool isRemote(const Section& section) { return Access::segment(section)->source->isRemote(); }
 
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options) {
   std::vector<Piece> pieces;
@@ -53,12 +56,14 @@ void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& option
   sortInFileOrder(pieces);
 
   const std::size_t total = decodedSizeOf(pieces);
-  const unsigned threads = total >= 2 * kChunkSize ? loadThreads(options) : 1;
+  const bool remote = std::ranges::any_of(requests, isRemote, &LoadRequest::section);
+  const unsigned threads = total >= 2 * kChunkSize ? loadThreads(options, remote) : 1;
+  const std::size_t smallest = remote ? kSmallestRemoteTask : kChunkSize;
   std::vector<std::size_t> bounds{0};
   for (std::size_t left = total; left != 0;) {
     const std::size_t begin = bounds.back();
     bounds.push_back(
-        endOfRun(pieces, begin, std::clamp(left / threads / 2, kChunkSize, kLargestTask)));
+        endOfRun(pieces, begin, std::clamp(left / threads / 2, smallest, kLargestTask)));
     left -= decodedSizeOf(std::span(pieces).subspan(begin, bounds.back() - begin));
   }
 

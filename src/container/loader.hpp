@@ -7,7 +7,9 @@
 namespace poppack::detail {
 
 /// How many threads a large load uses.
-unsigned loadThreads(const ReaderOptions& options) noexcept;
+unsigned loadThreads(const ReaderOptions& options, bool remote) noexcept;
+
+bool isRemote(const Section& section);
 
 /// Fills every request in one parallel pass in file order. `options` give the threads and the
 /// progress.

@@ -15,6 +15,9 @@ bool readsItsChunk(std::span<const Piece> pieces, std::size_t i) {
   return i == 0 || pieces[i].chunk != pieces[i - 1].chunk;
 }
 
+// A round trip costs as much as some megabytes.
+constexpr std::size_t kRemoteBatch = 16 * kMiB;
+
 }  // namespace
 
 void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size) {
@@ -70,8 +73,18 @@ std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size
 
 void PieceLoader::load(std::span<const Piece> pieces) {
   for (std::size_t begin = 0, end = 0; begin < pieces.size(); begin = end) {
-    end = endOfRun(pieces, begin, kChunkSize);
-    loadBatch(pieces.subspan(begin, end - begin));
+    const Segment& segment = *pieces[begin].segment;
+    end = endOfRun(pieces, begin, segment.source->isRemote() ? kRemoteBatch : kChunkSize);
+    const auto batch = pieces.subspan(begin, end - begin);
+    try {
+      loadBatch(batch);
+    } catch (...) {
+      // Chunks are read into the caller's memory, where nothing unsigned may stay.
+      for (const Piece& piece : batch) {
+        if (piece.segment->authenticate) std::ranges::fill(piece.out, std::byte{});
+      }
+      throw;
+    }
   }
 }
 
@@ -84,6 +97,12 @@ void PieceLoader::loadBatch(std::span<const Piece> batch) {
     if (readsItsChunk(batch, i)) {
       decoded = withContext([&] { return contextOf(*piece.section); },
                             [&] { return decode(piece, stored++->out); });
+    }
+    // Sections that share a stored chunk were each signed with their own.
+    if (const ChunkCheck& authenticate = piece.segment->authenticate;
+        authenticate && (readsItsChunk(batch, i) || *piece.section != *batch[i - 1].section)) {
+      withContext([&] { return contextOf(*piece.section); },
+                  [&] { authenticate(Access::number(*piece.section), piece.number, decoded); });
     }
     if (decoded.data() == piece.out.data()) continue;
     copyBytes(decoded.subspan(piece.skipped, piece.out.size()), piece.out.data());

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/fail.hpp"
-#include "container/catalog.hpp"
+#include "container/admission.hpp"
 #include "container/loader.hpp"
 #include "io/input.hpp"
 
@@ -26,7 +26,11 @@ std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderO
     const auto* path = pathOf(input);
     if (path != nullptr && (options.preload || environmentAsksForPreload())) preload(*path);
     const Segments more = openSegments(input, catalog.options, catalog.segments.size());
-    catalog.segments.insert(catalog.segments.end(), more.begin(), more.end());
+    if (options.trustedKeys) {
+      admit(more, catalog);
+    } else {
+      catalog.segments.insert(catalog.segments.end(), more.begin(), more.end());
+    }
   }
   return std::make_shared<const Catalog>(std::move(catalog));
 }

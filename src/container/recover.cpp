@@ -1,5 +1,6 @@
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
+#include "container/admission.hpp"
 #include "container/salvage.hpp"
 #include "container/section_copier.hpp"
 #include "io/input.hpp"
@@ -31,6 +32,7 @@ void checkDigest(const Section& section, Scratch& scratch) {
 Recovery recover(const Input& in, const Output& out, const WriterOptions& options,
                  const ReaderOptions& reading) {
   requireVerification(reading);
+  refuseTrustedKeys(reading, "a signature vouches only for a whole file");
   const std::string name = nameOf(in);
   const Salvage salvage = withContext(name, [&] {
     return salvageSegments(openSource(in), std::make_shared<const ReaderOptions>(reading));

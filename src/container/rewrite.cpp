@@ -8,30 +8,55 @@
 #include "container/catalog.hpp"
 #include "container/section_copier.hpp"
 #include "format/descriptor_codec.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack {
 namespace {
 
 using namespace detail;
 
-std::vector<Section> kept(const Catalog& catalog, const RewriteOptions& options) {
-  requireVerification(*catalog.options);
-  std::vector<Section> sections = catalog.list(std::nullopt);
-  if (options.keep) std::erase_if(sections, std::not_fn(options.keep));
-  return sections;
-}
+// Each segment with the sections that it keeps, and the signatures apart from the rest.
+struct Kept {
+  Kept(const Catalog& catalog, const RewriteOptions& options) {
+    requireVerification(*catalog.options);
+    for (const auto& segment : catalog.segments) add(segment, options);
+    for (const auto& segment : catalog.signatures) add(segment, options);
+  }
+
+  void add(const std::shared_ptr<const Segment>& segment, const RewriteOptions& options) {
+    SegmentPlan plan{segment->index.attributes(), segment->footer.appended != 0};
+    for (std::uint32_t number = 0; number < segment->footer.sectionCount; ++number) {
+      Section section = sectionAt(segment, number);
+      if (!options.keep || options.keep(section)) plan.sections.push_back(std::move(section));
+    }
+    if (!segment->holdsSignatures()) {
+      isWhole &= plan.sections.size() == segment->footer.sectionCount;
+      content.push_back(std::move(plan));
+    } else if (!plan.sections.empty()) {
+      signatures.push_back(std::move(plan));
+    }
+  }
+
+  void dropSignatures(const Catalog& catalog) {
+    if (signatures.empty()) return;
+    logWarning(catalog.name() + ": leaving out signatures, which would no longer hold");
+    signatures.clear();
+  }
+
+  std::vector<SegmentPlan> content;
+  std::vector<SegmentPlan> signatures;
+  bool isWhole = true;
+};
 
 }  // namespace
 
 void repack(const Reader& in, const Output& out, const RewriteOptions& options) {
   const Catalog& catalog = Access::catalog(in);
-  std::vector<SegmentPlan> plans;
-  for (const auto& segment : catalog.segments) {
-    plans.push_back({segment->index.attributes(), segment->footer.appended != 0});
-  }
-  for (const Section& section : kept(catalog, options)) {
-    plans[section.segment()].sections.push_back(section);
-  }
+  Kept kept(catalog, options);
+  if (!kept.isWhole || !options.writer.attributes.empty()) kept.dropSignatures(catalog);
+  std::vector<SegmentPlan> plans = std::move(kept.content);
+  std::ranges::move(kept.signatures, std::back_inserter(plans));
+  if (plans.empty()) plans.emplace_back();
   writeCopies(std::move(plans), out, options);
 }
 
@@ -40,10 +65,14 @@ void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
   // Each identity keeps the place where it first appears.
   std::unordered_map<std::string, std::size_t> places;
   std::vector<std::vector<Section>> rivals;
-  for (const Section& section : kept(catalog, options)) {
-    const auto [place, isNew] = places.emplace(identityOf(section), rivals.size());
-    if (isNew) rivals.emplace_back();
-    rivals[place->second].push_back(section);
+  Kept kept(catalog, options);
+  kept.dropSignatures(catalog);
+  for (const SegmentPlan& segment : kept.content) {
+    for (const Section& section : segment.sections) {
+      const auto [place, isNew] = places.emplace(identityOf(section), rivals.size());
+      if (isNew) rivals.emplace_back();
+      rivals[place->second].push_back(section);
+    }
   }
   std::vector<SegmentPlan> plans{{catalog.attributes()}};
   for (const auto& sections : rivals) plans[0].sections.push_back(catalog.settle(sections));

@@ -76,6 +76,13 @@ bool Section::isContiguous() const noexcept {
 View Section::view(std::uint64_t offset, std::optional<std::uint64_t> size) const {
   const std::uint64_t wanted = size.value_or(this->size() - std::min(offset, this->size()));
   checkRange(*this, offset, wanted);
+  // Whoever can write to a file could change a mapping of it after the check.
+  if (segment_->authenticate) {
+    const auto copy = withContext([&] { return contextOf(*this); },
+                                  [&] { return std::make_shared<Buffer>(wanted); });
+    readInto(*copy, offset);
+    return {*copy, copy};
+  }
   // Only whole chunks can be checked.
   const std::uint64_t begin = offset - offset % kChunkSize;
   const std::uint64_t end =
@@ -88,6 +95,7 @@ View Section::view(std::uint64_t offset, std::optional<std::uint64_t> size) cons
 }
 
 Buffer Section::viewCopyOnWrite() const {
+  if (segment_->authenticate) return load();
   Buffer mapped = mapPayload(*this, *segment_, number_, 0, size(), &Source::mapCopyOnWrite);
   checkInPlace(*this, 0, mapped);
   return mapped;

@@ -2,6 +2,7 @@
 
 #include <istream>
 
+#include "container/loader.hpp"
 #include "format/records.hpp"
 #include "poppack/section.hpp"
 
@@ -10,7 +11,9 @@ namespace {
 
 using detail::kChunkSize;
 
-// The get area is one checked chunk, or empty. `start_` is where it begins in the payload.
+constexpr std::size_t kLargestRemoteWindow = 32 * kChunkSize;
+
+// The get area is whole checked chunks, or empty. `start_` is where it begins in the payload.
 class SectionBuffer final : public std::streambuf {
  public:
   explicit SectionBuffer(Section section) : section_(std::move(section)) {}
@@ -19,11 +22,15 @@ class SectionBuffer final : public std::streambuf {
   int_type underflow() override {
     const std::uint64_t at = position();
     if (at >= section_.size()) return traits_type::eof();
+    // From afar, the longer that reading goes on in order, the more is fetched at once.
+    const std::size_t held =
+        detail::isRemote(section_) ? static_cast<std::size_t>(egptr() - eback()) : 0;
+    const std::size_t window = std::clamp(2 * held, kChunkSize, kLargestRemoteWindow);
     dropChunk(at);
-    const std::uint64_t chunk = at / kChunkSize;
-    const MutableBytes bytes = scratch_.get(detail::decodedChunkSize(section_.size(), chunk));
-    section_.readInto(bytes, chunk * kChunkSize);
-    start_ = chunk * kChunkSize;
+    const std::uint64_t first = at - at % kChunkSize;
+    const MutableBytes bytes = scratch_.get(std::min(window, section_.size() - first));
+    section_.readInto(bytes, first);
+    start_ = first;
     char* begin = reinterpret_cast<char*>(bytes.data());
     setg(begin, begin + (at - start_), begin + bytes.size());
     return traits_type::to_int_type(*gptr());
@@ -36,7 +43,8 @@ class SectionBuffer final : public std::streambuf {
     const std::uint64_t end = std::min(section_.size(), begin + static_cast<std::uint64_t>(count));
     const std::uint64_t wholeBegin = detail::alignUp(begin, kChunkSize);
     const std::uint64_t wholeEnd = end == section_.size() ? end : end - end % kChunkSize;
-    if (wholeBegin >= wholeEnd) return std::streambuf::xsgetn(out, count);
+    const bool isSmallForRemote = detail::isRemote(section_) && end - begin < kLargestRemoteWindow;
+    if (wholeBegin >= wholeEnd || isSmallForRemote) return std::streambuf::xsgetn(out, count);
 
     std::streambuf::xsgetn(out, static_cast<std::streamsize>(wholeBegin - begin));
     section_.readInto({out + (wholeBegin - begin), wholeEnd - wholeBegin}, wholeBegin);

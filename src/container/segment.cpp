@@ -37,7 +37,14 @@ std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& so
   return file && options.directIo ? bypassingCache(file) : source;
 }
 
+bool hasOnlySignatures(const Footer& footer, const Index& index) noexcept {
+  return footer.kinds == kindBit(Kind::Signature) && index.tables().attributes.empty() &&
+         index.tables().programs.empty();
+}
+
 }  // namespace
+
+bool Segment::holdsSignatures() const noexcept { return hasOnlySignatures(footer, index); }
 
 Index readIndex(const Source& source, const LocatedFooter& found, const ReaderOptions& options) {
   checkIndexLimits(found.footer, options.limits);
@@ -117,9 +124,10 @@ void failAt(const Section& section, ErrorCode code, const std::string& cause) {
 
 SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
                             const Index& index) {
-  return {std::move(source),      start,          footer.segmentSize,
-          footer.indexSize,       footer.version, index.attributes(),
-          index.tables().programs};
+  return {std::move(source),       start,
+          footer.segmentSize,      footer.indexSize,
+          footer.version,          index.attributes(),
+          index.tables().programs, hasOnlySignatures(footer, index)};
 }
 
 }  // namespace poppack::detail

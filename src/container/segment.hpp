@@ -18,6 +18,11 @@ struct Segment {
   Footer footer;
   Index index;
   std::size_t position;  ///< Among its Reader's segments.
+  ChunkCheck
+      authenticate{};  ///< Set under trustedKeys. It takes a section's number in this segment.
+
+  /// Whether it has signatures and nothing else.
+  bool holdsSignatures() const noexcept;
 };
 
 using Segments = std::vector<std::shared_ptr<const Segment>>;

@@ -2,6 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/parallel.hpp"
+#include "container/admission.hpp"
 #include "container/payload_decoder.hpp"
 #include "container/segment.hpp"
 #include "format/roster.hpp"
@@ -20,6 +21,7 @@ class StreamReader::State final : public std::streambuf {
         walker_(withContext(name_, [&] { return ByteStream(input); }), options_.limits),
         payload_(walker_, resolveThreads(options_.threads)),
         stream_(this) {
+    refuseTrustedKeys(options_, "a signature comes last, so use a Reader");
     stream_.imbue(std::locale::classic());
     stream_.exceptions(std::ios::badbit);
     orFail([&] { beginSegment(); });
@@ -193,23 +195,6 @@ std::istream& StreamReader::stream() { return state_->stream(); }
 
 const std::vector<SegmentInfo>& StreamReader::segments() const noexcept {
   return state_->segments();
-}
-
-void verify(const Input& input, const ReaderOptions& options) {
-  StreamReader reader(input, options);
-  // Damage anywhere is worse news than a section that cannot be decoded, so that waits.
-  std::optional<Error> undecodable;
-  while (const auto section = reader.next()) {
-    if (section->original) continue;
-    try {
-      std::istream& payload = reader.stream();
-      while (payload.peek() != EOF) payload.ignore(payload.rdbuf()->in_avail());
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::Unsupported) throw;
-      if (!undecodable) undecodable = error;
-    }
-  }
-  if (undecodable) throw Error(*undecodable);
 }
 
 }  // namespace poppack

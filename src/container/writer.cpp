@@ -150,6 +150,10 @@ SectionId Writer::addMetadata(const Descriptor& descriptor, const Metadata& meta
              {.compression = Compression::None});
 }
 
+SectionId Writer::addSignature(const Descriptor& descriptor, const Payload& payload) {
+  return add(core(), {Kind::Signature, descriptor}, payload, {});
+}
+
 SectionId Writer::addAlias(const Descriptor& descriptor, SectionId original,
                            const std::optional<TensorInfo>& info) {
   FullDescriptor alias = decodeDescriptor(core().describe(original));

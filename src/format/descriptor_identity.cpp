@@ -98,6 +98,7 @@ std::string toString(Kind kind) {
     case Kind::Opaque: return "opaque";
     case Kind::Tensor: return "tensor";
     case Kind::Feed: return "feed";
+    case Kind::Signature: return "signature";
   }
   return "kind-" + std::to_string(static_cast<int>(kind));
 }

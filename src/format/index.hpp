@@ -101,7 +101,7 @@ class Index {
     std::vector<Key> keys;
   };
 
-  std::unique_ptr<ByProgram> byProgram_ = std::make_unique<ByProgram>();
+  std::shared_ptr<ByProgram> byProgram_ = std::make_shared<ByProgram>();
   std::shared_ptr<const View> bytes_;
   IndexTables tables_;
   std::vector<std::uint32_t> keyPlaces_;  // Where each section is in the keys.

@@ -7,10 +7,15 @@
 #include "io/input.hpp"
 
 namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kRemoteReadAhead = 32 * kMiB;
+
+}  // namespace
 
 ByteStream::ByteStream(const Input& input) {
   if (!isSequential(input)) {
-    source_ = openSource(input);
+    *this = ByteStream(openSource(input), 0);
   } else if (const auto* path = pathOf(input)) {
     auto file = std::make_shared<File>(openSequential(*path, O_RDONLY));
     readSequential_ = [file](MutableBytes out) { return file->readSome(out); };
@@ -24,7 +29,9 @@ ByteStream::ByteStream(const Input& input) {
 }
 
 ByteStream::ByteStream(std::shared_ptr<const Source> source, std::uint64_t start)
-    : source_(std::move(source)), position_(start) {}
+    : source_(std::move(source)), position_(start) {
+  if (source_->isRemote()) readAhead_ = kRemoteReadAhead;
+}
 
 std::size_t ByteStream::read(MutableBytes out) {
   MutableBytes left = out;

@@ -33,3 +33,10 @@ def test_the_imports_still_give_their_files_back(tmp_path):
         command = ["poppack", "export", FIRST / f"{kind}.pop", "-o", tmp_path / f"m.{kind}"]
         subprocess.run(command, check=True)
     subprocess.run(["sha256sum", "--check", FIRST / "exports.sha256"], cwd=tmp_path, check=True)
+
+
+def test_the_signatures_still_hold():
+    folder = FIRST.with_name("signatures-1")
+    subprocess.run(["sha256sum", "--check", "--quiet", "files.sha256"], cwd=folder, check=True)
+    for name in ("appended.pop", "compressed.pop"):
+        poppack.verify(folder / name, trusted_keys=folder / "key.pub")

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/exit.hpp"
+#include "common/files.hpp"
 #include "poppack/reader.hpp"
 
 // Only a tool's main.cpp includes this, so that the flag parser is compiled once for each.
@@ -42,7 +43,15 @@ class CommandLine {
       app_.exit(helpOrVersion);
       return Exit::Fine;
     } catch (const CLI::ParseError& error) {
-      throw UsageError(error.what());
+      std::string message = error.what();
+      // It may quote any argument.
+      for (const std::string_view word : std::span(argv, argv + argc)) {
+        const std::string value(word.substr(word.starts_with("--") ? word.find('=') + 1 : 0));
+        if (const std::size_t at = message.find(value); at != std::string::npos) {
+          message.replace(at, value.size(), shownName(value));
+        }
+      }
+      throw UsageError(message);
     }
     const auto chosen = app_.get_subcommands();
     return chosen.empty() ? withoutVerb() : actions_.at(chosen.front())();

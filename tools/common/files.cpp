@@ -9,6 +9,8 @@
 #include "common/exit.hpp"
 #include "common/progress.hpp"
 #include "poppack/probe.hpp"
+#include "poppack/remote.hpp"
+#include "poppack/sign.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -76,15 +78,24 @@ class Spool final : public Source {
 
 }  // namespace
 
-fs::path inputPath(const std::string& name) { return name == "-" ? "/dev/stdin" : name; }
+fs::path localPath(const std::string& name) {
+  if (remote::isUrl(name)) throw UsageError(shownName(name) + ": this takes a file, not a URL");
+  return name;
+}
+
+std::string shownName(const std::string& name) { return remote::withoutSecrets(name); }
+
+fs::path inputPath(const std::string& name) { return name == "-" ? "/dev/stdin" : localPath(name); }
 
 bool isPipe(const std::string& name) {
+  if (remote::isUrl(name)) return false;
   std::error_code ignored;
   const fs::file_status status = fs::status(inputPath(name), ignored);
   return fs::is_fifo(status) || (name == "-" && !fs::is_regular_file(status));
 }
 
 Input seekableInput(const std::string& name) {
+  if (remote::isUrl(name)) return remote::open(name);
   if (isPipe(name)) return std::make_shared<Spool>(inputPath(name));
   return inputPath(name);
 }
@@ -96,7 +107,7 @@ void requireStandardInputOnce(const std::vector<std::string>& names) {
 std::shared_ptr<Sink> openOutput(const std::string& name) {
   if (name == "-") return Sink::toFile("/dev/stdout");
   std::error_code ignored;
-  return Sink::toFile(name, /*sync=*/fs::is_regular_file(name, ignored));
+  return Sink::toFile(localPath(name), /*sync=*/fs::is_regular_file(name, ignored));
 }
 
 std::shared_ptr<Sink> openBinaryOutput(const std::string& name) {
@@ -104,6 +115,18 @@ std::shared_ptr<Sink> openBinaryOutput(const std::string& name) {
     throw UsageError("standard output is a terminal: redirect it, or name a file");
   }
   return openOutput(name);
+}
+
+Trust trustIn(const std::vector<std::string>& keyFiles) {
+  if (keyFiles.empty()) return nullptr;
+  sign::TrustedKeys keys;
+  for (const std::string& file : keyFiles) keys.addFile(inputPath(file));
+  return keys;
+}
+
+bool isSameFile(const std::string& input, const fs::path& path) {
+  std::error_code ignored;
+  return !remote::isUrl(input) && fs::equivalent(inputPath(input), path, ignored);
 }
 
 std::uint64_t storedPayloadSize(const std::vector<Section>& sections) {

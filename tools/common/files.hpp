@@ -12,13 +12,20 @@
 // From the names on a command line to what the library takes.
 namespace poppack::tools {
 
-/// `name`, or standard input for "-".
+/// Throws UsageError if `name` is a URL.
+std::filesystem::path localPath(const std::string& name);
+
+/// For messages: `name`, without the secrets that a URL can hold.
+std::string shownName(const std::string& name);
+
+/// localPath(), or standard input for "-".
 std::filesystem::path inputPath(const std::string& name);
 
 /// Whether `name` can be read only once, in order.
 bool isPipe(const std::string& name);
 
-/// Something that a Reader can open. A pipe is first copied to a nameless temporary file.
+/// Something that a Reader can open. It may be a URL. A pipe is first copied to a nameless
+/// temporary file.
 Input seekableInput(const std::string& name);
 
 /// Throws UsageError if more than one is "-".
@@ -29,6 +36,12 @@ std::shared_ptr<Sink> openOutput(const std::string& name);
 
 /// Like openOutput(), but refuses to send a Poppack file to a terminal.
 std::shared_ptr<Sink> openBinaryOutput(const std::string& name);
+
+/// The public keys in these files, or with no files no check at all.
+Trust trustIn(const std::vector<std::string>& keyFiles);
+
+/// Whether `input`, which may be a URL or "-", is the file at `path`.
+bool isSameFile(const std::string& input, const std::filesystem::path& path);
 
 /// The decoded bytes that the sections store.
 std::uint64_t storedPayloadSize(const std::vector<Section>& sections);

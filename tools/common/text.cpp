@@ -43,15 +43,16 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 }
 
 Kind parseKind(std::string_view text) {
-  for (const Kind kind :
-       {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
+  for (const Kind kind : {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed,
+                          Kind::Signature}) {
     if (toString(kind) == text) return kind;
   }
   std::uint16_t number = 0;
   std::from_chars(text.data() + text.find('-') + 1, text.data() + text.size(), number);
   if (toString(Kind{number}) == text) return Kind{number};
-  throw UsageError(quote(text) +
-                   " is not a kind: expected executable, metadata, opaque, tensor or feed");
+  throw UsageError(
+      quote(text) +
+      " is not a kind: expected executable, metadata, opaque, tensor, feed or signature");
 }
 
 Target parseTarget(std::string_view text) {

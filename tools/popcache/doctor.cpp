@@ -8,6 +8,7 @@
 #include "popcache/scratch.hpp"
 #include "popcache/trial_build.hpp"
 #include "popcache/verbs.hpp"
+#include "poppack/remote.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -53,6 +54,17 @@ std::string checkPlace(const fs::path& place) {
   return fmt::format("{} is a pack of {}", quote(place.native()), entries);
 }
 
+// It only reads, so that it leaves nothing there.
+std::string checkRemote(const std::string& url) {
+  const auto store = remote::openStore(url);
+  try {
+    store->get(Hash());
+  } catch (const Error& error) {
+    throw std::runtime_error(quote(store->name()) + ": " + error.what());
+  }
+  return quote(store->name()) + " can be read";
+}
+
 // A layer that is already named is the one to test.
 std::string chooseLayer() {
   const std::vector<fs::path> named = layersInEnvironment();
@@ -77,7 +89,7 @@ std::string checkHits() {
   ::setenv("POPPACK_CACHE_PATH", "", 1);
   for (const char* name :
        {"POPPACK_CACHE_READ_ONLY", "POPPACK_CACHE_DISABLE", "POPPACK_CACHE_MAX_SIZE",
-        "POPPACK_CACHE_MAX_ENTRIES", "POPPACK_CACHE_REPORT_DIR"}) {
+        "POPPACK_CACHE_MAX_ENTRIES", "POPPACK_CACHE_REPORT_DIR", "POPPACK_CACHE_REMOTE"}) {
     ::unsetenv(name);
   }
   const cache::Cache cache;
@@ -107,6 +119,9 @@ Exit doctor(const cache::Cache& cache) {
   list.add("directory", [&] { return checkDirectory(cache.options()); });
   for (const fs::path& place : cache.options().searchPath) {
     list.add("search path", [&] { return checkPlace(place); });
+  }
+  if (const std::string& url = cache.options().remote; !url.empty()) {
+    list.add("remote", [&] { return checkRemote(url); });
   }
   list.add("layer", chooseLayer);
   list.add("OpenCL", checkHits);

@@ -37,6 +37,19 @@ Exit run(int argc, char** argv) {
     addRepeated(verb, "--path", flags.searchPath, "Also read this pack or directory")
         ->type_name("PLACE");
   };
+  const auto addSharing = [&](CLI::App& verb) {
+    verb.add_option("--remote", flags.remote, "Share through redis://, http://, https:// or s3://")
+        ->type_name("URL")
+        ->check(notEmpty);
+    verb.add_flag("--remote-read-only", flags.remoteReadOnly, "Upload nothing");
+    addRepeated(verb, "--trusted-key", flags.trustedKeys,
+                "Take from others only what this public key signed")
+        ->type_name("PEM")
+        ->check(notEmpty);
+    verb.add_option("--signing-key", flags.signingKey, "Sign new entries with this private key")
+        ->type_name("PEM")
+        ->check(notEmpty);
+  };
   const auto addJson = [&](CLI::App& verb) { verb.add_flag("--json", json, "For scripts"); };
   const auto addPlaces = [&](CLI::App& verb) {
     verb.add_option("PLACE", words, "Cache directories and packs (default: the cache's directory)");
@@ -60,6 +73,7 @@ Exit run(int argc, char** argv) {
   runVerb.add_flag("--read-only", flags.readOnly, "Write nothing to the cache");
   addSearchPath(runVerb);
   addCaps(runVerb);
+  addSharing(runVerb);
 
   addJson(addVerb("stats", "Count hits, misses, entries and bytes", "  popcache stats --json",
                   [&](const auto& cache) { return printStats(cache, json); }));
@@ -106,8 +120,10 @@ Exit run(int argc, char** argv) {
   addSearchPath(whyVerb);
   addJson(whyVerb);
 
-  addSearchPath(addVerb("doctor", "Check the directory, and that the layer is really loaded",
-                        "  popcache doctor", doctor));
+  CLI::App& doctorVerb = addVerb("doctor", "Check each tier, and that the layer is really loaded",
+                                 "  popcache doctor", doctor);
+  addSearchPath(doctorVerb);
+  addSharing(doctorVerb);
 
   // The command's words must reach it as they are, whatever they look like.
   if (argc > 1 && argv[1] == std::string_view("run")) {

@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <set>
+#include <sstream>
 
 #include "common/text.hpp"
 #include "popcache/verbs.hpp"
@@ -22,6 +23,33 @@ std::string inTermsOfFlags(std::string complaint, const CacheArguments& argument
   return complaint;
 }
 
+std::string joinPaths(const std::vector<fs::path>& paths) {
+  std::string list;
+  for (const fs::path& path : paths) {
+    if (path.native().find(':') != std::string::npos) {
+      throw UsageError("a list of paths cannot hold " + quote(path.native()) +
+                       ", which has a colon");
+    }
+    list += (list.empty() ? "" : ":") + path.native();
+  }
+  return list;
+}
+
+// Absolute, since the command may change directory.
+std::vector<fs::path> trustedKeyFiles(std::vector<std::string> named) {
+  if (const char* inherited = std::getenv("POPPACK_CACHE_TRUSTED_KEYS");
+      named.empty() && inherited != nullptr) {
+    std::istringstream list(inherited);
+    for (std::string file; std::getline(list, file, ':');) named.push_back(file);
+  }
+  std::vector<fs::path> files;
+  files.reserve(named.size());
+  for (const std::string& file : named) {
+    files.push_back(file.empty() || file.starts_with('~') ? fs::path(file) : fs::absolute(file));
+  }
+  return files;
+}
+
 }  // namespace
 
 cache::Cache openCache(const CacheArguments& arguments) {
@@ -32,6 +60,10 @@ cache::Cache openCache(const CacheArguments& arguments) {
   set("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
   set("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
   set("POPPACK_CACHE_READ_ONLY", arguments.readOnly ? "1" : "");
+  set("POPPACK_CACHE_REMOTE", arguments.remote);
+  set("POPPACK_CACHE_REMOTE_READ_ONLY", arguments.remoteReadOnly ? "1" : "");
+  set("POPPACK_CACHE_TRUSTED_KEYS", joinPaths(trustedKeyFiles(arguments.trustedKeys)));
+  set("POPPACK_CACHE_SIGNING_KEY", arguments.signingKey);
 
   const auto complaint = std::make_shared<std::string>();
   cache::Cache cache({.searchPath = {arguments.searchPath.begin(), arguments.searchPath.end()},
@@ -40,15 +72,8 @@ cache::Cache openCache(const CacheArguments& arguments) {
 
   // Absolute now, since the command may change directory.
   set("POPPACK_CACHE_DIR", cache.options().directory);
-  std::string list;
-  for (const fs::path& place : cache.options().searchPath) {
-    if (place.native().find(':') != std::string::npos) {
-      throw UsageError("a search path cannot hold " + quote(place.native()) +
-                       ", which has a colon");
-    }
-    list += (list.empty() ? "" : ":") + place.native();
-  }
-  set("POPPACK_CACHE_PATH", list);
+  set("POPPACK_CACHE_PATH", joinPaths(cache.options().searchPath));
+  set("POPPACK_CACHE_SIGNING_KEY", cache.options().signingKey);
   return cache;
 }
 

@@ -16,6 +16,10 @@ struct CacheArguments {
   std::string maxSize;
   std::string maxEntries;
   bool readOnly = false;
+  std::string remote;
+  bool remoteReadOnly = false;
+  std::vector<std::string> trustedKeys;
+  std::string signingKey;
 };
 
 /// Sets those variables, for this process and its children, and opens the cache. Throws UsageError

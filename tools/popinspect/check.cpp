@@ -4,6 +4,7 @@
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
 #include "poppack/probe.hpp"
+#include "poppack/remote.hpp"
 
 namespace poppack::tools {
 
@@ -17,11 +18,14 @@ Exit check(const CheckArguments& arguments) {
   const bool inherited = arguments.file == "-" || arguments.file == "/dev/stdin" ||
                          arguments.file.starts_with("/dev/fd/");
   const ProbeResult result =
-      probe(inherited ? seekableInput(arguments.file) : Input(arguments.file), expected);
+      probe(inherited || remote::isUrl(arguments.file) ? seekableInput(arguments.file)
+                                                       : Input(arguments.file),
+            expected);
   if (result.error) throw Error(*result.error);
   if (!result.hash) {
-    throw Error(ErrorCode::Ambiguous,
-                arguments.file + ": there are several program hashes; name one with --program");
+    throw Error(
+        ErrorCode::Ambiguous,
+        shownName(arguments.file) + ": there are several program hashes; name one with --program");
   }
   fmt::print("{}\n", result.hash->toHex());
   return Exit::Fine;

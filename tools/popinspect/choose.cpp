@@ -9,11 +9,17 @@
 
 namespace poppack::tools {
 
+Reader openReader(const SectionChoice& choice) {
+  const ReaderOptions options{.onConflict = choice.onConflict,
+                              .trustedKeys = trustIn(choice.keyFiles)};
+  return Reader(seekableInput(choice.file), options);
+}
+
 Section openSection(const SectionChoice& choice, std::vector<Kind> kinds) {
   if (choice.kind) kinds = {parseKind(*choice.kind)};
   Scope scope{choice.program};
   if (choice.target) scope.device = parseTarget(*choice.target);
-  const Reader reader(seekableInput(choice.file), {.onConflict = choice.onConflict});
+  const Reader reader = openReader(choice);
   if (kinds.size() == 1) return reader.get(kinds.front(), choice.name, scope);
 
   std::set<Kind> withName;
@@ -24,7 +30,7 @@ Section openSection(const SectionChoice& choice, std::vector<Kind> kinds) {
   if (withName.empty()) {
     throw Error(
         ErrorCode::NotFound,
-        fmt::format("{}: there is no {} called {}", choice.file,
+        fmt::format("{}: there is no {} called {}", shownName(choice.file),
                     kinds.empty() ? "section" : toString(kinds.front()), quote(choice.name)));
   }
   std::vector<Section> found;
@@ -38,9 +44,10 @@ Section openSection(const SectionChoice& choice, std::vector<Kind> kinds) {
   // get() says why the sections of this name do not suit.
   if (found.empty()) return reader.get(*withName.begin(), choice.name, scope);
   if (found.size() > 1) {
-    throw Error(ErrorCode::Ambiguous,
-                fmt::format("{}: {} names sections of several kinds; give --kind {}", choice.file,
-                            quote(choice.name), fmt::join(foundKinds, " or ")));
+    throw Error(
+        ErrorCode::Ambiguous,
+        fmt::format("{}: {} names sections of several kinds; give --kind {}",
+                    shownName(choice.file), quote(choice.name), fmt::join(foundKinds, " or ")));
   }
   return found.front();
 }

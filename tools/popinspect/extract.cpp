@@ -16,7 +16,7 @@ Exit extract(const SectionChoice& choice, const std::string& output) {
       throw Error(ErrorCode::Io, destination.string() + ": a link could lead out of the folder");
     }
   }
-  if (output != "-" && fs::equivalent(destination, inputPath(choice.file), ignored)) {
+  if (output != "-" && isSameFile(choice.file, destination)) {
     throw UsageError(destination.string() + " is the file being read, and would be lost");
   }
   ProgressBar progress("extracting", section.size());

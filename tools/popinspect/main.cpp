@@ -6,6 +6,11 @@ namespace {
 
 constexpr const char* kTargetHelp = "A device to choose a variant for: api=cuda,arch=sm_90,+fp8";
 
+void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
+  addRepeated(verb, "--key", keyFiles, "Require a signature of this public key, or of any of these")
+      ->type_name("PEM");
+}
+
 void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
   verb.add_option("FILE", choice.file)->required();
   verb.add_option("NAME", choice.name, "The section's name")->required();
@@ -13,10 +18,13 @@ void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
   verb.add_option("--program", choice.program, "The program that it serves");
   verb.add_option("--target", choice.target, kTargetHelp);
   addOnConflict(verb, choice.onConflict);
+  addKeys(verb, choice.keyFiles);
 }
 
 Exit run(int argc, char** argv) {
-  CommandLine line("popinspect", "Shows, checks and unpacks Poppack files. Never changes one.",
+  CommandLine line("popinspect",
+                   "Shows, checks and unpacks Poppack files. Never changes one.\nA FILE may be an "
+                   "http://, https:// or s3:// URL.",
                    "  popinspect model.pop\n"
                    "  popinspect --json --kind tensor model.pop\n"
                    "  popinspect check model.pop\n"
@@ -26,7 +34,7 @@ Exit run(int argc, char** argv) {
   line.app().add_option("FILE", listing.files, "Files to summarise");
   line.app().add_flag("--json", listing.json, "Print a JSON object for each file");
   addRepeated(line.app(), "--kind", listing.kinds,
-              "List only executable, metadata, opaque, tensor or feed sections");
+              "List only executable, metadata, opaque, tensor, feed or signature sections");
   line.app().add_flag("--allow-torn-tail", listing.allowTornTail,
                       "Show the whole segments of a file that ends inside one");
 
@@ -43,12 +51,15 @@ Exit run(int argc, char** argv) {
 
   std::vector<std::string> files;
   unsigned threads = 0;
+  std::vector<std::string> keyFiles;
   CLI::App& verifyVerb =
       line.addVerb("verify", "Check every byte",
-                   "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -",
-                   [&] { return verifyFiles(files, threads); });
+                   "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -\n"
+                   "  popinspect verify s3://models/net.pop --key release.pem.pub",
+                   [&] { return verifyFiles(files, threads, keyFiles); });
   verifyVerb.add_option("FILE", files)->required();
   verifyVerb.add_option("--threads", threads, "Default: one for each CPU, up to 16");
+  addKeys(verifyVerb, keyFiles);
 
   SectionChoice choice;
   std::string output;
@@ -70,11 +81,11 @@ Exit run(int argc, char** argv) {
 
   CLI::App& unpackVerb = line.addVerb(
       "unpack", "Write every payload, and a manifest for `poppack create`, to a new folder",
-      "  popinspect unpack model.pop -o parts",
-      [&] { return unpack(choice.file, output, choice.onConflict); });
+      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output); });
   unpackVerb.add_option("FILE", choice.file)->required();
   unpackVerb.add_option("-o,--output", output, "A new or empty folder")->required();
   addOnConflict(unpackVerb, choice.onConflict);
+  addKeys(unpackVerb, choice.keyFiles);
 
   std::string first;
   std::string second;

@@ -15,10 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A manifest is one segment, so it gets one section of each identity.
+// A manifest is one segment, so it gets one section of each identity, and no signature.
 std::vector<Section> winners(const Reader& reader) {
   std::vector<Section> sections = reader.sections();
   std::erase_if(sections, [&](const Section& section) {
+    if (section.kind() == Kind::Signature) return true;
     const Scope exactly{std::string(section.program()), section.descriptor().target};
     return reader.get(section.kind(), section.name(), exactly) != section;
   });
@@ -123,13 +124,13 @@ class Unpacker {
 
 }  // namespace
 
-Exit unpack(const std::string& file, const std::string& folder, OnConflict onConflict) {
+Exit unpack(const SectionChoice& choice, const std::string& folder) {
   if (folder == "-") throw UsageError("unpack needs a folder");
-  const Reader reader(seekableInput(file), {.onConflict = onConflict});
+  const Reader reader = openReader(choice);
   Unpacker unpacker(reader, folder);
   Attributes manifest{{"attributes", reader.attributes()}};
 
-  const bool created = fs::create_directories(folder);
+  const bool created = fs::create_directories(localPath(folder));
   if (!fs::is_empty(folder)) throw Error(ErrorCode::Io, folder + ": the folder is not empty");
   try {
     manifest["sections"] = unpacker.writePayloads();

@@ -28,7 +28,8 @@ struct CheckArguments {
 };
 Exit check(const CheckArguments& arguments);
 
-Exit verifyFiles(const std::vector<std::string>& files, unsigned threads);
+Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
+                 const std::vector<std::string>& keyFiles);
 
 /// How a command line names one section.
 struct SectionChoice {
@@ -38,7 +39,9 @@ struct SectionChoice {
   std::optional<std::string> program;
   std::optional<std::string> target;
   OnConflict onConflict = OnConflict::Error;
+  std::vector<std::string> keyFiles;
 };
+Reader openReader(const SectionChoice& choice);
 /// `kinds` are those that may be meant, or empty for all.
 Section openSection(const SectionChoice& choice, std::vector<Kind> kinds = {});
 
@@ -46,7 +49,8 @@ Exit extract(const SectionChoice& choice, const std::string& output);
 
 Exit showValues(const SectionChoice& choice, std::uint64_t limit);
 
-Exit unpack(const std::string& file, const std::string& folder, OnConflict onConflict);
+/// Of `choice`, only the file and the options for opening it apply.
+Exit unpack(const SectionChoice& choice, const std::string& folder);
 
 Exit diff(const std::string& first, const std::string& second);
 

@@ -11,29 +11,34 @@
 namespace poppack::tools {
 namespace {
 
-std::uint64_t expectedSize(const std::string& file) {
-  if (isPipe(file)) return 0;
+std::uint64_t expectedSize(const Input& input) {
   try {
-    return storedPayloadSize(Reader(inputPath(file)).sections());
-  } catch (const Error&) {
+    return storedPayloadSize(Reader(input).sections());
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Io) throw;
     return 0;  // Going forward finds the first fault, and says where it is.
   }
 }
 
-void verifyFile(const std::string& file, unsigned threads) {
-  ProgressBar progress("verifying", expectedSize(file));
-  verify(inputPath(file), {.threads = threads, .onProgress = progress.callback()});
+void verifyFile(const std::string& file, unsigned threads, const Trust& keys) {
+  const bool streams = isPipe(file) && !keys;
+  const Input input = streams ? Input(inputPath(file)) : seekableInput(file);
+  ProgressBar progress("verifying", streams ? 0 : expectedSize(input) * (keys ? 2 : 1));
+  verify(input, {.threads = threads, .onProgress = progress.callback(), .trustedKeys = keys});
 }
 
 }  // namespace
 
-Exit verifyFiles(const std::vector<std::string>& files, unsigned threads) {
+Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
+                 const std::vector<std::string>& keyFiles) {
   requireStandardInputOnce(files);
+  const Trust keys = trustIn(keyFiles);
   Exit status = Exit::Fine;
   for (const std::string& file : files) {
     status = std::max(status, reportingErrors([&] {
-                        verifyFile(file, threads);
-                        fmt::print("{}: OK\n", printable(file));
+                        verifyFile(file, threads, keys);
+                        fmt::print("{}: OK{}\n", printable(shownName(file)),
+                                   keys ? ", signed by a trusted key" : "");
                         return Exit::Fine;
                       }));
   }

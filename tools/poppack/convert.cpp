@@ -25,14 +25,13 @@ Exit converting(const char* label, const auto& work) {
 
 // A conversion may leave things out, and they would then be gone for good.
 void refuseToReplaceInput(const std::string& input, const std::string& output) {
-  std::error_code ignored;
-  if (output != "-" && std::filesystem::equivalent(inputPath(input), output, ignored)) {
+  if (output != "-" && isSameFile(input, output)) {
     throw UsageError("the output " + quote(output) + " is the input itself");
   }
 }
 
 convert::Format chooseFormat(const ExportArguments& arguments) {
-  const std::string extension = std::filesystem::path(arguments.output).extension();
+  const std::string extension = localPath(arguments.output).extension();
   if (const auto format = convert::formatNamed(arguments.format.value_or(extension)))
     return *format;
   throw UsageError((arguments.format ? quote(*arguments.format) + " is not a format"
@@ -44,7 +43,7 @@ convert::Format chooseFormat(const ExportArguments& arguments) {
 
 Exit importFile(const ImportArguments& arguments) {
   // Otherwise a slip, such as `import` for `export`, makes a file that lies about its format.
-  if (convert::formatNamed(std::filesystem::path(arguments.output).extension().native())) {
+  if (convert::formatNamed(localPath(arguments.output).extension().native())) {
     throw UsageError("import writes a Poppack file, and " + quote(arguments.output) +
                      " is named for another format; import to a .pop file, then export that");
   }

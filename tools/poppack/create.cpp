@@ -79,7 +79,7 @@ Exit append(const CreateArguments& arguments) {
     throw UsageError("there is nothing to append");
   return write(plan, arguments.storage, [&](WriterOptions options) {
     options.sync = true;
-    return Writer::append(arguments.file, std::move(options));
+    return Writer::append(localPath(arguments.file), std::move(options));
   });
 }
 

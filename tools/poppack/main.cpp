@@ -88,6 +88,20 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
   addOnConflict(verb, arguments.onConflict);
 }
 
+void addSigningVerbs(CommandLine& line, SignArguments& arguments) {
+  line.addVerb("keygen", "Make an Ed25519 key: the private half in KEY, and the public in KEY.pub",
+               "  poppack keygen release.pem", [&] { return generateKey(arguments.key); })
+      .add_option("KEY", arguments.key, "A new file")
+      ->required();
+  CLI::App& verb = line.addVerb("sign", "Verify files, and append a signature to each",
+                                "  poppack sign model.pop --key release.pem\n"
+                                "  popinspect verify model.pop --key release.pem.pub",
+                                [&] { return signFiles(arguments); });
+  verb.add_option("FILE", arguments.files)->required();
+  verb.add_option("--key", arguments.key, "The private key")->type_name("PEM")->required();
+  verb.add_option("--threads", arguments.threads, "Default: one for each CPU, up to 16");
+}
+
 Exit run(int argc, char** argv) {
   CommandLine line("poppack", "Writes Poppack files. Each appears whole, or not at all.",
                    "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin\n"
@@ -136,6 +150,8 @@ Exit run(int argc, char** argv) {
   addImportVerb(line, importing);
   ExportArguments exporting;
   addExportVerb(line, exporting);
+  SignArguments signing;
+  addSigningVerbs(line, signing);
 
   return line.run(argc, argv, []() -> Exit { throw UsageError("name a verb"); });
 }

@@ -25,7 +25,8 @@ class Selection {
     const std::vector<Section> sections = reader.sections();
     const auto requireMatch = [&](const std::string& what, const auto& matches) {
       if (std::ranges::any_of(sections, matches)) return;
-      throw Error(ErrorCode::NotFound, arguments.inputs.front() + ": there is no " + what);
+      throw Error(ErrorCode::NotFound,
+                  shownName(arguments.inputs.front()) + ": there is no " + what);
     };
     for (const std::string& name : names_) {
       requireMatch("section called " + quote(name), [&](auto& s) { return s.name() == name; });

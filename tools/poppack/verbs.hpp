@@ -54,6 +54,15 @@ Exit repackFile(const RewriteArguments& arguments);
 Exit mergeFiles(const RewriteArguments& arguments);
 Exit recoverFile(const RewriteArguments& arguments);
 
+Exit generateKey(const std::string& file);
+
+struct SignArguments {
+  std::vector<std::string> files;
+  std::string key;
+  unsigned threads = 0;
+};
+Exit signFiles(const SignArguments& arguments);
+
 struct ImportArguments {
   std::string input;
   std::string output;

@@ -27,7 +27,7 @@ def _accepted() -> Iterator[Case]:
         yield valid(f"minor-{minor}", Segment([executable()], changes={"minor": minor}))
     later = Segment([described()], appended=True, changes={"minor": 3})
     yield valid("minors-mixed", Segment([executable()]), later)
-    for kind in (6, 62, 63, 64, 2**16 - 1):
+    for kind in (6, 7, 62, 63, 64, 2**16 - 1):
         yield valid(f"kind-{kind}", described(kind=kind), executable(), writable=False)
     free = described(kind=9, tensor=Info(shape=[99]), metadata=Metadata(), replica_groups=2)
     yield valid("kind-with-every-field", free, writable=False)

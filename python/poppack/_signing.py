@@ -1,0 +1,31 @@
+"""Ed25519 signatures. A key is the path of a PEM file, or that file's bytes."""
+
+import os
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from . import _native
+from ._errors import ErrorCode, make_error
+from ._files import Path
+
+Key: TypeAlias = Path | bytes
+Keys: TypeAlias = Key | Iterable[Key]
+
+
+def generate_key(path: Path) -> None:
+    """Writes a private key, with mode 0600, and its public half to that name plus ".pub"."""
+    _native.generate_key(path)
+
+
+def sign_file(path: Path, private_key: Key) -> None:
+    """Verifies the file and appends a signature, unless it has that very one."""
+    _native.sign_file(path, private_key)
+
+
+def native_keys(keys: Keys | None) -> list[Key] | None:
+    if keys is None:
+        return None
+    listed = [keys] if isinstance(keys, str | bytes | os.PathLike) else list(keys)
+    if not listed:
+        raise make_error(ErrorCode.INVALID_ARGUMENT, "trusted_keys is empty; None checks no key")
+    return listed

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "cache/warnings.hpp"
+#include "poppack/cache.hpp"
+
+namespace poppack::cache::detail {
+
+/// A cache's stores and then its remote, less those that have failed. Safe to share among threads;
+/// `warnings` must outlive it.
+class StoreSet {
+ public:
+  StoreSet(const CacheOptions& options, Warnings& warnings);
+
+  /// What `use` throws is one warning, and the end of that store.
+  void forEach(const std::function<void(Store&)>& use);
+
+ private:
+  Warnings& warnings_;
+  std::vector<std::shared_ptr<Store>> stores_;
+  std::vector<std::atomic<bool>> failed_;
+};
+
+}  // namespace poppack::cache::detail

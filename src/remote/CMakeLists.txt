@@ -1,0 +1,21 @@
+if(NOT POPPACK_WITH_REMOTE)
+  poppack_add_library(poppack_remote without_remote absent.cpp url_text.cpp)
+  target_link_libraries(poppack_remote PUBLIC poppack)
+  return()
+endif()
+
+find_library(POPPACK_hiredis_LIBRARY hiredis REQUIRED)
+include("${PROJECT_SOURCE_DIR}/cmake/remote-dependencies.cmake")
+find_path(POPPACK_hiredis_INCLUDE_DIR hiredis/hiredis.h REQUIRED)
+# For its headers: see curl_library.hpp.
+find_package(CURL 7.87 REQUIRED)
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
+poppack_add_library(poppack_remote remote ${sources})
+target_include_directories(poppack_remote PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(poppack_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}
+                           "${POPPACK_hiredis_INCLUDE_DIR}")
+target_link_libraries(poppack_remote PUBLIC poppack
+  PRIVATE poppack::hiredis ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:fmt::fmt-header-only>)

@@ -1,0 +1,151 @@
+#include "remote/http_client.hpp"
+
+#include <algorithm>
+#include <list>
+#include <random>
+
+#include "remote/request.hpp"
+#include "remote/url.hpp"
+
+namespace poppack::remote::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostInFlight = 8;
+constexpr unsigned kMostRedirects = 10;
+constexpr std::chrono::milliseconds kFirstBackOff = 100ms;
+constexpr int kPollMilliseconds = 20;
+
+// Random, so that a fleet that failed together does not come back together.
+Clock::duration backOff(unsigned earlierFailures) {
+  std::random_device random;
+  const auto least = kFirstBackOff * (1U << std::min(earlierFailures, 6U));
+  return least + least * (random() % 100) / 100;
+}
+
+void requireMultiOk(CURLMcode code) {
+  if (code != CURLM_OK) throw ioError(fmt::format("libcurl: {}", curl().multi_strerror(code)));
+}
+
+// One Exchange, from its first request to its last.
+class Course {
+ public:
+  Course(Exchange& exchange, const Address& address, const Patience& patience)
+      : exchange_(exchange), address_(address), patience_(patience) {
+    restart();
+  }
+
+  bool isDone() const { return done_; }
+
+  void startIfDue(CURLM* multi) {
+    if (!request_ && Clock::now() >= due_) request_.emplace(multi, address_, url_, exchange_);
+  }
+
+  void concludeIf(const CURL* handle, CURLcode code) {
+    if (request_ && request_->has(handle)) act(request_->conclude(code));
+  }
+
+  void failIfStalled() {
+    if (request_ && Clock::now() - request_->lastProgress() > patience_.timeout) {
+      act({timedOut(request_->origin(), patience_.timeout), true});
+    }
+  }
+
+ private:
+  void restart() {
+    onShortcut_ = !exchange_.shortcut.empty();
+    url_ = onShortcut_ ? exchange_.shortcut : exchange_.url;
+    redirects_ = 0;
+  }
+
+  void act(const Verdict& verdict) {
+    request_.reset();
+    if (verdict.failure) return retryOrThrow(verdict);
+    if (!verdict.redirect.empty()) return follow(verdict.redirect);
+    exchange_.shortcut = url_ == exchange_.url ? "" : url_;
+    done_ = exchange_.isComplete();
+    restart();
+  }
+
+  void follow(const std::string& target) {
+    if (++redirects_ > kMostRedirects) throw ioError("there are too many redirects", ELOOP);
+    const std::string scheme = schemeOf(target);
+    if (scheme != "https" && (scheme != "http" || schemeOf(url_) == "https")) {
+      throw ioError(
+          fmt::format("refusing a redirect from {} to {}", schemeOf(url_), inQuotes(scheme)));
+    }
+    url_ = target;
+  }
+
+  void retryOrThrow(const Verdict& verdict) {
+    const Error& failure = *verdict.failure;
+    exchange_.shortcut.clear();
+    if (verdict.mayPass && failures_ < patience_.retries) {
+      const Clock::duration asked =
+          std::min<Clock::duration>(verdict.retryAfter, patience_.timeout);
+      due_ = Clock::now() + std::max(backOff(failures_++), asked);
+    } else if (verdict.mayPass || !onShortcut_) {  // A presigned shortcut expires.
+      const std::string tries =
+          failures_ == 0 ? "" : fmt::format("; tried {} times", failures_ + 1);
+      throw Error(failure.code(), failure.what() + tries, failure.systemError());
+    }
+    restart();
+  }
+
+  Exchange& exchange_;
+  const Address& address_;
+  const Patience& patience_;
+  std::string url_;
+  bool onShortcut_ = false;
+  unsigned redirects_ = 0;
+  unsigned failures_ = 0;
+  Clock::time_point due_;
+  std::optional<Request> request_;
+  bool done_ = false;
+};
+
+// Moves what has arrived to the exchanges. Whether any request ended.
+bool pump(CURLM* multi, std::list<Course>& courses) {
+  int count = 0;
+  requireMultiOk(curl().multi_perform(multi, &count));
+  bool anyEnded = false;
+  while (const CURLMsg* message = curl().multi_info_read(multi, &count)) {
+    anyEnded = true;
+    const CURLMsg ended = *message;  // It goes with its request.
+    for (Course& course : courses) course.concludeIf(ended.easy_handle, ended.data.result);
+  }
+  return anyEnded;
+}
+
+}  // namespace
+
+void HttpClient::complete(std::span<Exchange* const> exchanges) const {
+  const Clock::time_point start = Clock::now();
+  std::unique_ptr<Connections> connections = idle_.take();
+  if (!connections) connections = std::make_unique<Connections>();
+  CURLM* multi = connections->multi.get();
+  if (multi == nullptr) throw std::bad_alloc();
+  // By default it would close connections as the requests run out.
+  requireMultiOk((curl().multi_setopt)(multi, CURLMOPT_MAXCONNECTS, long{2 * kMostInFlight}));
+
+  std::list<Course> courses;
+  for (bool mayWait = false; !exchanges.empty() || !courses.empty();) {
+    for (; !exchanges.empty() && courses.size() < kMostInFlight; exchanges = exchanges.subspan(1)) {
+      courses.emplace_back(*exchanges.front(), address_, patience_);
+    }
+    for (Course& course : courses) course.startIfDue(multi);
+    if (mayWait) requireMultiOk(curl().multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr));
+    if (patience_.onWait) patience_.onWait();
+    mayWait = !pump(multi, courses);
+    courses.remove_if(std::mem_fn(&Course::isDone));
+    if (!patience_.timeoutIsTotal) {
+      for (Course& course : courses) course.failIfStalled();
+    } else if (!courses.empty() && Clock::now() - start > patience_.timeout) {
+      throw timedOut(address_.origin, patience_.timeout);
+    }
+  }
+  idle_.giveBack(std::move(connections));
+}
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "poppack/store.hpp"
+
+// See spec/cache.md for where each keeps an entry.
+namespace poppack::remote::detail {
+
+struct StoreSettings {
+  std::string name;
+  bool readOnly;
+  std::chrono::milliseconds timeout;
+};
+
+std::shared_ptr<cache::Store> makeHttpStore(std::string_view url, StoreSettings settings);
+std::shared_ptr<cache::Store> makeRedisStore(std::string_view url, StoreSettings settings);
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,15 @@
+if(NOT POPPACK_WITH_SIGN)
+  poppack_add_library(poppack_sign without_sign absent.cpp)
+  target_link_libraries(poppack_sign PUBLIC poppack)
+  return()
+endif()
+
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
+poppack_add_library(poppack_sign sign ${sources})
+target_include_directories(poppack_sign PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(poppack_sign PUBLIC poppack
+                      PRIVATE OpenSSL::Crypto $<BUILD_INTERFACE:fmt::fmt-header-only>)

@@ -1,0 +1,33 @@
+// In place of the rest of this folder when POPPACK_WITH_SIGN is off, for the cache, the tools and
+// Python to link.
+
+#include "poppack/sign.hpp"
+
+namespace poppack::sign {
+namespace {
+
+[[noreturn]] void failAbsent() {
+  throw Error(ErrorCode::Unsupported, "this Poppack was built without POPPACK_WITH_SIGN");
+}
+
+}  // namespace
+
+TrustedKeys& TrustedKeys::addFile(const std::filesystem::path& /*file*/) { failAbsent(); }
+TrustedKeys& TrustedKeys::addPem(std::string_view /*pem*/) { failAbsent(); }
+ChunkCheck TrustedKeys::operator()(const Reader& /*file*/) const { failAbsent(); }
+
+PrivateKey PrivateKey::generate(const std::filesystem::path& /*file*/) { failAbsent(); }
+PrivateKey PrivateKey::fromFile(const std::filesystem::path& /*file*/) { failAbsent(); }
+PrivateKey PrivateKey::fromPem(std::string_view /*pem*/) { failAbsent(); }
+std::string PrivateKey::id() const { failAbsent(); }
+std::string PrivateKey::publicPem() const { failAbsent(); }
+void PrivateKey::sign(const std::filesystem::path& /*file*/,
+                      const ReaderOptions& /*options*/) const {
+  failAbsent();
+}
+void PrivateKey::writeSignature(const Input& /*file*/, const Output& /*out*/,
+                                const ReaderOptions& /*options*/) const {
+  failAbsent();
+}
+
+}  // namespace poppack::sign

@@ -1,0 +1,129 @@
+"""Real servers on loopback. Each gives the variables that say how to reach it.
+
+As a program, it runs its arguments as a command with all but the S3 server around it.
+"""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from faulty import faulty
+
+HERE = Path(__file__).resolve().parent
+WEED = shutil.which("weed", path=f"{HERE.parents[1]}/build/seaweedfs/bin:{os.environ['PATH']}")
+
+
+def is_outside_setting(name):
+    """Whether this variable could send a test to a server that is not its own."""
+    return name.startswith(("AWS_", "POPPACK_")) or name.lower().endswith("_proxy")
+
+
+def free_ports(count):
+    """Below those that the system hands out, so that no client takes one meanwhile."""
+    ports = set()
+    while len(ports) < count:
+        with socket.socket() as trial, contextlib.suppress(OSError):
+            trial.bind(("127.0.0.1", random.randrange(15000, 32000)))
+            ports.add(trial.getsockname()[1])
+    return list(ports)
+
+
+@contextlib.contextmanager
+def running(command, folder, port):
+    log = folder / f"{Path(command[0]).name}.out"
+    with log.open("w") as out:
+        server = subprocess.Popen([str(w) for w in command], cwd=folder, stdout=out, stderr=out)
+    try:
+        deadline = time.monotonic() + 120
+        while True:
+            with socket.socket() as trial:
+                if trial.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
+            time.sleep(0.01)
+        yield
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextlib.contextmanager
+def nginx(folder):
+    port, other, tls = free_ports(3)
+    settings = (HERE / "nginx.conf").read_text()
+    for name, value in {"PORT": port, "OTHER_PORT": other, "TLS_PORT": tls}.items():
+        settings = settings.replace(f"@{name}@", str(value))
+    (folder / "nginx.conf").write_text(settings)
+    (folder / "users").write_text("reader:{PLAIN}hush/hush\n")
+    (folder / "files").mkdir()
+    certify = (
+        "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out certificate.pem -days 2"
+        " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    with running([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder, port):
+        yield {
+            "HTTP_URL": f"http://127.0.0.1:{port}",
+            "HTTPS_URL": f"https://127.0.0.1:{tls}",
+            "HTTPS_CERTIFICATE": str(folder / "certificate.pem"),
+            "HTTP_ROOT": str(folder / "files"),
+            "HTTP_LOG": str(folder / "requests.log"),
+        }
+
+
+@contextlib.contextmanager
+def redis(folder):
+    (port,) = free_ports(1)
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    command += ["--requirepass", "hush", "--user", "reader", "on", ">hush", "~*", "+get"]
+    with running(command, folder, port):
+        yield {"REDIS_URL": f"redis://:hush@127.0.0.1:{port}"}
+
+
+@contextlib.contextmanager
+def s3(folder):
+    """SeaweedFS, which checks signatures. It has no bucket yet."""
+    key = {"accessKey": "builder", "secretKey": "hush+hush/hush"}
+    identity = {"name": "builder", "credentials": [key], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    parts = ("master", "volume", "filer", "s3")
+    names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [WEED, "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
+    command += [f"-{name}={port}" for name, port in ports.items()]
+    command += ["-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
+    command += ["-volume.max=32", "-volume.minFreeSpace=100MiB"]
+    command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+    with running(command, folder, ports["s3.port"]):
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+            "AWS_ACCESS_KEY_ID": key["accessKey"],
+            "AWS_SECRET_ACCESS_KEY": key["secretKey"],
+        }
+
+
+@contextlib.contextmanager
+def web_and_redis():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with nginx(folder) as web, redis(folder) as cache, faulty(folder / "files") as unsound:
+            yield web | cache | unsound
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    inherited = {name: value for name, value in os.environ.items() if not is_outside_setting(name)}
+    with web_and_redis() as variables:
+        status = subprocess.run(sys.argv[1:], env=inherited | variables).returncode
+    sys.exit(status)
