@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 
 from .conventions import hash_text
 from .errors import IO_ERROR_NAME, PoppackError
@@ -33,6 +34,17 @@ def verify_lines(source: Source) -> list[str]:
     return ["ok"]
 
 
+def signed_lines(source: Source, keys_path: str) -> list[str]:
+    # Imported here, so that the other verbs neither need `cryptography` nor wait for it to load.
+    from .keys import read_keys
+    from .signatures import check_signed
+
+    with open(keys_path, "rb") as file:
+        keys = read_keys(file.read())
+    check_signed(open_segments(source), keys)
+    return ["ok"]
+
+
 # Each verb returns its lines, so that a late fault leaves only the error's name on stdout.
 FILE_VERBS: dict[str, Callable[[Source], list[str]]] = {
     "probe": probe_lines,
@@ -47,10 +59,10 @@ def report_fault(name: str, cause: Exception) -> int:
     return 1
 
 
-def run_file_verb(verb: str, path: str) -> int:
+def run_file_verb(verb: Callable[[Source], list[str]], path: str) -> int:
     try:
         with open(path, "rb") as file:
-            lines = FILE_VERBS[verb](Source(file))
+            lines = verb(Source(file))
     except PoppackError as error:
         return report_fault(error.name, error)
     except OSError as error:
@@ -65,13 +77,18 @@ def main() -> int:
     verbs = parser.add_subparsers(dest="verb", required=True)
     for verb in FILE_VERBS:
         verbs.add_parser(verb).add_argument("file")
+    signed = verbs.add_parser("signed", help="check that a trusted key vouches for the file")
+    signed.add_argument("file")
+    signed.add_argument("keys", help="a PEM file of one or more public keys")
     verbs.add_parser("serve", help="answer the requests of spec/conformance.md on standard input")
     arguments = parser.parse_args()
     if arguments.verb == "serve":
         # As bytes, so that the locale cannot change what a name means.
         serve(sys.stdin.buffer, sys.stdout)
         return 0
-    return run_file_verb(arguments.verb, arguments.file)
+    if arguments.verb == "signed":
+        return run_file_verb(partial(signed_lines, keys_path=arguments.keys), arguments.file)
+    return run_file_verb(FILE_VERBS[arguments.verb], arguments.file)
 
 
 if __name__ == "__main__":

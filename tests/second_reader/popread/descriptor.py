@@ -19,6 +19,7 @@ class Kind(IntEnum):
     OPAQUE = 3
     TENSOR = 4
     FEED = 5
+    SIGNATURE = 6
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Descriptor:
     kind: int
     name: str
     program: str
+    format: str
     target: Target
     program_hash: bytes | None
     tensor: Tensor | None
@@ -53,6 +55,7 @@ def read_descriptor(stored: bytes) -> Descriptor:
     kind = table.unsigned(0, size=2)
     name = read_name(table, 1)
     program = read_name(table, 2)
+    payload_format = table.string(3)
     target = read_target(table.table(4))
     program_hash = table.hash(5)
     tensor_table = table.table(7)
@@ -64,7 +67,7 @@ def read_descriptor(stored: bytes) -> Descriptor:
             "kind": kind,
             "name": name,
             "program": program,
-            "format": table.string(3),
+            "format": payload_format,
             "target": target.canonical,
             "hash": None if program_hash is None else hash_text(program_hash),
             "attributes": read_attributes(table.vector(6)),
@@ -79,6 +82,7 @@ def read_descriptor(stored: bytes) -> Descriptor:
         kind=kind,
         name=name,
         program=program,
+        format=payload_format,
         target=target,
         program_hash=program_hash,
         tensor=tensor,
@@ -88,7 +92,8 @@ def read_descriptor(stored: bytes) -> Descriptor:
     require(kind != 0, "a section's kind is 0")
     require(replica_groups != 0, "replica_groups is 0")
     require(program_hash is None or program != "", "a section states a hash but no program")
-    if kind <= max(Kind):
+    # A signature has no more rules here than an unknown kind.
+    if kind < Kind.SIGNATURE:
         _check_known_kind(descriptor)
     return descriptor
 

@@ -42,6 +42,15 @@ class ConflictError(PoppackError):
     name = "conflict"
 
 
+class UntrustedError(PoppackError):
+    name = "untrusted"
+
+
+class BadKeysError(PoppackError):
+    # The specification has no name for a file of keys that cannot be used.
+    name = "bad_keys"
+
+
 def require(holds: bool, cause: str) -> None:
     """Enforces a MUST that has no more specific error."""
     if not holds:
