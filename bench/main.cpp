@@ -28,6 +28,8 @@ int main(int argc, char** argv) try {
   addMemoryBenchmarks(binary);
   addCacheBenchmarks();
   addOpenclBenchmarks();
+  addRemoteBenchmarks();
+  addSignBenchmarks(all);
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const std::exception& error) {

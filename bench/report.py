@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from peers import Results
-from rows import CHARTED, MEMORY, TABLES, Row
+from rows import CHARTED, COUNTS, MEMORY, TABLES, Row
 
 
 def _measured(rows: list[Row], results: Results) -> Iterator[tuple[Row, dict[str, float]]]:
@@ -54,6 +54,12 @@ def tables(results: Results) -> str:
         _table(title, heads, [_comparison(*each) for each in _measured(rows, results)])
         for title, rows in TABLES.items()
     )
+    counts = [
+        [case, f"{results[name]['count']:.0f}", str(goal)]
+        for name, (case, goal) in COUNTS.items()
+        if name in results
+    ]
+    text += _table("Counts", ["<Case", "Count", "Goal"], counts)
     types = "f32", "f32, zstd", "bf16", "bf16, zstd", "bf16, ZipNN", "f16", "f16, zstd"
     sizes = [
         [name.removeprefix("sizes/"), *(f"{counters[key]:.3f}" for key in types)]

@@ -68,6 +68,14 @@ TABLES = {
         Row("python/zipnn", "compressed GPT-2, bf16", "ZipNN", 1 / 1.5),
         Row("python/zipnn_huge", "compressed GPT-2, bf16", "ZipNN, huge pages"),
     ],
+    "Servers and signatures": [
+        Row("remote/probe", "probe over HTTP", "one request", 2.5),
+        Row("remote/load", "300 tensors over HTTP", "`curl`, to a file", 1),
+        Row("remote/load_vs_discard", "300 tensors over HTTP", "`curl`, to `/dev/null`", 1),
+        Row("signed/binary", "signed, binary", "SHA-256", 1.3),
+        Row("signed/300_tensors", "signed, 300 tensors", "SHA-256", 1.3),
+        Row("signed/16384_tensors", "signed, 16,384 tensors", "SHA-256", 1.3),
+    ],
     "Scaling": [
         Row("tenfold/load_bytes", "load 1 GB", "100 MB", 11),
         Row("tenfold/load_sections", "load 1,000,000 tensors", "100,000", 11),
@@ -84,7 +92,14 @@ TABLES = {
 }
 
 # Scaling and OpenCL would not fit on the same axis.
-CHARTED = "Loading", "Python"
+CHARTED = "Loading", "Python", "Servers and signatures"
+
+# What is counted, and the most that there should be.
+COUNTS = {
+    "remote/probe": ("requests for a probe over HTTP", 2),
+    "remote/fleet_redis": ("of 16 new machines, those that compile SGEMM again, with Redis", 0),
+    "remote/fleet_http": ("the same with nginx", 0),
+}
 
 MEMORY = {
     "memory/pipe_512M": "512 MiB through a pipe",

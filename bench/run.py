@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -17,6 +18,7 @@ import report
 TOP = Path(__file__).parents[1]
 OUT = TOP / "build/bench"
 NATIVE = TOP / "build/release/bin/poppack_bench"
+SERVERS = TOP / "tests/servers/servers.py"
 BEGIN, END = "<!-- Written by `tools/dev bench --publish`, -->\n", "<!-- up to here. -->\n"
 
 
@@ -31,7 +33,7 @@ def _run_native(only: str, binary: Path) -> peers.Results:
     if not listed.stdout:
         return {}
     out = OUT / "native.json"
-    subprocess.run([*command, f"--benchmark_out={out}"], check=True)
+    subprocess.run([sys.executable, "-B", SERVERS, *command, f"--benchmark_out={out}"], check=True)
     return {
         run["name"].partition("/iterations:")[0]: run
         for run in json.loads(out.read_text())["benchmarks"]

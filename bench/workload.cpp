@@ -78,13 +78,13 @@ void saveSmallTensors(const fs::path& path, std::size_t count) {
   writer.close();
 }
 
-std::vector<Buffer> loadAll(const fs::path& path, const ReaderOptions& options) {
-  const Reader reader(path, options);
+std::vector<Buffer> loadAll(const Input& input, const ReaderOptions& options) {
+  const Reader reader(input, options);
   return reader.load(reader.sections());
 }
 
-void requireRightBytes(const fs::path& path, Bytes expected, const ReaderOptions& options) {
-  for (const Buffer& buffer : loadAll(path, options)) {
+void requireRightBytes(const Input& input, Bytes expected, const ReaderOptions& options) {
+  for (const Buffer& buffer : loadAll(input, options)) {
     if (std::memcmp(buffer.data(), expected.data(), buffer.size()) != 0) break;
     expected = expected.subspan(buffer.size());
   }

@@ -33,10 +33,10 @@ Bytes weights();
 void saveSmallTensors(const fs::path& path, std::size_t count);
 std::string smallTensorName(std::size_t number);
 
-/// From the path to checked bytes in new memory: it opens, lists and allocates too.
-std::vector<Buffer> loadAll(const fs::path& path,
+/// From the input to checked bytes in new memory: it opens, lists and allocates too.
+std::vector<Buffer> loadAll(const Input& input,
                             const ReaderOptions& options = {.threads = kThreads});
-void requireRightBytes(const fs::path& path, Bytes expected, const ReaderOptions& options = {});
+void requireRightBytes(const Input& input, Bytes expected, const ReaderOptions& options = {});
 
 /// A name in $TMPDIR, for a file or a folder that is removed with this object.
 class ScratchFile {
@@ -67,6 +67,8 @@ void addProbeBenchmarks();
 void addScaleBenchmarks();
 void addCacheBenchmarks();
 void addOpenclBenchmarks();
+void addRemoteBenchmarks();
+void addSignBenchmarks(const std::vector<Workload>& workloads);
 void addMemoryBenchmarks(const fs::path& binary);
 
 }  // namespace poppack::bench

@@ -12,13 +12,15 @@ target_link_libraries(poppack_test_support PUBLIC poppack::poppack poppack::xxha
                       $<TARGET_NAME_IF_EXISTS:poppack_json> $<TARGET_NAME_IF_EXISTS:poppack_cache>)
 # Optimising test code would take longer than running it.
 target_compile_options(poppack_test_support PUBLIC -O0)
+# The system's own, ahead of any on the PATH: it has the modules that Debian's packages bring.
+find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(POPPACK_WITH_SERVERS "${POPPACK_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/servers/servers.py")
 if(POPPACK_BUILD_TOOLS)
-  # The system's own, ahead of any on the PATH: it has the modules that Debian's packages bring.
-  find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
   target_compile_definitions(poppack_test_support PUBLIC
     POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
     POPPACK_PYTHON="${POPPACK_PYTHON}"
-    POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader")
+    POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader"
+    $<$<BOOL:${POPPACK_WITH_SIGN}>:POPPACK_WITH_SIGN>)
   add_dependencies(poppack_test_support popinspect_tool poppack_tool popcache_tool)
   add_subdirectory(conformance)
   add_subdirectory(docs)
@@ -30,6 +32,9 @@ if(POPPACK_WITH_JSON)
 endif()
 if(POPPACK_WITH_CACHE)
   list(APPEND folders cache)
+  if(POPPACK_WITH_SIGN)
+    list(APPEND folders sign)
+  endif()
 endif()
 if(POPPACK_BUILD_TOOLS)
   list(APPEND folders tools)
@@ -43,7 +48,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 add_executable(poppack_tests ${sources})
 poppack_configure(poppack_tests)
 target_include_directories(poppack_tests PRIVATE "${PROJECT_SOURCE_DIR}/src")  # For what is inline.
-target_link_libraries(poppack_tests PRIVATE poppack_test_support)
+target_link_libraries(poppack_tests PRIVATE poppack_test_support $<TARGET_NAME_IF_EXISTS:poppack_sign>)
 set_target_properties(poppack_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
@@ -52,5 +57,8 @@ if(POPPACK_WITH_OPENCL)
 endif()
 if(POPPACK_WITH_CONVERT)
   add_subdirectory(convert)
+endif()
+if(POPPACK_WITH_REMOTE AND POPPACK_WITH_CACHE AND POPPACK_WITH_SIGN)
+  add_subdirectory(remote)
 endif()
 add_subdirectory(faults)

@@ -1,4 +1,5 @@
 import contextlib
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,14 @@ def fails(code, match=None):
     with pytest.raises(poppack.Error, match=match) as caught:
         yield
     assert caught.value.code == poppack.ErrorCode[code]
+
+
+def shell(script, *arguments, status=0):
+    """What it prints, or if it is to fail, what it complains of."""
+    command = ["bash", "-e", "-c", script, "-", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
 
 
 def damage(path, marker):

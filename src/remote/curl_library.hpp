@@ -18,9 +18,10 @@ class CurlLibrary {
   void* library_;
 
  public:
-#define POPPACK_CURL_FUNCTION(name)                                                        \
-  decltype(&::curl_##name) name = reinterpret_cast<decltype(&::curl_##name)>(symbol("curl" \
-                                                                                    "_" #name))
+#define POPPACK_CURL_FUNCTION(name)                            \
+  decltype(&::curl_##name) name =                              \
+      reinterpret_cast<decltype(&::curl_##name)>(symbol("curl" \
+                                                        "_" #name))
   POPPACK_CURL_FUNCTION(easy_cleanup);
   POPPACK_CURL_FUNCTION(easy_escape);
   POPPACK_CURL_FUNCTION(easy_getinfo);

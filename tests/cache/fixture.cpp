@@ -9,7 +9,8 @@ namespace poppack::test {
 
 CacheTest::CacheTest() {
   for (const char* name :
-       {"DIR", "PATH", "MAX_SIZE", "MAX_ENTRIES", "READ_ONLY", "DISABLE", "REPORT_DIR"}) {
+       {"DIR", "PATH", "MAX_SIZE", "MAX_ENTRIES", "READ_ONLY", "DISABLE", "REPORT_DIR", "REMOTE",
+        "REMOTE_READ_ONLY", "REMOTE_TIMEOUT", "TRUSTED_KEYS", "SIGNING_KEY"}) {
     setVariable(std::string("POPPACK_CACHE_") + name, nullptr);
   }
   fs::create_directory(dir / "home");

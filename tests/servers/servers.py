@@ -103,7 +103,7 @@ def s3(folder):
     command = [WEED, "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     command += ["-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
-    command += ["-volume.max=32", "-volume.minFreeSpace=100MiB"]
+    command += ["-master.peers=none", "-volume.max=32", "-volume.minFreeSpace=100MiB"]
     command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
     with running(command, folder, ports["s3.port"]):
         yield {

@@ -68,6 +68,22 @@ TEST_F(SecondReader, AgreesOnEveryKindLayoutAndCodec) {
   expectAgreement();
 }
 
+#ifdef POPPACK_WITH_SIGN
+TEST_F(SecondReader, AgreesOnSignatures) {
+  const std::string check = popread("signed") + " key.pub";
+  writeFile(dir / "a.pop", fileOf(addEverything, {.attributes = {{"by", "test"}}}));
+  output("poppack keygen key; poppack keygen other; poppack sign a.pop --key other");
+  EXPECT_EQ(run(check).out, "untrusted\n");
+  output("poppack sign a.pop --key key");
+  EXPECT_EQ(output(check), "ok\n");
+  output("poppack append a.pop --executable net=/bin/sh");
+  EXPECT_EQ(run(check).out, "untrusted\n");
+  output("poppack sign a.pop --key key; poppack repack a.pop -o a.pop --compress");
+  EXPECT_EQ(output(check), "ok\n");
+  expectAgreement();
+}
+#endif
+
 TEST_F(SecondReader, AgreesOnWhatIsWrong) {
   std::string file = fileOf(addEverything);
   writeFile(dir / "a.pop", file.substr(0, kMiB));

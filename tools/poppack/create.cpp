@@ -8,7 +8,7 @@ namespace poppack::tools {
 namespace {
 
 PlannedSection fromFlag(Kind kind, const std::string& value, Descriptor descriptor) {
-  const std::size_t equals = value.find('=');
+  const std::size_t equals = localPath(value).native().find('=');
   if (equals == 0 || equals == std::string::npos || equals + 1 == value.size()) {
     throw UsageError("--" + toString(kind) + " takes NAME=PATH, not " + quote(value));
   }

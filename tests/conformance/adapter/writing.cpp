@@ -86,6 +86,7 @@ SectionId addSection(Writer& out, const Fields& section, const std::vector<Secti
     case Kind::Opaque: return out.addOpaque(descriptor, payload);
     case Kind::Tensor: return out.addTensor(descriptor, info.value(), payload);
     case Kind::Feed: return out.addFeed(descriptor, info.value(), payload);
+    case Kind::Signature: return out.addSignature(descriptor, payload);
   }
   throw Error(ErrorCode::Unsupported, "an unknown kind cannot be written");
 }
