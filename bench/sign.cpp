@@ -39,10 +39,10 @@ void againstSha256(benchmark::State& state, const Workload& workload) {
   const ReaderOptions options{.threads = kThreads,
                               .trustedKeys = sign::TrustedKeys{folder.path() / "key.pub"}};
   requireRightBytes(file, workload.bytes(), options);
-  compare(state, timed([&] { return keep(loadAll(file, options)); }), timed([&] {
+  compare(state, primed(timed([&] { return keep(loadAll(file, options)); })), primed(timed([&] {
             hashAll(workload.bytes());
             return nullptr;
-          }));
+          })));
 }
 
 }  // namespace

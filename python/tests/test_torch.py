@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,3 +165,20 @@ def test_damage_or_a_failed_copy_stops_a_load_to_a_device(staged_device, monkeyp
     monkeypatch.setattr(torch.Tensor, "copy_", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         load_file(file, staged_device)
+
+
+def test_every_way_of_loading_takes_keys(staged_device):
+    model = torch.nn.Linear(2, 2)
+    save_model(model, "m.pop")
+    poppack.generate_key("key")
+    loads = [
+        lambda: load_file("m.pop", staged_device, trusted_keys="key.pub"),
+        lambda: load(Path("m.pop").read_bytes(), trusted_keys="key.pub"),
+        lambda: load_model(model, "m.pop", trusted_keys="key.pub"),
+    ]
+    for attempt in loads:
+        with fails("UNTRUSTED", "not signed"):
+            attempt()
+    poppack.sign_file("m.pop", "key")
+    for attempt in loads:
+        assert len(attempt()) == 2
