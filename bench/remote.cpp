@@ -60,7 +60,7 @@ void againstCurl(benchmark::State& state, bool keepsTheFile) {
   requireRightBytes(remote::open(model.url()), weights());
   compare(state, primed(timed([&] { return keep(loadAll(remote::open(model.url()), {})); })),
           primed(timed([&] {
-            const auto copy = std::make_shared<ScratchFile>();
+            auto copy = std::make_shared<ScratchFile>();
             shell(R"(exec curl -fsS "$1" -o "$2")",
                   {model.url(), keepsTheFile ? copy->path() : "/dev/null"});
             return copy;

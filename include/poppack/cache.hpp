@@ -36,7 +36,7 @@ struct CacheOptions {
   std::vector<std::filesystem::path> searchPath{};
   /// Packs that are not files, such as one embedded in the program. Read before the search path.
   std::vector<std::shared_ptr<const Source>> packs{};
-  /// Asked after those, and given each new entry. One that throws is not asked again.
+  /// Asked after those, and given each new entry. One that fails is not asked again.
   std::vector<std::shared_ptr<Store>> stores{};
   /// The URL of one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
   std::string remote{};

@@ -14,6 +14,7 @@ struct Limits {
   std::uint64_t maxNameLength = 1 << 14;      ///< Bytes in a section's or a program's name.
   std::uint64_t maxNesting = 64;              ///< Lists and maps around an attribute.
   std::uint64_t maxDecodedSize = 1ULL << 40;  ///< Bytes in one section's payload.
+  std::uint64_t maxSignatureSize = 1 << 27;   ///< Bytes in a signature: 32 for each chunk signed.
 };
 
 }  // namespace poppack

@@ -46,10 +46,11 @@ struct StoreOptions {
 POPPACK_API std::shared_ptr<cache::Store> openStore(std::string_view url,
                                                     const StoreOptions& options = {});
 
-/// Whether `text` starts with a scheme and "://", and so is meant as a URL and not as a path.
+/// Whether `text` is meant as a URL, well formed or not, and not as a path.
 POPPACK_API bool isUrl(std::string_view text) noexcept;
 
-/// A URL without its user, password and query string. Other text stays as it is.
+/// A URL without its user, password and query string, or less of one that is unclear. Other text
+/// stays as it is.
 POPPACK_API std::string withoutSecrets(std::string_view text);
 
 }  // namespace poppack::remote

@@ -24,7 +24,8 @@ struct RewriteOptions {
 };
 
 /// Stores the same segments and sections anew. Digests and program hashes stay as they are. So
-/// do signatures, unless a section is left out or `attributes` are set: they would no longer hold.
+/// do signatures, unless they would no longer hold: with a section left out, `attributes` set or
+/// several files.
 POPPACK_API void repack(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
 /// Makes one segment with one section of each identity. The Reader's onConflict chooses between

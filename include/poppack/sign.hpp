@@ -52,7 +52,7 @@ class POPPACK_API PrivateKey {
   std::string publicPem() const;
 
   /// Verifies the file and appends a signature, unless it has that very one. Of `options`, only
-  /// threads, limits and onProgress apply.
+  /// threads, limits, onProgress and trustedKeys apply: with those, it signs only what they have.
   void sign(const std::filesystem::path& file, const ReaderOptions& options = {}) const;
   /// The same for any input that can seek: `file` followed by what `out` gets is a signed file.
   void writeSignature(const Input& file, const Output& out,

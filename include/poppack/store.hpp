@@ -18,7 +18,8 @@ class POPPACK_API Store {
   virtual std::string name() const = 0;
   /// The bytes last put under `id`, or nothing. Throws if it cannot tell.
   virtual std::optional<View> get(const Hash& id) = 0;
-  /// Keeps `file`, in place of any earlier one. A read-only store does nothing.
+  /// Keeps `file`, in place of any earlier one. A read-only store does nothing. After an Error
+  /// with the errno EPERM, EACCES or ENOENT the Cache puts no more, but goes on getting.
   virtual void put(const Hash& id, Bytes file) = 0;
 };
 

@@ -68,6 +68,8 @@ class Cache:
     ) -> None:
         if isinstance(search_path, str):
             raise TypeError("search_path is a list of paths, not one string")
+        if isinstance(signing_key, bytes):
+            raise TypeError("signing_key is the path of a key, not its bytes")
         self._native = _native.open_cache(
             {
                 "directory": directory,

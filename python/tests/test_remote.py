@@ -68,6 +68,8 @@ def test_python_takes_a_url_for_a_path(web):
         poppack.Reader(url + "x")
     with pytest.raises(PermissionError, match="HTTP 403"):
         poppack.Reader(web["HTTP_URL"] + "/denied/a")
+    with fails("INVALID_ARGUMENT", '^"a malformed URL": expected it to start with http://'):
+        poppack.Reader(Path(url + "?hush"))
     with fails("INVALID_ARGUMENT", r'a\?\.\.\.": this takes a file'):
         poppack.Writer(web["HTTP_URL"] + "/a?hush")
 
@@ -107,9 +109,15 @@ def test_the_tools_take_a_url_and_show_no_secret(web):
         'poppack create a.pop --opaque "a=$1"',
         'poppack create a.pop --opaque "$1"',
         'popcache stats --remote="$1"',
+        'popcache stats --dir "$1"',
+        'popcache list "$1"',
+        'popcache pack "$1" -o a.pop',
+        'popcache doctor --path "$1"',
     ):
         said += shell(misuse, url, status=2)
+    said += shell('popinspect "<$1>"', url, status=1)
     assert "hush" not in said
+    shell("POPPACK_CACHE_REMOTE=rediss://x popcache stats")
 
 
 @pytest.mark.parametrize("key", ["w.pop", "a b/é+%41&=?#~(1).pop"])
@@ -161,7 +169,8 @@ def test_an_opencl_program_is_compiled_once_for_a_fleet(remote):
         """poppack keygen key; export POCL_CACHE_DIR=$PWD/pocl1 POPPACK_CACHE_REMOTE_TIMEOUT=60
         popcache run --dir first --remote "$1" --signing-key key -- /usr/bin/python3 "$2"
         export POCL_CACHE_DIR=$PWD/pocl2 POPPACK_CACHE_REMOTE=$1
-        popcache run --dir second --trusted-key key.pub --require-hits -- env -C / /usr/bin/python3 "$2"
+        popcache run --dir second --trusted-key key.pub --require-hits -- \
+            env -C / /usr/bin/python3 "$2"
         """,
         remote,
         program,

@@ -62,10 +62,12 @@ def test_key_files_are_read_as_people_save_them():
     for text in (
         b"\xef\xbb\xbf" + ours.replace(b"\n", b"\r\n"),
         ours.rstrip(),
+        b"# " + other.replace(b"\n", b"\n# ") + b"\n" + ours,
         b"# retired\n" + other + b"\n# release\n" + ours,
         shell("openssl pkey -pubin -in key.pem.pub -text").encode(),
     ):
         poppack.verify("w.pop", trusted_keys=text)
+    poppack.sign_file("w.pop", Path("other.pem").read_bytes() + other)
     for text in (other.rstrip() + ours, ours.replace(b"\n", b" "), ours[:60]):
         with fails("INVALID_ARGUMENT", "damaged"):
             poppack.verify("w.pop", trusted_keys=text)
@@ -82,8 +84,9 @@ def test_key_files_are_read_as_people_save_them():
         ("popinspect extract plain.pop w -o w --key key.pem.pub", "not signed"),
         ("popinspect values plain.pop w --key key.pem.pub", "not signed"),
         ("popinspect unpack plain.pop -o w --key key.pem.pub", "not signed"),
-        ("poppack sign w.pop --key key.pem.pub", 'not a "PRIVATE KEY"'),
+        ("poppack sign w.pop --key key.pem.pub", "public key, where the private one is needed"),
         ('poppack sign w.pop --key="$(cat key.pem)"', "a key given as a file name"),
+        ('poppack sign w.pop --key "$(base64 -w0 key.pem)"', "a key given as a file name"),
         ("poppack sign key.pem.pub --key key.pem", "not a Poppack file"),
         ("poppack sign w.pop --key <(openssl genpkey -algorithm ed448)", "ED448, not Ed25519"),
         (
@@ -104,12 +107,22 @@ def test_a_slip_with_keys_is_named_and_changes_nothing(command, cause):
 
 
 def test_the_tools_carry_a_signature_or_say_that_they_do_not():
-    shell(
-        "poppack repack w.pop -o small.pop --compress; popinspect verify small.pop --key key.pem.pub"
-    )
+    shell("poppack repack w.pop -o small.pop --compress")
+    shell("popinspect verify small.pop --key key.pem.pub")
     assert "no longer hold" in shell("poppack merge w.pop -o merged.pop 2>&1")
     shell("poppack repack w.pop -o bare.pop --drop-kind signature; cmp bare.pop plain.pop")
     shell(
         "popinspect unpack w.pop -o parts; poppack create again.pop --manifest parts/manifest.json"
     )
-    shell("popinspect diff again.pop plain.pop; poppack export w.pop -o w.npz")
+    shell("popinspect diff again.pop plain.pop")
+    assert shell("poppack export w.pop -o w.npz 2>&1") == ""
+
+
+def test_a_cache_says_where_its_keys_cannot_apply():
+    poppack.Cache("cache").put({}, b"code")
+    for verb in ("verify", "pack -o pack.pop"):
+        said = shell(f"POPPACK_CACHE_TRUSTED_KEYS=key.pem.pub popcache {verb} --dir cache 2>&1")
+        assert "does not check" in said
+    assert "must be a file" in shell("popcache run --signing-key <(cat key.pem) -- true", status=2)
+    with pytest.raises(TypeError, match="path of a key"):
+        poppack.Cache("cache", signing_key=Path("key.pem").read_bytes())

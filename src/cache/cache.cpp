@@ -137,7 +137,7 @@ class Core {
 
   bool findAtHome(Search& search) {
     search.foundAtHome =
-        home_.directory() != nullptr && findOn(*home_.directory(), search, nullptr);
+        home_.directory() != nullptr && findOn(*home_.directory(), search, signing_.trustAtHome());
     return search.foundAtHome;
   }
 
@@ -173,7 +173,7 @@ class Core {
     if (options_.readOnly || options_.disabled) return false;
     const std::optional<View> shared = signing_.forSharing(file);
     const bool stored = home_.store(key.id, shared.value_or(file));
-    if (shared) stores_.forEach([&](Store& store) { store.put(key.id, *shared); });
+    if (shared) stores_.put(key.id, *shared);
     return stored;
   }
 

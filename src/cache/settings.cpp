@@ -161,8 +161,6 @@ Trust trustedKeysOfEnvironment(const Complain& complain) {
 
 void resolveSharing(CacheOptions& options, const Complain& complain) {
   if (options.remote.empty()) options.remote = variable("POPPACK_CACHE_REMOTE").value_or("");
-  options.remote.erase(options.remote.find_last_not_of(" \t\r\n") + 1);
-  options.remote.erase(0, options.remote.find_first_not_of(" \t"));
   options.remoteReadOnly =
       options.remoteReadOnly || switchedOn("POPPACK_CACHE_REMOTE_READ_ONLY", complain);
   if (!options.trustedKeys) options.trustedKeys = trustedKeysOfEnvironment(complain);

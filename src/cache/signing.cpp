@@ -16,20 +16,30 @@ Trust eitherOf(Trust own, Trust others) {
   };
 }
 
+// What was compiled here has no signature. What has one may be of a key that is now retired.
+Trust unlessUnsigned(Trust trust) {
+  return [trust = std::move(trust)](const Reader& file) -> ChunkCheck {
+    if (file.segments().size() > 1) return trust(file);
+    return [](std::size_t /*section*/, std::uint64_t /*chunk*/, Bytes /*decoded*/) {};
+  };
+}
+
 }  // namespace
 
-// Whoever signs must take in nothing unsigned, since a new entry may be made from a hit.
 Signing::Signing(const CacheOptions& options, Warnings& warnings)
     : warnings_(warnings), trust_(options.trustedKeys) {
-  if (options.signingKey.empty()) return;
-  sign::TrustedKeys own;
-  try {
-    key_ = sign::PrivateKey::fromFile(options.signingKey);
-    own.addPem(key_->publicPem());
-  } catch (const Error& error) {
-    warnings.always(std::string("cannot use the signing key: ") + error.what());
+  if (!options.signingKey.empty()) {
+    sign::TrustedKeys own;
+    try {
+      key_ = sign::PrivateKey::fromFile(options.signingKey);
+      own.addPem(key_->publicPem());
+    } catch (const Error& error) {
+      warnings.always(std::string("cannot use the signing key: ") + error.what());
+    }
+    trust_ = eitherOf(own, options.trustedKeys);
   }
-  trust_ = eitherOf(own, options.trustedKeys);
+  // Whoever signs must take in nothing unsigned, since a new entry may be made from a hit.
+  if (trust_) trustAtHome_ = key_ ? trust_ : unlessUnsigned(trust_);
 }
 
 std::optional<View> Signing::forSharing(const View& file) const {

@@ -14,6 +14,8 @@ class Signing {
 
   /// Empty if entries need no signature.
   const Trust& trust() const noexcept { return trust_; }
+  /// The same for the cache's own directory.
+  const Trust& trustAtHome() const noexcept { return trustAtHome_; }
 
   /// A new entry as others may be given it. Nothing if they would refuse it, for then it could only
   /// replace one that they accept.
@@ -22,6 +24,7 @@ class Signing {
  private:
   Warnings& warnings_;
   Trust trust_;
+  Trust trustAtHome_;
   std::optional<sign::PrivateKey> key_;
 };
 

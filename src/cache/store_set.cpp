@@ -22,20 +22,41 @@ std::vector<std::shared_ptr<Store>> storesOf(const CacheOptions& options, Warnin
 }  // namespace
 
 StoreSet::StoreSet(const CacheOptions& options, Warnings& warnings)
-    : warnings_(warnings), stores_(storesOf(options, warnings)), failed_(stores_.size()) {}
+    : warnings_(warnings),
+      stores_(storesOf(options, warnings)),
+      failed_(stores_.size()),
+      refused_(stores_.size()) {}
 
 void StoreSet::forEach(const std::function<void(Store&)>& use) {
+  for (std::size_t i = 0; i < stores_.size(); ++i) tryAt(i, use);
+}
+
+void StoreSet::put(const Hash& id, Bytes file) {
   for (std::size_t i = 0; i < stores_.size(); ++i) {
-    if (failed_[i]) continue;
-    std::string name = "a store";
-    try {
-      name = inQuotes(stores_[i]->name());
-      use(*stores_[i]);
-    } catch (...) {
-      const std::string failure = currentFailure();
-      if (failed_[i].exchange(true)) continue;
-      warnings_.always("going on without " + name.append(": ").append(failure));
-    }
+    if (refused_[i]) continue;
+    tryAt(i, [&](Store& store) {
+      try {
+        store.put(id, file);
+      } catch (const Error& error) {
+        const int cause = error.systemError().value();
+        if (cause != EPERM && cause != EACCES && cause != ENOENT) throw;
+        if (refused_[i].exchange(true)) return;
+        warnings_.always("uploading no more to " + inQuotes(store.name()) + ": " +
+                         currentFailure());
+      }
+    });
+  }
+}
+
+void StoreSet::tryAt(std::size_t i, const std::function<void(Store&)>& use) {
+  if (failed_[i]) return;
+  std::string name = "a store";
+  try {
+    name = inQuotes(stores_[i]->name());
+    use(*stores_[i]);
+  } catch (...) {
+    const std::string failure = currentFailure();
+    if (!failed_[i].exchange(true)) warnings_.always("going on without " + name + ": " + failure);
   }
 }
 

@@ -16,11 +16,16 @@ class StoreSet {
 
   /// What `use` throws is one warning, and the end of that store.
   void forEach(const std::function<void(Store&)>& use);
+  /// A store that refuses it is given no more, and is still read.
+  void put(const Hash& id, Bytes file);
 
  private:
+  void tryAt(std::size_t i, const std::function<void(Store&)>& use);
+
   Warnings& warnings_;
   std::vector<std::shared_ptr<Store>> stores_;
   std::vector<std::atomic<bool>> failed_;
+  std::vector<std::atomic<bool>> refused_;
 };
 
 }  // namespace poppack::cache::detail

@@ -27,6 +27,15 @@ void admit(const Segments& file, Catalog& catalog) {
   if (options.skipPayloadVerification) {
     fail(ErrorCode::InvalidArgument, "trustedKeys cannot go with skipPayloadVerification");
   }
+  for (const auto& segment : file) {
+    if (!segment->holdsSignatures()) continue;
+    for (const Entry& entry : segment->index.tables().entries) {
+      withContext(segment->source->name(), [&] {
+        checkLimit(entry.size, options.limits.maxSignatureSize, "the size of a signature",
+                   "maxSignatureSize");
+      });
+    }
+  }
   const Reader unchecked = uncheckedReaderOf(file, options);
   std::shared_ptr<const ChunkCheck> check;
   try {

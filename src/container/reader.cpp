@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/access.hpp"
 #include "base/fail.hpp"
 #include "container/admission.hpp"
 #include "container/loader.hpp"
@@ -128,6 +129,11 @@ std::vector<Buffer> Reader::load(std::span<const Section> sections) const {
 }
 
 void Reader::readInto(std::span<const LoadRequest> requests) const {
+  for (const LoadRequest& request : requests) {
+    if (catalog_->options->trustedKeys && !Access::segment(request.section)->authenticate) {
+      failAt(request.section, ErrorCode::Untrusted, "it is from a Reader without trustedKeys");
+    }
+  }
   loadInto(requests, *catalog_->options);
 }
 

@@ -40,25 +40,36 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
 
   Recovery recovery;
   std::vector<SegmentPlan> plans;
+  std::vector<SegmentPlan> signatures;
+  bool lostContent = false;
   Scratch scratch;
   for (const auto& segment : salvage.segments) {
     SegmentPlan& plan =
-        plans.emplace_back(SegmentPlan{segment->index.attributes(), segment->footer.appended != 0});
+        (segment->holdsSignatures() ? signatures : plans)
+            .emplace_back(SegmentPlan{segment->index.attributes(), segment->footer.appended != 0});
     for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
       try {
         Section section = sectionAt(segment, number);
         checkDigest(section, scratch);
         plan.sections.push_back(std::move(section));
-        ++recovery.sectionsKept;
+        recovery.sectionsKept += segment->holdsSignatures() ? 0 : 1;
       } catch (const Error& error) {
         if (!isDamage(error)) throw;
         recovery.dropped.emplace_back(error.what());
+        lostContent |= !segment->holdsSignatures();
       }
     }
   }
   recovery.dropped.insert(recovery.dropped.end(), salvage.lost.begin(), salvage.lost.end());
   if (recovery.sectionsKept == 0 && !recovery.dropped.empty()) {
     fail(ErrorCode::Corrupt, "nothing can be recovered: ", recovery.dropped.front());
+  }
+  // An empty segment would count as content, and break the other signatures.
+  std::erase_if(signatures, [](const SegmentPlan& plan) { return plan.sections.empty(); });
+  if (lostContent && !signatures.empty()) {
+    recovery.dropped.push_back(printable(name) + ": its signatures, which no longer hold");
+  } else {
+    std::ranges::move(signatures, std::back_inserter(plans));
   }
   writeCopies(std::move(plans), out, {.deduplicate = false, .writer = options});
   return recovery;

@@ -20,7 +20,7 @@ struct Kept {
   Kept(const Catalog& catalog, const RewriteOptions& options) {
     requireVerification(*catalog.options);
     for (const auto& segment : catalog.segments) add(segment, options);
-    for (const auto& segment : catalog.signatures) add(segment, options);
+    for (const auto& segment : catalog.signatures) add(segment, {});
   }
 
   void add(const std::shared_ptr<const Segment>& segment, const RewriteOptions& options) {
@@ -29,6 +29,7 @@ struct Kept {
       Section section = sectionAt(segment, number);
       if (!options.keep || options.keep(section)) plan.sections.push_back(std::move(section));
     }
+    files += segment->start == 0 ? 1 : 0;
     if (!segment->holdsSignatures()) {
       isWhole &= plan.sections.size() == segment->footer.sectionCount;
       content.push_back(std::move(plan));
@@ -46,6 +47,7 @@ struct Kept {
   std::vector<SegmentPlan> content;
   std::vector<SegmentPlan> signatures;
   bool isWhole = true;
+  int files = 0;
 };
 
 }  // namespace
@@ -53,7 +55,8 @@ struct Kept {
 void repack(const Reader& in, const Output& out, const RewriteOptions& options) {
   const Catalog& catalog = Access::catalog(in);
   Kept kept(catalog, options);
-  if (!kept.isWhole || !options.writer.attributes.empty()) kept.dropSignatures(catalog);
+  if (!kept.isWhole || kept.files > 1 || !options.writer.attributes.empty())
+    kept.dropSignatures(catalog);
   std::vector<SegmentPlan> plans = std::move(kept.content);
   std::ranges::move(kept.signatures, std::back_inserter(plans));
   if (plans.empty()) plans.emplace_back();

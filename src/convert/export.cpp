@@ -70,7 +70,7 @@ void addOtherSections(ExportJob& job, const Reader& in, bool namesWereGiven) {
         leftOut.push_back(section.toString() + " (replaced)");
       }
     } else if (section.kind() != Kind::Tensor) {
-      leftOut.push_back(section.toString());
+      if (section.kind() != Kind::Signature) leftOut.push_back(section.toString());
     } else if (!isAccountedFor(section)) {
       leftOut.push_back(section.toString() +
                         (chosen.contains(section.name()) ? " (replaced)" : ""));

@@ -1,5 +1,6 @@
 if(NOT POPPACK_WITH_REMOTE)
   poppack_add_library(poppack_remote without_remote absent.cpp url_text.cpp)
+  target_include_directories(poppack_remote PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(poppack_remote PUBLIC poppack)
   return()
 endif()

@@ -48,7 +48,8 @@ std::string bucketUrl(const std::string& bucket, const std::string& region) {
   if (!endpoint.empty()) {
     if (const std::string scheme = schemeOf(endpoint);
         (scheme != "http" && scheme != "https") || endpoint.find_first_of("?#@") != endpoint.npos) {
-      refuse("AWS_ENDPOINT_URL must be like https://host or http://host:9000");
+      refuse(
+          "AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 must be like https://host or http://host:9000");
     }
     return Url(endpoint).below(bucket + '/');
   }

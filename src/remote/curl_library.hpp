@@ -18,10 +18,12 @@ class CurlLibrary {
   void* library_;
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define POPPACK_CURL_FUNCTION(name)                            \
   decltype(&::curl_##name) name =                              \
       reinterpret_cast<decltype(&::curl_##name)>(symbol("curl" \
                                                         "_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   POPPACK_CURL_FUNCTION(easy_cleanup);
   POPPACK_CURL_FUNCTION(easy_escape);
   POPPACK_CURL_FUNCTION(easy_getinfo);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "remote/failure.hpp"
+#include "remote/url_text.hpp"
 
 namespace poppack::remote::detail {
 namespace {
@@ -17,12 +18,9 @@ bool parsesAs(std::string_view text, auto& number) {
 }  // namespace
 
 std::string firstVariable(std::initializer_list<const char*> names) {
-  constexpr const char* kBlanks = " \t\r\n";
   for (const char* name : names) {
     const char* value = ::secure_getenv(name);
-    std::string text = value == nullptr ? "" : value;
-    text.erase(text.find_last_not_of(kBlanks) + 1).erase(0, text.find_first_not_of(kBlanks));
-    if (!text.empty()) return text;
+    if (value != nullptr && !trimmed(value).empty()) return std::string(trimmed(value));
   }
   return {};
 }

@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMostInFlight = 8;
 constexpr unsigned kMostRedirects = 10;
 constexpr std::chrono::milliseconds kFirstBackOff = 100ms;
+// A request that brought this much before it failed is no reason to give up.
+constexpr std::size_t kGoodHeadway = 256 << 10;
 constexpr int kPollMilliseconds = 20;
 
 // Random, so that a fleet that failed together does not come back together.
@@ -39,7 +41,10 @@ class Course {
   bool isDone() const { return done_; }
 
   void startIfDue(CURLM* multi) {
-    if (!request_ && Clock::now() >= due_) request_.emplace(multi, address_, url_, exchange_);
+    if (!request_ && Clock::now() >= due_) {
+      rangeAsked_ = exchange_.range();
+      request_.emplace(multi, address_, url_, exchange_);
+    }
   }
 
   void concludeIf(const CURL* handle, CURLcode code) {
@@ -48,7 +53,7 @@ class Course {
 
   void failIfStalled() {
     if (request_ && Clock::now() - request_->lastProgress() > patience_.timeout) {
-      act({timedOut(request_->origin(), patience_.timeout), true});
+      act({timedOut(request_->server(), patience_.timeout), true});
     }
   }
 
@@ -60,6 +65,7 @@ class Course {
   }
 
   void act(const Verdict& verdict) {
+    if (request_->received() >= kGoodHeadway && exchange_.range() != rangeAsked_) failures_ = 0;
     request_.reset();
     if (verdict.failure) return retryOrThrow(verdict);
     if (!verdict.redirect.empty()) return follow(verdict.redirect);
@@ -97,6 +103,7 @@ class Course {
   const Address& address_;
   const Patience& patience_;
   std::string url_;
+  std::string rangeAsked_;
   bool onShortcut_ = false;
   unsigned redirects_ = 0;
   unsigned failures_ = 0;

@@ -30,7 +30,7 @@ std::chrono::milliseconds chooseTimeout(std::optional<std::chrono::milliseconds>
 // Text that is no URL may be one that lacks its scheme, password and all.
 auto namingTheUrl(std::string_view url, const auto& make) {
   try {
-    return make();
+    return make(trimmed(url));
   } catch (const Error& error) {
     if (!isUrl(url)) throw;
     throw Error(error.code(), inQuotes(withoutSecrets(url)) + ": " + error.what());
@@ -40,9 +40,10 @@ auto namingTheUrl(std::string_view url, const auto& make) {
 }  // namespace
 
 std::shared_ptr<Source> open(std::string_view url, const Options& options) {
-  return namingTheUrl(url, [&] {
-    if (!isOverHttp(schemeOf(url))) refuse("the URL must start with http://, https:// or s3://");
-    Address address = addressOf(url);
+  return namingTheUrl(url, [&](std::string_view given) {
+    if (!isOverHttp(schemeOf(given)))
+      refuse("expected it to start with http://, https:// or s3://");
+    Address address = addressOf(given);
     if (!options.caFile.empty()) address.caFile = options.caFile;
     return makeHttpSource(
         withoutSecrets(url), std::move(address),
@@ -53,15 +54,16 @@ std::shared_ptr<Source> open(std::string_view url, const Options& options) {
 }
 
 std::shared_ptr<cache::Store> openStore(std::string_view url, const StoreOptions& options) {
-  return namingTheUrl(url, [&] {
-    const std::string scheme = schemeOf(url);
+  return namingTheUrl(url, [&](std::string_view given) {
+    const std::string scheme = schemeOf(given);
+    if (scheme == "rediss") refuse("Redis over TLS is not supported");
     const bool isRedis = scheme == "redis" || scheme == "valkey";
     if (!isRedis && !isOverHttp(scheme)) {
-      refuse("the URL must start with redis://, valkey://, http://, https:// or s3://");
+      refuse("expected it to start with redis://, valkey://, http://, https:// or s3://");
     }
     return (isRedis ? makeRedisStore : makeHttpStore)(
-        url, {withoutSecrets(url), options.readOnly,
-              chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s)});
+        given, {withoutSecrets(url), options.readOnly,
+                chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s)});
   });
 }
 

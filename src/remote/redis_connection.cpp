@@ -28,8 +28,9 @@ redisContext* connectWithin(const std::string& host, int port, std::chrono::mill
                                  {time.count() / 1000, time.count() % 1000 * 1000});
 }
 
-// Some errors go on to quote the command, which may hold a password.
+// Some errors name the user, and some go on to quote the command, which may hold a password.
 std::string withoutArguments(std::string_view error) {
+  if (error.starts_with("NOPERM")) return "NOPERM: this user may not do that";
   return inQuotes(error.substr(0, std::min<std::size_t>(error.find_first_of("'`"), 200)));
 }
 
@@ -61,7 +62,7 @@ std::optional<View> RedisConnection::call(std::initializer_list<Bytes> words,
   const std::shared_ptr<const redisReply> reply(static_cast<redisReply*>(parsed),
                                                 [](redisReply* owned) { freeReplyObject(owned); });
   if (reply->type == REDIS_REPLY_ERROR) {
-    throw ioError("the server says " + withoutArguments({reply->str, reply->len}));
+    throw ioError("the server says " + withoutArguments({reply->str, reply->len}), EPERM);
   }
   if (reply->type != REDIS_REPLY_STRING) return std::nullopt;
   return View({reply->str, reply->len}, reply);
@@ -72,7 +73,7 @@ void RedisConnection::send(std::initializer_list<Bytes> words, const Deadline& d
   std::vector<std::size_t> sizes;
   for (const Bytes word : words) {
     if (word.size() > kLargestRedisValue) {
-      throw Error(ErrorCode::LimitExceeded, "Redis takes no entry of over 512 MiB");
+      throw ioError("Redis takes no entry of over 512 MiB", EPERM);
     }
     starts.push_back(word.empty() ? "" : reinterpret_cast<const char*>(word.data()));
     sizes.push_back(word.size());

@@ -34,7 +34,9 @@ std::pair<const char*, int> meaningOf(long status) {
   if (status == 403) return {"access denied", EACCES};
   if (status == 404 || status == 410) return {"not found", ENOENT};
   if (status == 429 || status == 503) return {"the server is busy", 0};
-  return {status >= 500 ? "the server failed" : "the server refused the request", 0};
+  if (status == 413) return {"it is too large for the server", EPERM};
+  if (status >= 500 && status != 501) return {"the server failed", 0};
+  return {"the server refused the request", EPERM};
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ Request::Request(CURLM* multi, const Address& address, const std::string& url, E
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   // One connection for each request in flight is faster in bulk than streams on one.
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  set(CURLOPT_PATH_AS_IS, long{!address.region.empty()});
+  set(CURLOPT_PATH_AS_IS, address.region.empty() ? 0L : 1L);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_BUFFERSIZE, kReceiveBuffer);
   set(CURLOPT_USERAGENT, fmt::format("poppack/{}", libraryVersion()).c_str());
@@ -94,6 +96,10 @@ Request::Request(CURLM* multi, const Address& address, const std::string& url, E
 
 Request::~Request() { curl().multi_remove_handle(multi_, handle_.get()); }
 
+std::string Request::server() const {
+  return origin_ == address_.origin && address_.region.empty() ? "the server" : origin_;
+}
+
 void Request::addHeader(const std::string& line) {
   curl_slist* list = curl().slist_append(headers_.get(), line.c_str());
   if (list == nullptr) throw std::bad_alloc();
@@ -112,11 +118,8 @@ std::size_t Request::onBody(char* data, std::size_t /*unit*/, std::size_t count,
 }
 
 bool Request::takeBody(Bytes bytes) {
-  sinceProgress_ += bytes.size();
-  if (sinceProgress_ >= kProgressStep) {
-    sinceProgress_ = 0;
-    lastProgress_ = Clock::now();
-  }
+  const std::size_t before = std::exchange(received_, received_ + bytes.size());
+  if (received_ / kProgressStep != before / kProgressStep) lastProgress_ = Clock::now();
   if (isSuccess(reply().status)) return exchange_.take(bytes);
   failureBody_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   return failureBody_.size() < kLongestFailureBody;
@@ -159,7 +162,7 @@ Verdict Request::transportFailure(CURLcode code) const {
   } else if (errorNumber != 0) {
     cause += ": " + std::generic_category().message(errorNumber);
   }
-  return {ioError(origin_ + ": " + cause, errorNumber),
+  return {ioError(server() + ": " + cause, errorNumber),
           isAmong(code, {CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR, CURLE_SEND_ERROR,
                          CURLE_RECV_ERROR, CURLE_GOT_NOTHING, CURLE_PARTIAL_FILE,
                          CURLE_OPERATION_TIMEDOUT, CURLE_COULDNT_RESOLVE_HOST})};

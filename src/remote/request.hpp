@@ -28,7 +28,9 @@ class Request {
   ~Request();
 
   bool has(const CURL* handle) const { return handle == handle_.get(); }
-  const std::string& origin() const { return origin_; }
+  /// For messages: its origin, unless the URL that the user gave shows that.
+  std::string server() const;
+  std::size_t received() const { return received_; }
   /// When it started, or last got a few more kilobytes.
   Clock::time_point lastProgress() const { return lastProgress_; }
 
@@ -61,7 +63,7 @@ class Request {
   bool hungUp_ = false;
   std::exception_ptr thrown_;
   Clock::time_point lastProgress_ = Clock::now();
-  std::size_t sinceProgress_ = 0;
+  std::size_t received_ = 0;
 };
 
 }  // namespace poppack::remote::detail

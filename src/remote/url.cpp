@@ -2,16 +2,10 @@
 
 #include <algorithm>
 
-#include "poppack/remote.hpp"
 #include "remote/failure.hpp"
 
 namespace poppack::remote::detail {
 namespace {
-
-std::string lowerCase(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
 
 std::string takeCurlText(char* text) {
   const std::unique_ptr<char, void (*)(void*)> owned(text, curl().free);
@@ -20,14 +14,13 @@ std::string takeCurlText(char* text) {
 }
 
 void requireWellFormed(CURLUcode code) {
-  if (code != CURLUE_OK) refuse(fmt::format("the URL is malformed: {}", curl().url_strerror(code)));
+  if (code == CURLUE_OK) return;
+  refuse(fmt::format(
+      "the URL is malformed ({}); in a user or a password, write @ / ? # as %40 %2F %3F %23",
+      curl().url_strerror(code)));
 }
 
 }  // namespace
-
-std::string schemeOf(std::string_view text) {
-  return isUrl(text) ? lowerCase(std::string(text.substr(0, text.find(':')))) : "";
-}
 
 Url::Url(std::string_view text) : handle_(curl().url(), curl().url_cleanup) {
   if (!handle_) throw std::bad_alloc();

@@ -5,11 +5,9 @@
 #include <string_view>
 
 #include "remote/curl_library.hpp"
+#include "remote/url_text.hpp"
 
 namespace poppack::remote::detail {
-
-/// In lower case, or empty if `text` is no URL.
-std::string schemeOf(std::string_view text);
 
 /// A URL as libcurl reads it. Spaces and bytes beyond ASCII are taken as a browser takes them.
 class Url {

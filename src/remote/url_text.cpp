@@ -1,28 +1,60 @@
 // URLs as text, well formed or not.
 
+#include "remote/url_text.hpp"
+
+#include <algorithm>
+
 #include "poppack/remote.hpp"
 
 namespace poppack::remote {
+namespace detail {
 
-bool isUrl(std::string_view text) noexcept {
+std::string lowerCase(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) noexcept {
+  constexpr const char* kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::string_view schemeAsWritten(std::string_view text) noexcept {
   const std::size_t end =
       text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
-  return end != 0 && end != text.npos && text.substr(end).starts_with("://");
+  return text.substr(0, end != text.npos && text.substr(end).starts_with("://") ? end : 0);
+}
+
+}  // namespace detail
+
+// What still has its quotes, or lost a slash as a path, has its secrets too.
+bool isUrl(std::string_view text) noexcept {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\"'<"), text.size()));
+  return !detail::schemeAsWritten(text).empty() || text.starts_with("http:/") ||
+         text.starts_with("https:/") || text.starts_with("s3:/");
 }
 
 std::string withoutSecrets(std::string_view text) {
   if (!isUrl(text)) return std::string(text);
-  const std::string scheme(text.substr(0, text.find("://") + 3));
+  text = detail::trimmed(text);
+  if (detail::schemeAsWritten(text).empty()) return "a malformed URL";
+  const std::string scheme = std::string(detail::schemeAsWritten(text)) + "://";
   std::string_view rest = text.substr(scheme.size());
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const std::string_view hostAndPort = authority.substr(authority.rfind('@') + 1);
   // A password may hold an unescaped "/" or "?", and then there is no telling where it ends.
-  if (authority.find_first_of(":@") != authority.npos &&
-      rest.find('@', authority.size()) != rest.npos) {
-    return scheme + "...";
-  }
-  rest.remove_prefix(authority.rfind('@') + 1);
-  const std::size_t query = rest.find_first_of("?#");
-  return scheme + std::string(rest.substr(0, query)) + (query == rest.npos ? "" : "?...");
+  const bool hasPaths = detail::lowerCase(scheme).starts_with("http") || scheme == "s3://";
+  const std::size_t colon = hostAndPort.find(':', hostAndPort.rfind(']') + 1);
+  const bool isPlain =
+      colon != 0 && hostAndPort.find_first_of(" ,=%") == text.npos &&
+      hostAndPort.find_first_not_of("0123456789", std::min(colon, text.size()) + 1) == text.npos;
+  const bool hasLaterAt = rest.find('@', authority.size()) != text.npos;
+  if (!isPlain || (hasLaterAt && (!hasPaths || hostAndPort != authority))) return scheme + "...";
+
+  rest.remove_prefix(authority.size() - hostAndPort.size());
+  const std::size_t query = rest.find_first_of(hasPaths ? "?#" : "?#, ");
+  return scheme + std::string(rest.substr(0, query)) + (query == text.npos ? "" : "?...");
 }
 
 }  // namespace poppack::remote

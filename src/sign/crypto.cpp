@@ -78,6 +78,15 @@ std::shared_ptr<EVP_PKEY> decodeKey(const PemBlock& block, Half half) {
   return key;
 }
 
+// But for those that are commented out.
+std::size_t blocksBegunIn(std::string_view pem) {
+  std::size_t count = 0;
+  for (auto at = pem.find("-----BEGIN"); at != pem.npos; at = pem.find("-----BEGIN", at + 1)) {
+    count += pem[pem.rfind('\n', at) + 1] == '#' ? 0U : 1U;
+  }
+  return count;
+}
+
 }  // namespace
 
 Sha256Stream::Sha256Stream() : context_(newDigestContext()) {
@@ -111,18 +120,19 @@ std::vector<Key> Key::allIn(std::string_view pem, Half half) {
                                 BIO_free);
   mustSucceed(in != nullptr, "allocate");
   std::vector<Key> keys;
-  while (true) {
+  std::size_t blocks = 0;
+  for (;; ++blocks) {
     PemBlock block;
     if (PEM_read_bio(in.get(), &block.label, &block.headers, &block.der, &block.size) != 1) break;
+    if (half == Half::Private && block.label == std::string_view("PUBLIC KEY")) continue;
     keys.push_back(Key(decodeKey(block, half)));
   }
   // OpenSSL passes over a block whose first line is indented, or joined to the line before.
-  std::size_t begun = 0;
-  for (auto at = pem.find("-----BEGIN"); at != pem.npos; at = pem.find("-----BEGIN", at + 1)) {
-    ++begun;
-  }
-  if (begun == 0) refuseKey("it holds no key in PEM");
-  if (begun != keys.size()) refuseKey("its PEM is damaged: check the line breaks and indentation");
+  if (blocks != blocksBegunIn(pem))
+    refuseKey("its PEM is damaged: check the line breaks and indentation");
+  if (keys.empty())
+    refuseKey(blocks == 0 ? "it holds no key in PEM"
+                          : "it holds a public key, where the private one is needed");
   ERR_clear_error();
   return keys;
 }

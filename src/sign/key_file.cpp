@@ -15,8 +15,11 @@ namespace fs = std::filesystem;
 constexpr std::size_t kLargestKeyFile = 1 << 20;
 
 std::string keyFileName(const fs::path& file) {
-  // A key that was given in place of its file's name must not reach a log.
-  if (file.native().find("PRIVATE KEY") != std::string::npos) return "a key given as a file name";
+  // A key that was given in place of its file's name must not reach a log: as PEM, as the
+  // base64 of that, or as the line within it.
+  for (const char* sign : {"PRIVATE KEY", "LS0tLS1CRUdJTi", "MC4CAQAwBQYDK2Vw"}) {
+    if (file.native().find(sign) != std::string::npos) return "a key given as a file name";
+  }
   return Attribute(file.native()).toString();
 }
 

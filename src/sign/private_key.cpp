@@ -20,9 +20,17 @@ class NewSignature {
  public:
   // Takes the hashes where a reader would check them, and so on all of its threads.
   NewSignature(const Input& file, const Key& key, const ReaderOptions& options) : id_(key.id()) {
-    const auto record = [this](const Reader& reader) -> ChunkCheck {
-      payload_.resize(subject_.emplace(reader).signatureSize());
-      return [this](std::size_t section, std::uint64_t chunk, Bytes decoded) {
+    const auto record = [&](const Reader& reader) -> ChunkCheck {
+      const std::size_t size = subject_.emplace(reader).signatureSize();
+      if (size > options.limits.maxSignatureSize) {
+        throw Error(ErrorCode::LimitExceeded,
+                    "the signature would be over Limits::maxSignatureSize");
+      }
+      payload_.resize(size);
+      const ChunkCheck earlier = options.trustedKeys ? options.trustedKeys(reader) : nullptr;
+      if (options.trustedKeys && !earlier) return nullptr;
+      return [this, earlier](std::size_t section, std::uint64_t chunk, Bytes decoded) {
+        if (earlier) earlier(section, chunk, decoded);
         std::ranges::copy(sha256(decoded), &payload_[subject_->placeOf(section, chunk)]);
       };
     };

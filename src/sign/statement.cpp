@@ -10,7 +10,8 @@ constexpr std::string_view kPurpose = "Poppack file signature, format 1";
 constexpr std::size_t kStructurePlace = kPurpose.size();
 constexpr std::size_t kChunksPlace = kStructurePlace + sizeof(Sha256);
 constexpr std::uint64_t kSignedChunkSize = 1 << 20;
-constexpr std::uint64_t kMostChunks = (1 << 30) / sizeof(Sha256);
+// Far past any limit, and far from an overflow.
+constexpr std::uint64_t kMostChunks = 1ULL << 56;
 
 Bytes messageOf(Bytes payload) { return payload.first(payload.size() - sizeof(Ed25519)); }
 
@@ -41,7 +42,7 @@ Subject::Subject(const Reader& file)
     } else if (section.descriptor().format == kSignatureFormat) {
       signatures_.insert_or_assign(std::string(section.name()), section);
     }
-    firstChunks_.push_back(std::min(firstChunks_.back() + chunks, kMostChunks + 1));
+    firstChunks_.push_back(std::min(firstChunks_.back() + chunks, kMostChunks));
   }
 }
 
@@ -49,7 +50,8 @@ Sha256 Subject::structureHash() const {
   Sha256Stream hash;
   for (std::size_t number = 0; number < segments_.size(); ++number) {
     if (segments_[number].holdsSignatures) continue;
-    const auto own = std::ranges::equal_range(sections_, number, {}, &Section::segment);
+    const auto begin = std::ranges::lower_bound(sections_, number, {}, &Section::segment);
+    const std::span own(begin, std::ranges::upper_bound(sections_, number, {}, &Section::segment));
     hash.add(segmentItem(segments_[number], own.size()).canonicalBytes());
     for (const Section& section : own) hash.add(sectionItem(section).canonicalBytes());
   }
@@ -57,10 +59,6 @@ Sha256 Subject::structureHash() const {
 }
 
 std::size_t Subject::signatureSize() const {
-  if (firstChunks_.back() > kMostChunks) {
-    throw Error(ErrorCode::LimitExceeded, Attribute(segments_.front().source).toString() +
-                                              ": a signature covers at most 33,554,432 chunks");
-  }
   return placeOf(sections_.size(), 0) + sizeof(Ed25519);
 }
 

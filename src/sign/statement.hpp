@@ -22,7 +22,7 @@ class Subject {
   /// Of all that is covered, but for the payloads.
   Sha256 structureHash() const;
 
-  /// The size of a signature's payload. Throws Error(LimitExceeded) past 1 GiB.
+  /// The size of a signature's payload.
   std::size_t signatureSize() const;
   /// Where that payload has the SHA-256 of a chunk, as a ChunkCheck names it.
   std::size_t placeOf(std::size_t section, std::uint64_t chunk) const;

@@ -113,8 +113,22 @@ TEST_F(RemoteCache, GoesOnWithOneWarningWhateverIsWrongWithTheServer) {
   expectOneWarningFrom(redis + "/99", "out of range");
   expectOneWarningFrom(redis + "/cache", "expected redis://");
   expectOneWarningFrom("redis" + server("HTTP_URL").substr(4), "Protocol error");
-  expectOneWarningFrom("rediss://:hush@" + closed.address, "must start with redis://");
-  expectOneWarningFrom(":hush@" + closed.address, "must start with redis://");
+  expectOneWarningFrom("rediss://:hush@" + closed.address, "over TLS");
+  expectOneWarningFrom(":hush@" + closed.address, "to start with redis://");
+}
+
+TEST_F(RemoteCache, GoesOnReadingAServerThatRefusesAnUpload) {
+  const std::string redis = server("REDIS_URL");
+  const std::string web = server("HTTP_URL");
+  for (const auto& [writable, closed] :
+       {std::pair(redis, as("reader:hush", redis)), {web, web + "/small"}}) {
+    build(machine(writable), "a");
+    const Cache cache = machine(closed);
+    build(cache, "b");
+    build(cache, "c");
+    EXPECT_TRUE(cache.get(named("a")));
+  }
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("NOPERM"), HasSubstr("too large")));
 }
 
 TEST_F(RemoteCache, KeepsRedisDatabasesApart) {

@@ -46,6 +46,8 @@ TEST_F(RemoteTrouble, RidesOutPassingFaultsAtEachStage) {
       expectToLoad(faultyUrl(fault + requests), {.retries = 2});
     }
   }
+  expectToLoad(faultyUrl("cut/3-4") + "?again", {.retries = 1});  // Each got well on.
+  expectToLoad(" " + url() + "\r\n");
   expectToLoad(faultyUrl("no-size/1-1"), {.retries = 0});
   expectToLoad(faultyUrl("silence/3-3"), {.timeout = 1s});
 }
@@ -179,6 +181,14 @@ TEST(RemoteUrl, LosesItsSecretsHoweverItIsWritten) {
            {"https://host/pkg@1.0/a.pop", "https://host/pkg@1.0/a.pop"},
            {"redis://:pa/ss@host", "redis://..."},
            {"redis://me:pa?ss@host", "redis://..."},
+           {"redis://pa/ss@host", "redis://..."},
+           {"redis://host:1,password=x", "redis://..."},
+           {"redis://host/0 -a x", "redis://host/0?..."},
+           {"redis://:password%40host:1", "redis://..."},
+           {"http://[::1]:80/@scope/a?to=a@b", "http://[::1]:80/@scope/a?..."},
+           {" http://me:pass@host/a\r\n", "http://host/a"},
+           {"http:/me:pass@host/a", "a malformed URL"},
+           {"'http://me:pass@host/a'", "a malformed URL"},
            {"dir/a:b@c?.pop", "dir/a:b@c?.pop"}}) {
     EXPECT_EQ(remote::withoutSecrets(url), shown);
   }

@@ -55,6 +55,17 @@ TEST_F(SignedCache, RefusesTheSignedEntryOfAnotherKeyOfTheCache) {
   EXPECT_FALSE(openTrusting(directory).get(named("b")));
 }
 
+TEST_F(SignedCache, HoldsItsOwnDirectoryToItsKeysAsFarAsItCan) {
+  const sign::TrustedKeys trusted{dir / "key.pub"};
+  build(open(), "plain");
+  build(open({.signingKey = dir / "other"}), "retired");
+  EXPECT_TRUE(open({.trustedKeys = trusted}).get(named("plain")));
+  EXPECT_FALSE(open({.trustedKeys = trusted}).get(named("retired")));
+  EXPECT_FALSE(open({.signingKey = dir / "key"}).get(named("plain")));
+  build(open({.signingKey = dir / "key"}), "plain");
+  EXPECT_TRUE(open({.signingKey = dir / "key"}).get(named("plain")));
+}
+
 TEST_F(SignedCache, TrustsNothingWhenAKeyCannotBeRead) {
   const fs::path plain = record("plain", {"a"});
   EXPECT_FALSE(open({.searchPath = {plain}, .signingKey = dir / "missing"}).get(named("a")));

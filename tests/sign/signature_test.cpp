@@ -203,6 +203,50 @@ TEST_F(Signature, IsLeftOutWhereARewriteWouldBreakIt) {
   }
 }
 
+TEST_F(Signature, IsLeftOutWhenFilesAreJoinedOrContentIsLost) {
+  const std::string plain = fileOf([](Writer& out) {
+    out.addOpaque({.name = "a"}, "first"sv);
+    out.addOpaque({.name = "b"}, "second"sv);
+  });
+  std::string file = withSignature(plain);
+  repack(Reader({memory(file), memory(file)}), dir / "joined");
+  EXPECT_ERROR(Reader(dir / "joined", trusting), Untrusted, "not signed");
+
+  EXPECT_EQ(recover(memory(file + plain.substr(0, 20)), dir / "torn").sectionsKept, 2);
+  verify(dir / "torn", trusting);
+  file[file.find("first")] ^= 1;
+  EXPECT_THAT(recover(memory(file), dir / "saved").dropped.back(), HasSubstr("no longer hold"));
+  EXPECT_THAT(namesOf(Reader(dir / "saved").sections()), ElementsAre("b"));
+  file[file.find("second")] ^= 1;
+  EXPECT_ERROR(recover(memory(file), dir / "none"), Corrupt, "nothing can be recovered");
+}
+
+TEST_F(Signature, IsNotBypassedThroughAnotherReaderOrAFilter) {
+  const std::string file = specimenSegment('a', "");
+  const Reader trusted = open(withSignature(file));
+  EXPECT_ERROR(trusted.load(Reader(memory(file)).sections()), Untrusted, "without trustedKeys");
+  repack(trusted, dir / "a.pop",
+         {.keep = [](const Section& s) { return s.kind() != Kind::Signature; }});
+  verify(dir / "a.pop", trusting);
+}
+
+TEST_F(Signature, CanBeMadeToDependOnAnother) {
+  writeFile(dir / "a.pop", specimenFile('a'));
+  EXPECT_ERROR(other.sign(dir / "a.pop", trusting), Untrusted, "not signed");
+  key.sign(dir / "a.pop");
+  other.sign(dir / "a.pop", trusting);
+  verify(dir / "a.pop", {.trustedKeys = sign::TrustedKeys{dir / "other.pub"}});
+}
+
+TEST_F(Signature, HasALimitedSize) {
+  writeFile(dir / "a.pop", specimenFile('a'));
+  ReaderOptions tight{.limits = {.maxSignatureSize = 200}};
+  EXPECT_ERROR(key.sign(dir / "a.pop", tight), LimitExceeded, "maxSignatureSize");
+  key.sign(dir / "a.pop");
+  tight.trustedKeys = trusting.trustedKeys;
+  EXPECT_ERROR(Reader(dir / "a.pop", tight), LimitExceeded, "a.pop", "maxSignatureSize");
+}
+
 TEST_F(Signature, IsAddedOnceAndAgainAfterAnAppend) {
   const fs::path file = dir / "a.pop";
   writeFile(file,

@@ -58,7 +58,7 @@ std::string checkPlace(const fs::path& place) {
 std::string checkRemote(const std::string& url) {
   const auto store = remote::openStore(url);
   try {
-    store->get(Hash());
+    if (store->get(Hash())) throw Error(ErrorCode::Mismatch, "it gives an entry that cannot exist");
   } catch (const Error& error) {
     throw std::runtime_error(quote(store->name()) + ": " + error.what());
   }
@@ -117,6 +117,7 @@ std::string checkHits() {
 Exit doctor(const cache::Cache& cache) {
   Checklist list;
   list.add("directory", [&] { return checkDirectory(cache.options()); });
+  if (!cache.options().searchPath.empty()) warnOfUncheckedKeys(cache);
   for (const fs::path& place : cache.options().searchPath) {
     list.add("search path", [&] { return checkPlace(place); });
   }

@@ -38,6 +38,7 @@ Exit run(int argc, char** argv) {
         ->type_name("PLACE");
   };
   const auto addSharing = [&](CLI::App& verb) {
+    verb.preparse_callback([&](std::size_t /*arguments*/) { flags.shares = true; });
     verb.add_option("--remote", flags.remote, "Share through redis://, http://, https:// or s3://")
         ->type_name("URL")
         ->check(notEmpty);
@@ -91,6 +92,7 @@ Exit run(int argc, char** argv) {
                           !std::filesystem::exists(cache.options().directory)) {
                         throw std::runtime_error("there is no directory " + quote(flags.directory));
                       }
+                      warnOfUncheckedKeys(cache);
                       return verifyEntries(placesToRead(cache));
                     }));
 
@@ -103,11 +105,13 @@ Exit run(int argc, char** argv) {
 
   std::string output;
   bool compress = false;
-  CLI::App& packVerb = addVerb(
-      "pack", "Put entries into one file, to ship with an application",
-      "  popcache pack --dir recorded -o kernels.pop\n"
-      "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
-      [&](const auto& cache) { return makePack(placesMeant(cache, words), output, compress); });
+  CLI::App& packVerb = addVerb("pack", "Put entries into one file, to ship with an application",
+                               "  popcache pack --dir recorded -o kernels.pop\n"
+                               "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
+                               [&](const auto& cache) {
+                                 warnOfUncheckedKeys(cache);
+                                 return makePack(placesMeant(cache, words), output, compress);
+                               });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output)->required();
   packVerb.add_flag("--compress", compress, "Use zstd");

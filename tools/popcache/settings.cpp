@@ -2,8 +2,10 @@
 #include <set>
 #include <sstream>
 
+#include "common/files.hpp"
 #include "common/text.hpp"
 #include "popcache/verbs.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::tools {
 
@@ -35,6 +37,11 @@ std::string joinPaths(const std::vector<fs::path>& paths) {
   return list;
 }
 
+void requireRereadable(const std::string& keyFile) {
+  if (keyFile == "-" || isPipe(keyFile))
+    throw UsageError("a cache's key must be a file, which each process can read");
+}
+
 // Absolute, since the command may change directory.
 std::vector<fs::path> trustedKeyFiles(std::vector<std::string> named) {
   if (const char* inherited = std::getenv("POPPACK_CACHE_TRUSTED_KEYS");
@@ -56,7 +63,11 @@ cache::Cache openCache(const CacheArguments& arguments) {
   const auto set = [](const char* name, const std::string& value) {
     if (!value.empty()) ::setenv(name, value.c_str(), 1);
   };
-  set("POPPACK_CACHE_DIR", arguments.directory);
+  for (const std::string& place : arguments.searchPath) localPath(place);
+  for (const std::string& key : arguments.trustedKeys) requireRereadable(key);
+  requireRereadable(arguments.signingKey);
+  if (!arguments.shares) ::unsetenv("POPPACK_CACHE_REMOTE");
+  set("POPPACK_CACHE_DIR", localPath(arguments.directory));
   set("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
   set("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
   set("POPPACK_CACHE_READ_ONLY", arguments.readOnly ? "1" : "");
@@ -77,8 +88,15 @@ cache::Cache openCache(const CacheArguments& arguments) {
   return cache;
 }
 
+void warnOfUncheckedKeys(const cache::Cache& cache) {
+  if (cache.options().trustedKeys || !cache.options().signingKey.empty()) {
+    logWarning("keys are set, but this does not check the entries' signatures");
+  }
+}
+
 std::vector<fs::path> placesMeant(const cache::Cache& cache,
                                   const std::vector<std::string>& named) {
+  for (const std::string& place : named) localPath(place);
   if (!named.empty()) return {named.begin(), named.end()};
   if (!fs::exists(cache.options().directory)) return {};
   return {cache.options().directory};
@@ -87,7 +105,7 @@ std::vector<fs::path> placesMeant(const cache::Cache& cache,
 std::vector<fs::path> withPacksWithin(const std::vector<std::string>& named) {
   std::vector<fs::path> places;
   for (const std::string& place : named) {
-    places.emplace_back(place);
+    places.push_back(localPath(place));
     if (!fs::is_directory(place)) continue;
     std::set<fs::path> packs;
     for (const fs::path& path : fs::directory_iterator(place)) {

@@ -16,6 +16,7 @@ struct CacheArguments {
   std::string maxSize;
   std::string maxEntries;
   bool readOnly = false;
+  bool shares = false;  ///< Whether the verb has any use for a remote.
   std::string remote;
   bool remoteReadOnly = false;
   std::vector<std::string> trustedKeys;
@@ -25,6 +26,9 @@ struct CacheArguments {
 /// Sets those variables, for this process and its children, and opens the cache. Throws UsageError
 /// if one makes no sense.
 cache::Cache openCache(const CacheArguments& arguments);
+
+/// For a verb that reads entries without regard to their signatures.
+void warnOfUncheckedKeys(const cache::Cache& cache);
 
 /// `named`, or else the cache's own directory if that exists.
 std::vector<std::filesystem::path> placesMeant(const cache::Cache& cache,

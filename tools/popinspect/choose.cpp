@@ -24,7 +24,8 @@ Section openSection(const SectionChoice& choice, std::vector<Kind> kinds) {
 
   std::set<Kind> withName;
   for (const Section& section : reader.sections()) {
-    const bool allowed = kinds.empty() || std::ranges::count(kinds, section.kind()) != 0;
+    const bool allowed = kinds.empty() ? section.kind() != Kind::Signature
+                                       : std::ranges::count(kinds, section.kind()) != 0;
     if (allowed && section.name() == choice.name) withName.insert(section.kind());
   }
   if (withName.empty()) {

@@ -14,7 +14,7 @@ void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
 void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
   verb.add_option("FILE", choice.file)->required();
   verb.add_option("NAME", choice.name, "The section's name")->required();
-  verb.add_option("--kind", choice.kind, "executable, metadata, opaque, tensor or feed");
+  verb.add_option("--kind", choice.kind, "executable, metadata, opaque, tensor, feed or signature");
   verb.add_option("--program", choice.program, "The program that it serves");
   verb.add_option("--target", choice.target, kTargetHelp);
   addOnConflict(verb, choice.onConflict);
