@@ -45,6 +45,8 @@ def s3(s3_server, monkeypatch, in_own_folder):
     client = botocore.session.Session().create_client("s3", "us-east-1", config=settings)
     if not client.list_buckets()["Buckets"]:
         client.create_bucket(Bucket="models")
+        # The first write waits for the server's volumes, for longer than a cache would.
+        client.put_object(Bucket="models", Key="first", Body=bytes(1 << 20))
     return client
 
 

@@ -14,6 +14,14 @@ from poppack import Reader, Writer
 MIB = 1 << 20
 
 
+@pytest.fixture(autouse=True)
+def heeding_ctrl_c():
+    """A shell starts its background jobs with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def zeros():
     """A section of 2 GiB that takes little room, and long to load."""
