@@ -15,9 +15,7 @@ if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION poppack COMPONENT python)
   install(TARGETS poppack_opencl_layer LIBRARY DESTINATION "${SKBUILD_DATA_DIR}/lib" COMPONENT python)
   # The wheel brings the libraries that a base system lacks, but for libcurl, which only URLs need.
-  # The second place is for `pip install --target`.
-  set_target_properties(_native PROPERTIES
-                        INSTALL_RPATH "$ORIGIN/../../../poppack;$ORIGIN/../lib/poppack")
+  set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../../../poppack")
   set_target_properties(poppack_opencl_layer PROPERTIES INSTALL_RPATH "$ORIGIN/poppack")
   set(tools popinspect_tool poppack_tool popcache_tool)
   set_target_properties(${tools} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/poppack")
