@@ -18,8 +18,8 @@ struct Segment {
   Footer footer;
   Index index;
   std::size_t position;  ///< Among its Reader's segments.
-  ChunkCheck
-      authenticate{};  ///< Set under trustedKeys. It takes a section's number in this segment.
+  /// Set under trustedKeys. It takes a section's number in this segment.
+  ChunkCheck authenticate{};
 
   /// Whether it has signatures and nothing else.
   bool holdsSignatures() const noexcept;

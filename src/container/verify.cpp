@@ -2,6 +2,7 @@
 #include "container/loader.hpp"
 #include "format/records.hpp"
 #include "io/input.hpp"
+#include "poppack/staging.hpp"
 #include "poppack/stream_reader.hpp"
 
 namespace poppack {
@@ -26,28 +27,6 @@ void verifyForward(const Input& input, const ReaderOptions& options) {
   if (undecodable) throw Error(*undecodable);
 }
 
-// In bounded memory, and keeping nothing.
-void readEverything(const Reader& reader, const ReaderOptions& options) {
-  Buffer memory(8 * kChunkSize * loadThreads(options, /*remote=*/true));
-  MutableBytes room = memory;
-  std::vector<LoadRequest> requests;
-  for (const Section& section : reader.sections()) {
-    for (std::uint64_t done = 0; done < section.size();) {
-      const std::uint64_t left = section.size() - done;
-      // Whole chunks, so that none is read twice.
-      const std::size_t size = left <= room.size() ? left : room.size() - room.size() % kChunkSize;
-      if (size == 0) {
-        reader.readInto(std::exchange(requests, {}));
-        room = memory;
-        continue;
-      }
-      requests.push_back({section, takeFront(room, size), done});
-      done += size;
-    }
-  }
-  reader.readInto(requests);
-}
-
 }  // namespace
 
 void verify(const Input& input, const ReaderOptions& options) {
@@ -58,7 +37,9 @@ void verify(const Input& input, const ReaderOptions& options) {
   ReaderOptions forward = options;
   forward.trustedKeys = nullptr;
   verifyForward(source, forward);
-  readEverything(reader, options);
+  // Reading a chunk is what checks it against the signature.
+  Buffer staging(8 * kChunkSize * loadThreads(options, source->isRemote()));
+  readThrough(reader.sections(), staging, [](std::span<const StagedRange> /*ranges*/) {});
 }
 
 }  // namespace poppack

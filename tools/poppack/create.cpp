@@ -44,8 +44,7 @@ Plan planOf(const CreateArguments& arguments) {
   for (const PlannedSection& section : plan.sections) files.push_back(section.file);
   requireStandardInputOnce(files);
   for (const std::string& file : files) {
-    std::error_code ignored;
-    if (file != "-" && std::filesystem::equivalent(file, arguments.file, ignored)) {
+    if (file != "-" && isSameFile(file, arguments.file)) {
       throw UsageError(file + " is both an input and the output");
     }
   }
