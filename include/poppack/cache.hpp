@@ -43,8 +43,8 @@ struct CacheOptions {
   bool remoteReadOnly = false;  ///< Or POPPACK_CACHE_REMOTE_READ_ONLY.
   /// For one get or put there. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
   std::optional<std::chrono::milliseconds> remoteTimeout{};
-  /// With this or `signingKey`, only the directory may hold unsigned entries, and the stores are
-  /// given none. POPPACK_CACHE_TRUSTED_KEYS lists files of public keys.
+  /// With this or `signingKey`, unsigned entries are neither shared nor taken, but from the
+  /// directory of a cache that cannot sign. POPPACK_CACHE_TRUSTED_KEYS lists files of public keys.
   Trust trustedKeys{};
   /// The file of a private key, which signs new entries and is trusted. POPPACK_CACHE_SIGNING_KEY.
   std::filesystem::path signingKey{};

@@ -45,8 +45,8 @@ class Cache:
     What is left unset comes from the POPPACK_CACHE_* variables. Trouble with storage is a miss, and
     a warning to the logger "poppack".
 
-    `remote` is the URL of a tier that machines share. With `trusted_keys` or `signing_key`, only
-    the directory may hold unsigned entries.
+    `remote` is the URL of a tier that machines share. With `trusted_keys` or `signing_key`, an
+    entry needs a signature, except in the directory of a cache that has no key to sign with.
     """
 
     def __init__(
