@@ -41,7 +41,7 @@ struct CacheOptions {
   /// The URL of one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
   std::string remote{};
   bool remoteReadOnly = false;  ///< Or POPPACK_CACHE_REMOTE_READ_ONLY.
-  /// For one get or put there. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
+  /// See remote::StoreOptions. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
   std::optional<std::chrono::milliseconds> remoteTimeout{};
   /// With this or `signingKey`, unsigned entries are neither shared nor taken, but from the
   /// directory of a cache that cannot sign. POPPACK_CACHE_TRUSTED_KEYS lists files of public keys.

@@ -37,7 +37,8 @@ POPPACK_API std::shared_ptr<Source> open(std::string_view url, const Options& op
 
 struct StoreOptions {
   bool readOnly = false;
-  /// For the whole of one get or put. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
+  /// For the whole of one get or put, and for the sum of what misses in a row take beyond a tenth
+  /// of it. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
   std::optional<std::chrono::milliseconds> timeout{};
 };
 

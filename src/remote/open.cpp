@@ -61,9 +61,9 @@ std::shared_ptr<cache::Store> openStore(std::string_view url, const StoreOptions
     if (!isRedis && !isOverHttp(scheme)) {
       refuse("expected it to start with redis://, valkey://, http://, https:// or s3://");
     }
-    return (isRedis ? makeRedisStore : makeHttpStore)(
-        given, {withoutSecrets(url), options.readOnly,
-                chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s)});
+    const auto timeout = chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s);
+    const auto make = isRedis ? makeRedisStore : makeHttpStore;
+    return withMissBudget(make(given, {withoutSecrets(url), options.readOnly, timeout}), timeout);
   });
 }
 

@@ -117,6 +117,13 @@ TEST_F(RemoteCache, GoesOnWithOneWarningWhateverIsWrongWithTheServer) {
   expectOneWarningFrom(":hush@" + closed.address, "to start with redis://");
 }
 
+TEST_F(RemoteCache, GivesUpOnAServerWhoseMissesAreEachJustInTime) {
+  const Cache cache = machine(url("slow-misses"), {.remoteTimeout = 3s});
+  for (int key = 0; key < 10; ++key) EXPECT_FALSE(cache.get(named(std::to_string(key))));
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("slow misses add up")));
+  EXPECT_LE(served().size(), 5);
+}
+
 TEST_F(RemoteCache, GoesOnReadingAServerThatRefusesAnUpload) {
   const std::string redis = server("REDIS_URL");
   const std::string web = server("HTTP_URL");

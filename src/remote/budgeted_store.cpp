@@ -1,0 +1,48 @@
+// A server can answer within every timeout, give nothing, and still hold up each compile.
+
+#include <mutex>
+
+#include "remote/failure.hpp"
+#include "remote/miss_budget.hpp"
+#include "remote/stores.hpp"
+
+namespace poppack::remote::detail {
+namespace {
+
+class BudgetedStore final : public cache::Store {
+ public:
+  BudgetedStore(std::shared_ptr<cache::Store> store, std::chrono::milliseconds timeout)
+      : store_(std::move(store)), timeout_(timeout), budget_(timeout) {}
+
+  std::string name() const override { return store_->name(); }
+  void put(const Hash& id, Bytes file) override { store_->put(id, file); }
+
+  std::optional<View> get(const Hash& id) override {
+    const Clock::time_point start = Clock::now();
+    std::optional<View> file = store_->get(id);
+    const std::lock_guard lock(mutex_);
+    if (file) {
+      budget_.addHit();
+    } else if (!budget_.addMiss(start, Clock::now())) {
+      throw ioError(fmt::format("its slow misses add up to more than the timeout of {} s",
+                                std::chrono::duration<double>(timeout_).count()),
+                    ETIMEDOUT);
+    }
+    return file;
+  }
+
+ private:
+  std::shared_ptr<cache::Store> store_;
+  std::chrono::milliseconds timeout_;
+  std::mutex mutex_;
+  MissBudget budget_;
+};
+
+}  // namespace
+
+std::shared_ptr<cache::Store> withMissBudget(std::shared_ptr<cache::Store> store,
+                                             std::chrono::milliseconds timeout) {
+  return std::make_shared<BudgetedStore>(std::move(store), timeout);
+}
+
+}  // namespace poppack::remote::detail
