@@ -6,28 +6,23 @@
 #include "base/access.hpp"
 #include "base/fail.hpp"
 #include "container/builds.hpp"
-#include "container/loader.hpp"
+#include "container/read_ahead.hpp"
 #include "container/segment.hpp"
 #include "container/writer_core.hpp"
 
 namespace poppack::detail {
 namespace {
 
-// On this thread alone, and unreported: the writer has the threads and the progress.
-void readQuietly(const Section& section, std::uint64_t offset, MutableBytes out) {
-  const LoadRequest request{section, out, offset};
-  loadInto({&request, 1}, {.threads = 1});
-}
-
 // Equal digests make this all but certain. But xxHash can be made to collide.
-bool samePayload(const Section& a, const Section& b) {
-  if (a.size() != b.size()) return false;
+bool samePayload(const Section& earlier, const Section& section, const Fetch& fetch) {
+  if (earlier.size() != section.size()) return false;
+  ReadAhead again({&earlier, 1});
   Scratch first;
   Scratch second;
-  for (std::uint64_t chunk = 0; chunk < chunkCount(a.size()); ++chunk) {
-    const std::size_t size = decodedChunkSize(a.size(), chunk);
-    readQuietly(a, chunk * kChunkSize, first.get(size));
-    readQuietly(b, chunk * kChunkSize, second.get(size));
+  for (std::uint64_t chunk = 0; chunk < chunkCount(section.size()); ++chunk) {
+    const std::size_t size = decodedChunkSize(section.size(), chunk);
+    again.readChunk(0, chunk * kChunkSize, first.get(size));
+    fetch(chunk * kChunkSize, second.get(size));
     if (!equalBytes(first.get(size), second.get(size))) return false;
   }
   return true;
@@ -38,7 +33,8 @@ class Copier {
  public:
   Copier(WriterCore& out, const RewriteOptions& options) : out_(out), options_(options) {}
 
-  void copy(const Section& section) {
+  // `fetch` reads its payload.
+  void copy(const Section& section, const Fetch& fetch) {
     const Segment& from = *Access::segment(section);
     const Entry& entry = from.index.entry(Access::number(section));
     out_.inheritHashes([&section](const SectionInfo&) { return listedHashOf(section); });
@@ -52,7 +48,7 @@ class Copier {
       out_.addReference(section, Layout::Alias, tied->second, storage);
       reportSkipped(section);
     } else {
-      ties_.emplace(tie, store(section, storage));
+      ties_.emplace(tie, store(section, storage, fetch));
     }
   }
 
@@ -65,16 +61,15 @@ class Copier {
     std::uint32_t alignment;
   };
 
-  SectionId store(const Section& section, const SectionOptions& storage) {
+  SectionId store(const Section& section, const SectionOptions& storage, const Fetch& fetch) {
     const auto twin = stored_.find(section.digest());
     if (twin != stored_.end() && twin->second.alignment >= storage.alignment &&
-        samePayload(twin->second.section, section)) {
+        samePayload(twin->second.section, section, fetch)) {
       reportSkipped(section);
       return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
     }
     const SectionId id = out_.begin(section, storage);
-    out_.write(section.size(),
-               [&](std::uint64_t offset, MutableBytes to) { readQuietly(section, offset, to); });
+    out_.write(section.size(), fetch);
     out_.end();
     if (options_.deduplicate && section.size() != 0) {
       stored_.insert_or_assign(section.digest(), Stored{section, id, *storage.alignment});
@@ -104,7 +99,12 @@ void writeCopies(std::vector<SegmentPlan> plans, const Output& out, const Rewrit
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);
     Copier copier(core, options);
-    for (const Section& section : plan.sections) copier.copy(section);
+    ReadAhead payloads(plan.sections);
+    for (std::size_t i = 0; i < plan.sections.size(); ++i) {
+      copier.copy(plan.sections[i], [&](std::uint64_t offset, MutableBytes to) {
+        payloads.readChunk(i, offset, to);
+      });
+    }
   }
   core.close();
 }

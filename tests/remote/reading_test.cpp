@@ -92,6 +92,42 @@ TEST_F(RemoteReading, StreamsAndVerifiesInFewRequests) {
   EXPECT_THAT(served(), SizeIs(Le(4)));
 }
 
+TEST_F(RemoteReading, RepacksAndMergesInFewRequests) {
+  const std::string small = noise(8 * kMiB, 1);
+  const std::string large = noise(40 * kMiB + 5, 2);
+  const std::string file =
+      model(small) + fileOf([&](Writer& out) {
+        out.addOpaque({.name = "first"}, "short"sv);
+        out.addAlias({.name = "tied"}, out.addOpaque({.name = "large"}, large));
+        out.addOpaque({.name = "empty"}, ""sv);
+        out.addOpaque({.name = "again"}, large);
+      });
+  publish(file);
+  for (const auto rewrite : {repack, merge}) {
+    const RewriteOptions options{.writer = {.threads = 4}};
+    rewrite(Reader(Source::fromMemory(Bytes(file))), dir / "local.pop", options);
+    rewrite(Reader(remote::open(url()), {.threads = 1}), dir / "remote.pop", options);
+    EXPECT_TRUE(sameBytes(readFile(dir / "remote.pop"), readFile(dir / "local.pop")));
+    const auto lines = served();
+    EXPECT_THAT(lines, SizeIs(Le(40)));
+    // One payload is fetched again, to be compared with its twin.
+    EXPECT_LT(bytesOf(lines), file.size() + large.size() + 16 * kMiB);
+  }
+}
+
+TEST_F(RemoteReading, RepacksNothingThatIsDamagedAndFetchesNothingThatIsDropped) {
+  const std::string payload = noise(2 * kMiB);
+  std::string file = model(payload);
+  file[file.find(payload.substr(9 * kTensorSize, 32))] ^= 1;
+  publish(file);
+  const Reader reader(remote::open(url()));
+  EXPECT_ERROR(repack(reader, dir / "a.pop"), Corrupt, "tensor \"9\"", "fails its checksum");
+  EXPECT_FALSE(fs::exists(dir / "a.pop"));
+  served();
+  repack(reader, dir / "a.pop", {.keep = [](const Section& one) { return one.name() == "8"; }});
+  EXPECT_EQ(bytesOf(served()), kTensorSize);
+}
+
 TEST_F(RemoteReading, FillsRangesThatOverlapOrLieApart) {
   const std::string object = noise(20 * kMiB);
   publish(object);

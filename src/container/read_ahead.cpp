@@ -1,0 +1,55 @@
+#include "container/read_ahead.hpp"
+
+#include "base/access.hpp"
+#include "container/loader.hpp"
+#include "container/segment.hpp"
+
+namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kReadAheadSize = 32 * kChunkSize;
+
+// A copy seldom needs an alias's bytes.
+bool isWorthFetchingAhead(const Section& section) {
+  return isRemote(section) && section.layout() != Layout::Alias;
+}
+
+}  // namespace
+
+void ReadAhead::readChunk(std::size_t index, std::uint64_t offset, MutableBytes out) {
+  if (out.empty()) return;
+  if (isWorthFetchingAhead(sections_[index]) && copyFromWindow(index, offset, out)) return;
+  const LoadRequest request{sections_[index], out, offset};
+  loadInto({&request, 1}, {.threads = 1});
+}
+
+// False for a chunk that the window has already passed.
+bool ReadAhead::copyFromWindow(std::size_t index, std::uint64_t offset, MutableBytes out) {
+  const std::lock_guard lock(mutex_);
+  if (index < first_) return false;
+  const LoadRequest* held = index - first_ < window_.size() ? &window_[index - first_] : nullptr;
+  if (held != nullptr && offset < held->offset) return false;
+  if (held == nullptr || offset + out.size() > held->offset + held->out.size()) {
+    moveWindow(index, offset);
+    held = &window_.front();
+  }
+  copyBytes(held->out.subspan(offset - held->offset, out.size()), out.data());
+  return true;
+}
+
+void ReadAhead::moveWindow(std::size_t index, std::uint64_t offset) {
+  window_.clear();  // So that nothing is held if the load fails.
+  first_ = index;
+  MutableBytes room = room_.get(kReadAheadSize);
+  std::vector<LoadRequest> wanted;
+  for (const Section& section : sections_.subspan(index)) {
+    const std::uint64_t left = isWorthFetchingAhead(section) ? section.size() - offset : 0;
+    const std::size_t size = left <= room.size() ? left : room.size() - room.size() % kChunkSize;
+    wanted.push_back({section, takeFront(room, size), std::exchange(offset, 0)});
+    if (size < left) break;
+  }
+  loadInto(wanted, {.threads = Access::segment(sections_[index])->options->threads});
+  window_ = std::move(wanted);
+}
+
+}  // namespace poppack::detail
