@@ -1,4 +1,6 @@
 #include <array>
+#include <istream>
+#include <mutex>
 #include <unordered_map>
 
 #include "files.hpp"
@@ -98,6 +100,32 @@ void readStaged(const std::vector<Section>& sections, nb::handle staging, nb::ha
       callBack(deliver, nb::make_tuple(items));
     });
   });
+}
+
+// Unlike a Section, it keeps the chunk that it is in, and reads ahead from a server.
+class PayloadStream {
+ public:
+  explicit PayloadStream(const Section& section) : stream_(section.stream()) {}
+
+  // `out` must lie within the payload. Call without the GIL, which a read may need.
+  void readInto(MutableBytes out, std::uint64_t offset) {
+    const std::lock_guard lock(mutex_);
+    stream_->clear();
+    stream_->seekg(static_cast<std::streamoff>(offset));
+    stream_->read(reinterpret_cast<char*>(out.data()), static_cast<std::streamsize>(out.size()));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<std::istream> stream_;
+};
+
+void bindPayloadStream(nb::module_& module) {
+  guarded(nb::class_<PayloadStream>(module, "PayloadStream").def(nb::init<const Section&>()))
+      .def("read_into", [](PayloadStream& self, nb::handle out, std::uint64_t offset) {
+        Buffer memory = borrowWritableBytes(out);
+        withoutGil([&] { self.readInto(memory, offset); });
+      });
 }
 
 void bindSection(nb::module_& module) {
@@ -207,6 +235,7 @@ void bindModel(nb::module_& module) {
 
 void bindReading(nb::module_& module) {
   bindSection(module);
+  bindPayloadStream(module);
   bindReader(module);
   bindModel(module);
 }

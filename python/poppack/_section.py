@@ -160,6 +160,7 @@ def array_info(section: Section) -> TensorInfo:
 class _PayloadFile(io.RawIOBase):
     def __init__(self, section: Section) -> None:
         self._section = section
+        self._stream = _native.PayloadStream(section._native)
         self._position = 0
 
     def readable(self) -> bool:
@@ -178,7 +179,7 @@ class _PayloadFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         out = memoryview(buffer).cast("B")[: max(self._section.size - self._position, 0)]
         if out:
-            self._section.read_into(out, self._position)
+            self._stream.read_into(out, self._position)
         self._position += len(out)
         return len(out)
 

@@ -1,6 +1,7 @@
 """URLs in Python and in the tools. tests/remote has how requests are made."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,16 @@ def test_python_takes_a_url_for_a_path(web):
         poppack.Reader(Path(url + "?hush"))
     with fails("INVALID_ARGUMENT", r'a\?\.\.\.": this takes a file'):
         poppack.Writer(web["HTTP_URL"] + "/a?hush")
+
+
+def test_a_section_as_a_file_reads_ahead(web):
+    shutil.copy(Path(web["HTTP_ROOT"], "w é.pop"), Path(web["HTTP_ROOT"], "ahead.pop"))
+    with poppack.Reader(web["HTTP_URL"] + "/ahead.pop", threads=1).tensor("w").open() as file:
+        assert b"".join(iter(lambda: file.read(100_000), b"")) == WEIGHTS.tobytes()
+        file.seek(8)
+        assert file.read(8) == WEIGHTS[1].tobytes()
+    # The tensor has 24 chunks.
+    assert 3 <= Path(web["HTTP_LOG"]).read_text().count("/ahead.pop") <= 12
 
 
 def test_an_interrupt_ends_the_wait_for_a_server(web):
