@@ -9,16 +9,11 @@ namespace {
 
 constexpr std::size_t kReadAheadSize = 32 * kChunkSize;
 
-// A copy seldom needs an alias's bytes.
-bool isWorthFetchingAhead(const Section& section) {
-  return isRemote(section) && section.layout() != Layout::Alias;
-}
-
 }  // namespace
 
 void ReadAhead::readChunk(std::size_t index, std::uint64_t offset, MutableBytes out) {
   if (out.empty()) return;
-  if (isWorthFetchingAhead(sections_[index]) && copyFromWindow(index, offset, out)) return;
+  if (isRemote(sections_[index]) && copyFromWindow(index, offset, out)) return;
   const LoadRequest request{sections_[index], out, offset};
   loadInto({&request, 1}, {.threads = 1});
 }
@@ -26,11 +21,17 @@ void ReadAhead::readChunk(std::size_t index, std::uint64_t offset, MutableBytes 
 // False for a chunk that the window has already passed.
 bool ReadAhead::copyFromWindow(std::size_t index, std::uint64_t offset, MutableBytes out) {
   const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
   if (index < first_) return false;
   const LoadRequest* held = index - first_ < window_.size() ? &window_[index - first_] : nullptr;
   if (held != nullptr && offset < held->offset) return false;
   if (held == nullptr || offset + out.size() > held->offset + held->out.size()) {
-    moveWindow(index, offset);
+    try {
+      moveWindow(index, offset);
+    } catch (...) {
+      failure_ = std::current_exception();
+      throw;
+    }
     held = &window_.front();
   }
   copyBytes(held->out.subspan(offset - held->offset, out.size()), out.data());
@@ -38,12 +39,11 @@ bool ReadAhead::copyFromWindow(std::size_t index, std::uint64_t offset, MutableB
 }
 
 void ReadAhead::moveWindow(std::size_t index, std::uint64_t offset) {
-  window_.clear();  // So that nothing is held if the load fails.
   first_ = index;
   MutableBytes room = room_.get(kReadAheadSize);
   std::vector<LoadRequest> wanted;
   for (const Section& section : sections_.subspan(index)) {
-    const std::uint64_t left = isWorthFetchingAhead(section) ? section.size() - offset : 0;
+    const std::uint64_t left = isRemote(section) ? section.size() - offset : 0;
     const std::size_t size = left <= room.size() ? left : room.size() - room.size() % kChunkSize;
     wanted.push_back({section, takeFront(room, size), std::exchange(offset, 0)});
     if (size < left) break;

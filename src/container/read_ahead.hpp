@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -28,6 +29,7 @@ class ReadAhead {
   std::size_t first_ = 0;
   std::vector<LoadRequest> window_;  // One for each section from first_ on.
   Scratch room_;
+  std::exception_ptr failure_;  // Else each waiting thread would try again, in turn.
 };
 
 }  // namespace poppack::detail

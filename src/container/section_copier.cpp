@@ -1,6 +1,7 @@
 #include "container/section_copier.hpp"
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "base/access.hpp"
@@ -28,22 +29,54 @@ bool samePayload(const Section& earlier, const Section& section, const Fetch& fe
   return true;
 }
 
+using Tie = std::pair<const Segment*, std::uint32_t>;
+
+Tie tieOf(const Section& section) {
+  const Segment& from = *Access::segment(section);
+  const Entry& entry = from.index.entry(Access::number(section));
+  return {&from, entry.layout == Layout::Alias ? entry.original : Access::number(section)};
+}
+
+// Of sections that are tied together, the first to be copied stands for the rest.
+std::vector<Section> firstOfEachTie(const std::vector<Section>& sections) {
+  std::set<Tie> seen;
+  std::vector<Section> firsts;
+  for (const Section& section : sections) {
+    if (seen.insert(tieOf(section)).second) firsts.push_back(section);
+  }
+  return firsts;
+}
+
 // Copies sections into the writer's current segment.
 class Copier {
  public:
   Copier(WriterCore& out, const RewriteOptions& options) : out_(out), options_(options) {}
 
-  // `fetch` reads its payload.
+  void copyAll(const std::vector<Section>& sections) {
+    const std::vector<Section> firsts = firstOfEachTie(sections);
+    ReadAhead payloads(firsts);
+    for (const Section& section : sections) {
+      copy(section, [&, first = ties_.size()](std::uint64_t offset, MutableBytes to) {
+        payloads.readChunk(first, offset, to);
+      });
+    }
+  }
+
+ private:
+  struct Stored {
+    Section section;
+    SectionId id;
+    std::uint32_t alignment;
+  };
+
   void copy(const Section& section, const Fetch& fetch) {
-    const Segment& from = *Access::segment(section);
-    const Entry& entry = from.index.entry(Access::number(section));
+    const Entry& entry = Access::segment(section)->index.entry(Access::number(section));
     out_.inheritHashes([&section](const SectionInfo&) { return listedHashOf(section); });
     const SectionOptions storage{
         .alignment = std::max(options_.writer.alignment, 1U << entry.alignmentLog2),
         .size = section.size()};
 
-    // Of sections that are tied together, the first to be copied stands for the rest.
-    const Tie tie{&from, entry.layout == Layout::Alias ? entry.original : Access::number(section)};
+    const Tie tie = tieOf(section);
     if (const auto tied = ties_.find(tie); tied != ties_.end()) {
       out_.addReference(section, Layout::Alias, tied->second, storage);
       reportSkipped(section);
@@ -51,15 +84,6 @@ class Copier {
       ties_.emplace(tie, store(section, storage, fetch));
     }
   }
-
- private:
-  using Tie = std::pair<const Segment*, std::uint32_t>;
-
-  struct Stored {
-    Section section;
-    SectionId id;
-    std::uint32_t alignment;
-  };
 
   SectionId store(const Section& section, const SectionOptions& storage, const Fetch& fetch) {
     const auto twin = stored_.find(section.digest());
@@ -98,13 +122,7 @@ void writeCopies(std::vector<SegmentPlan> plans, const Output& out, const Rewrit
   WriterCore core(openSink(out, writing.sync), writing);
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);
-    Copier copier(core, options);
-    ReadAhead payloads(plan.sections);
-    for (std::size_t i = 0; i < plan.sections.size(); ++i) {
-      copier.copy(plan.sections[i], [&](std::uint64_t offset, MutableBytes to) {
-        payloads.readChunk(i, offset, to);
-      });
-    }
+    Copier(core, options).copyAll(plan.sections);
   }
   core.close();
 }

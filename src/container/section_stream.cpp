@@ -20,19 +20,8 @@ class SectionBuffer final : public std::streambuf {
 
  protected:
   int_type underflow() override {
-    const std::uint64_t at = position();
-    if (at >= section_.size()) return traits_type::eof();
-    // From afar, the longer that reading goes on in order, the more is fetched at once.
-    const std::size_t held =
-        detail::isRemote(section_) ? static_cast<std::size_t>(egptr() - eback()) : 0;
-    const std::size_t window = std::clamp(2 * held, kChunkSize, kLargestRemoteWindow);
-    dropChunk(at);
-    const std::uint64_t first = at - at % kChunkSize;
-    const MutableBytes bytes = scratch_.get(std::min(window, section_.size() - first));
-    section_.readInto(bytes, first);
-    start_ = first;
-    char* begin = reinterpret_cast<char*>(bytes.data());
-    setg(begin, begin + (at - start_), begin + bytes.size());
+    if (position() >= section_.size()) return traits_type::eof();
+    fillUpTo(position() + 1);
     return traits_type::to_int_type(*gptr());
   }
 
@@ -43,8 +32,12 @@ class SectionBuffer final : public std::streambuf {
     const std::uint64_t end = std::min(section_.size(), begin + static_cast<std::uint64_t>(count));
     const std::uint64_t wholeBegin = detail::alignUp(begin, kChunkSize);
     const std::uint64_t wholeEnd = end == section_.size() ? end : end - end % kChunkSize;
-    const bool isSmallForRemote = detail::isRemote(section_) && end - begin < kLargestRemoteWindow;
-    if (wholeBegin >= wholeEnd || isSmallForRemote) return std::streambuf::xsgetn(out, count);
+    if (detail::isRemote(section_) && end - begin < kLargestRemoteWindow) {
+      const std::streamsize held = std::streambuf::xsgetn(out, egptr() - gptr());
+      if (position() < end) fillUpTo(end);
+      return held + std::streambuf::xsgetn(out + held, count - held);
+    }
+    if (wholeBegin >= wholeEnd) return std::streambuf::xsgetn(out, count);
 
     std::streambuf::xsgetn(out, static_cast<std::streamsize>(wholeBegin - begin));
     section_.readInto({out + (wholeBegin - begin), wholeEnd - wholeBegin}, wholeBegin);
@@ -85,6 +78,22 @@ class SectionBuffer final : public std::streambuf {
 
  private:
   std::uint64_t position() const { return start_ + static_cast<std::uint64_t>(gptr() - eback()); }
+
+  // From afar, the longer that reading goes on in order, the more is fetched beyond `end`.
+  void fillUpTo(std::uint64_t end) {
+    const std::uint64_t at = position();
+    const std::uint64_t first = at - at % kChunkSize;
+    const std::size_t held =
+        detail::isRemote(section_) ? static_cast<std::size_t>(egptr() - eback()) : 0;
+    const std::size_t window = std::max(detail::alignUp(end, kChunkSize) - first,
+                                        std::min(2 * held, kLargestRemoteWindow));
+    dropChunk(at);
+    const MutableBytes bytes = scratch_.get(std::min(window, section_.size() - first));
+    section_.readInto(bytes, first);
+    start_ = first;
+    char* begin = reinterpret_cast<char*>(bytes.data());
+    setg(begin, begin + (at - start_), begin + bytes.size());
+  }
 
   void dropChunk(std::uint64_t position) {
     setg(nullptr, nullptr, nullptr);

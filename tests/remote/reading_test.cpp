@@ -92,6 +92,20 @@ TEST_F(RemoteReading, StreamsAndVerifiesInFewRequests) {
   EXPECT_THAT(served(), SizeIs(Le(4)));
 }
 
+TEST_F(RemoteReading, StreamsWhatIsAskedForAfterASeek) {
+  const std::string payload = noise(24 * kMiB);
+  publish(fileOf([&](Writer& out) { out.addOpaque({.name = "a"}, payload); }));
+  const auto stream = Reader(remote::open(url())).opaque("a").stream();
+  served();
+  std::string part(4 * kMiB, '.');
+  stream->seekg(3 * kMiB + 1).read(part.data(), 4 * kMiB);
+  EXPECT_TRUE(sameBytes(part, payload.substr(3 * kMiB + 1, 4 * kMiB)));
+  EXPECT_EQ(bytesOf(served()), 5 * kMiB);
+  stream->seekg(-5, std::ios::end).read(part.data(), 4 * kMiB);
+  EXPECT_EQ(part.substr(0, stream->gcount()), payload.substr(payload.size() - 5));
+  EXPECT_TRUE(stream->eof());
+}
+
 TEST_F(RemoteReading, RepacksAndMergesInFewRequests) {
   const std::string small = noise(8 * kMiB, 1);
   const std::string large = noise(40 * kMiB + 5, 2);
@@ -113,6 +127,27 @@ TEST_F(RemoteReading, RepacksAndMergesInFewRequests) {
     // One payload is fetched again, to be compared with its twin.
     EXPECT_LT(bytesOf(lines), file.size() + large.size() + 16 * kMiB);
   }
+}
+
+TEST_F(RemoteReading, RepacksAnAliasWithoutItsOriginalInFewRequests) {
+  const std::string payload = noise(24 * kMiB);
+  publish(fileOf([&](Writer& out) {
+    out.addAlias({.name = "tied"}, out.addOpaque({.name = "dropped"}, payload));
+  }));
+  repack(Reader(remote::open(url())), dir / "a.pop",
+         {.keep = [](const Section& one) { return one.name() == "tied"; }});
+  EXPECT_TRUE(sameBytes(Reader(dir / "a.pop").opaque("tied").load(), payload));
+  EXPECT_THAT(served(), SizeIs(Le(12)));
+}
+
+TEST_F(RemoteReading, RepackFailsOnceForAllItsThreads) {
+  const std::string payload = noise(8 * kMiB);
+  std::string file = fileOf([&](Writer& out) { out.addOpaque({.name = "a"}, payload); });
+  file[file.find(payload.substr(7 * kMiB, 32))] ^= 1;
+  publish(file);
+  EXPECT_ERROR(repack(Reader(remote::open(url())), dir / "a.pop", {.writer = {.threads = 8}}),
+               Corrupt, "fails its checksum");
+  EXPECT_LT(bytesOf(served()), 2 * payload.size());
 }
 
 TEST_F(RemoteReading, RepacksNothingThatIsDamagedAndFetchesNothingThatIsDropped) {
