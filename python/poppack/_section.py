@@ -163,6 +163,10 @@ class _PayloadFile(io.RawIOBase):
         self._stream = _native.PayloadStream(section._native)
         self._position = 0
 
+    def close(self) -> None:
+        vars(self).pop("_stream", None)  # Frees what was read ahead.
+        super().close()
+
     def readable(self) -> bool:
         return True
 

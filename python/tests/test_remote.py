@@ -83,6 +83,7 @@ def test_a_section_as_a_file_reads_ahead(web):
         assert b"".join(iter(lambda: file.read(100_000), b"")) == WEIGHTS.tobytes()
         file.seek(8)
         assert file.read(8) == WEIGHTS[1].tobytes()
+    assert not hasattr(file.raw, "_stream")
     # The tensor has 24 chunks.
     assert 3 <= Path(web["HTTP_LOG"]).read_text().count("/ahead.pop") <= 12
 
