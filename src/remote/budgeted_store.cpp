@@ -20,7 +20,9 @@ class BudgetedStore final : public cache::Store {
   std::optional<View> get(const Hash& id) override {
     const Clock::time_point start = Clock::now();
     std::optional<View> file = store_->get(id);
-    const std::lock_guard lock(mutex_);
+    // Never waits, as a fork may have left it locked. A reply that goes uncounted does no harm.
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return file;
     if (file) {
       budget_.addHit();
     } else if (!budget_.addMiss(start, Clock::now())) {
