@@ -45,12 +45,14 @@ std::string withoutSecrets(std::string_view text) {
   const std::string_view hostAndPort = authority.substr(authority.rfind('@') + 1);
   // A password may hold an unescaped "/" or "?", and then there is no telling where it ends.
   const bool hasPaths = detail::lowerCase(scheme).starts_with("http") || scheme == "s3://";
-  const std::size_t colon = hostAndPort.find(':', hostAndPort.rfind(']') + 1);
+  const bool isIpv6 = hostAndPort.starts_with('[');
+  const std::size_t colon = hostAndPort.find(':', isIpv6 ? hostAndPort.find(']') + 1 : 0);
   const bool isPlain =
       colon != 0 && hostAndPort.find_first_of(" ,=%") == text.npos &&
       hostAndPort.find_first_not_of("0123456789", std::min(colon, text.size()) + 1) == text.npos;
   const bool hasLaterAt = rest.find('@', authority.size()) != text.npos;
-  if (!isPlain || (hasLaterAt && (!hasPaths || hostAndPort != authority))) return scheme + "...";
+  const bool mayBeUser = !hasPaths || hostAndPort != authority || (colon != text.npos && !isIpv6);
+  if (!isPlain || (hasLaterAt && mayBeUser)) return scheme + "...";
 
   rest.remove_prefix(authority.size() - hostAndPort.size());
   const std::size_t query = rest.find_first_of(hasPaths ? "?#" : "?#, ");
