@@ -3,7 +3,9 @@ add_library(poppack_fuzz_support OBJECT reseal.cpp)
 poppack_configure(poppack_fuzz_support)
 target_include_directories(poppack_fuzz_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(poppack_fuzz_support PUBLIC poppack poppack::xxhash poppack_json poppack_cache
-                                                  poppack_convert)
+                                                  poppack_convert poppack_remote poppack_sign)
+target_compile_definitions(poppack_fuzz_support
+  PUBLIC "POPPACK_SIGNED_FOLDER=\"${PROJECT_SOURCE_DIR}/tests/frozen/signatures-1\"")
 if(NOT POPPACK_BUILD_FUZZERS)
   target_compile_options(poppack_fuzz_support PUBLIC -O0)
 endif()

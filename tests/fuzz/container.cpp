@@ -5,6 +5,7 @@
 
 #include "fuzz/harness.hpp"
 #include "fuzz/reseal.hpp"
+#include "poppack/sign.hpp"
 
 namespace poppack::fuzz {
 namespace {
@@ -12,9 +13,9 @@ namespace {
 using Contents = std::vector<std::pair<Attribute, std::string>>;
 const ReaderOptions kReading{.threads = 1, .limits = {.maxDecodedSize = 1 << 24}};
 
-Contents byIndex(const Input& input) {
+Contents byIndex(const Input& input, const ReaderOptions& options = kReading) {
   Contents contents;
-  for (const Section& section : Reader(input, kReading).sections()) {
+  for (const Section& section : Reader(input, options).sections()) {
     contents.emplace_back(section.canonical(), text(section.load()));
     require(!section.isContiguous() || text(section.view()) == contents.back().second,
             "a view equals a load");
@@ -47,8 +48,27 @@ void lookEverythingUp(const Input& input) {
   }
 }
 
+void requireNoForgery(const Input& input) {
+  static const ReaderOptions trusting{.threads = kReading.threads,
+                                      .limits = kReading.limits,
+                                      .trustedKeys = sign::TrustedKeys{kSignersKey}};
+  static const Contents genuine = byIndex(kSignedFile, trusting);
+  accepts([&] {
+    const Reader reader(input, trusting);
+    const std::vector<Section> sections = reader.sections();
+    require(sections.size() == genuine.size(), "no section is added or dropped");
+    for (std::size_t i = 0; i < sections.size(); ++i) {
+      require(sections[i].canonical() == genuine[i].first, "a descriptor is the signed one");
+      accepts([&] {
+        require(text(sections[i].load()) == genuine[i].second, "a payload is the signed one");
+      });
+    }
+  });
+}
+
 void examine(const std::string& file) {
   const auto input = Source::fromMemory(Bytes(file));
+  requireNoForgery(input);
   const bool sound = accepts([&] { verify(input, kReading); });
   const bool probed = static_cast<bool>(probe(input));
   Contents contents;

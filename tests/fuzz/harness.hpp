@@ -12,6 +12,9 @@
 
 namespace poppack::fuzz {
 
+constexpr const char* kSignedFile = POPPACK_SIGNED_FOLDER "/compressed.pop";
+constexpr const char* kSignersKey = POPPACK_SIGNED_FOLDER "/key.pub";
+
 inline void require(bool holds, const char* promise) {
   if (holds) return;
   std::fprintf(stderr, "broken promise: %s\n", promise);

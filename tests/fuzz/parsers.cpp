@@ -7,6 +7,7 @@
 #include "opencl/shared/uncacheable.hpp"
 #include "poppack/cache_upkeep.hpp"
 #include "poppack/json.hpp"
+#include "poppack/remote.hpp"
 
 namespace poppack::fuzz {
 namespace {
@@ -60,6 +61,34 @@ void lookUpIn(const std::string& file) {
   accepts([] { cache::forEachEntry(scratch() / "pack.pop", [](const cache::EntryInfo&) {}); });
 }
 
+// All that is said of a URL. Opening one sends nothing.
+std::string saidOf(const std::string& url) {
+  std::string said = remote::withoutSecrets(url);
+  const auto note = [&](const auto& open) {
+    accepts([&] {
+      try {
+        said += ' ' + open()->name();
+      } catch (const Error& error) {
+        said += ' ' + std::string(error.what());
+        throw;
+      }
+    });
+  };
+  note([&] { return remote::open(url); });
+  note([&] { return remote::openStore(url); });
+  return said;
+}
+
+void parseUrls(const std::string& input) {
+  saidOf(input);
+  if (input.find('H') != input.npos) return;  // It could spell the secret itself.
+  for (const std::string& url :
+       {"https://me:Hush" + input + "@host/a", "redis://:Hush" + input + "@host",
+        "https://me:" + input + "Hush@host/a", "https://host/a?" + input + "Hush"}) {
+    require(saidOf(url).find("Hush") == std::string::npos, "no secret is shown");
+  }
+}
+
 void parse(char parser, const std::string& input) {
   try {
     switch (parser) {
@@ -68,6 +97,7 @@ void parse(char parser, const std::string& input) {
       case 'c': lookUpIn(resealed(input)); break;
       case 'd': opencl::detail::scanDirectives(input); break;
       case 'o': opencl::detail::parseOptions(input); break;
+      case 'u': parseUrls(input); break;
       default: break;
     }
   } catch (const opencl::detail::Uncacheable&) {  // How the scanners refuse.

@@ -29,9 +29,11 @@ std::string planesFile() {
 }
 
 Seeds containerSeeds() {
+  std::ostringstream signedFile;
+  signedFile << std::ifstream(kSignedFile, std::ios::binary).rdbuf();
   Seeds seeds;
   for (std::string file : {test::specimenSegment('1', ""), test::specimenSegment('1', "x"),
-                           test::specimenFile('1'), planesFile()}) {
+                           test::specimenFile('1'), planesFile(), signedFile.str()}) {
     seeds.push_back(file);
     const std::string sound = file;
     file[32] ^= 1;
@@ -92,7 +94,10 @@ Seeds parserSeeds() {
           "c" + pack->bytes,
           "c" + text(packed.sections().at(0).load()),
           "d#include \"a.h\" // b\n#if __has_include(<c.h>)\n/* d */ __FILE__ \\\n'e'\n#endif\n",
-          "o-I dir -Iother -D A=\"b c\" -g -cl-std=CL2.0"};
+          "o-I dir -Iother -D A=\"b c\" -g -cl-std=CL2.0",
+          "uhttps://me:a%2Fb@[::1]:8443/a b/c.pop?x=1#y",
+          "uredis://:word@localhost:6379/3",
+          "us3://bucket/a key"};
 }
 
 void save(const fs::path& folder, const Seeds& seeds) {
