@@ -3,13 +3,9 @@
 #include "base/access.hpp"
 #include "container/loader.hpp"
 #include "container/segment.hpp"
+#include "io/byte_stream.hpp"
 
 namespace poppack::detail {
-namespace {
-
-constexpr std::size_t kReadAheadSize = 32 * kChunkSize;
-
-}  // namespace
 
 void ReadAhead::readChunk(std::size_t index, std::uint64_t offset, MutableBytes out) {
   if (out.empty()) return;
@@ -40,7 +36,7 @@ bool ReadAhead::copyFromWindow(std::size_t index, std::uint64_t offset, MutableB
 
 void ReadAhead::moveWindow(std::size_t index, std::uint64_t offset) {
   first_ = index;
-  MutableBytes room = room_.get(kReadAheadSize);
+  MutableBytes room = room_.get(kRemoteReadAhead);
   std::vector<LoadRequest> wanted;
   for (const Section& section : sections_.subspan(index)) {
     const std::uint64_t left = isRemote(section) ? section.size() - offset : 0;

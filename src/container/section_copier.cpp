@@ -56,6 +56,7 @@ class Copier {
     const std::vector<Section> firsts = firstOfEachTie(sections);
     ReadAhead payloads(firsts);
     for (const Section& section : sections) {
+      // Only the first of a tie is fetched, and its place in `firsts` is the number of ties so far.
       copy(section, [&, first = ties_.size()](std::uint64_t offset, MutableBytes to) {
         payloads.readChunk(first, offset, to);
       });

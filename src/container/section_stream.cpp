@@ -4,14 +4,14 @@
 
 #include "container/loader.hpp"
 #include "format/records.hpp"
+#include "io/byte_stream.hpp"
 #include "poppack/section.hpp"
 
 namespace poppack {
 namespace {
 
 using detail::kChunkSize;
-
-constexpr std::size_t kLargestRemoteWindow = 32 * kChunkSize;
+using detail::kRemoteReadAhead;
 
 // The get area is whole checked chunks, or empty. `start_` is where it begins in the payload.
 class SectionBuffer final : public std::streambuf {
@@ -32,7 +32,7 @@ class SectionBuffer final : public std::streambuf {
     const std::uint64_t end = std::min(section_.size(), begin + static_cast<std::uint64_t>(count));
     const std::uint64_t wholeBegin = detail::alignUp(begin, kChunkSize);
     const std::uint64_t wholeEnd = end == section_.size() ? end : end - end % kChunkSize;
-    if (detail::isRemote(section_) && end - begin < kLargestRemoteWindow) {
+    if (detail::isRemote(section_) && end - begin < kRemoteReadAhead) {
       const std::streamsize held = std::streambuf::xsgetn(out, egptr() - gptr());
       if (position() < end) fillUpTo(end);
       return held + std::streambuf::xsgetn(out + held, count - held);
@@ -85,8 +85,8 @@ class SectionBuffer final : public std::streambuf {
     const std::uint64_t first = at - at % kChunkSize;
     const std::size_t held =
         detail::isRemote(section_) ? static_cast<std::size_t>(egptr() - eback()) : 0;
-    const std::size_t window = std::max(detail::alignUp(end, kChunkSize) - first,
-                                        std::min(2 * held, kLargestRemoteWindow));
+    const std::size_t window =
+        std::max(detail::alignUp(end, kChunkSize) - first, std::min(2 * held, kRemoteReadAhead));
     dropChunk(at);
     const MutableBytes bytes = scratch_.get(std::min(window, section_.size() - first));
     section_.readInto(bytes, first);

@@ -7,11 +7,6 @@
 #include "io/input.hpp"
 
 namespace poppack::detail {
-namespace {
-
-constexpr std::size_t kRemoteReadAhead = 32 * kMiB;
-
-}  // namespace
 
 ByteStream::ByteStream(const Input& input) {
   if (!isSequential(input)) {

@@ -9,6 +9,9 @@
 
 namespace poppack::detail {
 
+/// The most that reading in order fetches at once from a remote source.
+inline constexpr std::size_t kRemoteReadAhead = 32 * kMiB;
+
 /// Any Input, read in order. Never waits for more bytes than were asked for.
 class ByteStream {
  public:
