@@ -1,18 +1,37 @@
-"""Compiled programs and their weights in one file, loaded fast and checked byte for byte.
+"""Stores compiled programs and their weights in one file, and checks every byte that it loads.
 
-`poppack.numpy` and `poppack.torch` have the functions of safetensors' modules of those names.
+To save and load a dictionary of tensors, use `poppack.numpy` or `poppack.torch`. They have the
+same functions as the safetensors modules of those names. To store programs too, use `Writer` and
+`Reader`. To avoid compiling the same thing twice, use `Cache`.
+
+The documentation of this package uses these terms:
+
+    section     One named thing in a file: an executable, a tensor, a feed, a program's metadata,
+                a signature, or opaque bytes that only your application understands.
+    payload     The bytes of a section.
+    feed        A sequence of items, which are arrays of one type and shape.
+    program     An executable and the sections that belong to it. A section that names no program
+                is shared by all programs.
+    variant     One of several sections that differ only in their `Target`, the device they are for.
+    alias       A section that has the payload of an earlier one. The two are said to be tied.
+    replica group
+                The copies of a running program that share one value of a tensor.
+    segment     What one `Writer` wrote. A file has several after an append.
+    attributes  Your own named values on a section or a segment: None, bool, int, float, str,
+                bytes, and lists and dicts of them.
 """
 
-from ._cache import Cache, Entry
+from . import _old_pickles
+from ._core.cache import Cache, Entry
+from ._core.model import Model
+from ._core.reader import Reader, check_file_for_valid_executable, verify
+from ._core.safe_open import safe_open
+from ._core.section import Section
+from ._core.signing import generate_key, sign_file
+from ._core.writer import SectionId, SectionWriter, Writer
 from ._errors import Error, ErrorCode, SafetensorError
-from ._model import Model
 from ._native import version as __version__
-from ._reader import Reader, check_file_for_valid_executable, verify
-from ._safe_open import safe_open
-from ._section import Section
-from ._signing import generate_key, sign_file
 from ._values import Anchor, Float32, Metadata, ProgramFlow, Target, TensorInfo, Unsigned
-from ._writer import SectionId, SectionWriter, Writer
 
 __all__ = [
     "Anchor",
@@ -40,3 +59,5 @@ __all__ = [
     "sign_file",
     "verify",
 ]
+
+_old_pickles.register_old_module_names()

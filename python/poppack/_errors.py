@@ -1,4 +1,7 @@
-"""The library's errors as Python exceptions."""
+"""The exceptions that Poppack raises.
+
+Do not move or rename this module or `make_error`: pickles and the extension refer to them by name.
+"""
 
 import enum
 import functools
@@ -26,7 +29,11 @@ class ErrorCode(enum.IntEnum):
 
 
 class Error(Exception):
-    """What Poppack raises. After a failed system call it is also the fitting OSError."""
+    """The exception that Poppack raises. `code` says what kind of failure it is.
+
+    If a system call failed, it is also the matching OSError, such as FileNotFoundError. If memory
+    ran out, it is also a MemoryError.
+    """
 
     __module__ = "poppack"
     code: ErrorCode
@@ -35,22 +42,28 @@ class Error(Exception):
         return make_error, (self.code, str(self), getattr(self, "errno", 0))
 
 
-# For code that was written for safetensors.
+# Lets code that was written for safetensors keep its `except` clauses.
 SafetensorError = Error
 
 
 @functools.cache
-def _error_and(builtin: Any) -> type[Error]:
+def _error_class_with_base(builtin: Any) -> type[Error]:
+    """Returns a subclass of both Error and the built-in exception class `builtin`."""
     return type("Error", (Error, builtin), {"__module__": "poppack"})
 
 
 def make_error(code: int, message: str, errno: int = 0) -> Error:
+    """Returns the exception for `code`. `errno` is that of the failed system call, if any."""
     if code == ErrorCode.OUT_OF_MEMORY:
-        error = _error_and(MemoryError)(message)
+        error = _error_class_with_base(MemoryError)(message)
     else:
         builtin: Any = type(OSError(errno, ""))
-        error = _error_and(builtin)(message) if errno else Error(message)
+        error = _error_class_with_base(builtin)(message) if errno else Error(message)
     if isinstance(error, OSError):
         error.errno = errno
     error.code = ErrorCode(code)
     return error
+
+
+def unsupported_tensor(name: str, why: str) -> Error:
+    return make_error(ErrorCode.UNSUPPORTED, f"tensor {name!r}: {why}")

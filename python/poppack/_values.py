@@ -1,26 +1,41 @@
-"""What is said about sections. `native/values.cpp` reads and makes these by their field names."""
+"""The plain values that describe sections.
+
+Pickles and the extension refer to this module, its classes and their fields by name, so do not
+move or rename them.
+"""
 
 import operator
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    import typing_extensions
+
+    # NumPy's type stubs declare its arrays to be buffers only from Python 3.12 on.
+    Buffer: TypeAlias = typing_extensions.Buffer | np.ndarray[Any, Any]
 
 Kind: TypeAlias = Literal["executable", "metadata", "opaque", "tensor", "feed", "signature"]
-# None, bool, int, float, str, bytes, and lists and maps of them.
+# The values are None, bool, int, float, str, bytes, and lists and maps of them.
 Attributes: TypeAlias = Mapping[str, Any]
 
 
 class Unsigned(int):
-    """An attribute that is stored as unsigned. A plain int is signed if it fits."""
+    """Marks an attribute to be stored as unsigned. A plain int is stored as signed if it fits."""
 
 
 class Float32(float):
-    """An attribute that is stored in 32 bits. A plain float has 64."""
+    """Marks an attribute to be stored in 32 bits. A plain float is stored in 64."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """What a section needs of a device, or what a device is and has."""
+    """Describes the device that a section needs, or the device that you have.
+
+    A section fits a device if the device has each of the section's `properties`, with the same
+    value, and all of the section's `features`.
+    """
 
     properties: Mapping[str, str] = field(default_factory=dict)
     features: Set[str] = frozenset()
@@ -33,16 +48,16 @@ class Target:
         return hash((frozenset(self.properties.items()), frozenset(self.features)))
 
 
-# A mapping stands for a Target with those properties.
+# A plain mapping means a Target with those properties and no features.
 TargetLike: TypeAlias = Target | Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """The type and shape of a row-major array.
+    """The element type and the shape of a row-major array.
 
-    `dtype` is a name such as "f32" or "bf16". One that is not standard needs `block`: how many
-    elements take how many bytes.
+    `dtype` is a name such as "f32" or "bf16". A type that the format does not define also needs
+    `block`, a pair (elements, bytes): that many elements take that many bytes.
     """
 
     dtype: str
@@ -57,7 +72,12 @@ class TensorInfo:
 
 @dataclass
 class Anchor:
-    """One input or output of a program. `info` is for one replica."""
+    """One input or output of a program.
+
+    A program may run as several copies, called replicas. `info` is the type and shape for one
+    replica, and `per_replica` says whether replicas may have different values. `handle` is the
+    device runtime's name for the anchor. `programs` lists the entry points that use it.
+    """
 
     name: str
     info: TensorInfo
@@ -70,7 +90,11 @@ class Anchor:
 
 @dataclass(kw_only=True)
 class ProgramFlow:
-    """Which entry points to run: to load weights, for each run, and to fetch weights back."""
+    """Which of an executable's numbered entry points to run, and in what order.
+
+    Those in `load` put the weights on the device, those in `main` make one run, and those in `save`
+    fetch the weights back. `names` gives names to the numbers.
+    """
 
     load: list[int] = field(default_factory=list)
     main: list[int] = field(default_factory=list)

@@ -1,18 +1,18 @@
-"""Dictionaries of NumPy arrays, with the functions of `safetensors.numpy`."""
+"""Saves and loads dictionaries of NumPy arrays, with the functions of `safetensors.numpy`."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from . import _numpy_arrays
-from ._files import Input, Output
-from ._safe_open import safe_open
-from ._signing import Keys
-from ._tensor_files import save_tensors, tensors_as_bytes
+from ._core.files import Input, Output
+from ._core.safe_open import safe_open
+from ._core.signing import Keys
+from ._core.tensor_files import save_tensors, tensors_as_bytes
+from ._tensors import numpy_arrays
 
 if TYPE_CHECKING:
-    from ._files import Buffer
+    from ._values import Buffer
 
 __all__ = ["load", "load_file", "safe_open", "save", "save_file"]
 
@@ -23,9 +23,18 @@ def save_file(
     metadata: Mapping[str, str] | None = None,
     *,
     compress: bool = False,
+    atomic: bool = True,
 ) -> None:
-    """The file appears whole or not at all. Arrays of the very same memory are stored once."""
-    save_tensors(_numpy_arrays, tensor_dict, filename, metadata, compress)
+    """Saves the arrays to a path or a binary file object. `compress` stores them with zstd.
+
+    Arrays that are the very same memory are stored once, and share memory again when loaded.
+
+    A path gets the whole new file or keeps what it had, because a temporary file is renamed over
+    it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
+    write straight to the path. A failed save then loses the old file, and the save is refused while
+    this process has the file open for reading or mapped.
+    """
+    save_tensors(numpy_arrays, tensor_dict, filename, metadata, compress=compress, atomic=atomic)
 
 
 def save(
@@ -34,19 +43,22 @@ def save(
     *,
     compress: bool = False,
 ) -> bytes:
-    return tensors_as_bytes(_numpy_arrays, tensor_dict, metadata, compress)
+    """Returns the bytes of the file that `save_file` would write."""
+    return tensors_as_bytes(numpy_arrays, tensor_dict, metadata, compress=compress)
 
 
 def load_file(
     filename: Input, *, backend: str = "pread", trusted_keys: Keys | None = None
 ) -> dict[str, NDArray[Any]]:
-    """Checks every byte. The arrays are writable.
+    """Loads all tensors of a file as writable arrays, and checks every byte of them.
 
-    "mmap" maps large ones copy-on-write, and "direct" skips the page cache.
+    `filename` is a path, a URL or a binary file object. See `safe_open` for `backend` and
+    `trusted_keys`.
     """
     with safe_open(filename, "numpy", backend=backend, trusted_keys=trusted_keys) as file:
         return file.get_tensors()
 
 
 def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, NDArray[Any]]:
+    """Like `load_file`, for the bytes of a file."""
     return load_file(data, trusted_keys=trusted_keys)

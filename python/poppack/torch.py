@@ -1,19 +1,19 @@
-"""Dictionaries of PyTorch tensors, with the functions of `safetensors.torch`."""
+"""Saves and loads dictionaries of PyTorch tensors, with the functions of `safetensors.torch`."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import torch
 
-from . import _torch_tensors
-from ._files import Input, Output
-from ._safe_open import safe_open
-from ._signing import Keys
-from ._tensor_files import save_tensors, tensors_as_bytes
-from ._torch_sharing import covered_names
+from ._core.files import Input, Output
+from ._core.safe_open import safe_open
+from ._core.signing import Keys
+from ._core.tensor_files import save_tensors, tensors_as_bytes
+from ._tensors import torch_tensors
+from ._tensors.torch_sharing import covered_names
 
 if TYPE_CHECKING:
-    from ._files import Buffer
+    from ._values import Buffer
 
 __all__ = ["load", "load_file", "load_model", "safe_open", "save", "save_file", "save_model"]
 
@@ -24,9 +24,18 @@ def save_file(
     metadata: Mapping[str, str] | None = None,
     *,
     compress: bool = False,
+    atomic: bool = True,
 ) -> None:
-    """The file appears whole or not at all. Tensors of the very same memory are stored once."""
-    save_tensors(_torch_tensors, tensors, filename, metadata, compress)
+    """Saves the tensors to a path or a binary file object. `compress` stores them with zstd.
+
+    Tensors that are the very same memory are stored once, and share memory again when loaded.
+
+    A path gets the whole new file or keeps what it had, because a temporary file is renamed over
+    it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
+    write straight to the path. A failed save then loses the old file, and the save is refused while
+    this process has the file open for reading or mapped.
+    """
+    save_tensors(torch_tensors, tensors, filename, metadata, compress=compress, atomic=atomic)
 
 
 def save(
@@ -35,7 +44,8 @@ def save(
     *,
     compress: bool = False,
 ) -> bytes:
-    return tensors_as_bytes(_torch_tensors, tensors, metadata, compress)
+    """Returns the bytes of the file that `save_file` would write."""
+    return tensors_as_bytes(torch_tensors, tensors, metadata, compress=compress)
 
 
 def load_file(
@@ -45,15 +55,18 @@ def load_file(
     backend: str = "pread",
     trusted_keys: Keys | None = None,
 ) -> dict[str, torch.Tensor]:
-    """Checks every byte. "mmap" maps large tensors copy-on-write; "direct" skips the page cache.
+    """Loads all tensors of a file onto `device`, and checks every byte of them.
 
-    A CUDA device is filled through pinned memory, and the host never holds the whole model.
+    `filename` is a path, a URL or a binary file object. See `safe_open` for `backend` and
+    `trusted_keys`. A CUDA device is filled through a small buffer of pinned memory, so the host
+    never holds the whole model.
     """
     with safe_open(filename, "pt", device, backend=backend, trusted_keys=trusted_keys) as file:
         return file.get_tensors()
 
 
 def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, torch.Tensor]:
+    """Like `load_file`, for the bytes of a file."""
     return load_file(data, trusted_keys=trusted_keys)
 
 
@@ -64,9 +77,14 @@ def save_model(
     force_contiguous: bool = True,
     *,
     compress: bool = False,
+    atomic: bool = True,
 ) -> None:
-    """Saves its state. Any layout can be saved, so `force_contiguous` changes nothing."""
-    save_file(model.state_dict(), filename, metadata, compress=compress)
+    """Saves the model's `state_dict()` with `save_file`.
+
+    `force_contiguous` is accepted because safetensors has it. It changes nothing, since tensors of
+    any strides can be saved.
+    """
+    save_file(model.state_dict(), filename, metadata, compress=compress, atomic=atomic)
 
 
 def load_model(
@@ -78,9 +96,11 @@ def load_model(
     backend: str = "pread",
     trusted_keys: Keys | None = None,
 ) -> tuple[list[str], list[str]]:
-    """Gives the names that the file lacks and those that the model lacks.
+    """Loads a file's tensors into the model, and returns the lists (missing, unexpected).
 
-    With `strict`, either is a RuntimeError. A weight serves for all that share its memory.
+    Missing names are in the model but not in the file, and unexpected names are in the file but not
+    in the model. A name is not missing if a weight that was loaded covers its memory, as with tied
+    weights. With `strict`, a name in either list raises RuntimeError.
     """
     loaded = load_file(filename, device, backend=backend, trusted_keys=trusted_keys)
     result = model.load_state_dict(loaded, strict=False)

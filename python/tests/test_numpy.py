@@ -153,7 +153,7 @@ INDEXES = [
 
 @pytest.mark.parametrize("batch_size", [1, 100, 500, MIB])
 def test_slices_are_numpys(batch_size, monkeypatch):
-    monkeypatch.setattr("poppack._slices._BATCH_SIZE", batch_size)
+    monkeypatch.setattr("poppack._tensors.slices._BATCH_SIZE", batch_size)
     whole = np.arange(7 * 5 * 6).reshape(7, 5, 6)
     arrays = {"a": whole.astype(np.int16), "packed": (whole % 8).astype(ml_dtypes.int4)}
     with safe_open(save(arrays | {"scalar": np.array(4)}), "numpy") as file:

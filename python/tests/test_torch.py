@@ -135,8 +135,8 @@ def staged_device(request, monkeypatch):
     """The CPU takes the path of a GPU, but for pinning and waiting."""
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
-    monkeypatch.setattr("poppack._safe_open._STAGED_DEVICES", {request.param})
-    monkeypatch.setattr("poppack._torch_staging._STAGING_SIZE", 4 << 20)
+    monkeypatch.setattr("poppack._core.safe_open._STAGED_DEVICES", {request.param})
+    monkeypatch.setattr("poppack._tensors.staging._STAGING_SIZE", 4 << 20)
     return request.param
 
 

@@ -1,20 +1,21 @@
-"""Opening files, and finding their sections."""
+"""Opens files and finds their sections."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from . import _native
-from ._errors import ErrorCode, make_error
-from ._files import FileSource, Input, default_threads, native_input
-from ._section import Section
-from ._signing import Keys, native_keys
-from ._values import Kind, TargetLike
+from .. import _native
+from .._errors import ErrorCode, make_error
+from .._values import Kind, TargetLike
+from .files import FileSource, Input, default_threads, native_input
+from .section import Section
+from .signing import Keys, native_keys
 
 
 def check_file_for_valid_executable(file: Input) -> int | None:
-    """The program's hash, if `file` is whole and has an executable and one hash; otherwise None.
+    """Returns the hash of the program in `file`, so you can tell whether to compile it again.
 
-    It reads only the header and the footers, and so does not see damage in a payload.
+    Returns None unless the file is complete, has an executable, and has exactly one program hash.
+    Only the header and the footers are read, so damage in a payload is not noticed.
     """
     source = native_input(file)
     found = _native.check_file(source)
@@ -24,7 +25,10 @@ def check_file_for_valid_executable(file: Input) -> int | None:
 
 
 def verify(file: Input, *, trusted_keys: Keys | None = None) -> None:
-    """Checks every byte, and raises Error at the first fault."""
+    """Checks every byte of `file`, and raises Error at the first damage.
+
+    With `trusted_keys`, one of those public keys must also have signed the file.
+    """
     source = native_input(file)
     _native.verify(
         source, {"threads": default_threads(source), "trusted_keys": native_keys(trusted_keys)}
@@ -34,13 +38,15 @@ def verify(file: Input, *, trusted_keys: Keys | None = None) -> None:
 
 
 class Reader:
-    """One or more files as a single set of sections. Threads may share it.
+    """Opens a file, or a list of files, as one set of sections. Threads may share a Reader.
 
-    A file is a path, a URL, the bytes of a file, or a binary file object from its present position.
-    What a Reader returns outlives it. With `trusted_keys`, one of them must have signed each file.
+    A file is a path, a URL, the bytes of a file, or a binary file object, which is read from its
+    current position. What a Reader returns stays valid after the Reader is closed. With
+    `trusted_keys`, one of those public keys must have signed each file.
 
-    In a look-up, `program` means its sections or else those that serve every program, and `device`
-    the variant that fits it best. Left out, each matches anything, provided that leaves no choice.
+    The methods that look up a section take two filters. `program` chooses that program's section,
+    or else one that all programs share. `device` chooses the variant that fits the device best. A
+    filter that is left out matches anything, but Error is raised if several sections then match.
     """
 
     def __init__(
@@ -69,7 +75,7 @@ class Reader:
         self._handle: _native.Reader | None = _native.open_reader(sources, options)
 
     @classmethod
-    def _around(cls, native: _native.Reader) -> Self:
+    def _from_native(cls, native: _native.Reader) -> Self:
         reader = cls.__new__(cls)
         reader._handle = native
         return reader
@@ -87,36 +93,44 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        """A path's file is closed once its Sections are gone too. A file object stays open."""
+        """Ends the use of this Reader.
+
+        A file that was given by path is closed once its Sections are gone too. A file object is
+        never closed.
+        """
         self._handle = None
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """Those of all the segments together."""
+        """The attributes of all segments, merged into one dict."""
         return self._native.attributes()
 
     def read_executable_hash(self, program: str = "") -> int:
-        """The hash of `program`, or by default the only hash there is."""
+        """Returns the hash of `program`. The name may be left out if there is only one hash."""
         return self._native.hash(program)
 
     def sections(self, kind: Kind | None = None) -> list[Section]:
-        """All of them in file order, shadowed and conflicting ones too."""
+        """Returns every section, or every one of `kind`, in file order.
+
+        That includes sections that conflict, and shared ones that a program's own section hides.
+        """
         return [Section(one) for one in self._native.sections(kind)]
 
     def select(
         self, kind: Kind, *, program: str | None = None, device: TargetLike | None = None
     ) -> list[Section]:
-        """What `find` gives for each name of `kind`, in file order."""
+        """Returns the section that `find` gives for each name of `kind`, in file order."""
         return [Section(one) for one in self._native.select(kind, program, device)]
 
     def find(
         self, kind: Kind, name: str, *, program: str | None = None, device: TargetLike | None = None
     ) -> Section | None:
+        """Returns the section of this kind and name, or None if there is none."""
         found = self._native.find(kind, name, program, device)
         return Section(found) if found else None
 
     def executable(self, name: str = "", *, device: TargetLike | None = None) -> Section:
-        """With no name, that of the only program that has one."""
+        """Returns the executable of program `name`, by default the only program that has one."""
         return Section(self._native.executable(name, device))
 
     def opaque(
@@ -135,6 +149,9 @@ class Reader:
         return Section(self._native.get("feed", name, program, device))
 
     def load(self, sections: Iterable[Section]) -> list[memoryview]:
-        """Many payloads in one parallel pass. Each is freed on its own; tied ones share memory."""
+        """Reads the payloads of many sections in one parallel pass.
+
+        Each result is freed independently of the others, except that tied sections share memory.
+        """
         loaded = self._native.load([section._native for section in sections], False)
         return [memoryview(memory) for memory in loaded]

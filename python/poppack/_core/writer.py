@@ -1,4 +1,4 @@
-"""Writing files."""
+"""Writes files."""
 
 import dataclasses
 import io
@@ -6,9 +6,11 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any, NewType, Self, TypeAlias, TypedDict, Unpack, cast
 
-from . import _native
-from ._errors import ErrorCode, make_error
-from ._files import (
+from .. import _native
+from .._errors import ErrorCode, make_error
+from .._tensors.frameworks import framework_of
+from .._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
+from .files import (
     Output,
     Path,
     Readable,
@@ -17,30 +19,29 @@ from ._files import (
     native_output,
     require_binary,
 )
-from ._frameworks import framework_of
-from ._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
 
 if TYPE_CHECKING:
-    from ._files import Buffer
+    from .._values import Buffer
 
 SectionId = NewType("SectionId", int)
-# A str is none of these: it could mean a path or text.
+# A str is not accepted, because it could mean either a path or text.
 Payload: TypeAlias = "Buffer | os.PathLike[str] | Readable"
 
 
 class Options(TypedDict, total=False):
-    """Of a Writer."""
+    """The keyword arguments of `Writer` and `Writer.append`. See `Writer` for their meaning."""
 
     compress: bool
     level: int
     alignment: int
     threads: int
     sync: bool
+    atomic: bool
     attributes: Attributes | None
 
 
 class Fields(TypedDict, total=False):
-    """What may be said of a section, and how to store it."""
+    """The keyword arguments of the methods that add a section. See `Writer` for their meaning."""
 
     program: str
     format: str
@@ -53,16 +54,19 @@ class Fields(TypedDict, total=False):
     size: int | None
 
 
-def _checked(given: Options | Fields, allowed: Any, **more: object) -> dict[str, Any]:
+def _checked_keywords(given: Options | Fields, allowed: Any, **more: object) -> dict[str, Any]:
+    """Returns `given` and `more` as one dict, if the TypedDict `allowed` has each given name."""
     for name in given.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
     return {**given, **more}
 
 
 class SectionWriter:
-    """Takes one section's payload as a binary file does, until it is closed or another begins.
+    """A binary file object that receives one section's payload. `Writer.begin_...` returns it.
 
-    An exception inside its `with` gives up the Writer, so half a payload is never committed.
+    The section ends when this object is closed, or when the Writer starts another section. An
+    exception inside its `with` block abandons the whole Writer, so that half a payload is never
+    committed.
     """
 
     def __init__(self, writer: _native.Writer, token: int) -> None:
@@ -89,7 +93,7 @@ class SectionWriter:
         self._position += count
         return count
 
-    # What io.TextIOWrapper, numpy.savez and the like expect of a file.
+    # io.TextIOWrapper, numpy.savez and the like expect a file to have the following methods.
     def readable(self) -> bool:
         return False
 
@@ -106,42 +110,75 @@ class SectionWriter:
         return self._position
 
     def flush(self) -> None:
-        """Does nothing: only the Writer's `close` makes anything visible."""
+        """Does nothing, because nothing is committed until the Writer is closed."""
 
     def close(self) -> SectionId:
+        """Ends the section, and returns its id for `Writer.add_alias`."""
         if self._id is None:
             self._id = SectionId(self._writer.end(self._token))
         return self._id
 
 
 class Writer:
-    """Writes a path or a binary file object in one forward pass.
+    """Writes sections to a path or a binary file object, in one pass and without seeking.
 
-    Only `close`, or the end of a `with` that raised nothing, commits. Without that a path keeps
-    what it had, and a file object gets no footer.
+    The file is committed only by `close`, or by leaving a `with` block without an exception.
+    Otherwise a path keeps what it had, unless `atomic` is False, and a file object is left without
+    the footer that makes it a valid file.
 
-    A payload is bytes or any contiguous buffer, a `pathlib.Path`, or a binary file object.
+    Options:
+
+        compress    Store payloads with zstd. Default False.
+        level       The zstd level, from 1 to 22. Default 3.
+        alignment   Start contiguous payloads at a multiple of this many bytes. Default 64.
+        threads     The most threads to use. The default, 0, lets the library choose.
+        sync        For a path, `close` returns only when the file is on the disk. Default False.
+        atomic      Write a temporary file, and rename it over the path. Default True.
+        attributes  Your own values, for the segment as a whole.
+
+    Pass `atomic=False` where a rename cannot work, as on an S3 mount or a bind-mounted file. The
+    file is then written straight to the path, so a failed save loses the old file. While this
+    process has that file open for reading or mapped, it is refused with INVALID_STATE. The option
+    has no effect on appends and file objects.
+
+    The `add_...` methods take a whole payload: bytes or any contiguous buffer, a `pathlib.Path`, or
+    a binary file object. The `begin_...` methods return a file object to write the payload to. Both
+    take these keywords:
+
+        program         The program that the section belongs to. By default, all programs share it.
+        format          What the payload is, such as "elf" or "json".
+        target          The device that the section is for.
+        hash            The program's hash, as an int or in hexadecimal.
+        replica_groups  How many arrays a tensor's payload holds: one for each group of replicas.
+        attributes      Your own values, for this section.
+        compress        Overrides the Writer's option for this section.
+        alignment       Overrides the Writer's option for this section.
+        size            The payload's exact size. It lets a streamed payload be mapped later.
     """
 
     def __init__(self, file: Output, **options: Unpack[Options]) -> None:
-        self._adopt(_native.open_writer(native_output(file), False, _checked(options, Options)))
+        self._initialize(
+            _native.open_writer(native_output(file), False, _checked_keywords(options, Options))
+        )
 
-    def _adopt(self, native: _native.Writer) -> None:
+    def _initialize(self, native: _native.Writer) -> None:
         self._native = native
-        # Copying a file object takes many calls, and another thread's section would cut it short.
+        # Copying a file object takes many calls. Another thread must not start a section meanwhile.
         self._lock = threading.RLock()
-        # What each array needs beside its info, which its aliases need too.
+        # The attributes that each array needs to be loaded again. Its aliases inherit them.
         self._array_attributes: dict[SectionId, Attributes] = {}
 
     @classmethod
     def append(cls, path: Path, **options: Unpack[Options]) -> Self:
-        """Adds a segment to an existing file, which other appends wait for meanwhile."""
-        return cls._around(_native.open_writer(os.fsdecode(path), True, _checked(options, Options)))
+        """Adds a segment to an existing file. Other appends wait until this Writer is closed."""
+        return cls._from_native(
+            _native.open_writer(os.fsdecode(path), True, _checked_keywords(options, Options))
+        )
 
     @classmethod
-    def _around(cls, native: _native.Writer) -> Self:
+    def _from_native(cls, native: _native.Writer) -> Self:
         writer = cls.__new__(cls)
-        writer._adopt(native)
+        writer._initialize(native)
         return writer
 
     def __enter__(self) -> Self:
@@ -154,23 +191,26 @@ class Writer:
             self._native.give_up()
 
     def close(self) -> None:
+        """Ends any open section, and commits the file. A file object stays open."""
         with self._lock:
             self._native.close()
 
     def add_executable(self, name: str, data: Payload, **fields: Unpack[Fields]) -> SectionId:
-        """`name` is also that of its program."""
-        return self._add("executable", _checked(fields, Fields, name=name), data)
+        """Adds compiled code. `name` is also the name of its program."""
+        return self._add("executable", _checked_keywords(fields, Fields, name=name), data)
 
     def add_opaque(self, name: str, data: Payload, **fields: Unpack[Fields]) -> SectionId:
-        return self._add("opaque", _checked(fields, Fields, name=name), data)
+        """Adds bytes that Poppack does not interpret."""
+        return self._add("opaque", _checked_keywords(fields, Fields, name=name), data)
 
     def add_tensor(
         self, name: str, data: Any, info: TensorInfo | None = None, **fields: Unpack[Fields]
     ) -> SectionId:
-        """Takes a NumPy array or a PyTorch tensor, or a payload and its `info`.
+        """Adds a NumPy array, a PyTorch tensor, or a payload whose type and shape are `info`.
 
-        With several `replica_groups`, they are the array's first axis. An array with an `info`
-        gives only its bytes, row-major and little-endian: no value is converted.
+        If there are several `replica_groups`, they are the array's first axis. If you pass both an
+        array and `info`, the array supplies only its bytes, row-major and little-endian. Its values
+        are not converted to the type in `info`.
         """
         has_items = fields.get("replica_groups", 1) != 1
         return self._add_array("tensor", name, data, info, fields, has_items)
@@ -178,13 +218,15 @@ class Writer:
     def add_feed(
         self, name: str, data: Any, info: TensorInfo | None = None, **fields: Unpack[Fields]
     ) -> SectionId:
-        """Takes an array whose first axis is the items, or a payload and the `info` of one item."""
+        """Adds an array whose first axis is the items, or a payload with one item's `info`."""
         return self._add_array("feed", name, data, info, fields, True)
 
     def add_metadata(self, metadata: Metadata, **fields: Unpack[Fields]) -> SectionId:
-        """`program` is required."""
+        """Adds the metadata of a program. The keyword `program` is required."""
         with self._lock:
-            return SectionId(self._native.add_metadata(_checked(fields, Fields, name=""), metadata))
+            return SectionId(
+                self._native.add_metadata(_checked_keywords(fields, Fields, name=""), metadata)
+            )
 
     def add_alias(
         self,
@@ -193,26 +235,29 @@ class Writer:
         info: TensorInfo | None = None,
         **fields: Unpack[Fields],
     ) -> SectionId:
-        """Ties a section to `original`. A tensor may take another `info` of the same size."""
+        """Adds a section that is tied to `original`: both have one payload, stored once.
+
+        An alias of a tensor may have another `info`, if that describes the same number of bytes.
+        """
         inherited = self._array_attributes.get(original, {}) if info is None else {}
         attributes = {**inherited, **(fields.get("attributes") or {})}
-        all_fields = _checked(fields, Fields, name=name, info=info, attributes=attributes)
+        all_fields = _checked_keywords(fields, Fields, name=name, info=info, attributes=attributes)
         with self._lock:
             added = SectionId(self._native.add_alias(all_fields, original))
         self._array_attributes[added] = inherited
         return added
 
     def begin_executable(self, name: str, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("executable", _checked(fields, Fields, name=name))
+        return self._begin("executable", _checked_keywords(fields, Fields, name=name))
 
     def begin_opaque(self, name: str, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("opaque", _checked(fields, Fields, name=name))
+        return self._begin("opaque", _checked_keywords(fields, Fields, name=name))
 
     def begin_tensor(self, name: str, info: TensorInfo, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("tensor", _checked(fields, Fields, name=name, info=info))
+        return self._begin("tensor", _checked_keywords(fields, Fields, name=name, info=info))
 
     def begin_feed(self, name: str, info: TensorInfo, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("feed", _checked(fields, Fields, name=name, info=info))
+        return self._begin("feed", _checked_keywords(fields, Fields, name=name, info=info))
 
     def _begin(self, kind: Kind, fields: dict[str, Any]) -> SectionWriter:
         with self._lock:
@@ -233,12 +278,14 @@ class Writer:
             if info is not None:
                 shape = framework_of(array).info_of(name, array).shape
                 has_items = has_items and bool(shape) and shape[1:] == info.shape
-            own_info, data = _split_array(name, array, has_items)
+            own_info, data = _info_and_bytes(name, array, has_items)
             if info is None:
                 info, needed = own_info, framework_of(array).attributes_of(array)
         attributes = {**needed, **(fields.get("attributes") or {})}
         added = self._add(
-            kind, _checked(fields, Fields, name=name, info=info, attributes=attributes), data
+            kind,
+            _checked_keywords(fields, Fields, name=name, info=info, attributes=attributes),
+            data,
         )
         self._array_attributes[added] = needed
         return added
@@ -256,8 +303,8 @@ class Writer:
         return section.close()
 
 
-def _split_array(name: str, array: Any, has_items: bool) -> tuple[TensorInfo, Any]:
-    """Gives its info and its bytes."""
+def _info_and_bytes(name: str, array: Any, has_items: bool) -> tuple[TensorInfo, Any]:
+    """Returns the array's info and its bytes. With `has_items`, the info is that of one item."""
     framework = framework_of(array)
     info = framework.info_of(name, array)
     if not has_items:
@@ -267,5 +314,5 @@ def _split_array(name: str, array: Any, has_items: bool) -> tuple[TensorInfo, An
     item = dataclasses.replace(info, shape=info.shape[1:])
     if _native.byte_size(item) * info.shape[0] == _native.byte_size(info):
         return item, framework.bytes_of(array)
-    # Each item starts on a byte.
+    # The items end within a byte, and each must start on a new one, so pack them separately.
     return item, b"".join(framework.bytes_of(array[i, ...]) for i in range(info.shape[0]))

@@ -1,4 +1,4 @@
-"""Reading part of a tensor."""
+"""Reads part of a tensor from a file."""
 
 import dataclasses
 import math
@@ -8,37 +8,41 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._dtypes import STANDARD
-from ._frameworks import Framework
-from ._section import Section, array_info
+from .. import _native
+from .dtypes import STANDARD
+from .frameworks import Framework
+from .shapes import array_info
 
-# The most that is held at once beside the result, unless a single row is larger.
+# The most bytes that are held at once beside the result, unless a single row is larger.
 _BATCH_SIZE = 16 << 20
 
 
-def read_slice(framework: Framework, section: Section, index: object) -> Any:
+def read_slice(framework: Framework, section: _native.Section, index: object) -> Any:
+    """Returns `tensor[index]`. For integers and slices, it reads only the rows that it needs."""
     info = array_info(section)
     parts = _basic_index(index)
     elements, size = info.block or (8, STANDARD[info.dtype].bits)
     if parts is None or size % elements or (info.block and elements > 1):
-        # Lists, masks and packed types are left to the framework, which needs the whole tensor.
-        # A view of it would keep all its memory.
-        return framework.copy_of(framework.wrap(section, info, section._native.load())[index])
+        # The framework handles lists, masks and packed types, and needs the whole tensor to do so.
+        # Copy the result, because a view would keep the whole tensor in memory.
+        return framework.copy_of(framework.wrap(section, info, section.load())[index])
 
     element = np.dtype(f"V{size // elements}")
-    # NumPy checks the index and gives the shape, without any memory behind it.
+    # Indexing a broadcast scalar makes NumPy check the index and work out the shape at no cost.
     shape = np.broadcast_to(np.empty((), np.bool_), info.shape)[parts].shape
     memory = _native.allocate(math.prod(shape) * element.itemsize)
-    axes = _one_for_each_axis(parts, info.shape)
+    axes = _ranges_by_axis(parts, info.shape)
     out = np.ndarray([len(axis) for axis in axes], element, memoryview(memory))
     if out.size:
-        _fill(out, section, 0, tuple(info.shape), axes)
+        _read_ranges(out, section, 0, tuple(info.shape), axes)
     return framework.wrap(section, dataclasses.replace(info, shape=shape), memory)
 
 
 def _basic_index(index: object) -> tuple[Any, ...] | None:
-    """None unless it has only integers, slices, None and Ellipsis."""
+    """Returns the index as a tuple that contains an Ellipsis.
+
+    Returns None if the index has anything other than integers, slices, None and Ellipsis.
+    """
     parts: list[Any] = []
     for part in index if isinstance(index, tuple) else (index,):
         if part is None or part is ... or isinstance(part, slice):
@@ -50,7 +54,8 @@ def _basic_index(index: object) -> tuple[Any, ...] | None:
     return tuple(parts) if ... in parts else (*parts, ...)
 
 
-def _one_for_each_axis(parts: tuple[Any, ...], shape: Any) -> list[range]:
+def _ranges_by_axis(parts: tuple[Any, ...], shape: Any) -> list[range]:
+    """Returns, for each axis of `shape`, the positions that the index `parts` selects."""
     given = [part for part in parts if part is not None]
     at = given.index(...)
     given[at : at + 1] = [slice(None)] * (len(shape) - len(given) + 1)
@@ -62,10 +67,14 @@ def _as_slice(axis: range) -> slice:
     return slice(axis.start, None if axis.stop < 0 else axis.stop, axis.step)
 
 
-def _fill(
-    out: NDArray[Any], section: Section, offset: int, shape: tuple[int, ...], axes: list[range]
+def _read_ranges(
+    out: NDArray[Any],
+    section: _native.Section,
+    offset: int,
+    shape: tuple[int, ...],
+    axes: list[range],
 ) -> None:
-    """Reads `axes` of the array of `shape` that starts at byte `offset`."""
+    """Fills `out` with the positions `axes` of an array of `shape` at payload byte `offset`."""
     row_size = math.prod(shape[1:]) * out.itemsize
     whole_rows = all(axis == range(n) for axis, n in zip(axes[1:], shape[1:], strict=True))
     if not axes or (whole_rows and (axes[0].step == 1 or len(axes[0]) == 1)):
@@ -75,11 +84,11 @@ def _fill(
     per_batch = _BATCH_SIZE // (row_size * abs(rows.step))
     if per_batch <= 1 or len(rows) == 1:
         for i, row in enumerate(rows):
-            _fill(out[i, ...], section, offset + row * row_size, shape[1:], axes[1:])
+            _read_ranges(out[i, ...], section, offset + row * row_size, shape[1:], axes[1:])
         return
     for at in range(0, len(rows), per_batch):
-        some = rows[at : at + per_batch]
-        first, last = sorted((some[0], some[-1]))
+        batch_rows = rows[at : at + per_batch]
+        first, last = sorted((batch_rows[0], batch_rows[-1]))
         batch = np.empty((last - first + 1, *shape[1:]), out.dtype)
         section.read_into(batch, offset + first * row_size)
         out[at : at + per_batch] = batch[:: rows.step][(slice(None), *map(_as_slice, axes[1:]))]

@@ -1,28 +1,31 @@
 """One section of an open file."""
 
-import dataclasses
 import io
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from . import _native
-from ._dtypes import STANDARD
-from ._errors import ErrorCode, make_error
-from ._frameworks import numpy_framework, unsupported
-from ._values import Metadata, Target, TensorInfo
+from .. import _native
+from .._errors import ErrorCode, make_error, unsupported_tensor
+from .._tensors.dtypes import STANDARD
+from .._tensors.frameworks import numpy_framework
+from .._tensors.shapes import array_info, item_count
+from .._values import Metadata, Target, TensorInfo
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._files import Buffer
+    from .._values import Buffer
 
-# Each is checked as a whole, so smaller reads would repeat work.
+# A payload is checked in whole chunks of this size, so smaller reads would repeat work.
 _CHUNK_SIZE = 1 << 20
 
 
 class Section:
-    """A section keeps its file open. Every way of reading it checks what it reads."""
+    """One section of a file, from a Reader. It keeps the file open. Threads may share it.
+
+    Every method that reads the payload checks the bytes that it reads.
+    """
 
     __slots__ = ("_native",)
 
@@ -40,7 +43,7 @@ class Section:
 
     @property
     def kind(self) -> str:
-        """Such as "tensor", or "kind-9" for one that this release does not know."""
+        """What the section holds, such as "tensor", or "kind-9" for a kind of a later release."""
         return self._native.kind()
 
     @property
@@ -49,20 +52,22 @@ class Section:
 
     @property
     def program(self) -> str:
-        """Empty if it serves every program."""
+        """The program that the section belongs to, or empty if all programs share it."""
         return self._native.program()
 
     @property
     def format(self) -> str:
+        """What the payload is, such as "elf" or "json", as the writer stated it."""
         return self._native.format()
 
     @property
     def target(self) -> Target:
+        """The device that the section is for."""
         return self._native.target()
 
     @property
     def hash(self) -> int | None:
-        """The program's hash, if this section states it."""
+        """The hash of the section's program, or None if this section does not state it."""
         return self._native.hash()
 
     @property
@@ -71,93 +76,91 @@ class Section:
 
     @property
     def info(self) -> TensorInfo:
-        """Of one replica group of a tensor, or one item of a feed."""
+        """The type and shape of one replica group of a tensor, or of one item of a feed."""
         return self._native.info()
 
     @property
     def replica_groups(self) -> int:
+        """How many arrays a tensor's payload holds: one for each group of replicas."""
         return self._native.replica_groups()
 
     @property
     def metadata(self) -> Metadata:
-        """Of a metadata section."""
+        """The contents of a metadata section. Other kinds raise Error."""
         return self._native.metadata()
 
     @property
     def size(self) -> int:
-        """Of the decoded payload, in bytes."""
+        """The size of the payload in bytes, after any decompression."""
         return self._native.size()
 
     @property
     def stored_size(self) -> int:
+        """The bytes that the payload takes in the file, or 0 if another section stores it."""
         return self._native.stored_size()
 
     @property
     def digest(self) -> int:
-        """Identifies the decoded payload, however it is stored."""
+        """A hash of the payload that does not depend on how it is stored or compressed."""
         return self._native.digest()
 
     @property
     def tied_to(self) -> "Section | None":
-        """The section that this one is an alias of."""
+        """The section that this one is an alias of, or None if it is not an alias."""
         original = self._native.original() if self._native.layout() == "alias" else None
         return Section(original) if original else None
 
     def load(self) -> memoryview:
-        """The payload in new, writable memory."""
+        """Reads the payload into new, writable memory."""
         return memoryview(self._native.load())
 
     def view(self) -> memoryview:
-        """The payload mapped, read-only. It must be contiguous, and in a path or in memory."""
+        """Maps the payload read-only, without copying it.
+
+        The file must have been given as a path or as bytes. The payload must be stored
+        contiguously, which it is not if it was compressed, or streamed without a `size`.
+        """
         return memoryview(self._native.view())
 
     def read_into(self, out: "Buffer", offset: int = 0) -> None:
-        """Fills all of `out` with the payload's bytes from `offset`."""
+        """Fills all of `out` with the payload's bytes, starting at byte `offset`."""
         self._native.read_into(out, offset)
 
     def open(self) -> BinaryIO:
-        """The payload as a seekable file, in bounded memory."""
+        """Returns the payload as a seekable binary file, without holding it all in memory."""
         return io.BufferedReader(_PayloadFile(self), _CHUNK_SIZE)
 
     def numpy(self) -> "NDArray[Any]":
-        """A tensor or a feed as an array. Items, or several replica groups, are its first axis."""
-        array: NDArray[Any] = numpy_framework().wrap(self, array_info(self), self._native.load())
+        """Loads a tensor or a feed as a NumPy array.
+
+        A feed's items, or a tensor's replica groups if it has several, are the first axis.
+        """
+        native = self._native
+        array: NDArray[Any] = numpy_framework().wrap(native, array_info(native), native.load())
         return array
 
     def dlpack(self) -> Any:
-        """The same for any library's `from_dlpack`, with the types that NumPy cannot export."""
-        info = array_info(self)
+        """Like `numpy`, but returns an object to pass to any library's `from_dlpack`.
+
+        This also works for types that NumPy cannot export through DLPack, such as bf16.
+        """
+        info = array_info(self._native)
         if info.block is not None or STANDARD[info.dtype].bits < 8:
-            raise unsupported(self.name, f"{info.dtype!r} cannot go through DLPack")
-        names = STANDARD[info.dtype]
-        return self._native.load().dlpack(names.dlpack_code, names.bits, info.shape)
+            raise unsupported_tensor(self.name, f"{info.dtype!r} cannot go through DLPack")
+        element = STANDARD[info.dtype]
+        return self._native.load().dlpack(element.dlpack_code, element.bits, info.shape)
 
     def items(self) -> "Iterator[NDArray[Any]]":
-        """A feed's items or a tensor's replica groups, one at a time, in bounded memory."""
+        """Yields a feed's items, or a tensor's replica groups, without holding all in memory."""
         info, item_size = self.info, self._native.item_size()
         with self.open() as payload:
-            for _ in range(_item_count(self)):
-                yield numpy_framework().wrap(self, info, bytearray(payload.read(item_size)))
-
-
-def _item_count(section: Section) -> int:
-    is_feed = section.kind == "feed"
-    return section.size // section._native.item_size() if is_feed else section.replica_groups
-
-
-def array_info(section: Section) -> TensorInfo:
-    """Of the whole payload as one array."""
-    info = section.info
-    count = _item_count(section)
-    if section.kind == "tensor" and count == 1:
-        return info
-    whole = dataclasses.replace(info, shape=(count, *info.shape))
-    if _native.byte_size(whole) != section.size:
-        raise unsupported(section.name, "its items end within a byte; read them with items()")
-    return whole
+            for _ in range(item_count(self._native)):
+                yield numpy_framework().wrap(self._native, info, bytearray(payload.read(item_size)))
 
 
 class _PayloadFile(io.RawIOBase):
+    """The unbuffered file behind `Section.open`."""
+
     def __init__(self, section: Section) -> None:
         self._section = section
         self._stream = _native.PayloadStream(section._native)

@@ -1,6 +1,5 @@
-"""Paths, bytes and file objects, in the forms that the extension takes."""
+"""Converts the paths, bytes and file objects that users pass into what the extension takes."""
 
-import errno
 import io
 import os
 import tempfile
@@ -9,12 +8,10 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
-if TYPE_CHECKING:
-    import numpy as np
-    import typing_extensions
+from .nonblocking import flush_all, read_some, write_all
 
-    # NumPy says that its arrays are buffers only from Python 3.12.
-    Buffer: TypeAlias = typing_extensions.Buffer | np.ndarray[Any, Any]
+if TYPE_CHECKING:
+    from .._values import Buffer
 
 
 class Readable(Protocol):
@@ -49,14 +46,15 @@ def is_file_object(data: object) -> bool:
 
 
 def copy_to_end(file: Any, write: Callable[[bytes], object]) -> None:
-    while piece := file.read(8 << 20):
+    """Reads the rest of `file`, and passes it to `write` piece by piece."""
+    name = _name_of(file)
+    while piece := read_some(file, 8 << 20, name):
         write(piece)
-    if piece is None:
-        raise BlockingIOError(errno.EAGAIN, "the file has no bytes ready", _name_of(file))
 
 
 def _is_plain_file(file: Any) -> bool:
-    """By exact type: a subclass or a wrapper may change the bytes of its descriptor."""
+    """Whether reading the file's descriptor gives the same bytes as reading the file object."""
+    # Compare exact types: a subclass or a wrapper may change the bytes that it reads.
     raw = file.raw if type(file) in (io.BufferedReader, io.BufferedRandom) else file
     return type(raw) is io.FileIO and raw.readable()
 
@@ -68,7 +66,11 @@ def _name_of(file: object) -> str:
 
 
 class FileSource:
-    """A file object from its present position. Several threads may read at once."""
+    """Lets the extension read a file object at any offset. Several threads may read at once.
+
+    Offset 0 is the position that the file had when it was given. A file that cannot seek is first
+    copied to a temporary file.
+    """
 
     def __init__(self, file: Any) -> None:
         require_binary(file, "read")
@@ -91,7 +93,7 @@ class FileSource:
 
     def read(self, offset: int, size: int) -> bytes:
         if self._is_plain:
-            # Forked processes share one position, and no lock.
+            # Forked processes share the file position but not the lock, so do not seek.
             return os.pread(self._file.fileno(), size, self._start + offset)
         with self._lock:
             self._file.seek(self._start + offset)
@@ -103,7 +105,7 @@ class FileSource:
 
 
 class FileSink:
-    """A file object that takes all that it is given. It stays open."""
+    """Lets the extension write to a file object. `commit` flushes the file and leaves it open."""
 
     def __init__(self, file: Writable) -> None:
         require_binary(file, "write")
@@ -111,15 +113,10 @@ class FileSink:
         self._file = file
 
     def write(self, data: bytes) -> None:
-        while data:
-            count = self._file.write(data)
-            if count == 0 or (count is None and isinstance(self._file, io.RawIOBase)):
-                raise BlockingIOError(errno.EAGAIN, "the file took no bytes", self.name)
-            data = data[count:] if isinstance(count, int) else b""
+        write_all(self._file, data, self.name)
 
     def commit(self) -> None:
-        if flush := getattr(self._file, "flush", None):
-            flush()
+        flush_all(self._file)
 
 
 def native_input(file: Input) -> str | memoryview | FileSource:
@@ -130,7 +127,10 @@ def native_input(file: Input) -> str | memoryview | FileSource:
 
 
 def default_threads(*sources: object) -> int:
-    """One for a file object: more would seek back, and a zip or gzip file then starts over."""
+    """Returns 1 if any source is a file object, and otherwise 0, which lets the library choose.
+
+    Several threads would seek backwards, which makes a zip or gzip file decompress from its start.
+    """
     return int(any(isinstance(one, FileSource) for one in sources))
 
 

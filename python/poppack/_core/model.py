@@ -1,26 +1,30 @@
-"""One program's sections together."""
+"""Gathers the sections that belong to one program."""
 
-from . import _native
-from ._reader import Reader
-from ._section import Section
-from ._values import Anchor, Metadata, TargetLike
+from .. import _native
+from .._values import Anchor, Metadata, TargetLike
+from .reader import Reader
+from .section import Section
 
 
 class Model:
-    """The sections of one program, checked against each other. It reads no payload.
+    """Everything that is needed to run one program: its executable, metadata, weights and inputs.
 
-    `program` is by default the only one that has metadata, and `device` chooses among variants.
+    Making a Model checks that these sections agree with each other. It reads no payload.
+
+    `program` may be left out if only one program has metadata. `device` chooses among variants.
+    Pass `require_executable=False` for a model that may have been saved without its executable.
     """
 
     name: str
     hash: int | None
     metadata: Metadata
-    # By name, in file order, with those that serve every program.
+    # These three are by name and in file order. They include the sections that all programs share.
     opaques: dict[str, Section]
     tensors: dict[str, Section]
     feeds: dict[str, Section]
-    # The inputs for which the files have a tensor or a feed, and those that the user must supply.
+    # The inputs for which the files have a tensor or a feed.
     file_inputs: list[Anchor]
+    # The inputs that you must supply.
     user_inputs: list[Anchor]
     outputs: list[Anchor]
 

@@ -1,31 +1,34 @@
-"""PyTorch as a Framework. Its 4-bit floats come in pairs, along the last dimension."""
+"""The `Framework` functions for PyTorch.
+
+PyTorch holds two 4-bit floats in each element, so its last dimension is half of that in the file.
+"""
 
 from collections.abc import Hashable
 from typing import Any
 
 import torch
 
-from ._dtypes import BY_ARRAY_NAME, STANDARD
-from ._frameworks import unsupported
-from ._section import Section
-from ._values import TensorInfo
+from .. import _native
+from .._errors import unsupported_tensor
+from .._values import TensorInfo
+from .dtypes import BY_ARRAY_NAME, STANDARD
 
-_PAIRS = "float4_e2m1fn_x2"
+_FLOAT4_PAIR = "float4_e2m1fn_x2"
 
 
 def info_of(name: str, tensor: Any) -> TensorInfo:
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"tensor {name!r} is a {type(tensor).__name__}, not a torch.Tensor")
     if tensor.layout != torch.strided or tensor.is_nested:
-        raise unsupported(name, "it is sparse or nested; make it dense first")
+        raise unsupported_tensor(name, "it is sparse or nested; make it dense first")
     if tensor.is_meta:
-        raise unsupported(name, "it is on the meta device, and has no values")
+        raise unsupported_tensor(name, "it is on the meta device, and has no values")
     torch_name = str(tensor.dtype).removeprefix("torch.")
-    if torch_name == _PAIRS and tensor.dim() > 0:
+    if torch_name == _FLOAT4_PAIR and tensor.dim() > 0:
         return TensorInfo("f4e2m1fn", (*tensor.shape[:-1], tensor.shape[-1] * 2))
     dtype = BY_ARRAY_NAME.get(torch_name)
     if dtype is None or STANDARD[dtype].bits < 8:
-        raise unsupported(name, f"Poppack has no type for {tensor.dtype}")
+        raise unsupported_tensor(name, f"Poppack has no type for {tensor.dtype}")
     return TensorInfo(dtype, tensor.shape)
 
 
@@ -38,14 +41,14 @@ def bytes_of(tensor: Any) -> Any:
         return b""
     dense = tensor.detach().cpu().resolve_conj().resolve_neg()
     if dense.element_size() == 1:
-        # PyTorch cannot copy some of its small types as themselves.
+        # PyTorch cannot copy some of its one-byte types, but it can copy them as uint8.
         dense = dense.view(torch.uint8)
     return dense.contiguous().as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy()
 
 
-def memory_of(tensor: Any) -> Hashable:
+def memory_key(tensor: Any) -> Hashable:
     if tensor.data_ptr() == 0:
-        # Lazy devices and wrapper subclasses show no address.
+        # Tensors on lazy devices and wrapper subclasses have no address to compare.
         return id(tensor)
     place = tensor.device, tensor.data_ptr()
     if tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg():
@@ -55,21 +58,21 @@ def memory_of(tensor: Any) -> Hashable:
 
 def copy_of(tensor: Any) -> Any:
     if tensor.element_size() == 1:
-        # PyTorch cannot copy some of its small types as themselves.
+        # PyTorch cannot copy some of its one-byte types, but it can copy them as uint8.
         return tensor.view(torch.uint8).clone().view(tensor.dtype)
     return tensor.clone()
 
 
-def wrap(section: Section, info: TensorInfo, memory: Any) -> Any:
+def wrap(section: _native.Section, info: TensorInfo, memory: Any) -> Any:
     shape = tuple(info.shape)
     dtype = None
     if info.dtype == "f4e2m1fn" and shape and shape[-1] % 2 == 0:
-        dtype, shape = getattr(torch, _PAIRS, None), (*shape[:-1], shape[-1] // 2)
+        dtype, shape = getattr(torch, _FLOAT4_PAIR, None), (*shape[:-1], shape[-1] // 2)
     elif info.block is None and STANDARD[info.dtype].bits >= 8:
-        dtype = getattr(torch, STANDARD[info.dtype].array, None)
+        dtype = getattr(torch, STANDARD[info.dtype].array_name, None)
     if dtype is None:
-        raise unsupported(
-            section.name, f"this PyTorch cannot hold {info.dtype!r} in the shape {shape}"
+        raise unsupported_tensor(
+            section.name(), f"this PyTorch cannot hold {info.dtype!r} in the shape {shape}"
         )
     if 0 in shape:
         return torch.empty(shape, dtype=dtype, device="cpu")

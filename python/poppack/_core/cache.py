@@ -1,17 +1,17 @@
-"""The compile cache."""
+"""The compile cache, which stores a compiler's output so that it is compiled only once."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from . import _native
-from ._files import Path
-from ._reader import Reader
-from ._signing import Keys, native_keys
-from ._values import Attributes
-from ._writer import Writer
+from .. import _native
+from .._values import Attributes
+from .files import Path
+from .reader import Reader
+from .signing import Keys, native_keys
+from .writer import Writer
 
 if TYPE_CHECKING:
-    from ._files import Buffer
+    from .._values import Buffer
 
 
 def _milliseconds(seconds: float | None) -> int | None:
@@ -19,34 +19,39 @@ def _milliseconds(seconds: float | None) -> int | None:
 
 
 class Entry:
-    """A compile's result, checked and in memory."""
+    """The result of one compile. It has been checked, and is held in memory."""
 
     def __init__(self, native: _native.Entry) -> None:
         self._native = native
 
     @property
     def binary(self) -> memoryview:
-        """The bytes of its one executable."""
+        """The bytes of the entry's executable. Raises Error unless it has exactly one."""
         return memoryview(self._native.binary())
 
     @property
     def reader(self) -> Reader:
-        return Reader._around(self._native.reader())
+        """A Reader of all the entry's sections."""
+        return Reader._from_native(self._native.reader())
 
     @property
     def was_hit(self) -> bool:
+        """True if the entry was found in the cache, and False if this call compiled it."""
         return self._native.was_hit()
 
 
 class Cache:
-    """Compiles each key once among all threads and processes, and never fails the job.
+    """Stores compiled code by key, so that all threads and processes compile each key only once.
 
-    A key maps names to None, bool, int, float, str, bytes, and lists and maps of them; types count.
-    What is left unset comes from the POPPACK_CACHE_* variables. Trouble with storage is a miss, and
-    a warning to the logger "poppack".
+    A key is a dict of everything that the compile depends on. Its values are None, bool, int,
+    float, str, bytes, and lists and dicts of them. Types count: 1 and 1.0 make different keys.
 
-    `remote` is the URL of a tier that machines share. With `trusted_keys` or `signing_key`, an
-    entry needs a signature, except in the directory of a cache that has no key to sign with.
+    A problem with storage never raises. It counts as a miss, and logs a warning to the logger
+    "poppack". Options that you leave unset come from the POPPACK_CACHE_* environment variables.
+
+    `remote` is the URL of a store that several machines share. With `trusted_keys` or
+    `signing_key`, only signed entries are used. The exception is a cache without a `signing_key`,
+    which also uses the unsigned entries in its own `directory`.
     """
 
     def __init__(
@@ -89,20 +94,27 @@ class Cache:
         )
 
     def get_or_compile(self, key: Attributes, compile: "Callable[[], Buffer]") -> Entry:
-        """The entry for `key`, made of the bytes that `compile` returns if there is none."""
+        """Returns the entry for `key`. On a miss, stores the bytes that `compile()` returns."""
         return Entry(self._native.get_or_compile(key, compile, False))
 
     def get_or_write(self, key: Attributes, write: Callable[[Writer], object]) -> Entry:
-        """The same for an entry of any sections. `write` adds them, and leaves the Writer open."""
-        return Entry(self._native.get_or_compile(key, lambda out: write(Writer._around(out)), True))
+        """Like `get_or_compile`, for an entry that may have any sections.
+
+        On a miss, `write` is called with a Writer. It adds the sections, and must not close it.
+        """
+        return Entry(
+            self._native.get_or_compile(key, lambda out: write(Writer._from_native(out)), True)
+        )
 
     def get(self, key: Attributes) -> Entry | None:
+        """Returns the entry for `key`, or None if there is none."""
         found = self._native.get(key)
         return Entry(found) if found else None
 
     def put(self, key: Attributes, binary: "Buffer") -> bool:
-        """Stores an entry unless there is one. Whether the directory took it."""
+        """Stores `binary` unless `key` has an entry. Returns whether the directory stored it."""
         return self._native.put(key, lambda: binary, False)
 
     def replace(self, key: Attributes, binary: "Buffer") -> bool:
+        """Like `put`, but from now on `binary` is found in place of any other entry for `key`."""
         return self._native.replace(key, lambda: binary, False)

@@ -1,4 +1,4 @@
-"""Which of a model's tensors are set by setting others."""
+"""Finds the tensors of a model that share memory, so that loading one of them sets the others."""
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Mapping
@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from ._torch_tensors import memory_of
+from .torch_tensors import memory_key
 
 
-def covered_names(state: Mapping[str, Any], written: Container[str]) -> set[str]:
-    """Those in `state` whose every element is also one of a `written` tensor."""
+def covered_names(state: Mapping[str, Any], loaded: Container[str]) -> set[str]:
+    """Returns the names in `state` whose elements all lie in a tensor that is named in `loaded`."""
     by_storage: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
     for name, tensor in state.items():
         if _has_address(tensor):
@@ -20,8 +20,8 @@ def covered_names(state: Mapping[str, Any], written: Container[str]) -> set[str]
         name
         for group in by_storage.values()
         for name, part in group.items()
-        if name in written
-        or any(_covers(whole, part) for other, whole in group.items() if other in written)
+        if name in loaded
+        or any(_covers(whole, part) for other, whole in group.items() if other in loaded)
     }
 
 
@@ -32,12 +32,13 @@ def _has_address(tensor: Any) -> bool:
 
 
 def _covers(whole: Any, part: Any) -> bool:
+    """Whether writing every element of `whole` also writes every element of `part`."""
     size = whole.numel() * whole.element_size()
     is_inside = 0 <= part.data_ptr() - whole.data_ptr() <= size - _span(part)
-    return bool(is_inside and _span(whole) == size) or memory_of(whole) == memory_of(part)
+    return bool(is_inside and _span(whole) == size) or memory_key(whole) == memory_key(part)
 
 
 def _span(tensor: Any) -> int:
-    """The bytes from its first element to the end of its last."""
+    """Returns the number of bytes from the start of the first element to the end of the last."""
     steps = zip(tensor.shape, tensor.stride(), strict=True)
     return int((1 + sum((n - 1) * stride for n, stride in steps)) * tensor.element_size())

@@ -1,0 +1,82 @@
+"""Saves and loads dictionaries of tensors. `poppack.numpy` and `poppack.torch` share this code."""
+
+import io
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+from .. import _native
+from .._tensors.frameworks import Framework
+from .._tensors.shapes import array_info
+from .files import Output
+from .reader import Reader
+from .writer import SectionId, Writer
+
+# The segment attribute that holds what safetensors calls `__metadata__`.
+METADATA_ATTRIBUTE = "metadata"
+
+# A function that returns the payload of each section, and the same object for tied sections.
+LoadPayloads = Callable[[list[_native.Section]], list[Any]]
+
+
+def save_tensors(
+    framework: Framework,
+    tensors: Mapping[str, Any],
+    file: Output,
+    metadata: Mapping[str, str] | None,
+    *,
+    compress: bool,
+    atomic: bool = True,
+) -> None:
+    if not isinstance(tensors, Mapping):
+        raise TypeError(f"expected a dict of tensors, not {type(tensors).__name__}")
+    for key, value in (metadata or {}).items():
+        if not isinstance(value, str):
+            raise TypeError(f"metadata {key!r} is a {type(value).__name__}, not a str")
+    # A mapping may make tensors on demand. Keep them all alive, so that no address is reused.
+    held = dict(tensors)
+    infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
+    attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
+    written: dict[Hashable, SectionId] = {}
+    with Writer(file, compress=compress, atomic=atomic, attributes=attributes) as out:
+        for name, tensor in held.items():
+            info = infos[name]
+            memory = object() if 0 in info.shape else framework.memory_key(tensor)
+            tensor_attributes = framework.attributes_of(tensor)
+            if memory in written:
+                out.add_alias(name, written[memory], info, attributes=tensor_attributes)
+            else:
+                data = framework.bytes_of(tensor)
+                written[memory] = out.add_tensor(name, data, info, attributes=tensor_attributes)
+
+
+def tensors_as_bytes(
+    framework: Framework,
+    tensors: Mapping[str, Any],
+    metadata: Mapping[str, str] | None,
+    *,
+    compress: bool,
+) -> bytes:
+    file = io.BytesIO()
+    save_tensors(framework, tensors, file, metadata, compress=compress)
+    return file.getvalue()
+
+
+def load_tensors(
+    framework: Framework, reader: Reader, load: LoadPayloads, names: list[str] | None = None
+) -> dict[str, Any]:
+    """Loads the tensors in `names`, or by default all of them.
+
+    Tied tensors that have the same type and shape are returned as one object.
+    """
+    sections = reader.select("tensor") if names is None else [reader.tensor(name) for name in names]
+    native_sections = [section._native for section in sections]
+    loaded = load(native_sections)
+    wrapped: dict[Hashable, Any] = {}
+    tensors = {}
+    for section, memory in zip(native_sections, loaded, strict=True):
+        name, info = section.name(), array_info(section)
+        # Equal infos of a non-standard type may still differ in the dtype that an attribute names.
+        if (key := (id(memory), info)) not in wrapped or info.block:
+            wrapped[key] = framework.wrap(section, info, memory)
+        tensors[name] = wrapped[key]
+    return tensors

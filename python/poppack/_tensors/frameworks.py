@@ -1,0 +1,48 @@
+"""One interface to NumPy and PyTorch. Neither library is imported until it is needed."""
+
+import sys
+from collections.abc import Hashable
+from typing import Any, Protocol
+
+from .. import _native
+from .._values import TensorInfo
+
+
+class Framework(Protocol):
+    """The functions that the modules `numpy_arrays` and `torch_tensors` both have."""
+
+    def info_of(self, name: str, tensor: Any) -> TensorInfo:
+        """Returns the tensor's type and shape. If it cannot be saved, the error quotes `name`."""
+
+    def attributes_of(self, tensor: Any) -> dict[str, Any]:
+        """Returns the section attributes that are needed, beside the info, to load it again."""
+
+    def bytes_of(self, tensor: Any) -> Any:
+        """Returns a buffer of the tensor's bytes as a file stores them. Copies only if it must."""
+
+    def memory_key(self, tensor: Any) -> Hashable:
+        """Returns a key that is equal for tensors that would save the same memory the same way."""
+
+    def copy_of(self, tensor: Any) -> Any:
+        """Returns a copy that does not keep the memory of a larger tensor alive."""
+
+    def wrap(self, section: _native.Section, info: TensorInfo, memory: Any) -> Any:
+        """Returns a tensor over `memory`, which was read from `section`, and keeps it alive."""
+
+
+def numpy_framework() -> Framework:
+    from . import numpy_arrays
+
+    return numpy_arrays
+
+
+def torch_framework() -> Framework:
+    from . import torch_tensors
+
+    return torch_tensors
+
+
+def framework_of(tensor: object) -> Framework:
+    # If the program has not imported PyTorch, this cannot be one of its tensors.
+    torch = sys.modules.get("torch")
+    return torch_framework() if torch and isinstance(tensor, torch.Tensor) else numpy_framework()
