@@ -5,13 +5,16 @@ function(poppack_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
                          $<$<BOOL:${POPPACK_WERROR}>:-Werror>)
-  # In a unity build each folder is one unit, so private names must differ within a folder.
+  # In a unity build each folder, with its subfolders, is one unit, so private names must differ
+  # within it.
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "^/.*\\.cpp$")
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   foreach(source ${sources})
-    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    string(REGEX MATCH "^[^/]+(/[^/]+)?" folder "${folder}")
     cmake_path(GET folder FILENAME folder)
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
   endforeach()
@@ -27,6 +30,7 @@ function(poppack_add_library target name)
   add_library(poppack::${name} ALIAS ${target})
   poppack_configure(${target})
   target_include_directories(${target}
+    PRIVATE "${PROJECT_SOURCE_DIR}/src"
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   # The ABI is not promised, so each version has a name of its own.

@@ -11,17 +11,19 @@ add_custom_target(poppack_schemas DEPENDS ${generated_headers})
 
 # Each folder depends only on those before it.
 set(sources)
-foreach(layer base io codec format container model)
-  file(GLOB layer_sources CONFIGURE_DEPENDS "${layer}/*.cpp")
+foreach(layer base os exec io codec format container model)
+  file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS "${layer}/*.cpp")
   list(APPEND sources ${layer_sources})
 endforeach()
 
 poppack_add_library(poppack poppack ${sources})
 add_dependencies(poppack poppack_schemas)
-target_include_directories(poppack PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}")
-target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads)
+target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+# These need the dynamic loader, which a static program that only reads and writes must not get.
+set_source_files_properties(os/home_directory.cpp os/shared_library.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 # Has the marked loops vectorised at -O2 too. It links nothing.
 target_compile_options(poppack PRIVATE -fopenmp-simd)
 target_compile_definitions(poppack PRIVATE
@@ -48,11 +50,10 @@ if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE)
 endif()
 
 if(POPPACK_WITH_CACHE)
-  file(GLOB sources CONFIGURE_DEPENDS cache/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.cpp)
   poppack_add_library(poppack_cache cache ${sources})
-  target_include_directories(poppack_cache PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(poppack_cache PUBLIC poppack
-                        PRIVATE poppack_remote poppack_sign poppack::xxhash Threads::Threads)
+                        PRIVATE poppack_remote poppack_sign Threads::Threads)
 endif()
 
 if(POPPACK_WITH_CONVERT)

@@ -4,7 +4,8 @@ find_package(fmt REQUIRED)
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(poppack_tools_common STATIC ${common_sources})
 poppack_configure(poppack_tools_common)
-target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
+                           "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack_remote poppack_sign
                       fmt::fmt CLI11::CLI11)
 
@@ -32,6 +33,5 @@ if(POPPACK_WITH_OPENCL)
   add_dependencies(popcache_tool poppack_opencl_layer)
   target_compile_definitions(popcache_tool PRIVATE POPPACK_WITH_OPENCL)
   target_include_directories(popcache_tool SYSTEM PRIVATE "${OpenCL_INCLUDE_DIR}")
-  target_link_libraries(popcache_tool PRIVATE ${CMAKE_DL_LIBS})
 endif()
 target_compile_definitions(popcache_tool PRIVATE POPPACK_LAYER_FROM_TOOL="${layer}")

@@ -10,7 +10,10 @@
 
 // New files from old ones, in bounded memory. Every payload is checked as it is copied, and
 // descriptors are copied byte for byte, so what this release does not understand survives.
-// The output may be the path of an input.
+//
+// The output may be the path of an input. Appends to that file then wait for the rewrite, and go
+// to the new file. If one has come since the Reader opened the file, the rewrite throws
+// Error(Conflict) and changes nothing.
 namespace poppack {
 
 struct RewriteOptions {

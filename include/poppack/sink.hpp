@@ -11,6 +11,10 @@
 
 namespace poppack {
 
+namespace detail {
+class BuiltInSink;
+}  // namespace detail
+
 /// Where bytes go, in order: implement it to save to your own storage. It is only ever called on
 /// the thread that calls the Writer.
 class POPPACK_API Sink {
@@ -19,7 +23,9 @@ class POPPACK_API Sink {
   /// one that it replaces keeps its mode, and stays intact for those who have it open. Symbolic
   /// links are followed. A device, a FIFO or /dev/stdout is written as the bytes come. With `sync`,
   /// commit() returns only when the file is on the disk.
-  static std::shared_ptr<Sink> toFile(const std::filesystem::path& path, bool sync = false);
+  /// For `atomic`, see WriterOptions::atomic.
+  static std::shared_ptr<Sink> toFile(const std::filesystem::path& path, bool sync = false,
+                                      bool atomic = true);
 
   virtual ~Sink() = default;
 
@@ -29,6 +35,10 @@ class POPPACK_API Sink {
   virtual void write(Bytes bytes) = 0;
   /// Called once, after the last write, and only if all went well.
   virtual void commit() = 0;
+
+ private:
+  friend struct detail::Access;
+  virtual detail::BuiltInSink* asBuiltInSink() noexcept { return nullptr; }
 };
 
 /// Somewhere to write: a path, a Sink, or an ostream, which must outlive its Writer.

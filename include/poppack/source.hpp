@@ -14,6 +14,10 @@
 
 namespace poppack {
 
+namespace detail {
+class FileSource;
+}  // namespace detail
+
 struct ReadRequest {
   std::uint64_t offset = 0;
   MutableBytes out{};
@@ -50,6 +54,10 @@ class POPPACK_API Source {
   virtual std::optional<View> map(std::uint64_t offset, std::uint64_t size) const;
   /// Like map(), but writable, and what is written stays private to the result.
   virtual std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const;
+
+ private:
+  friend struct detail::Access;
+  virtual const detail::FileSource* asFileSource() const noexcept { return nullptr; }
 };
 
 /// Something to read: a path, a Source, or an istream from its current position. A stream must

@@ -38,13 +38,17 @@ struct WriterOptions {
   unsigned threads = 0;
   /// For a path: close() returns only when the file is on the disk.
   bool sync = false;
-  /// How long append() waits for another append to finish.
+  /// How long append(), or a rewrite of a file in place, waits for another to finish with it.
   std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
   /// Of the segment as a whole.
   Attributes attributes{};
   Limits limits{};
   /// Told of each further run of payload bytes stored, on the calling thread. Throw to give up.
   std::function<void(std::uint64_t bytes)> onProgress{};
+  /// Set this to false where a file cannot be renamed, as on an S3 mount or for a bind-mounted
+  /// file. The bytes then go straight to the path, so a save that fails loses the old file. Such a
+  /// save throws Error(InvalidState) while this process is reading or mapping that file.
+  bool atomic = true;
 };
 
 /// Overrides WriterOptions for one section.

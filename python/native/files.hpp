@@ -2,7 +2,7 @@
 
 #include "bindings.hpp"
 
-// What poppack._files hands over, as the library's inputs and outputs.
+// What poppack._core.files hands over, as the library's inputs and outputs.
 namespace poppack::python {
 
 /// From a path or a URL as a str, a memoryview, or a FileSource.

@@ -1,7 +1,5 @@
 #include "gil.hpp"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -16,7 +14,7 @@ void sleepIfOutlived() {
   if (Py_IsInitialized() != 0) return;
   const std::thread::id exiting = exitingThread;
   if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
-  while (true) ::pause();
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 // Not inlined: a noexcept function may terminate without running its guards.

@@ -4,7 +4,7 @@
 
 namespace poppack::python {
 
-/// From None, or what poppack._signing.native_keys() gives.
+/// From None, or what poppack._core.signing.native_keys() gives.
 Trust trustFrom(nb::handle keys);
 
 }  // namespace poppack::python

@@ -93,6 +93,7 @@ SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
   takeItem(items, "alignment", options.alignment);
   takeItem(items, "threads", options.threads);
   takeItem(items, "sync", options.sync);
+  takeItem(items, "atomic", options.atomic);
   const Output output = outputFrom(file);
   const std::filesystem::path path = append ? pathFrom(file) : "";
   return new SharedWriter(

@@ -1,4 +1,4 @@
-"""Non-blocking pipes and sockets are waited for, and no byte is lost or repeated."""
+"""Non-blocking standard streams are waited for, and no byte is lost or repeated."""
 
 import contextlib
 import errno
@@ -17,7 +17,6 @@ import pytest
 from poppack import Reader, Writer
 
 DATA = os.urandom(1_500_000)
-# Longer than a reader waits before it checks for a deadlock.
 PAUSE = 0.15
 RAW_AND_BUFFERED = pytest.mark.parametrize("buffering", [0, 4096, 4 << 20])
 
@@ -36,20 +35,22 @@ def whole():
 
 @pytest.fixture(params=["pipe", "socket"])
 def open_ends(request):
-    """A function that opens a non-blocking file in `mode`, and a blocking one at its other end."""
+    """A function that opens a non-blocking descriptor 0 in `mode`, and the blocking other end."""
 
     def open_both(mode, buffering):
-        other_mode = "wb" if mode == "rb" else "rb"
         if request.param == "pipe":
-            ends = dict(zip(["rb", "wb"], os.pipe(), strict=True))
-            os.set_blocking(ends[mode], False)
-            return open(ends[mode], mode, buffering), open(ends[other_mode], other_mode)
-        near, far = socket.socketpair()
-        with near, far:
-            near.setblocking(False)
-            return near.makefile(mode, buffering), far.makefile(other_mode)
+            near, far = os.pipe()[:: 1 if mode == "rb" else -1]
+        else:
+            near, far = (end.detach() for end in socket.socketpair())
+        os.set_blocking(near, False)
+        os.dup2(near, 0)
+        os.close(near)
+        return open(0, mode, buffering), open(far, "wb" if mode == "rb" else "rb")
 
-    return open_both
+    standard_input = os.dup(0)
+    yield open_both
+    os.dup2(standard_input, 0)
+    os.close(standard_input)
 
 
 def send_slowly(file, data):
@@ -119,12 +120,11 @@ with poppack.Writer(sys.stdout.buffer) as out:
 
 
 @pytest.mark.parametrize("mode", ["rb", "wb"])
-def test_a_signal_handler_can_stop_the_wait(mode):
-    near, far = socket.socketpair()
-    near.setblocking(False)
+def test_a_signal_handler_can_stop_the_wait(open_ends, mode):
+    file, other_end = open_ends(mode, 0)
     before = signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
     try:
-        with near, far, near.makefile(mode, 0) as file, pytest.raises(ZeroDivisionError):
+        with file, other_end, pytest.raises(ZeroDivisionError):
             signal.setitimer(signal.ITIMER_REAL, PAUSE)
             (Reader if mode == "rb" else write_to)(file)
     finally:

@@ -23,6 +23,8 @@ struct Access {
 
   static const auto& from(const auto& inputOrPayload) { return inputOrPayload.from_; }
   static const auto& to(const auto& output) { return output.to_; }
+  static auto* asFile(const auto& source) { return source.asFileSource(); }
+  static auto* asBuiltIn(auto& sink) { return sink.asBuiltInSink(); }
   static const auto& descriptor(const auto& sectionInfo) { return sectionInfo.descriptor_; }
   static const auto& segment(const auto& section) { return section.segment_; }
   static auto number(const auto& section) { return section.number_; }

@@ -18,7 +18,11 @@ namespace poppack::detail {
 }
 
 /// Throws Error(Io): "cannot <action>: <what errno means>".
-[[noreturn]] void failSystem(std::string_view action, int errorNumber = errno);
+[[noreturn]] POPPACK_API void failSystem(std::string_view action, int errorNumber = errno);
+
+[[noreturn]] inline void failAllocation(std::uint64_t size) {
+  fail(ErrorCode::OutOfMemory, "cannot allocate ", size, " bytes");
+}
 
 /// Throws Error(Corrupt) unless `holds`.
 void require(bool holds, const auto&... parts) {
@@ -34,7 +38,7 @@ inline void checkLimit(std::uint64_t value, std::uint64_t limit, std::string_vie
 }
 
 /// `error` with "<context>: " before its message.
-Error prefixed(std::string_view context, const Error& error);
+POPPACK_API Error prefixed(std::string_view context, const Error& error);
 
 /// Runs `work`, and puts `context` before the message of any Error. To cost nothing until then,
 /// `context` may be a function.

@@ -8,7 +8,7 @@
 namespace poppack::detail {
 
 /// XXH3-128.
-Hash hash128(Bytes bytes) noexcept;
+POPPACK_API Hash hash128(Bytes bytes) noexcept;
 
 /// XXH3-64.
 std::uint64_t hash64(Bytes bytes, std::uint64_t seed = 0) noexcept;

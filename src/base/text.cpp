@@ -59,6 +59,17 @@ std::string escape(std::string_view text, std::string_view backslashed) {
 
 }  // namespace
 
+std::string_view trimmed(std::string_view text) noexcept {
+  constexpr const char* kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::string lowerCase(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
 bool isUtf8(std::string_view text) noexcept {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return true;
   while (!text.empty()) {

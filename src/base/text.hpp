@@ -1,9 +1,13 @@
 #pragma once
 
+#include <charconv>
 #include <locale>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <string_view>
+
+#include "poppack/export.hpp"
 
 namespace poppack::detail {
 
@@ -28,12 +32,27 @@ std::string join(const auto& items, std::string_view separator, const auto& desc
   return out;
 }
 
-bool isUtf8(std::string_view text) noexcept;
+/// Nothing unless all of `text` is one number that a T can hold.
+template <typename T>
+std::optional<T> parseNumber(std::string_view text) noexcept {
+  T number{};
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (problem != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+/// Without the blanks and line ends around it.
+POPPACK_API std::string_view trimmed(std::string_view text) noexcept;
+
+/// Changes ASCII letters alone, whatever the program's locale.
+POPPACK_API std::string lowerCase(std::string text);
+
+POPPACK_API bool isUtf8(std::string_view text) noexcept;
 
 /// `text` with whatever could steer a terminal or reorder a line written as an escape.
-std::string printable(std::string_view text);
+POPPACK_API std::string printable(std::string_view text);
 
 /// printable() in double quotes, with quotes and backslashes escaped too.
-std::string quote(std::string_view text);
+POPPACK_API std::string quote(std::string_view text);
 
 }  // namespace poppack::detail

@@ -1,12 +1,13 @@
 #include "poppack/cache.hpp"
 
 #include <algorithm>
-#include <mutex>
 
-#include "cache/home.hpp"
-#include "cache/settings.hpp"
+#include "cache/common/settings.hpp"
+#include "cache/local/own_directory.hpp"
 #include "cache/signing.hpp"
-#include "cache/store_set.hpp"
+#include "cache/tiers/read_only_tiers.hpp"
+#include "cache/tiers/store_set.hpp"
+#include "os/fork_safe.hpp"
 
 namespace poppack::cache {
 namespace detail {
@@ -19,9 +20,9 @@ View privateCopy(Bytes bytes) {
   return {*copy, copy};
 }
 
-Trouble troubleOf(const Error& error) {
-  if (error.code() == ErrorCode::Untrusted) return Trouble::Untrusted;
-  return error.code() == ErrorCode::Io ? Trouble::Directory : Trouble::Damage;
+WarningKind warningKindOf(const Error& error) {
+  if (error.code() == ErrorCode::Untrusted) return WarningKind::Untrusted;
+  return error.code() == ErrorCode::Io ? WarningKind::Directory : WarningKind::Damage;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ class Core {
       : warnings_(options.onWarning),
         options_(resolveOptions(std::move(options),
                                 [this](const std::string& message) { warnings_.always(message); })),
-        home_(options_, warnings_),
+        own_(options_, warnings_),
         signing_(options_, warnings_),
         stores_(options_, warnings_) {}
 
@@ -44,7 +45,7 @@ class Core {
     Search search{key};
     KeyLock lock;
     // The stores are asked under the lock, so that a machine fetches an entry once.
-    if (findLocally(search) || (home_.lock(lock, key.id) && findAtHome(search)) ||
+    if (findLocally(search) || (own_.lock(lock, key.id) && findInOwnDirectory(search)) ||
         findInStores(search)) {
       return hit(search);
     }
@@ -72,7 +73,7 @@ class Core {
     const View file = make(key, content);
     // Making it may have taken long enough for another to arrive.
     Search search{key};
-    return !findAtHome(search) && store(key, file);
+    return !findInOwnDirectory(search) && store(key, file);
   }
 
   bool replace(const FullKey& key, const Content& content) {
@@ -80,9 +81,8 @@ class Core {
   }
 
   void report(Shortfall shortfall, const FullKey& key, std::string_view reason) {
-    home_.countMiss(
-        shortfall == Shortfall::Uncacheable ? &Ledger::uncacheable : &Ledger::incomplete, key,
-        reason.empty() ? "no reason was given" : reason);
+    own_.countMiss(shortfall == Shortfall::Uncacheable ? &Ledger::uncacheable : &Ledger::incomplete,
+                   key, reason.empty() ? "no reason was given" : reason);
   }
 
  private:
@@ -90,7 +90,7 @@ class Core {
     const FullKey& key;
     std::optional<Reader> found{};
     View file{};
-    bool foundAtHome = false;
+    bool foundInOwnDirectory = false;
     std::string damage{};
   };
 
@@ -99,13 +99,13 @@ class Core {
   }
 
   Entry hit(const Search& search) {
-    home_.countHit(search.key.id, search.foundAtHome);
+    own_.countHit(search.key.id, search.foundInOwnDirectory);
     return {*search.found, true};
   }
 
   void countMiss(const Search& search) {
-    home_.countMiss(&Ledger::misses, search.key,
-                    options_.disabled ? "the cache was disabled" : search.damage);
+    own_.countMiss(&Ledger::misses, search.key,
+                   options_.disabled ? "the cache was disabled" : search.damage);
   }
 
   // The one way in which bytes become a hit.
@@ -120,40 +120,40 @@ class Core {
       search.file = *file;
     } catch (const Error& error) {
       search.damage = std::string("its entry could not be used: ") + error.what();
-      warnings_.once(troubleOf(error), std::string("ignoring an entry: ") + error.what());
+      warnings_.once(warningKindOf(error), std::string("ignoring an entry: ") + error.what());
     } catch (const std::bad_alloc&) {
       search.damage = "there was no memory for its entry";
     } catch (...) {
       search.damage = name + " could not be read: " + currentFailure();
-      warnings_.once(Trouble::ReadOnlyTier, search.damage);
+      warnings_.once(WarningKind::ReadOnlyTier, search.damage);
     }
     return search.found.has_value();
   }
 
-  bool findOn(const Shelf& shelf, Search& search, const Trust& trust) {
-    return accept(search, shelf.nameOf(search.key.id), shelf.isSigned() ? nullptr : trust,
-                  [&] { return shelf.read(search.key.id); });
+  bool findOn(const EntryCollection& collection, Search& search, const Trust& trust) {
+    return accept(search, collection.nameOf(search.key.id), collection.isSigned() ? nullptr : trust,
+                  [&] { return collection.read(search.key.id); });
   }
 
-  bool findAtHome(Search& search) {
-    search.foundAtHome =
-        home_.directory() != nullptr && findOn(*home_.directory(), search, signing_.trustAtHome());
-    return search.foundAtHome;
+  bool findInOwnDirectory(Search& search) {
+    search.foundInOwnDirectory = own_.directory() != nullptr &&
+                                 findOn(*own_.directory(), search, signing_.trustForOwnDirectory());
+    return search.foundInOwnDirectory;
   }
 
   bool findLocally(Search& search) {
     if (options_.disabled) return false;
-    if (findAtHome(search)) return true;
-    const bool damagedAtHome = !search.damage.empty();
-    std::call_once(tiersOpened_, [this] {
-      tiers_ = openReadOnlyTiers(options_, signing_.trust(), [this](const std::string& message) {
-        warnings_.once(Trouble::ReadOnlyTier, "ignoring " + message);
+    if (findInOwnDirectory(search)) return true;
+    const bool ownCopyIsDamaged = !search.damage.empty();
+    const EntryCollections& tiers = tiers_.get([this] {
+      return openReadOnlyTiers(options_, signing_.trust(), [this](const std::string& message) {
+        warnings_.once(WarningKind::ReadOnlyTier, "ignoring " + message);
       });
     });
     const bool found = std::ranges::any_of(
-        tiers_, [&](const auto& tier) { return findOn(*tier, search, signing_.trust()); });
+        tiers, [&](const auto& tier) { return findOn(*tier, search, signing_.trust()); });
     // No compile will come to replace it.
-    if (found && damagedAtHome) home_.store(search.key.id, search.file);
+    if (found && ownCopyIsDamaged) own_.store(search.key.id, search.file);
     return found;
   }
 
@@ -161,27 +161,25 @@ class Core {
     stores_.forEach([&](Store& store) {
       if (search.found) return;
       if (const std::optional<View> file = store.get(search.key.id)) {
-        accept(search, inQuotes(store.name()), signing_.trust(),
-               [&] { return privateCopy(*file); });
+        accept(search, quote(store.name()), signing_.trust(), [&] { return privateCopy(*file); });
       }
     });
-    if (search.found) home_.store(search.key.id, search.file);
+    if (search.found) own_.store(search.key.id, search.file);
     return search.found.has_value();
   }
 
   bool store(const FullKey& key, const View& file) {
     if (options_.readOnly || options_.disabled) return false;
     const std::optional<View> shared = signing_.forSharing(file);
-    const bool stored = home_.store(key.id, shared.value_or(file));
+    const bool stored = own_.store(key.id, shared.value_or(file));
     if (shared) stores_.put(key.id, *shared);
     return stored;
   }
 
   Warnings warnings_;
   const CacheOptions options_;
-  Home home_;
-  std::once_flag tiersOpened_;
-  Shelves tiers_;
+  OwnDirectory own_;
+  os::Lazy<EntryCollections> tiers_;
   Signing signing_;
   StoreSet stores_;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "cache/miss_log.hpp"
+#include "cache/local/miss_log.hpp"
+#include "cache/tiers/read_only_tiers.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {
@@ -29,9 +30,9 @@ Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
   return result;
 }
 
-std::optional<KeyOutline> outlineOfEntry(const Shelf& shelf, const Hash& id) {
+std::optional<KeyOutline> outlineOfEntry(const EntryCollection& collection, const Hash& id) {
   try {
-    if (const auto file = shelf.read(id)) return outlineOf(checkEntry(*file, id, "").key);
+    if (const auto file = collection.read(id)) return outlineOf(checkEntry(*file, id, "").key);
   } catch (const std::exception&) {
     // A damaged entry is near to nothing.
   }
@@ -52,13 +53,13 @@ std::vector<Miss> explainMisses(const Cache& cache) {
     misses.push_back({record.id, record.time, record.reason});
   if (records.empty()) return misses;
 
-  Shelves shelves =
+  EntryCollections collections =
       openReadOnlyTiers(cache.options(), nullptr, [](const std::string& /*trouble*/) {});
-  shelves.insert(shelves.begin(), directory);
+  collections.insert(collections.begin(), directory);
   std::vector<std::uint64_t> distances(records.size(), UINT64_MAX);
-  for (const auto& shelf : shelves) {
-    for (const Shelved& entry : shelf->list()) {
-      const std::optional<KeyOutline> outline = outlineOfEntry(*shelf, entry.id);
+  for (const auto& collection : collections) {
+    for (const ListedEntry& entry : collection->list()) {
+      const std::optional<KeyOutline> outline = outlineOfEntry(*collection, entry.id);
       if (!outline) continue;
       // What a miss stored, or a later one, cannot be what that miss failed to find.
       const auto first = std::find_if(records.rbegin(), records.rend(), [&](const auto& record) {

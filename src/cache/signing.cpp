@@ -1,6 +1,6 @@
 #include "cache/signing.hpp"
 
-#include "cache/entry_file.hpp"
+#include "cache/common/entry_file.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -39,7 +39,7 @@ Signing::Signing(const CacheOptions& options, Warnings& warnings)
     trust_ = eitherOf(own, options.trustedKeys);
   }
   // Whoever signs must take in nothing unsigned, since a new entry may be made from a hit.
-  if (trust_) trustAtHome_ = key_ ? trust_ : unlessUnsigned(trust_);
+  if (trust_) trustForOwnDirectory_ = key_ ? trust_ : unlessUnsigned(trust_);
 }
 
 std::optional<View> Signing::forSharing(const View& file) const {
@@ -48,7 +48,7 @@ std::optional<View> Signing::forSharing(const View& file) const {
   try {
     return signEntry(file, *key_);
   } catch (...) {
-    warnings_.once(Trouble::Signing, "cannot sign an entry: " + currentFailure());
+    warnings_.once(WarningKind::Signing, "cannot sign an entry: " + currentFailure());
     return std::nullopt;
   }
 }

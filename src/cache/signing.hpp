@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/warnings.hpp"
+#include "cache/common/warnings.hpp"
 #include "poppack/cache.hpp"
 #include "poppack/sign.hpp"
 
@@ -15,7 +15,7 @@ class Signing {
   /// Empty if entries need no signature.
   const Trust& trust() const noexcept { return trust_; }
   /// The same for the cache's own directory.
-  const Trust& trustAtHome() const noexcept { return trustAtHome_; }
+  const Trust& trustForOwnDirectory() const noexcept { return trustForOwnDirectory_; }
 
   /// A new entry as others may be given it. Nothing if they would refuse it, for then it could only
   /// replace one that they accept.
@@ -24,7 +24,7 @@ class Signing {
  private:
   Warnings& warnings_;
   Trust trust_;
-  Trust trustAtHome_;
+  Trust trustForOwnDirectory_;
   std::optional<sign::PrivateKey> key_;
 };
 

@@ -1,8 +1,8 @@
-#include <unistd.h>
-
-#include "cache/eviction.hpp"
-#include "cache/miss_log.hpp"
-#include "cache/settings.hpp"
+#include "cache/common/settings.hpp"
+#include "cache/local/eviction.hpp"
+#include "cache/local/miss_log.hpp"
+#include "cache/tiers/read_only_tiers.hpp"
+#include "os/paths.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {
@@ -24,10 +24,10 @@ detail::Directory writableDirectoryOf(const Cache& cache) {
 
 Stats stats(const Cache& cache) {
   const detail::Directory directory = directoryOf(cache);
-  const std::vector<detail::Shelved> entries = directory.list();
+  const std::vector<detail::ListedEntry> entries = directory.list();
   const detail::Ledger ledger = readLedger(directory);
   Stats result{ledger.hits, ledger.misses, ledger.uncacheable, ledger.incomplete, entries.size()};
-  for (const detail::Shelved& entry : entries) result.bytes += entry.size;
+  for (const detail::ListedEntry& entry : entries) result.bytes += entry.size;
   return result;
 }
 
@@ -37,29 +37,30 @@ Removed clear(const Cache& cache) {
   const detail::Directory directory = writableDirectoryOf(cache);
   const detail::Inventory inventory = directory.inventory();
   detail::Remover remover;
-  for (const detail::Shelved& entry : inventory.entries) remover.removeEntry(directory, entry);
-  remover.removeDebris(inventory);
+  for (const detail::ListedEntry& entry : inventory.entries) remover.removeEntry(directory, entry);
+  remover.removeLeftovers(inventory);
   for (std::uint64_t slot = 0; slot < detail::kMissesKept; ++slot) {
     remover.remove(directory.missPath(slot));
   }
   remover.remove(directory.ledgerPath());
+  remover.remove(directory.extraHitsPath());
   remover.remove(directory.tagPath());
   // These fail, as they should, where someone else's files are left.
-  for (const std::filesystem::path& shard : inventory.shards) ::rmdir(shard.c_str());
-  ::rmdir(directory.root().c_str());
+  for (const std::filesystem::path& shard : inventory.shards) os::tryRemoveDirectory(shard);
+  os::tryRemoveDirectory(directory.root());
   return remover.finish();
 }
 
 void forEachEntry(const std::filesystem::path& place,
                   const std::function<void(const EntryInfo&)>& visit) {
-  const auto shelf = detail::openShelf(place);
-  for (const detail::Shelved& entry : shelf->list()) {
+  const auto collection = detail::openCollection(place);
+  for (const detail::ListedEntry& entry : collection->list()) {
     EntryInfo info{entry.id, entry.size, entry.lastUsed};
     try {
-      const std::optional<View> file = shelf->read(entry.id);
+      const std::optional<View> file = collection->read(entry.id);
       if (!file) continue;
       const Attributes key =
-          detail::checkEntry(*file, entry.id, shelf->nameOf(entry.id)).key.decoded();
+          detail::checkEntry(*file, entry.id, collection->nameOf(entry.id)).key.decoded();
       info.key = key.at("fields").as<Attributes>();
       info.version = key.at("version").as<std::string>();
     } catch (const std::exception& error) {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 
 // The transform under "Byte planes" in spec/format.md. `width` is 2, 4 or 8, and divides the size
 // of `elements`, which overlap no plane.

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;

@@ -1,12 +1,13 @@
 #include <map>
 #include <set>
 
-#include "gguf.hpp"
-#include "npy.hpp"
-#include "npz.hpp"
+#include "convert/common/remainder.hpp"
+#include "convert/gguf/gguf.hpp"
+#include "convert/numpy/npy.hpp"
+#include "convert/numpy/npz.hpp"
+#include "convert/restore.hpp"
+#include "convert/safetensors/safetensors.hpp"
 #include "poppack/convert.hpp"
-#include "remainder.hpp"
-#include "safetensors.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -115,7 +116,7 @@ std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
                                     const ExportOptions& options) {
   const std::string outName = printable(out.name());
   Progress progress(options.onProgress);
-  ExportJob job{.attributes = in.attributes()};
+  ExportJob job{.attributes = in.attributes(), .payloads = std::make_shared<detail::ReadAhead>(in)};
   const std::vector<Section> tensors = chooseTensors(in, options);
   const FilePieces pieces = within(outName, [&] {
     addTensors(job, tensors);

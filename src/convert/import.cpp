@@ -1,21 +1,25 @@
-#include <fnmatch.h>
+#include <algorithm>
 
-#include "gguf.hpp"
-#include "identify.hpp"
-#include "input_file.hpp"
-#include "json_text.hpp"
-#include "npy.hpp"
-#include "npz.hpp"
+#include "base/fail.hpp"
+#include "convert/common/identify.hpp"
+#include "convert/common/input_file.hpp"
+#include "convert/common/remainder.hpp"
+#include "convert/gguf/gguf.hpp"
+#include "convert/numpy/npy.hpp"
+#include "convert/numpy/npz.hpp"
+#include "convert/safetensors/safetensors.hpp"
+#include "os/file_status.hpp"
 #include "poppack/convert.hpp"
-#include "remainder.hpp"
-#include "safetensors.hpp"
 
 namespace poppack::convert {
 namespace {
 
 bool hasNameOfItsOwn(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && path != "/dev/stdin" &&
+  const std::optional<os::FileStatus> status = os::statusOf(path);
+  if (!status)
+    within(printable(path.native()),
+           [cause = errno] { detail::failSystem("examine the file", cause); });
+  return status->type == os::FileType::Regular && path != "/dev/stdin" &&
          path.parent_path() != "/dev/fd";
 }
 
@@ -26,9 +30,11 @@ std::string defaultArrayName(const std::filesystem::path& path) {
 
 // Nothing in a shard says that it is one, but Hugging Face's names do.
 bool isNamedAsAShard(const std::filesystem::path& path) {
-  const std::string stem = path.stem();
-  return ::fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9]*[0-9]", stem.c_str(), 0) == 0 &&
-         !stem.ends_with("-of-00001");
+  std::string pattern = path.stem();
+  if (pattern.ends_with("-of-00001")) return false;
+  std::ranges::replace_if(
+      pattern, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  return pattern.find("-00000-of-00") != std::string::npos && pattern.ends_with('0');
 }
 
 ImportPlan planSingleFile(Format format, const Region& file, const Contents& contents) {

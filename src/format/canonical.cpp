@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/fail.hpp"
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 
 namespace poppack {
 namespace detail {

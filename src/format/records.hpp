@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "base/memory.hpp"
 #include "codec/chunk_codec.hpp"
+#include "io/buffer.hpp"
 #include "poppack/section.hpp"
 #include "poppack/version.hpp"
 

@@ -45,9 +45,9 @@ void SegmentEncoder::endSection() {
   put(end);
 }
 
-std::uint64_t SegmentEncoder::finish(const Roster& roster,
+std::uint64_t SegmentEncoder::finish(const SegmentRules& rules,
                                      std::optional<std::uint64_t> appendedTo) {
-  const IndexTables tables = index_.finish(roster.programHashes(index_.entries()));
+  const IndexTables tables = index_.finish(rules.programHashes(index_.entries()));
   const View index = encodeIndex(tables);
   Footer footer{.appended = static_cast<std::uint8_t>(appendedTo.has_value()),
                 .indexOffset = indexOffset(offset() + kRecordSize, index.size()),

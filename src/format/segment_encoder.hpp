@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "format/index_builder.hpp"
-#include "format/roster.hpp"
+#include "format/segment_rules.hpp"
 #include "io/output.hpp"
 
 namespace poppack::detail {
@@ -30,7 +30,7 @@ class SegmentEncoder {
 
   /// Writes the index and the footer, and gives the footer's checksum. `appendedTo` is that of the
   /// footer before this segment, if this one is to be bound to it.
-  std::uint64_t finish(const Roster& roster, std::optional<std::uint64_t> appendedTo);
+  std::uint64_t finish(const SegmentRules& rules, std::optional<std::uint64_t> appendedTo);
 
   const IndexBuilder& index() const noexcept { return index_; }
 

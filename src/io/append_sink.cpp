@@ -1,42 +1,45 @@
 #include "io/append_sink.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include "base/fail.hpp"
-#include "io/signal_guard.hpp"
+#include "os/paths.hpp"
+#include "os/process.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
 
-bool isStillAt(const File& file, const std::filesystem::path& path) {
-  const struct stat held = file.status();
-  struct stat named {};
-  return ::stat(path.c_str(), &named) == 0 && named.st_dev == held.st_dev &&
-         named.st_ino == held.st_ino;
+bool isStillAt(const FileSource& file, const std::filesystem::path& path) {
+  const std::optional<os::FileStatus> named = os::statusOf(path);
+  if (!named && errno != ENOENT) failSystem("examine the file");
+  return named && named->id == file.statusWhenOpened().id;
 }
 
 }  // namespace
 
-AppendSink::AppendSink(const std::filesystem::path& path, std::size_t sealSize,
+AppendSink::AppendSink(const std::filesystem::path& path, std::size_t footerSize,
                        std::chrono::milliseconds lockTimeout, bool sync)
-    : sealSize_(sealSize), sync_(sync), creator_(::getpid()) {
+    : path_(os::absolutePath(path)),
+      footerSize_(footerSize),
+      sync_(sync),
+      creator_(os::processId()) {
   // The file may be replaced while we wait for its lock.
   while (!existing_) {
-    const auto file = FileSource::open(path, O_RDWR | O_APPEND)->file();
-    if (!file->lock(LOCK_EX, lockTimeout)) {
-      failSystem("lock the file, which another append holds", ETIMEDOUT);
+    const auto opened = FileSource::open(path, os::kRead | os::kWrite | os::kAppend);
+    os::FileLock lock;
+    switch (lock.acquire(*opened->file(), os::LockKind::Exclusive, lockTimeout)) {
+      case os::LockResult::Held: break;
+      case os::LockResult::Unsupported: failSystem("lock the file");
+      default: failSystem("lock the file, which another append or a rewrite holds", ETIMEDOUT);
     }
-    if (isStillAt(*file, path)) existing_ = std::make_shared<FileSource>(file, path.string());
+    if (!isStillAt(*opened, path)) continue;
+    existing_ = std::make_shared<FileSource>(opened->file(), path.string());
+    lock_ = std::move(lock);
   }
-  path_ = std::filesystem::absolute(path);
 }
 
 AppendSink::~AppendSink() {
-  // A forked child shares the file and the lock, and must leave both to its parent.
-  if (::getpid() != creator_) return;
+  // A forked child shares the file, and must leave it to its parent.
+  if (os::processId() != creator_) return;
   if (needsRollBack_ && !file().tryTruncate(existing_->size())) {
     try {
       logWarning(name() + ": cannot undo a failed append; try `poppack recover`");
@@ -44,14 +47,12 @@ AppendSink::~AppendSink() {
       // Readers will say the same.
     }
   }
-  file().unlock();
 }
 
 void AppendSink::write(Bytes bytes) {
-  const SignalGuard guard;
-  needsRollBack_ = true;
+  if (!std::exchange(needsRollBack_, true)) undo_.truncate(file(), existing_->size());
   const std::size_t held = heldBack_.size();
-  const std::size_t release = std::max(held + bytes.size(), sealSize_) - sealSize_;
+  const std::size_t release = std::max(held + bytes.size(), footerSize_) - footerSize_;
   const std::size_t fromHeld = std::min(release, held);
   file().write({heldBack_.data(), fromHeld});
   file().write(bytes.first(release - fromHeld));
@@ -61,14 +62,14 @@ void AppendSink::write(Bytes bytes) {
 }
 
 void AppendSink::commit() {
-  const SignalGuard guard;
   file().sync();
-  if (!isStillAt(file(), path_)) {
+  if (!isStillAt(*existing_, path_)) {
     fail(ErrorCode::Io, "the file was replaced or removed during the append");
   }
   file().write(heldBack_);
   if (sync_) file().sync();
   needsRollBack_ = false;
+  undo_.cancel();
 }
 
 }  // namespace poppack::detail

@@ -4,17 +4,18 @@
 #include <memory>
 #include <vector>
 
-#include "io/file_source.hpp"
-#include "poppack/sink.hpp"
+#include "io/built_in_sink.hpp"
+#include "os/file_lock.hpp"
+#include "os/undo_on_signal.hpp"
 
 namespace poppack::detail {
 
 /// Adds to the end of a file under an exclusive lock. Cuts the file back unless commit() succeeds.
-class AppendSink final : public Sink {
+class AppendSink final : public BuiltInSink {
  public:
-  /// The last `sealSize` bytes written make the rest valid, so they reach the file only after the
-  /// rest has reached the disk.
-  AppendSink(const std::filesystem::path& path, std::size_t sealSize,
+  /// The last `footerSize` bytes written make the rest valid, so they reach the file only after
+  /// the rest has reached the disk.
+  AppendSink(const std::filesystem::path& path, std::size_t footerSize,
              std::chrono::milliseconds lockTimeout, bool sync);
   AppendSink(const AppendSink&) = delete;
   AppendSink& operator=(const AppendSink&) = delete;
@@ -28,15 +29,17 @@ class AppendSink final : public Sink {
   void commit() override;
 
  private:
-  const File& file() const { return *existing_->file(); }
+  const os::File& file() const { return *existing_->file(); }
 
   std::shared_ptr<FileSource> existing_;
+  os::FileLock lock_;
+  os::UndoOnSignal undo_;
   std::filesystem::path path_;
-  std::size_t sealSize_;
+  std::size_t footerSize_;
   std::vector<std::byte> heldBack_;
   bool sync_;
   bool needsRollBack_ = false;
-  pid_t creator_;
+  int creator_;
 };
 
 }  // namespace poppack::detail

@@ -1,105 +1,78 @@
 #include "io/atomic_file_sink.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <random>
-
 #include "base/fail.hpp"
-#include "io/signal_guard.hpp"
+#include "os/paths.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
 
-// Not made from the target's name, which may already be as long as names can be.
-std::string newTemporaryName() {
-  std::random_device random;
-  return concat(".poppack-", std::hex, random(), random(), ".tmp");
+// For a step that a save straight to the path does not need.
+void suggestingNoAtomic(const auto& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    const int cause = error.systemError().value();
+    const bool mayBeTheMount = cause == ENOSYS || cause == EOPNOTSUPP || cause == EPERM ||
+                               cause == EBUSY || cause == EXDEV || cause == EINVAL ||
+                               cause == EACCES || cause == EROFS;
+    if (!mayBeTheMount) throw;
+    throw Error(error.code(),
+                concat(error.what(), "; to write straight to the path, use --no-atomic, ",
+                       "atomic=False or WriterOptions::atomic"),
+                error.systemError());
+  }
 }
 
 }  // namespace
 
 AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& target,
-                               const std::optional<struct stat>& replaced, bool sync)
-    : name_(std::move(name)),
-      targetName_(target.filename()),
-      replaced_(replaced),
-      sync_(sync),
-      directory_(
-          File::open(target.has_parent_path() ? target.parent_path() : ".", O_PATH | O_DIRECTORY)),
-      creator_(::getpid()) {
+                               const std::optional<os::FileStatus>& replaced, bool sync)
+    : name_(std::move(name)), target_(os::absolutePath(target)), replaced_(replaced), sync_(sync) {
   // A rename would succeed on a write-protected file.
-  if (replaced_ && ::faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0) {
-    failSystem("replace the file");
-  }
+  if (replaced_ && !os::mayWrite(target)) failSystem("replace the file");
+
   // The umask applies to a new file. A replacement stays private until it has the old mode.
-  const mode_t mode = replaced_ ? 0600 : 0666;
-  file_ = File::tryOpenAt(directory_.descriptor(), ".", O_TMPFILE | O_WRONLY, mode);
-  if (file_.isOpen() && ::access(file_.pathOfDescriptor().c_str(), F_OK) == 0) return;
-
-  std::string temporary = newTemporaryName();
-  file_ = File::tryOpenAt(directory_.descriptor(), temporary.c_str(), O_CREAT | O_EXCL | O_WRONLY,
-                          mode);
-  if (!file_.isOpen()) failSystem("create a file in its directory");
-  temporaryName_ = std::move(temporary);
-}
-
-AtomicFileSink::~AtomicFileSink() {
-  // A forked child must not remove what its parent is still writing.
-  if (!temporaryName_.empty() && ::getpid() == creator_) {
-    ::unlinkat(directory_.descriptor(), temporaryName_.c_str(), 0);
-  }
-}
-
-void AtomicFileSink::write(Bytes bytes) {
-  const SignalGuard guard;
-  file_.write(bytes);
+  const auto create = [&] {
+    pending_.emplace(target.has_parent_path() ? target.parent_path() : ".",
+                     replaced_ ? 0600 : 0666);
+  };
+  // A file may be writable although its directory is not.
+  replaced_ ? suggestingNoAtomic(create) : create();
 }
 
 void AtomicFileSink::commit() {
-  const int directory = directory_.descriptor();
-  if (replaced_) inheritAccess();
-  if (sync_) file_.sync();
-  // Network file systems report a full disk only at a close.
-  if (const int copy = ::fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0);
-      copy < 0 || (::close(copy) != 0 && errno != EINTR)) {
-    failSystem("write");
+  const os::File& file = pending_->file();
+  if (replaced_ && !file.tryCopyAccess(*replaced_)) {
+    logWarning(name_ + ": cannot keep the file's mode");
   }
-  if (temporaryName_.empty()) {
-    std::string temporary = newTemporaryName();
-    if (::linkat(AT_FDCWD, file_.pathOfDescriptor().c_str(), directory, temporary.c_str(),
-                 AT_SYMLINK_FOLLOW) != 0) {
-      failSystem("name the new file");
-    }
-    temporaryName_ = std::move(temporary);
-  }
-  // Closed before it can be found: a file that is open for writing cannot be executed.
-  file_ = File();
-  if (::renameat(directory, temporaryName_.c_str(), directory, targetName_.c_str()) != 0) {
-    failSystem("move the new file into place");
-  }
-  temporaryName_.clear();
-  if (sync_) {
-    const File listable = File::tryOpenAt(directory, ".", O_RDONLY | O_DIRECTORY, 0);
-    // A directory that may be written but not listed cannot be synced.
-    if (!listable.isOpen() && errno != EACCES) failSystem("sync its directory");
-    if (listable.isOpen()) listable.sync();
-  }
+  if (sync_) file.sync();
+  file.checkWrites();
+  if (input_) requireInputUnchanged();  // Again, for a file system without locks.
+  suggestingNoAtomic([&] { pending_->publish(target_.filename()); });
+  if (sync_) pending_->directory().syncNames();
+  input_.reset();
 }
 
-// As far as this user may, and this file system can.
-void AtomicFileSink::inheritAccess() const {
-  const int file = file_.descriptor();
-  mode_t mode = replaced_->st_mode & 07777;
-  if (::fchown(file, replaced_->st_uid, replaced_->st_gid) != 0) {
-    mode &= ~static_cast<mode_t>(S_ISUID);
-    if (::fchown(file, static_cast<uid_t>(-1), replaced_->st_gid) != 0) {
-      mode &= ~static_cast<mode_t>(S_ISGID);
-    }
+void AtomicFileSink::protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) {
+  if (input_ || !replaced_ || replaced_->id != input.statusWhenOpened().id) return;
+  // NFS locks only a file that is open for writing. What cannot be opened so has no appends either.
+  os::File file = os::File::tryOpen(target_, os::kRead | os::kWrite | os::kNoWait);
+  input_.emplace(ProtectedInput{input.statusWhenOpened(), std::move(file)});
+  if (input_->file.isOpen() && input_->lock.acquire(input_->file, os::LockKind::Exclusive,
+                                                    lockTimeout) == os::LockResult::TimedOut) {
+    failSystem("lock the file, which an append or another rewrite holds", ETIMEDOUT);
   }
-  if (::fchmod(file, mode) != 0) logWarning(printable(name_) + ": cannot keep the file's mode");
+  requireInputUnchanged();
+}
+
+void AtomicFileSink::requireInputUnchanged() const {
+  const std::optional<os::FileStatus> now = os::statusOf(target_);
+  if (!now && errno != ENOENT) failSystem("examine the file");
+  if (now && (now->id != input_->asOpened.id || now->size != input_->asOpened.size)) {
+    fail(ErrorCode::Conflict, "the file was appended to or replaced after it was opened, and ",
+         "rewriting it in place would lose that change; try again");
+  }
 }
 
 }  // namespace poppack::detail

@@ -3,38 +3,40 @@
 #include <optional>
 #include <string>
 
-#include "io/file.hpp"
-#include "poppack/sink.hpp"
+#include "io/built_in_sink.hpp"
+#include "os/file_lock.hpp"
+#include "os/temporary.hpp"
 
 namespace poppack::detail {
 
-/// Writes a new file beside `target` and renames it into place at commit(). Where the file system
-/// allows, the new file has no name until then, so even a killed process leaves nothing behind.
-class AtomicFileSink final : public Sink {
+/// Writes a new file beside `target`, and renames it into place at commit().
+class AtomicFileSink final : public BuiltInSink {
  public:
   /// `target` is not a symbolic link. `replaced` describes the regular file there, if any.
   AtomicFileSink(std::string name, const std::filesystem::path& target,
-                 const std::optional<struct stat>& replaced, bool sync);
-  AtomicFileSink(const AtomicFileSink&) = delete;
-  AtomicFileSink& operator=(const AtomicFileSink&) = delete;
-  ~AtomicFileSink() override;
+                 const std::optional<os::FileStatus>& replaced, bool sync);
 
   std::string name() const override { return name_; }
-  void write(Bytes bytes) override;
+  void write(Bytes bytes) override { pending_->file().write(bytes); }
   void commit() override;
+  void protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) override;
 
  private:
-  void inheritAccess() const;
+  // The file at the target, when that is what is being rewritten.
+  struct ProtectedInput {
+    os::FileStatus asOpened;
+    os::File file;
+    os::FileLock lock{};
+  };
+
+  void requireInputUnchanged() const;
 
   std::string name_;
-  std::string targetName_;
-  std::optional<struct stat> replaced_;
+  std::filesystem::path target_;  // Absolute.
+  std::optional<os::FileStatus> replaced_;
   bool sync_;
-  // Held open, so that a change of working directory does not move the result.
-  File directory_;
-  File file_;
-  std::string temporaryName_;  // Empty while there is nothing to remove.
-  pid_t creator_;
+  std::optional<os::PendingFile> pending_;
+  std::optional<ProtectedInput> input_;
 };
 
 }  // namespace poppack::detail

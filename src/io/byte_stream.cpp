@@ -1,10 +1,8 @@
 #include "io/byte_stream.hpp"
 
-#include <fcntl.h>
-
 #include "base/access.hpp"
-#include "io/file.hpp"
 #include "io/input.hpp"
+#include "os/file.hpp"
 
 namespace poppack::detail {
 
@@ -12,7 +10,7 @@ ByteStream::ByteStream(const Input& input) {
   if (!isSequential(input)) {
     *this = ByteStream(openSource(input), 0);
   } else if (const auto* path = pathOf(input)) {
-    auto file = std::make_shared<File>(openSequential(*path, O_RDONLY));
+    auto file = std::make_shared<os::File>(os::File::openSequential(*path, os::kRead));
     readSequential_ = [file](MutableBytes out) { return file->readSome(out); };
   } else {
     // An istream has its own buffer, and would wait until ours was full.

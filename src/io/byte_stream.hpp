@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 #include "poppack/source.hpp"
 
 namespace poppack::detail {

@@ -1,12 +1,10 @@
 #include "io/direct_source.hpp"
 
-#include <fcntl.h>
-
 #include <atomic>
 #include <vector>
 
 #include "base/fail.hpp"
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::detail {
@@ -28,7 +26,7 @@ void warnOfRefusal(const Source& source, const Error& error) {
 
 class DirectSource final : public Source {
  public:
-  DirectSource(std::shared_ptr<const FileSource> cached, File direct)
+  DirectSource(std::shared_ptr<const FileSource> cached, os::File direct)
       : cached_(std::move(cached)), direct_(std::move(direct)) {}
 
   std::string name() const override { return cached_->name(); }
@@ -58,7 +56,7 @@ class DirectSource final : public Source {
       const auto address = reinterpret_cast<std::uintptr_t>(out.data());
       if ((offset | address) % kDirectAlignment == 0 && out.size() >= kSmallestInPlace) {
         const std::size_t whole = alignDown(out.size());
-        readAligned(offset, out.first(whole));
+        direct_.readAt(offset, out.first(whole));
         offset += whole;
         out = out.subspan(whole);
       }
@@ -89,20 +87,17 @@ class DirectSource final : public Source {
       cached_->read(requests.first(count));  // Only a torn file ends inside a block.
       return count;
     }
-    readAligned(begin, bounce.first(end - begin));
+    direct_.readAt(begin, bounce.first(end - begin));
     for (const auto& [offset, out] : requests.first(count)) {
       copyBytes(bounce.subspan(offset - begin, out.size()), out.data());
     }
     return count;
   }
 
-  void readAligned(std::uint64_t offset, MutableBytes out) const {
-    iovec part{out.data(), out.size()};
-    direct_.readAt(offset, {&part, 1});
-  }
+  const FileSource* asFileSource() const noexcept override { return cached_.get(); }
 
   std::shared_ptr<const FileSource> cached_;
-  File direct_;
+  os::File direct_;
   mutable std::atomic<bool> isRefused_ = false;
 };
 
@@ -111,7 +106,7 @@ class DirectSource final : public Source {
 std::shared_ptr<const Source> bypassingCache(std::shared_ptr<const FileSource> cached) {
   try {
     // Not by its name, which may by now be another file's.
-    File direct = File::open(cached->file()->pathOfDescriptor(), O_RDONLY | O_DIRECT);
+    os::File direct = os::File::open(cached->file()->pathOfDescriptor(), os::kRead | os::kDirect);
     return std::make_shared<DirectSource>(cached, std::move(direct));
   } catch (const Error& error) {
     warnOfRefusal(*cached, error);

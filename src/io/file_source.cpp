@@ -1,102 +1,78 @@
 #include "io/file_source.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <array>
-#include <climits>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/fail.hpp"
-#include "base/memory.hpp"
+#include "os/memory.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack {
 namespace detail {
 namespace {
 
-void requireRegular(mode_t mode) {
-  if (S_ISREG(mode)) return;
-  if (S_ISDIR(mode)) failSystem("read", EISDIR);
-  failSystem(concat("seek in ", describeFileType(mode), " (StreamReader reads one in order)"),
-             ESPIPE);
+void requireRegular(os::FileType type) {
+  if (type == os::FileType::Regular) return;
+  if (type == os::FileType::Directory) failSystem("read", EISDIR);
+  failSystem(concat("seek in ", describe(type), " (StreamReader reads one in order)"), ESPIPE);
 }
 
 }  // namespace
 
-std::shared_ptr<FileSource> FileSource::open(const std::filesystem::path& path, int flags) {
+std::shared_ptr<FileSource> FileSource::open(const std::filesystem::path& path, unsigned flags) {
   // Look first: even opening a FIFO disturbs whoever waits to write to it.
-  struct stat status {};
-  if (::stat(path.c_str(), &status) == 0) requireRegular(status.st_mode);
-  auto file = std::make_shared<const File>(File::open(path, flags | O_NONBLOCK));
-  requireRegular(file->status().st_mode);
-  return std::make_shared<FileSource>(std::move(file), path.string());
+  if (const auto status = os::statusOf(path)) requireRegular(status->type);
+  auto source = std::make_shared<FileSource>(
+      std::make_shared<const os::File>(os::File::open(path, flags | os::kNoWait)), path.string());
+  requireRegular(source->opened_.type);
+  return source;
 }
 
-FileSource::FileSource(std::shared_ptr<const File> file, std::string name)
-    : file_(std::move(file)),
-      name_(std::move(name)),
-      opened_(file_->status()),
-      size_(static_cast<std::uint64_t>(opened_.st_size)) {}
-
-bool FileSource::hasChanged() const {
-  const struct stat now = file_->status();
-  return now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
-         now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec;
-}
+FileSource::FileSource(std::shared_ptr<const os::File> file, std::string name)
+    : file_(std::move(file)), name_(std::move(name)), opened_(file_->status()) {}
 
 // Neighbours are read with one call; the records and padding between them land in `gap`.
 void FileSource::read(std::span<const ReadRequest> requests) const {
   std::array<std::byte, 8 * kKiB> gap;
-  std::vector<iovec> parts;
+  std::vector<MutableBytes> parts;
   std::uint64_t start = 0;
   std::uint64_t end = 0;
   for (const auto& [offset, out] : requests) {
     if (out.empty()) continue;
-    if (parts.empty() || offset < end || offset - end > gap.size() || parts.size() + 2 > IOV_MAX) {
-      file_->readAt(start, parts);
+    if (parts.empty() || offset < end || offset - end > gap.size()) {
+      file_->readPartsAt(start, parts);
       parts.clear();
       start = offset;
     } else if (offset > end) {
-      parts.push_back({gap.data(), offset - end});
+      parts.emplace_back(gap.data(), offset - end);
     }
-    parts.push_back({out.data(), out.size()});
+    parts.push_back(out);
     end = offset + out.size();
   }
-  file_->readAt(start, parts);
+  file_->readPartsAt(start, parts);
 }
 
 std::optional<View> FileSource::map(std::uint64_t offset, std::uint64_t size) const {
   checkStillHas(offset + size);
-  const std::lock_guard lock(mappingMutex_);
-  if (!mapping_) mapping_ = mapRange(0, size_, PROT_READ);
-  return View({mapping_.get() + offset, size}, mapping_);
+  const auto& mapping =
+      mapping_.get([&] { return os::mapFile(*file_, 0, opened_.size, os::Mapping::ReadOnly); });
+  return View({mapping.get() + offset, size}, mapping);
 }
 
 std::optional<Buffer> FileSource::mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const {
   checkStillHas(offset + size);
   // Starting at a multiple of a huge page keeps any alignment that the payload has.
   const std::uint64_t lead = offset % kHugePage;
-  auto mapping = mapRange(offset - lead, lead + size, PROT_READ | PROT_WRITE);
+  auto mapping = os::mapFile(*file_, offset - lead, lead + size, os::Mapping::CopyOnWrite);
   return Buffer({mapping.get() + lead, size}, mapping);
 }
 
 // Touching a mapping past the end of its file is a signal.
 void FileSource::checkStillHas(std::uint64_t end) const {
-  if (const std::uint64_t now = file_->size(); now < end) {
+  if (const std::uint64_t now = file_->status().size; now < end) {
     fail(ErrorCode::Truncated, "truncated while open: the file now ends at byte ", now);
   }
-}
-
-std::shared_ptr<std::byte> FileSource::mapRange(std::uint64_t offset, std::uint64_t size,
-                                                int protection) const {
-  auto place = reserveAligned(size, PROT_NONE);
-  if (::mmap(place.get(), size, protection, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
-             file_->descriptor(), static_cast<off_t>(offset)) == MAP_FAILED) {
-    failSystem("map the file");
-  }
-  return place;
 }
 
 }  // namespace detail
@@ -106,8 +82,8 @@ bool preload(const std::filesystem::path& path) noexcept {
   try {
     withContext([&] { return path.string() + ": preload failed"; },
                 [&] {
-                  const auto file = FileSource::open(path, O_RDONLY)->file();
-                  ::posix_fadvise(file->descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
+                  const auto file = FileSource::open(path)->file();
+                  file->expectSequentialReads();
                   Buffer discarded(4 * kMiB);
                   while (file->readSome(discarded) != 0) {
                   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
-#include "io/file.hpp"
+#include "os/file.hpp"
+#include "os/fork_safe.hpp"
 #include "poppack/source.hpp"
 
 namespace poppack::detail {
@@ -14,32 +14,31 @@ namespace poppack::detail {
 class FileSource final : public Source {
  public:
   /// Refuses anything but a regular file, without waiting on it.
-  static std::shared_ptr<FileSource> open(const std::filesystem::path& path, int flags);
+  static std::shared_ptr<FileSource> open(const std::filesystem::path& path,
+                                          unsigned flags = os::kRead);
 
-  FileSource(std::shared_ptr<const File> file, std::string name);
+  FileSource(std::shared_ptr<const os::File> file, std::string name);
 
   std::string name() const override { return name_; }
-  std::uint64_t size() const override { return size_; }
+  std::uint64_t size() const override { return opened_.size; }
   void read(std::span<const ReadRequest> requests) const override;
   std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override;
   std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override;
 
   /// Whether the file has been written to since this was made, as far as its times show.
-  bool hasChanged() const;
-  const std::shared_ptr<const File>& file() const noexcept { return file_; }
+  bool hasChanged() const { return !file_->status().isSameVersion(opened_); }
+  const os::FileStatus& statusWhenOpened() const noexcept { return opened_; }
+  const std::shared_ptr<const os::File>& file() const noexcept { return file_; }
 
  private:
   void checkStillHas(std::uint64_t end) const;
-  std::shared_ptr<std::byte> mapRange(std::uint64_t offset, std::uint64_t size,
-                                      int protection) const;
+  const FileSource* asFileSource() const noexcept override { return this; }
 
-  std::shared_ptr<const File> file_;
+  std::shared_ptr<const os::File> file_;
   std::string name_;
-  struct stat opened_;
-  std::uint64_t size_;
+  os::FileStatus opened_;
   // All views share one mapping: a process may have only some 65,000.
-  mutable std::mutex mappingMutex_;
-  mutable std::shared_ptr<std::byte> mapping_;
+  os::Lazy<std::shared_ptr<std::byte>> mapping_;
 };
 
 }  // namespace poppack::detail

@@ -1,17 +1,15 @@
 #include "io/input.hpp"
 
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/statfs.h>
-
 #include <cstdio>
 #include <iostream>
 #include <mutex>
 
 #include "base/access.hpp"
+#include "base/bytes.hpp"
 #include "base/fail.hpp"
-#include "base/memory.hpp"
 #include "io/file_source.hpp"
+#include "os/paths.hpp"
+#include "os/readiness.hpp"
 
 namespace poppack {
 namespace detail {
@@ -57,9 +55,10 @@ std::streambuf& bufferOf(std::istream& stream) {
 }
 
 // std::cin reads through C's stdin, and shows an error there as the end of the input.
-bool wasInterrupted(const std::istream& stream) {
+bool mayHaveMore(const std::istream& stream) {
   if (stream.rdbuf() != std::cin.rdbuf() || std::ferror(stdin) == 0) return false;
-  if (errno != EINTR) failSystem("read");
+  if (errno != EINTR && errno != EAGAIN) failSystem("read");
+  os::waitUntilReady(os::kStandardInput, os::Direction::Read);
   std::clearerr(stdin);
   return true;
 }
@@ -121,7 +120,7 @@ const std::filesystem::path* pathOf(const Input& input) noexcept {
 }
 
 std::shared_ptr<const Source> openSource(const Input& input) {
-  if (const auto* path = pathOf(input)) return FileSource::open(*path, O_RDONLY);
+  if (const auto* path = pathOf(input)) return FileSource::open(*path);
   if (const auto* stream = std::get_if<std::istream*>(&Access::from(input))) {
     return std::make_shared<StreamSource>(**stream);
   }
@@ -131,13 +130,10 @@ std::shared_ptr<const Source> openSource(const Input& input) {
 bool isSequential(const Input& input) {
   const auto* path = pathOf(input);
   if (path == nullptr) return std::holds_alternative<std::istream*>(Access::from(input));
-  struct stat status {};
-  if (::stat(path->c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return false;
-  if (!S_ISREG(status.st_mode) || followLinks(*path).descriptor) return true;
-  // Files of /proc and /sys claim no bytes, or one page, whatever they hold.
-  struct statfs system {};
-  return ::statfs(path->c_str(), &system) == 0 &&
-         (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+  const std::optional<os::FileStatus> status = os::statusOf(*path);
+  if (!status || status->type == os::FileType::Directory) return false;
+  return status->type != os::FileType::Regular || os::followLinks(*path).descriptor ||
+         os::isKernelFile(*path);
 }
 
 void requireUsable(const std::istream& stream) {
@@ -151,7 +147,7 @@ std::size_t readStream(std::istream& stream, MutableBytes out) {
       got += static_cast<std::size_t>(
           bufferOf(stream).sgetn(reinterpret_cast<char*>(out.data() + got),
                                  static_cast<std::streamsize>(out.size() - got)));
-    } while (got < out.size() && wasInterrupted(stream));
+    } while (got < out.size() && mayHaveMore(stream));
     return got;
   } catch (const std::ios::failure& failure) {
     throw Error(ErrorCode::Io, concat("cannot read: ", failure.what()), failure.code());

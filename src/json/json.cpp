@@ -1,13 +1,15 @@
 #include "poppack/json.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <set>
+
+#include "json/json_tree.hpp"
 
 namespace poppack {
 namespace {
@@ -158,7 +160,7 @@ Attribute decode(const Json& json, const std::string& field) {
 
 // Looks for what the parser would let pass: repeated keys, integers that it would round, and
 // nesting that would exhaust the stack.
-class Strictness final : public nlohmann::json_sax<Json> {
+class StrictCheck final : public nlohmann::json_sax<Json> {
  public:
   bool null() override { return next(); }
   bool boolean(bool /*value*/) override { return next(); }
@@ -225,8 +227,8 @@ class Strictness final : public nlohmann::json_sax<Json> {
 
 std::string toJson(const Attribute& value, unsigned indent) {
   try {
-    return std::visit(Encode(), value.value())
-        .dump(indent == 0 ? -1 : static_cast<int>(indent), ' ', /*ensure_ascii=*/true);
+    return detail::JsonTree(std::visit(Encode(), value.value()))
+        .root.dump(indent == 0 ? -1 : static_cast<int>(indent), ' ', /*ensure_ascii=*/true);
   } catch (const Json::type_error&) {
     refuse("", "text that is not UTF-8 cannot be written as JSON");
   }
@@ -235,9 +237,9 @@ std::string toJson(const Attribute& value, unsigned indent) {
 Attribute fromJson(std::string_view text) {
   // The parser would take it for the end.
   if (text.find('\0') != std::string_view::npos) refuse("not valid JSON", "it has a zero byte");
-  Strictness strictness;
-  Json::sax_parse(text, &strictness);
-  return decode(Json::parse(text), "");
+  StrictCheck check;
+  Json::sax_parse(text, &check);
+  return decode(detail::JsonTree::parse(text).root, "");
 }
 
 }  // namespace poppack

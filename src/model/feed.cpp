@@ -1,7 +1,7 @@
 #include "poppack/feed.hpp"
 
 #include "base/fail.hpp"
-#include "container/segment.hpp"
+#include "container/read/segment.hpp"
 #include "model/tensor_checks.hpp"
 
 namespace poppack {

@@ -4,8 +4,8 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
-#include "container/builds.hpp"
-#include "container/catalog.hpp"
+#include "container/read/builds.hpp"
+#include "container/read/catalog.hpp"
 #include "format/descriptor_codec.hpp"
 #include "model/tensor_checks.hpp"
 

@@ -1,7 +1,7 @@
 #include "model/tensor_checks.hpp"
 
 #include "base/fail.hpp"
-#include "container/segment.hpp"
+#include "container/read/segment.hpp"
 
 namespace poppack::detail {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/fail.hpp"
-#include "base/memory.hpp"
+#include "io/buffer.hpp"
 #include "model/tensor_checks.hpp"
 
 namespace poppack {

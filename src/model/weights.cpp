@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
-#include "container/segment.hpp"
+#include "container/read/segment.hpp"
 #include "model/tensor_checks.hpp"
 
 namespace poppack {

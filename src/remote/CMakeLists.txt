@@ -1,6 +1,5 @@
 if(NOT POPPACK_WITH_REMOTE)
-  poppack_add_library(poppack_remote without_remote absent.cpp url_text.cpp)
-  target_include_directories(poppack_remote PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  poppack_add_library(poppack_remote without_remote absent.cpp url/url_text.cpp)
   target_link_libraries(poppack_remote PUBLIC poppack)
   return()
 endif()
@@ -8,15 +7,14 @@ endif()
 find_library(POPPACK_hiredis_LIBRARY hiredis REQUIRED)
 include("${PROJECT_SOURCE_DIR}/cmake/remote-dependencies.cmake")
 find_path(POPPACK_hiredis_INCLUDE_DIR hiredis/hiredis.h REQUIRED)
-# For its headers: see curl_library.hpp.
+# For its headers: see common/curl_library.hpp.
 find_package(CURL 7.87 REQUIRED)
 find_package(fmt REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
 poppack_add_library(poppack_remote remote ${sources})
-target_include_directories(poppack_remote PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(poppack_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}
                            "${POPPACK_hiredis_INCLUDE_DIR}")
 target_link_libraries(poppack_remote PUBLIC poppack
-  PRIVATE poppack::hiredis ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:fmt::fmt-header-only>)
+  PRIVATE poppack::hiredis $<BUILD_INTERFACE:fmt::fmt-header-only>)

@@ -1,10 +1,10 @@
 // A server can answer within every timeout, give nothing, and still hold up each compile.
 
+#include "remote/budgeted_store.hpp"
+
 #include <mutex>
 
-#include "remote/failure.hpp"
-#include "remote/miss_budget.hpp"
-#include "remote/stores.hpp"
+#include "remote/common/failure.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "os/environment.hpp"
 #include "poppack/remote.hpp"
-#include "remote/environment.hpp"
-#include "remote/failure.hpp"
-#include "remote/http_source.hpp"
-#include "remote/stores.hpp"
-#include "remote/url.hpp"
+#include "remote/budgeted_store.hpp"
+#include "remote/common/failure.hpp"
+#include "remote/http/http_source.hpp"
+#include "remote/http/http_store.hpp"
+#include "remote/redis/redis_store.hpp"
+#include "remote/s3/s3_address.hpp"
+#include "remote/url/url.hpp"
 
 namespace poppack::remote {
 namespace {
@@ -19,9 +22,13 @@ bool isOverHttp(const std::string& scheme) {
   return scheme == "http" || scheme == "https" || scheme == "s3";
 }
 
+Address addressOf(std::string_view url) {
+  return schemeOf(url) == "s3" ? s3Address(url) : httpAddress(url);
+}
+
 std::chrono::milliseconds chooseTimeout(std::optional<std::chrono::milliseconds> option,
                                         const char* variable, std::chrono::milliseconds otherwise) {
-  if (!option) return secondsVariable(variable, otherwise);
+  if (!option) return os::secondsVariable(variable).value_or(otherwise);
   if (*option <= 0ms) refuse("the timeout must be above zero");
   // Sums with the clock's time must not overflow.
   return std::min<std::chrono::milliseconds>(*option, std::chrono::years(1));
@@ -33,7 +40,7 @@ auto namingTheUrl(std::string_view url, const auto& make) {
     return make(trimmed(url));
   } catch (const Error& error) {
     if (!isUrl(url)) throw;
-    throw Error(error.code(), inQuotes(withoutSecrets(url)) + ": " + error.what());
+    throw Error(error.code(), quote(withoutSecrets(url)) + ": " + error.what());
   }
 }
 
@@ -48,7 +55,8 @@ std::shared_ptr<Source> open(std::string_view url, const Options& options) {
     return makeHttpSource(
         withoutSecrets(url), std::move(address),
         {.timeout = chooseTimeout(options.timeout, "POPPACK_REMOTE_TIMEOUT", 30s),
-         .retries = options.retries ? *options.retries : countVariable("POPPACK_REMOTE_RETRIES", 4),
+         .retries = options.retries ? *options.retries
+                                    : os::wholeNumberVariable("POPPACK_REMOTE_RETRIES").value_or(4),
          .onWait = options.onWait});
   });
 }
@@ -62,8 +70,10 @@ std::shared_ptr<cache::Store> openStore(std::string_view url, const StoreOptions
       refuse("expected it to start with redis://, valkey://, http://, https:// or s3://");
     }
     const auto timeout = chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s);
-    const auto make = isRedis ? makeRedisStore : makeHttpStore;
-    return withMissBudget(make(given, {withoutSecrets(url), options.readOnly, timeout}), timeout);
+    const StoreSettings settings{withoutSecrets(url), options.readOnly, timeout};
+    return withMissBudget(
+        isRedis ? makeRedisStore(given, settings) : makeHttpStore(addressOf(given), settings),
+        timeout);
   });
 }
 

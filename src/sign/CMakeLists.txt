@@ -10,6 +10,5 @@ find_package(fmt REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
 poppack_add_library(poppack_sign sign ${sources})
-target_include_directories(poppack_sign PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(poppack_sign PUBLIC poppack
                       PRIVATE OpenSSL::Crypto $<BUILD_INTERFACE:fmt::fmt-header-only>)

@@ -7,7 +7,8 @@
 
 #include <climits>
 
-#include "poppack/attribute.hpp"
+#include "base/text.hpp"
+#include "poppack/error.hpp"
 
 namespace poppack::sign::detail {
 namespace {
@@ -65,7 +66,7 @@ std::shared_ptr<EVP_PKEY> decodeKey(const PemBlock& block, Half half) {
   }
   const std::string wanted = half == Half::Public ? "PUBLIC KEY" : "PRIVATE KEY";
   if (label != wanted) {
-    refuseKey(fmt::format("it holds a {}, not a \"{}\"", Attribute(label).toString(), wanted));
+    refuseKey(fmt::format("it holds a {}, not a \"{}\"", poppack::detail::quote(label), wanted));
   }
   const unsigned char* der = block.der;
   std::shared_ptr<EVP_PKEY> key(

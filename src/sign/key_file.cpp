@@ -1,16 +1,14 @@
 #include "sign/key_file.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdio>
-
-#include "poppack/attribute.hpp"
+#include "base/fail.hpp"
+#include "os/file.hpp"
+#include "os/paths.hpp"
 
 namespace poppack::sign::detail {
 namespace {
 
 namespace fs = std::filesystem;
+using poppack::detail::failSystem, poppack::detail::quote, poppack::detail::withContext;
 
 constexpr std::size_t kLargestKeyFile = 1 << 20;
 
@@ -20,43 +18,39 @@ std::string keyFileName(const fs::path& file) {
   for (const char* sign : {"PRIVATE KEY", "LS0tLS1CRUdJTi", "MC4CAQAwBQYDK2Vw"}) {
     if (file.native().find(sign) != std::string::npos) return "a key given as a file name";
   }
-  return Attribute(file.native()).toString();
+  return quote(file.native());
 }
 
-[[noreturn]] void failOnKeyFile(const fs::path& file, const std::string& action, int errorNumber) {
-  const std::error_code cause(errorNumber, std::generic_category());
-  throw Error(ErrorCode::Io, keyFileName(file) + ": cannot " + action + ": " + cause.message(),
-              cause);
-}
-
-void createKeyFile(const fs::path& file, std::string_view text, mode_t mode) {
-  const int out = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (out < 0) failOnKeyFile(file, "create the key", errno);
-  errno = ENOSPC;  // What a short write means.
-  const bool written =
-      ::write(out, text.data(), text.size()) == std::ssize(text) && ::fsync(out) == 0;
-  const int cause = errno;
-  ::close(out);
-  if (written) return;
-  ::unlink(file.c_str());
-  failOnKeyFile(file, "write the key", cause);
+void createKeyFile(const fs::path& file, std::string_view text, unsigned mode) {
+  withContext(keyFileName(file), [&] {
+    const os::File out = os::File::tryOpen(file, os::kWrite | os::kCreate | os::kExclusive, mode);
+    if (!out.isOpen()) failSystem("create the key");
+    try {
+      out.write(text);
+      out.sync();
+    } catch (...) {
+      os::tryRemoveFile(file);
+      throw;
+    }
+  });
 }
 
 }  // namespace
 
 std::vector<Key> readKeys(const fs::path& file, Half half) {
-  std::string pem(kLargestKeyFile + 1, '\0');
-  const std::unique_ptr<FILE, int (*)(FILE*)> in(std::fopen(file.c_str(), "re"), std::fclose);
-  if (in) pem.resize(std::fread(pem.data(), 1, pem.size(), in.get()));
-  if (!in || std::ferror(in.get()) != 0) failOnKeyFile(file, "read the key", errno);
-  try {
+  return withContext(keyFileName(file), [&] {
+    std::string pem(kLargestKeyFile + 1, '\0');
+    try {
+      pem.resize(os::File::openSequential(file, os::kRead).read(pem));
+    } catch (const Error& error) {
+      if (!error.systemError()) throw;
+      failSystem("read the key", error.systemError().value());
+    }
     if (pem.size() > kLargestKeyFile) {
       throw Error(ErrorCode::InvalidArgument, "it has over 1 MiB, and so is no key");
     }
     return Key::allIn(pem, half);
-  } catch (const Error& error) {
-    throw Error(error.code(), keyFileName(file) + ": " + error.what());
-  }
+  });
 }
 
 void writeKeyPair(const Key& key, const fs::path& file) {
@@ -64,7 +58,7 @@ void writeKeyPair(const Key& key, const fs::path& file) {
   try {
     createKeyFile(file.native() + ".pub", key.toPem(Half::Public), 0666);
   } catch (...) {
-    ::unlink(file.c_str());
+    os::tryRemoveFile(file);
     throw;
   }
 }

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+
 #include <functional>
 #include <map>
+#include <sstream>
 #include <string>
 
+#include "common/console.hpp"
 #include "common/exit.hpp"
 #include "common/files.hpp"
 #include "poppack/reader.hpp"
@@ -40,7 +43,9 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& helpOrVersion) {
-      app_.exit(helpOrVersion);
+      std::ostringstream text;
+      app_.exit(helpOrVersion, text);
+      printText(text.str());
       return Exit::Fine;
     } catch (const CLI::ParseError& error) {
       std::string message = error.what();
@@ -66,6 +71,13 @@ class CommandLine {
 inline CLI::Option* addRepeated(CLI::App& verb, const std::string& name,
                                 std::vector<std::string>& values, const std::string& about) {
   return verb.add_option(name, values, about)->allow_extra_args(false);
+}
+
+inline void addNoAtomic(CLI::App& verb, bool& atomic) {
+  verb.add_flag_callback(
+      "--no-atomic", [&atomic] { atomic = false; },
+      "Write straight to the path, where a file cannot be renamed. A failure then loses the old "
+      "file");
 }
 
 inline void addOnConflict(CLI::App& verb, OnConflict& policy) {

@@ -1,9 +1,8 @@
 #include "common/exit.hpp"
 
-#include <cstdio>
-#include <iostream>
 #include <system_error>
 
+#include "common/console.hpp"
 #include "common/text.hpp"
 #include "poppack/log.hpp"
 
@@ -13,8 +12,7 @@ namespace {
 const char* currentTool = "";
 
 void complain(std::string_view message) {
-  std::fflush(stdout);
-  std::cerr << currentTool << ": " << printable(message) << '\n';
+  printError(fmt::format("{}: {}\n", currentTool, printable(message)));
 }
 
 }  // namespace
@@ -24,7 +22,7 @@ Exit reportingErrors(const std::function<Exit()>& work) {
     return work();
   } catch (const UsageError& error) {
     complain(error.what());
-    std::cerr << "Run with --help for more information.\n";
+    printError("Run with --help for more information.\n");
     return Exit::Usage;
   } catch (const std::exception& error) {
     complain(error.what());
@@ -37,9 +35,7 @@ int runTool(const char* toolName, const std::function<Exit()>& work) {
   setLogCallback([](std::string_view message) { complain("warning: " + std::string(message)); });
   return static_cast<int>(reportingErrors([&] {
     const Exit status = work();
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-    }
+    flushOutput();
     return status;
   }));
 }

@@ -32,10 +32,10 @@ Input seekableInput(const std::string& name);
 void requireStandardInputOnce(const std::vector<std::string>& names);
 
 /// `name`, or standard output for "-". A file that replaces another is synced.
-std::shared_ptr<Sink> openOutput(const std::string& name);
+std::shared_ptr<Sink> openOutput(const std::string& name, bool atomic);
 
 /// Like openOutput(), but refuses to send a Poppack file to a terminal.
-std::shared_ptr<Sink> openBinaryOutput(const std::string& name);
+std::shared_ptr<Sink> openBinaryOutput(const std::string& name, bool atomic);
 
 /// The public keys in these files, or with no files no check at all.
 Trust trustIn(const std::vector<std::string>& keyFiles);

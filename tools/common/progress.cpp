@@ -1,12 +1,12 @@
 #include "common/progress.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 
+#include "common/console.hpp"
 #include "common/text.hpp"
+#include "os/readiness.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -23,11 +23,11 @@ constexpr const char* kEraseLine = "\r\033[K";
 ProgressBar::ProgressBar(std::string label, std::uint64_t total)
     : label_(std::move(label)),
       total_(total),
-      onTerminal_(::isatty(STDERR_FILENO) == 1),
+      onTerminal_(os::isTerminal(os::kStandardError)),
       nextDraw_(Clock::now() + kQuietAtFirst) {}
 
 ProgressBar::~ProgressBar() {
-  if (shown_) std::fputs(kEraseLine, stderr);
+  if (shown_) printError(kEraseLine);
 }
 
 void ProgressBar::advance(std::uint64_t bytes) {
@@ -42,7 +42,7 @@ void ProgressBar::advance(std::uint64_t bytes) {
     line = fmt::format("{}{} [{:<{}}] {:3.0f}% of {}", kEraseLine, label_, filled, kWidth,
                        share * 100, humanSize(total_));
   }
-  std::fputs(line.c_str(), stderr);
+  printError(line);
 }
 
 }  // namespace poppack::tools

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/console.hpp"
+
 namespace poppack::tools {
 
 void printTable(const std::vector<Row>& rows, std::string_view alignment, std::size_t indent) {
@@ -21,7 +23,7 @@ void printTable(const std::vector<Row>& rows, std::string_view alignment, std::s
       line += alignment[column] == '>' ? fmt::format("{:>{}}  ", row[column], widths[column])
                                        : fmt::format("{:<{}}  ", row[column], widths[column]);
     }
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <sstream>
@@ -12,22 +11,9 @@
 namespace poppack::tools {
 namespace {
 
-std::string trimmed(std::string_view text) {
-  const std::size_t begin = text.find_first_not_of(' ');
-  if (begin == std::string_view::npos) return {};
-  return std::string(text.substr(begin, text.find_last_not_of(' ') + 1 - begin));
-}
+std::string trimmed(std::string_view text) { return std::string(detail::trimmed(text)); }
 
 }  // namespace
-
-std::string quote(std::string_view text) { return Attribute(text).toString(); }
-
-std::string printable(std::string_view text) {
-  std::string inQuotes = quote(text);
-  const auto backslashed = std::ranges::count(text, '"') + std::ranges::count(text, '\\');
-  const bool harmless = inQuotes.size() == text.size() + 2 + static_cast<std::size_t>(backslashed);
-  return harmless ? std::string(text) : inQuotes;
-}
 
 std::string humanSize(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);

@@ -4,15 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "poppack/descriptor.hpp"
 
 namespace poppack::tools {
 
-/// `text` in quotes, with whatever could steer a terminal escaped.
-std::string quote(std::string_view text);
-
-/// `text` itself if it is harmless on a terminal, and otherwise quote(text).
-std::string printable(std::string_view text);
+using detail::printable;
+using detail::quote;
 
 /// Such as "512 B" or "1.5 MiB".
 std::string humanSize(std::uint64_t bytes);

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/text.hpp"
+#include "os/environment.hpp"
+#include "os/temporary.hpp"
 #include "popcache/layer.hpp"
-#include "popcache/scratch.hpp"
 #include "popcache/trial_build.hpp"
 #include "popcache/verbs.hpp"
 #include "poppack/remote.hpp"
@@ -20,9 +21,9 @@ class Checklist {
   /// `check` says what it found, or throws.
   void add(const char* subject, const std::function<std::string()>& check) {
     try {
-      fmt::print("ok    {}: {}\n", subject, check());
+      print("ok    {}: {}\n", subject, check());
     } catch (const std::exception& error) {
-      fmt::print("FAIL  {}: {}\n", subject, printable(error.what()));
+      print("FAIL  {}: {}\n", subject, printable(error.what()));
       status_ = Exit::Failed;
     }
   }
@@ -38,14 +39,14 @@ std::string checkDirectory(const cache::CacheOptions& options) {
   const std::string name = quote(options.directory.native());
   if (options.readOnly) return name + " is only read, as asked";
   fs::path existing = options.directory / "poppack-v1";
-  while (!fs::exists(existing)) existing = existing.parent_path();
+  while (!os::statusOf(existing)) existing = existing.parent_path();
   // Never committed, so it leaves nothing.
   Sink::toFile(existing / ".popcache-doctor")->write(std::string(4096, '\0'));
   return name + " can be written";
 }
 
 std::string checkPlace(const fs::path& place) {
-  if (fs::is_directory(place)) return quote(place.native()) + " is a directory";
+  if (os::hasType(place, os::FileType::Directory)) return quote(place.native()) + " is a directory";
   std::uint64_t entries = 0;
   cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
     if (!entry.damage.empty()) throw std::runtime_error(entry.damage);
@@ -69,7 +70,7 @@ std::string checkRemote(const std::string& url) {
 std::string chooseLayer() {
   const std::vector<fs::path> named = layersInEnvironment();
   for (const fs::path& layer : named) {
-    if (layer.has_parent_path() && !fs::exists(layer)) {
+    if (layer.has_parent_path() && !os::statusOf(layer)) {
       throw std::runtime_error("OPENCL_LAYERS names " + quote(layer.native()) +
                                ", which does not exist; the loader skips it in silence");
     }
@@ -84,13 +85,13 @@ std::string chooseLayer() {
 }
 
 std::string checkHits() {
-  const ScratchDirectory scratch;
-  ::setenv("POPPACK_CACHE_DIR", scratch.path().c_str(), 1);
-  ::setenv("POPPACK_CACHE_PATH", "", 1);
+  const os::TemporaryDirectory scratch;
+  os::setVariable("POPPACK_CACHE_DIR", scratch.path());
+  os::setVariable("POPPACK_CACHE_PATH", "");
   for (const char* name :
        {"POPPACK_CACHE_READ_ONLY", "POPPACK_CACHE_DISABLE", "POPPACK_CACHE_MAX_SIZE",
         "POPPACK_CACHE_MAX_ENTRIES", "POPPACK_CACHE_REPORT_DIR", "POPPACK_CACHE_REMOTE"}) {
-    ::unsetenv(name);
+    os::unsetVariable(name);
   }
   const cache::Cache cache;
   std::string found;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
+#include "common/json_writer.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popcache/times.hpp"
@@ -62,16 +64,16 @@ Exit printStats(const cache::Cache& cache, bool json) {
     const auto cap = [&](std::uint64_t value) {
       return isSet(value) ? plainNumber(value) : nullptr;
     };
-    fmt::print("{}\n", toJson(Attributes{{"directory", printable(options.directory.native())},
-                                         {"hits", plainNumber(stats.hits)},
-                                         {"misses", plainNumber(stats.misses)},
-                                         {"uncacheable", plainNumber(stats.uncacheable)},
-                                         {"incomplete", plainNumber(stats.incomplete)},
-                                         {"entries", plainNumber(stats.entries)},
-                                         {"bytes", plainNumber(stats.bytes)},
-                                         {"max_entries", cap(*options.maxEntries)},
-                                         {"max_bytes", cap(*options.maxBytes)}},
-                              2));
+    print("{}\n", toJson(Attributes{{"directory", printable(options.directory.native())},
+                                    {"hits", plainNumber(stats.hits)},
+                                    {"misses", plainNumber(stats.misses)},
+                                    {"uncacheable", plainNumber(stats.uncacheable)},
+                                    {"incomplete", plainNumber(stats.incomplete)},
+                                    {"entries", plainNumber(stats.entries)},
+                                    {"bytes", plainNumber(stats.bytes)},
+                                    {"max_entries", cap(*options.maxEntries)},
+                                    {"max_bytes", cap(*options.maxBytes)}},
+                         2));
     return Exit::Fine;
   }
   const auto of = [&](std::uint64_t cap, const std::string& text) {
@@ -91,14 +93,15 @@ Exit printStats(const cache::Cache& cache, bool json) {
 }
 
 Exit listEntries(const std::vector<fs::path>& places, bool json) {
-  Attribute::List items;
+  JsonObjectWriter listing(printText);
+  if (json) listing.beginList("entries");
   std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
   for (const fs::path& place : places) {
     cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
       const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
       if (!json)
         return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
-      items.emplace_back(
+      listing.addItem(
           Attributes{{"id", entry.id.toHex()},
                      {"size", plainNumber(entry.size)},
                      {"last_used", used.empty() ? Attribute() : used},
@@ -108,7 +111,7 @@ Exit listEntries(const std::vector<fs::path>& places, bool json) {
     });
   }
   if (json) {
-    fmt::print("{}\n", toJson(Attributes{{"entries", items}}, 2));
+    listing.finish();
   } else if (rows.size() > 1) {
     printTable(rows, "<><<", 0);
   }
@@ -123,23 +126,24 @@ Exit verifyEntries(const std::vector<fs::path>& places) {
       ++all;
       if (entry.damage.empty()) return;
       ++damaged;
-      fmt::print("{}\n", printable(entry.damage));
+      print("{}\n", printable(entry.damage));
     });
   }
-  fmt::print("{}, {} damaged\n", countedEntries(all), damaged);
+  print("{}, {} damaged\n", countedEntries(all), damaged);
   return damaged == 0 ? Exit::Fine : Exit::Failed;
 }
 
 Exit printRemoved(const cache::Removed& removed) {
-  fmt::print("removed {}, {}\n", countedEntries(removed.entries), humanSize(removed.bytes));
+  print("removed {}, {}\n", countedEntries(removed.entries), humanSize(removed.bytes));
   return Exit::Fine;
 }
 
-Exit makePack(const std::vector<fs::path>& places, const std::string& output, bool compress) {
+Exit makePack(const std::vector<fs::path>& places, const std::string& output, bool compress,
+              bool atomic) {
   const std::uint64_t count =
-      cache::writePack(places, openBinaryOutput(output),
+      cache::writePack(places, openBinaryOutput(output, atomic),
                        {.compression = compress ? Compression::Zstd : Compression::None});
-  if (output != "-") fmt::print("{}: {}\n", printable(output), countedEntries(count));
+  if (output != "-") print("{}: {}\n", printable(output), countedEntries(count));
   return Exit::Fine;
 }
 

@@ -1,22 +1,17 @@
 #include "popcache/layer.hpp"
 
-#include <cstdlib>
-#include <sstream>
-
 #include "common/text.hpp"
+#include "os/environment.hpp"
+#include "os/file_status.hpp"
+#include "os/process.hpp"
 
 namespace poppack::tools {
 
 namespace fs = std::filesystem;
 
 std::vector<fs::path> layersInEnvironment() {
-  const char* list = std::getenv("OPENCL_LAYERS");
-  std::istringstream parts(list == nullptr ? "" : list);
-  std::vector<fs::path> layers;
-  for (std::string part; std::getline(parts, part, ':');) {
-    if (!part.empty()) layers.emplace_back(part);
-  }
-  return layers;
+  const auto layers = os::splitPathList(os::rawVariable("OPENCL_LAYERS").value_or(""));
+  return {layers.begin(), layers.end()};
 }
 
 bool isOurLayer(const fs::path& layer) {
@@ -26,9 +21,8 @@ bool isOurLayer(const fs::path& layer) {
 std::optional<fs::path> ownLayer() {
   const fs::path fromTool = POPPACK_LAYER_FROM_TOOL;
   if (fromTool.empty()) return std::nullopt;
-  const fs::path layer =
-      (fs::canonical("/proc/self/exe").parent_path() / fromTool).lexically_normal();
-  if (!fs::exists(layer))
+  const fs::path layer = (os::ownExecutable().parent_path() / fromTool).lexically_normal();
+  if (!os::statusOf(layer))
     throw std::runtime_error("the layer is missing: " + quote(layer.native()));
   if (layer.native().find(':') != std::string::npos) {
     throw std::runtime_error("OPENCL_LAYERS cannot hold a path with a colon: " +
@@ -42,7 +36,7 @@ void useLayer(const fs::path& layer) {
   for (const fs::path& other : layersInEnvironment()) {
     if (!isOurLayer(other)) list += other.native() + ':';
   }
-  ::setenv("OPENCL_LAYERS", (list + layer.native()).c_str(), 1);
+  os::setVariable("OPENCL_LAYERS", list + layer.native());
 }
 
 }  // namespace poppack::tools

@@ -1,5 +1,7 @@
 #include "common/command_line.hpp"
 #include "common/text.hpp"
+#include "os/file_status.hpp"
+#include "os/undo_on_signal.hpp"
 #include "popcache/verbs.hpp"
 
 namespace poppack::tools {
@@ -85,16 +87,15 @@ Exit run(int argc, char** argv) {
   addPlaces(listVerb);
   addJson(listVerb);
 
-  addPlaces(addVerb("verify", "Check every byte of every entry", "  popcache verify",
-                    [&](const auto& cache) {
-                      // A mistyped directory must not pass for a sound one.
-                      if (words.empty() && !flags.directory.empty() &&
-                          !std::filesystem::exists(cache.options().directory)) {
-                        throw std::runtime_error("there is no directory " + quote(flags.directory));
-                      }
-                      warnOfUncheckedKeys(cache);
-                      return verifyEntries(placesToRead(cache));
-                    }));
+  addPlaces(addVerb(
+      "verify", "Check every byte of every entry", "  popcache verify", [&](const auto& cache) {
+        // A mistyped directory must not pass for a sound one.
+        if (words.empty() && !flags.directory.empty() && !os::statusOf(cache.options().directory)) {
+          throw std::runtime_error("there is no directory " + quote(flags.directory));
+        }
+        warnOfUncheckedKeys(cache);
+        return verifyEntries(placesToRead(cache));
+      }));
 
   addCaps(addVerb("prune", "Remove the least recently used entries, down to the caps",
                   "  popcache prune --max-size 500M",
@@ -105,16 +106,20 @@ Exit run(int argc, char** argv) {
 
   std::string output;
   bool compress = false;
-  CLI::App& packVerb = addVerb("pack", "Put entries into one file, to ship with an application",
-                               "  popcache pack --dir recorded -o kernels.pop\n"
-                               "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
-                               [&](const auto& cache) {
-                                 warnOfUncheckedKeys(cache);
-                                 return makePack(placesMeant(cache, words), output, compress);
-                               });
+  bool atomic = true;
+  CLI::App& packVerb =
+      addVerb("pack", "Put entries into one file, to ship with an application",
+              "  popcache pack --dir recorded -o kernels.pop\n"
+              "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
+              [&](const auto& cache) {
+                os::undoChangesOnTermination();
+                warnOfUncheckedKeys(cache);
+                return makePack(placesMeant(cache, words), output, compress, atomic);
+              });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output)->required();
   packVerb.add_flag("--compress", compress, "Use zstd");
+  addNoAtomic(packVerb, atomic);
 
   std::size_t count = 5;
   CLI::App& whyVerb =

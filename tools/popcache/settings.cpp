@@ -1,9 +1,10 @@
-#include <cstdlib>
 #include <set>
-#include <sstream>
 
+#include "base/fail.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
+#include "os/environment.hpp"
+#include "os/paths.hpp"
 #include "popcache/verbs.hpp"
 #include "poppack/log.hpp"
 
@@ -44,15 +45,12 @@ void requireRereadable(const std::string& keyFile) {
 
 // Absolute, since the command may change directory.
 std::vector<fs::path> trustedKeyFiles(std::vector<std::string> named) {
-  if (const char* inherited = std::getenv("POPPACK_CACHE_TRUSTED_KEYS");
-      named.empty() && inherited != nullptr) {
-    std::istringstream list(inherited);
-    for (std::string file; std::getline(list, file, ':');) named.push_back(file);
-  }
+  if (named.empty())
+    named = os::splitPathList(os::variable("POPPACK_CACHE_TRUSTED_KEYS").value_or(""));
   std::vector<fs::path> files;
   files.reserve(named.size());
   for (const std::string& file : named) {
-    files.push_back(file.empty() || file.starts_with('~') ? fs::path(file) : fs::absolute(file));
+    files.push_back(file.starts_with('~') ? fs::path(file) : os::absolutePath(file));
   }
   return files;
 }
@@ -61,12 +59,12 @@ std::vector<fs::path> trustedKeyFiles(std::vector<std::string> named) {
 
 cache::Cache openCache(const CacheArguments& arguments) {
   const auto set = [](const char* name, const std::string& value) {
-    if (!value.empty()) ::setenv(name, value.c_str(), 1);
+    if (!value.empty()) os::setVariable(name, value);
   };
   for (const std::string& place : arguments.searchPath) localPath(place);
   for (const std::string& key : arguments.trustedKeys) requireRereadable(key);
   requireRereadable(arguments.signingKey);
-  if (!arguments.shares) ::unsetenv("POPPACK_CACHE_REMOTE");
+  if (!arguments.shares) os::unsetVariable("POPPACK_CACHE_REMOTE");
   set("POPPACK_CACHE_DIR", localPath(arguments.directory));
   set("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
   set("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
@@ -98,7 +96,7 @@ std::vector<fs::path> placesMeant(const cache::Cache& cache,
                                   const std::vector<std::string>& named) {
   for (const std::string& place : named) localPath(place);
   if (!named.empty()) return {named.begin(), named.end()};
-  if (!fs::exists(cache.options().directory)) return {};
+  if (!os::statusOf(cache.options().directory)) return {};
   return {cache.options().directory};
 }
 
@@ -106,9 +104,11 @@ std::vector<fs::path> withPacksWithin(const std::vector<std::string>& named) {
   std::vector<fs::path> places;
   for (const std::string& place : named) {
     places.push_back(localPath(place));
-    if (!fs::is_directory(place)) continue;
+    if (!os::hasType(place, os::FileType::Directory)) continue;
     std::set<fs::path> packs;
-    for (const fs::path& path : fs::directory_iterator(place)) {
+    const os::Listing listing = os::listDirectory(place);
+    if (listing.problem != 0) detail::failSystem("list " + quote(place), listing.problem);
+    for (const fs::path& path : listing.paths) {
       if (path.extension() == ".pop") packs.insert(path);
     }
     places.insert(places.end(), packs.begin(), packs.end());

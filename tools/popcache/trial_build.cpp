@@ -6,20 +6,21 @@
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <span>
 
+#include "base/fail.hpp"
 #include "common/text.hpp"
+#include "os/shared_library.hpp"
 
 // popcache does not link the loader, so that it runs where there is none.
-#define POPPACK_CL(function) reinterpret_cast<decltype(&(function))>(::dlsym(loader, #function))
+#define POPPACK_CL(name) loader.function<decltype(name)>(#name)
 
 namespace poppack::tools {
 namespace {
 
-void buildTwice(void* loader, cl_device_id device, const std::string& name) {
+void buildTwice(const os::SharedLibrary& loader, cl_device_id device, const std::string& name) {
   const auto require = [&](cl_int status, const char* call) {
     if (status == CL_SUCCESS) return;
     throw std::runtime_error(call + (" gave " + std::to_string(status)) + " for " + name);
@@ -42,9 +43,8 @@ void buildTwice(void* loader, cl_device_id device, const std::string& name) {
 }  // namespace
 
 void buildTwiceOnEachDevice(const std::function<void(const std::string&)>& afterEach) {
-  void* loader = ::dlopen("libOpenCL.so.1", RTLD_NOW);
-  if (loader == nullptr)
-    throw std::runtime_error(std::string("there is no loader: ") + ::dlerror());
+  const os::SharedLibrary loader =
+      detail::withContext("there is no loader", [] { return os::SharedLibrary("libOpenCL.so.1"); });
   constexpr cl_uint kMost = 64;
   std::array<cl_platform_id, kMost> platforms{};
   cl_uint platformCount = 0;

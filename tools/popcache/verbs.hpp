@@ -41,7 +41,7 @@ Exit listEntries(const std::vector<std::filesystem::path>& places, bool json);
 Exit verifyEntries(const std::vector<std::filesystem::path>& places);
 Exit printRemoved(const cache::Removed& removed);
 Exit makePack(const std::vector<std::filesystem::path>& places, const std::string& output,
-              bool compress);
+              bool compress, bool atomic);
 
 /// Each miss as a few lines.
 std::string describeMisses(const std::vector<cache::Miss>& misses);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "common/console.hpp"
 #include "common/text.hpp"
 #include "popcache/times.hpp"
 #include "popcache/verbs.hpp"
@@ -43,9 +44,9 @@ Exit why(const cache::Cache& cache, std::size_t count, bool json) {
   if (json) {
     Attribute::List items;
     for (const cache::Miss& miss : misses) items.push_back(missAsJson(miss));
-    fmt::print("{}\n", toJson(Attributes{{"misses", items}}, 2));
+    print("{}\n", toJson(Attributes{{"misses", items}}, 2));
   } else {
-    fmt::print("{}", misses.empty() ? "no miss is on record\n" : describeMisses(misses));
+    print("{}", misses.empty() ? "no miss is on record\n" : describeMisses(misses));
   }
   return Exit::Fine;
 }

@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
@@ -27,7 +26,7 @@ Exit check(const CheckArguments& arguments) {
         ErrorCode::Ambiguous,
         shownName(arguments.file) + ": there are several program hashes; name one with --program");
   }
-  fmt::print("{}\n", result.hash->toHex());
+  print("{}\n", result.hash->toHex());
   return Exit::Fine;
 }
 

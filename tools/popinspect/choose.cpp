@@ -15,11 +15,10 @@ Reader openReader(const SectionChoice& choice) {
   return Reader(seekableInput(choice.file), options);
 }
 
-Section openSection(const SectionChoice& choice, std::vector<Kind> kinds) {
+Section chooseSection(const Reader& reader, const SectionChoice& choice, std::vector<Kind> kinds) {
   if (choice.kind) kinds = {parseKind(*choice.kind)};
   Scope scope{choice.program};
   if (choice.target) scope.device = parseTarget(*choice.target);
-  const Reader reader = openReader(choice);
   if (kinds.size() == 1) return reader.get(kinds.front(), choice.name, scope);
 
   std::set<Kind> withName;

@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <set>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
+#include "popinspect/identity.hpp"
 #include "popinspect/verbs.hpp"
 
 namespace poppack::tools {
@@ -48,8 +49,8 @@ void compare(const std::string& field, const Attribute* a, const Attribute* b, L
 bool printIfDifferent(const std::string& title, const Attribute& a, const Attribute& b) {
   Lines lines;
   compare("", &a, &b, lines);
-  if (!lines.empty()) fmt::print("~ {}\n", title);
-  for (const std::string& line : lines) fmt::print("    {}\n", line);
+  if (!lines.empty()) print("~ {}\n", title);
+  for (const std::string& line : lines) print("    {}\n", line);
   return !lines.empty();
 }
 
@@ -82,16 +83,11 @@ Attribute sectionFacts(const Section& section) {
   return facts;
 }
 
-using Identity = std::tuple<Kind, std::string_view, std::string_view,
-                            std::map<std::string, std::string>, std::set<std::string>>;
-
 // For each identity, its versions in file order. One that only repeats the last adds nothing.
 std::map<Identity, std::vector<Section>> byIdentity(const Reader& reader) {
   std::map<Identity, std::vector<Section>> versions;
   for (const Section& section : reader.sections()) {
-    const Target target = section.descriptor().target;
-    auto& list = versions[{section.kind(), section.program(), section.name(), target.properties,
-                           target.features}];
+    auto& list = versions[identityOf(section)];
     if (list.empty() || sectionFacts(list.back()) != sectionFacts(section)) list.push_back(section);
   }
   return versions;
@@ -116,7 +112,7 @@ Exit diff(const std::string& first, const std::string& second) {
             printIfDifferent(ours[i].toString(), sectionFacts(ours[i]), sectionFacts(theirs[i]));
       } else {
         const bool removed = i < ours.size();
-        fmt::print("{} {}\n", removed ? '-' : '+', (removed ? ours : theirs)[i].toString());
+        print("{} {}\n", removed ? '-' : '+', (removed ? ours : theirs)[i].toString());
         different = true;
       }
     }

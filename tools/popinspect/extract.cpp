@@ -1,4 +1,5 @@
 #include "common/files.hpp"
+#include "os/file_status.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
 
@@ -6,13 +7,13 @@ namespace poppack::tools {
 
 namespace fs = std::filesystem;
 
-Exit extract(const SectionChoice& choice, const std::string& output) {
-  const Section section = openSection(choice);
-  std::error_code ignored;
+Exit extract(const SectionChoice& choice, const std::string& output, bool atomic) {
+  const Reader reader = openReader(choice);
+  const Section section = chooseSection(reader, choice);
   fs::path destination = output;
-  if (output != "-" && fs::is_directory(destination, ignored)) {
+  if (output != "-" && os::hasType(destination, os::FileType::Directory)) {
     destination /= safeFileName(section);
-    if (fs::is_symlink(destination, ignored)) {
+    if (const auto old = os::linkStatusOf(destination); old && old->type == os::FileType::Link) {
       throw Error(ErrorCode::Io, destination.string() + ": a link could lead out of the folder");
     }
   }
@@ -20,7 +21,8 @@ Exit extract(const SectionChoice& choice, const std::string& output) {
     throw UsageError(destination.string() + " is the file being read, and would be lost");
   }
   ProgressBar progress("extracting", section.size());
-  writePayload(section, *openOutput(destination), progress);
+  detail::ReadAhead payloads(reader);
+  writePayload(payloads, payloads.add(section), *openOutput(destination, atomic), progress);
   return Exit::Fine;
 }
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
+#include "common/json_writer.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
-#include "poppack/json.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -41,15 +42,14 @@ Attribute sectionJson(const Section& section) {
 
 void printJson(const Reader& reader, const std::vector<Section>& shown) {
   const std::vector<SegmentInfo> segments = reader.segments();
-  Attribute::List segmentList;
-  for (const SegmentInfo& segment : segments) segmentList.push_back(segmentJson(segment));
-  Attribute::List sectionList;
-  for (const Section& section : shown) sectionList.push_back(sectionJson(section));
-  Attributes json{{"file", printable(segments.back().source)},
-                  {"size", plainNumber(segments.back().offset + segments.back().size)}};
-  json["segments"] = std::move(segmentList);
-  json["sections"] = std::move(sectionList);
-  fmt::print("{}\n", toJson(std::move(json), 2));
+  JsonObjectWriter json(printText);
+  json.addMember("file", printable(segments.back().source));
+  json.beginList("sections");
+  for (const Section& section : shown) json.addItem(sectionJson(section));
+  json.beginList("segments");
+  for (const SegmentInfo& segment : segments) json.addItem(segmentJson(segment));
+  json.addMember("size", plainNumber(segments.back().offset + segments.back().size));
+  json.finish();
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ Exit list(const ListArguments& arguments) {
 
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
-    if (!arguments.json && &file != &arguments.files.front()) fmt::print("\n");
+    if (!arguments.json && &file != &arguments.files.front()) print("\n");
     status = std::max(status, reportingErrors([&] {
                         const Reader reader(seekableInput(file),
                                             {.allowTornTail = arguments.allowTornTail});

@@ -1,4 +1,5 @@
 #include "common/command_line.hpp"
+#include "os/undo_on_signal.hpp"
 #include "popinspect/verbs.hpp"
 
 namespace poppack::tools {
@@ -63,13 +64,15 @@ Exit run(int argc, char** argv) {
 
   SectionChoice choice;
   std::string output;
+  bool atomic = true;
   CLI::App& extractVerb =
       line.addVerb("extract", "Write one section's payload, checked and decoded",
                    "  popinspect extract model.pop net -o net.so\n"
                    "  popinspect extract model.pop net --target arch=sm_90 -o - | wc -c",
-                   [&] { return extract(choice, output); });
+                   [&] { return extract(choice, output, atomic); });
   addSectionChoice(extractVerb, choice);
   extractVerb.add_option("-o,--output", output, "A file, or a folder to put it in")->required();
+  addNoAtomic(extractVerb, atomic);
 
   std::uint64_t limit = 64;
   CLI::App& valuesVerb = line.addVerb(
@@ -81,9 +84,10 @@ Exit run(int argc, char** argv) {
 
   CLI::App& unpackVerb = line.addVerb(
       "unpack", "Write every payload, and a manifest for `poppack create`, to a new folder",
-      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output); });
+      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output, atomic); });
   unpackVerb.add_option("FILE", choice.file)->required();
   unpackVerb.add_option("-o,--output", output, "A new or empty folder")->required();
+  addNoAtomic(unpackVerb, atomic);
   addOnConflict(unpackVerb, choice.onConflict);
   addKeys(unpackVerb, choice.keyFiles);
 
@@ -107,5 +111,6 @@ Exit run(int argc, char** argv) {
 }  // namespace poppack::tools
 
 int main(int argc, char** argv) {
+  poppack::os::undoChangesOnTermination();
   return poppack::tools::runTool("popinspect", [&] { return poppack::tools::run(argc, argv); });
 }

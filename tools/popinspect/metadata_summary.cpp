@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "common/console.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
@@ -52,7 +53,7 @@ void printAnchors(const Reader& reader, const Section& section, const Metadata& 
   }
   for (std::size_t group = 0; group < groups.size(); ++group) {
     if (groups[group].empty()) continue;
-    fmt::print("    {}\n", kTitles[group]);
+    print("    {}\n", kTitles[group]);
     printTable(groups[group], "<<<<<<", 6);
   }
 }
@@ -61,11 +62,11 @@ void printAnchors(const Reader& reader, const Section& section, const Metadata& 
 
 void printMetadata(const Reader& reader, const Section& section) {
   const Metadata metadata = section.metadata();
-  fmt::print("\n  The {}\n    {}; {}; {}; {} process{}; {} a run\n", section.toString(),
-             metadata.training ? "training" : "inference",
-             counted(metadata.replicationFactor, "replica"),
-             counted(metadata.deviceCount, "device"), metadata.processCount,
-             metadata.processCount == 1 ? "" : "es", counted(metadata.iterations, "iteration"));
+  print("\n  The {}\n    {}; {}; {}; {} process{}; {} a run\n", section.toString(),
+        metadata.training ? "training" : "inference",
+        counted(metadata.replicationFactor, "replica"), counted(metadata.deviceCount, "device"),
+        metadata.processCount, metadata.processCount == 1 ? "" : "es",
+        counted(metadata.iterations, "iteration"));
   std::vector<Row> rows;
   if (!metadata.seedHandle.empty()) rows.push_back({"seed handle", quote(metadata.seedHandle)});
   const ProgramFlow& flow = metadata.flow;

@@ -5,19 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/fail.hpp"
+
 namespace poppack::tools {
-namespace {
-
-// A Sink's errors give the cause alone.
-void naming(const Sink& sink, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    throw Error(error.code(), sink.name() + ": " + error.what(), error.systemError());
-  }
-}
-
-}  // namespace
 
 std::string safeFileName(const Section& section) {
   constexpr std::size_t kLongest = 200;
@@ -31,23 +21,18 @@ std::string safeFileName(const Section& section) {
   return safe.substr(0, kLongest) + '+' + section.digest().toHex();
 }
 
-void writePayload(const Section& section, Sink& sink, ProgressBar& progress) {
+void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink,
+                  ProgressBar& progress) {
+  const Section& section = payloads.section(place);
   constexpr std::uint64_t kPieceSize = 16 << 20;
   Buffer buffer(std::min(kPieceSize, section.size()));
   for (std::uint64_t offset = 0; offset < section.size(); offset += kPieceSize) {
     const MutableBytes piece(buffer.data(), std::min(kPieceSize, section.size() - offset));
-    section.readInto(piece, offset);
-    naming(sink, [&] { sink.write(piece); });
+    payloads.read(place, offset, piece);
+    detail::withContext(sink.name(), [&] { sink.write(piece); });
     progress.advance(piece.size());
   }
-  naming(sink, [&] { sink.commit(); });
-}
-
-void writeText(std::string_view text, Sink& sink) {
-  naming(sink, [&] {
-    sink.write(text);
-    sink.commit();
-  });
+  detail::withContext(sink.name(), [&] { sink.commit(); });
 }
 
 }  // namespace poppack::tools

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "common/progress.hpp"
+#include "container/read_ahead.hpp"
 #include "poppack/section.hpp"
 #include "poppack/sink.hpp"
 
@@ -12,10 +12,8 @@ namespace poppack::tools {
 /// The section's name, percent-encoded so that it is never a path, a flag or hidden.
 std::string safeFileName(const Section& section);
 
-/// Writes the checked payload to `sink` in bounded memory, and commits it.
-void writePayload(const Section& section, Sink& sink, ProgressBar& progress);
-
-/// Writes `text` to `sink`, and commits it.
-void writeText(std::string_view text, Sink& sink);
+/// Writes the checked payload of the section at `place` to `sink` in bounded memory, and commits.
+void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink,
+                  ProgressBar& progress);
 
 }  // namespace poppack::tools

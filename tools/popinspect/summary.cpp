@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/console.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 void printAttributes(const Attributes& attributes, std::size_t indent) {
   for (const auto& [name, value] : attributes) {
-    fmt::print("{:{}}{} = {}\n", "", indent, printable(name), value.toString());
+    print("{:{}}{} = {}\n", "", indent, printable(name), value.toString());
   }
 }
 
@@ -19,11 +20,11 @@ void printSegments(const std::vector<SegmentInfo>& segments) {
   for (const SegmentInfo& segment : segments) {
     const std::size_t indent = segments.size() > 1 ? 4 : 2;
     if (segments.size() > 1) {
-      fmt::print("  segment {}: {} at offset {}\n", &segment - segments.data(),
-                 humanSize(segment.size), segment.offset);
+      print("  segment {}: {} at offset {}\n", &segment - segments.data(), humanSize(segment.size),
+            segment.offset);
     }
     for (const auto& [name, hash] : segment.programs) {
-      fmt::print("{:{}}program {}: hash {}\n", "", indent, quote(name), hash.toHex());
+      print("{:{}}program {}: hash {}\n", "", indent, quote(name), hash.toHex());
     }
     printAttributes(segment.attributes, indent);
   }
@@ -58,12 +59,12 @@ void printSections(const std::vector<Section>& sections, bool severalSegments) {
                     printable(section.program()), humanSize(section.size()),
                     humanSize(section.storedSize()), details(section, severalSegments)});
   }
-  fmt::print("\n");
+  print("\n");
   printTable(rows, "<<<>><");
   for (const Section& section : sections) {
     const Attributes attributes = section.descriptor().attributes;
     if (attributes.empty()) continue;
-    fmt::print("\n  Attributes of {}\n", section.toString());
+    print("\n  Attributes of {}\n", section.toString());
     printAttributes(attributes, 4);
   }
 }
@@ -96,7 +97,7 @@ void printBreakdown(const std::vector<Section>& sections, const std::vector<Segm
   for (const SegmentInfo& segment : segments) indexSize += segment.indexSize;
   add("index", "", "", indexSize);
   add("records, padding", "", "", rest);
-  fmt::print("\n");
+  print("\n");
   printTable(rows, "<>>>>");
 }
 
@@ -107,8 +108,8 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown) {
   const std::vector<Section> all = reader.sections();
   const SegmentInfo& last = segments.back();
   const std::uint64_t fileSize = last.offset + last.size;
-  fmt::print("{}: Poppack {}.{}, {}, {}\n", printable(last.source), last.version.major,
-             last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
+  print("{}: Poppack {}.{}, {}, {}\n", printable(last.source), last.version.major,
+        last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   printSegments(segments);
   printSections(shown, segments.size() > 1);
   for (const Section& section : shown) {

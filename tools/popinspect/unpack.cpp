@@ -3,12 +3,15 @@
 #include <map>
 #include <set>
 
+#include "base/fail.hpp"
 #include "common/files.hpp"
+#include "common/json_writer.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
+#include "os/paths.hpp"
+#include "popinspect/identity.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
-#include "poppack/json.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -16,12 +19,24 @@ namespace {
 namespace fs = std::filesystem;
 
 // A manifest is one segment, so it gets one section of each identity, and no signature.
-std::vector<Section> winners(const Reader& reader) {
+std::vector<Section> winners(const Reader& reader, OnConflict onConflict) {
   std::vector<Section> sections = reader.sections();
+  std::map<Identity, Section> chosen;
+  for (const Section& section : sections) {
+    if (section.kind() == Kind::Signature) continue;
+    const auto [held, isNew] = chosen.emplace(identityOf(section), section);
+    if (onConflict == OnConflict::Last) held->second = section;
+    if (isNew || onConflict != OnConflict::Error) continue;
+    if (held->second.digest() == section.digest() &&
+        held->second.canonical() == section.canonical()) {
+      continue;
+    }
+    // Throws, and names both. A look-up for every section would be slow among many variants.
+    reader.get(section.kind(), section.name(),
+               {std::string(section.program()), section.descriptor().target});
+  }
   std::erase_if(sections, [&](const Section& section) {
-    if (section.kind() == Kind::Signature) return true;
-    const Scope exactly{std::string(section.program()), section.descriptor().target};
-    return reader.get(section.kind(), section.name(), exactly) != section;
+    return section.kind() == Kind::Signature || chosen.at(identityOf(section)) != section;
   });
   return sections;
 }
@@ -42,8 +57,13 @@ void dropDefaults(Attributes& json) {
 
 class Unpacker {
  public:
-  Unpacker(const Reader& reader, fs::path folder)
-      : folder_(std::move(folder)), segments_(reader.segments()), sections_(winners(reader)) {
+  Unpacker(const Reader& reader, OnConflict onConflict, fs::path folder, bool atomic)
+      : folder_(std::move(folder)),
+        atomic_(atomic),
+        attributes_(reader.attributes()),
+        segments_(reader.segments()),
+        sections_(winners(reader, onConflict)),
+        payloads_(reader) {
     std::map<std::string_view, Hash> hashes;
     for (const Section& section : sections_) {
       // One segment has one hash for a program, which must not come to vouch for other code.
@@ -58,22 +78,42 @@ class Unpacker {
     }
   }
 
-  Attribute::List writePayloads() {
+  // The manifest is committed last, so that a folder which has one is whole.
+  void run() {
+    const std::shared_ptr<Sink> manifest = create("manifest.json");
+    detail::withContext(manifest->name(), [&] { writeManifest(*manifest); });
     ProgressBar progress("unpacking", storedPayloadSize(sections_));
-    Attribute::List list;
-    for (const Section& section : sections_) {
+    for (std::size_t place = 0; place < files_.size(); ++place) {
+      writePayload(payloads_, place, *create(files_[place]), progress);
+    }
+    detail::withContext(manifest->name(), [&] { manifest->commit(); });
+  }
+
+  void removeFiles() const {
+    for (const fs::path& path : created_) os::tryRemoveFile(path);
+  }
+
+ private:
+  std::shared_ptr<Sink> create(const std::string& name) {
+    return Sink::toFile(created_.emplace_back(folder_ / name), /*sync=*/false, atomic_);
+  }
+
+  // Also lists the files that are to be written.
+  void writeManifest(Sink& out) {
+    JsonObjectWriter manifest([&](std::string_view text) { out.write(text); });
+    manifest.addMember("attributes", attributes_);
+    manifest.beginList("sections");
+    for (std::size_t place = 0; place < sections_.size(); ++place) {
+      const Section& section = sections_[place];
       Attributes json = descriptorJson(section);
       keepHash(section, json);
       dropDefaults(json);
-      if (section.kind() != Kind::Metadata) addPayload(section, list.size(), json, progress);
-      list.emplace_back(std::move(json));
+      if (section.kind() != Kind::Metadata) addPayload(section, place, json);
+      manifest.addItem(std::move(json));
     }
-    return list;
+    manifest.finish();
   }
 
-  const std::vector<fs::path>& written() const { return written_; }
-
- private:
   std::optional<Hash> hashOf(const Section& section) const {
     if (section.kind() != Kind::Executable) return section.descriptor().hash;
     const auto& programs = segments_[section.segment()].programs;
@@ -89,8 +129,7 @@ class Unpacker {
       json["hash"] = hash->toHex();
   }
 
-  void addPayload(const Section& section, std::size_t place, Attributes& json,
-                  ProgressBar& progress) {
+  void addPayload(const Section& section, std::size_t place, Attributes& json) {
     const Section root = section.layout() == Layout::Alias ? *section.original() : section;
     const auto [first, isNew] =
         ties_.emplace(std::tuple(root.segment(), root.kind(), root.program(), root.name(),
@@ -103,8 +142,8 @@ class Unpacker {
     }
     // The number keeps names apart, also where the file system ignores case.
     const std::string file = fmt::format("{:04}-{}", place, safeFileName(section));
-    writePayload(section, *Sink::toFile(folder_ / file), progress);
-    written_.push_back(folder_ / file);
+    payloads_.add(section);
+    files_.push_back(file);
     json["file"] = file;
     if (section.layout() == Layout::Framed && section.storedSize() < section.size()) {
       json["compress"] = true;
@@ -112,9 +151,13 @@ class Unpacker {
   }
 
   fs::path folder_;
-  std::vector<fs::path> written_;
+  bool atomic_;
+  Attributes attributes_;
   std::vector<SegmentInfo> segments_;
   std::vector<Section> sections_;
+  detail::ReadAhead payloads_;
+  std::vector<std::string> files_;  // One for each of payloads_.
+  std::vector<fs::path> created_;
   std::map<std::pair<Kind, std::string_view>, std::size_t> sameName_;
   std::set<std::string_view> hashSettled_;
   std::map<std::tuple<std::size_t, Kind, std::string_view, std::string_view, Hash, std::string>,
@@ -124,22 +167,22 @@ class Unpacker {
 
 }  // namespace
 
-Exit unpack(const SectionChoice& choice, const std::string& folder) {
+Exit unpack(const SectionChoice& choice, const std::string& folder, bool atomic) {
   if (folder == "-") throw UsageError("unpack needs a folder");
   const Reader reader = openReader(choice);
-  Unpacker unpacker(reader, folder);
-  Attributes manifest{{"attributes", reader.attributes()}};
-
-  const bool created = fs::create_directories(localPath(folder));
-  if (!fs::is_empty(folder)) throw Error(ErrorCode::Io, folder + ": the folder is not empty");
+  Unpacker unpacker(reader, choice.onConflict, localPath(folder), atomic);
+  const bool created = detail::withContext(folder, [&] {
+    const bool wasMissing = os::makeDirectories(folder);
+    const os::Listing listing = os::listDirectory(folder);
+    if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
+    if (!listing.paths.empty()) throw Error(ErrorCode::Io, "the folder is not empty");
+    return wasMissing;
+  });
   try {
-    manifest["sections"] = unpacker.writePayloads();
-    writeText(toJson(std::move(manifest), 2) + '\n',
-              *Sink::toFile(fs::path(folder) / "manifest.json"));
+    unpacker.run();
   } catch (...) {
-    std::error_code ignored;
-    for (const fs::path& written : unpacker.written()) fs::remove(written, ignored);
-    if (created) fs::remove(folder, ignored);
+    unpacker.removeFiles();
+    if (created) os::tryRemoveDirectory(folder);
     throw;
   }
   return Exit::Fine;

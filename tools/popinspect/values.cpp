@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/console.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "popinspect/elements.hpp"
@@ -61,17 +62,16 @@ void printValues(const std::vector<Number>& numbers, const NumberFormat& format,
   for (std::size_t element = 0; element * step < numbers.size(); ++element) {
     const std::string first = format.toString(numbers[element * step]);
     const bool startsLine = element % row % kLongestRow == 0;
-    fmt::print("{}{}", startsLine ? "\n    " : " ",
-               step == 1
-                   ? first
-                   : fmt::format("({}, {})", first, format.toString(numbers[element * 2 + 1])));
+    print("{}{}", startsLine ? "\n    " : " ",
+          step == 1 ? first
+                    : fmt::format("({}, {})", first, format.toString(numbers[element * 2 + 1])));
   }
 }
 
 }  // namespace
 
 Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
-  const Section section = openSection(choice, {Kind::Tensor, Kind::Feed});
+  const Section section = chooseSection(openReader(choice), choice, {Kind::Tensor, Kind::Feed});
   const TensorInfo info = section.tensorInfo();
   const auto standard = info.type.standard();
   if (!standard) {
@@ -89,18 +89,17 @@ Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
   });
 
   const std::uint64_t elements = (statistics.count + statistics.nans) / perElement;
-  fmt::print("{}: {}, {}{}\n", section.toString(), info.toString(), counted(elements, "element"),
-             format.isComplex() ? "; statistics are of real and imaginary parts together" : "");
+  print("{}: {}, {}{}\n", section.toString(), info.toString(), counted(elements, "element"),
+        format.isComplex() ? "; statistics are of real and imaginary parts together" : "");
   if (statistics.count != 0) {
-    fmt::print("  min   {}\n  max   {}\n  mean  {:.9g}\n", format.toString(statistics.min),
-               format.toString(statistics.max),
-               static_cast<double>(statistics.sum / statistics.count));
+    print("  min   {}\n  max   {}\n  mean  {:.9g}\n", format.toString(statistics.min),
+          format.toString(statistics.max), static_cast<double>(statistics.sum / statistics.count));
   }
-  fmt::print("  NaNs  {}\n", statistics.nans);
+  print("  NaNs  {}\n", statistics.nans);
   if (first.empty()) return Exit::Fine;
-  fmt::print("  values");
+  print("  values");
   printValues(first, format, info);
-  fmt::print("{}\n", elements > limit ? " ..." : "");
+  print("{}\n", elements > limit ? " ..." : "");
   return Exit::Fine;
 }
 

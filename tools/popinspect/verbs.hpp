@@ -43,14 +43,15 @@ struct SectionChoice {
 };
 Reader openReader(const SectionChoice& choice);
 /// `kinds` are those that may be meant, or empty for all.
-Section openSection(const SectionChoice& choice, std::vector<Kind> kinds = {});
+Section chooseSection(const Reader& reader, const SectionChoice& choice,
+                      std::vector<Kind> kinds = {});
 
-Exit extract(const SectionChoice& choice, const std::string& output);
+Exit extract(const SectionChoice& choice, const std::string& output, bool atomic);
 
 Exit showValues(const SectionChoice& choice, std::uint64_t limit);
 
 /// Of `choice`, only the file and the options for opening it apply.
-Exit unpack(const SectionChoice& choice, const std::string& folder);
+Exit unpack(const SectionChoice& choice, const std::string& folder, bool atomic);
 
 Exit diff(const std::string& first, const std::string& second);
 

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
@@ -37,8 +36,8 @@ Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
   for (const std::string& file : files) {
     status = std::max(status, reportingErrors([&] {
                         verifyFile(file, threads, keys);
-                        fmt::print("{}: OK{}\n", printable(shownName(file)),
-                                   keys ? ", signed by a trusted key" : "");
+                        print("{}: OK{}\n", printable(shownName(file)),
+                              keys ? ", signed by a trusted key" : "");
                         return Exit::Fine;
                       }));
   }

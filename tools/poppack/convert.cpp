@@ -49,7 +49,8 @@ Exit importFile(const ImportArguments& arguments) {
   }
   refuseToReplaceInput(arguments.input, arguments.output);
   return converting("importing", [&](const convert::OnProgress& onProgress) {
-    return convert::importFile(inputPath(arguments.input), openBinaryOutput(arguments.output),
+    return convert::importFile(inputPath(arguments.input),
+                               openBinaryOutput(arguments.output, arguments.storage.atomic),
                                {arguments.name, arguments.storage.toOptions(), onProgress});
   });
 }
@@ -61,8 +62,8 @@ Exit exportFile(const ExportArguments& arguments) {
   if (arguments.target) scope.device = parseTarget(*arguments.target);
   const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict});
   return converting("exporting", [&](const convert::OnProgress& onProgress) {
-    return convert::exportFile(reader, *openBinaryOutput(arguments.output), format,
-                               {arguments.tensors, scope, onProgress});
+    return convert::exportFile(reader, *openBinaryOutput(arguments.output, arguments.atomic),
+                               format, {arguments.tensors, scope, onProgress});
   });
 }
 

@@ -67,7 +67,7 @@ Exit write(const Plan& plan, const StorageArguments& storage,
 
 Exit create(const CreateArguments& arguments) {
   return write(planOf(arguments), arguments.storage, [&](WriterOptions options) {
-    return Writer(openBinaryOutput(arguments.file), std::move(options));
+    return Writer(openBinaryOutput(arguments.file, arguments.storage.atomic), std::move(options));
   });
 }
 

@@ -1,6 +1,8 @@
 #include <bit>
 
 #include "common/command_line.hpp"
+#include "os/process.hpp"
+#include "os/undo_on_signal.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -20,6 +22,7 @@ void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
       },
       "Align uncompressed payloads to this many bytes");
   verb.add_option("--threads", storage.threads, "Default: one for each CPU, up to 16");
+  addNoAtomic(verb, storage.atomic);
 }
 
 void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
@@ -86,6 +89,7 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
   verb.add_option("--target", arguments.target, "Take the variants that fit this device")
       ->type_name("DEVICE");
   addOnConflict(verb, arguments.onConflict);
+  addNoAtomic(verb, arguments.atomic);
 }
 
 void addSigningVerbs(CommandLine& line, SignArguments& arguments) {
@@ -160,5 +164,7 @@ Exit run(int argc, char** argv) {
 }  // namespace poppack::tools
 
 int main(int argc, char** argv) {
+  poppack::os::undoChangesOnTermination();
+  poppack::os::raiseOpenFileLimit();  // A merge keeps each input open.
   return poppack::tools::runTool("poppack", [&] { return poppack::tools::run(argc, argv); });
 }

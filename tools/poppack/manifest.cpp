@@ -1,11 +1,11 @@
 #include <charconv>
-#include <fstream>
 #include <map>
 
 #include "common/files.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 #include "field.hpp"
+#include "os/file.hpp"
 #include "plan.hpp"
 #include "poppack/json.hpp"
 
@@ -221,18 +221,15 @@ class ManifestReader {
 };
 
 std::string readText(const std::string& path) {
-  std::ifstream in(inputPath(path), std::ios::binary);
+  const os::File in = os::File::openSequential(inputPath(path), os::kRead);
   std::string text;
   std::string piece(1 << 16, '\0');
-  while (in.read(piece.data(), std::ssize(piece)) || in.gcount() != 0) {
-    text.append(piece, 0, static_cast<std::size_t>(in.gcount()));
-    if (text.find('\0', text.size() - static_cast<std::size_t>(in.gcount())) != std::string::npos) {
+  while (const std::size_t got = in.readSome(piece)) {
+    text.append(piece, 0, got);
+    if (text.find('\0', text.size() - got) != std::string::npos) {
       throw Error(ErrorCode::InvalidArgument, "it has zero bytes, so it is not JSON in UTF-8");
     }
     if (text.size() > kLargestManifest) throw Error(ErrorCode::LimitExceeded, "it is over 1 GiB");
-  }
-  if (!in.eof()) {
-    throw Error(ErrorCode::Io, "cannot read: " + std::generic_category().message(errno));
   }
   return text;
 }

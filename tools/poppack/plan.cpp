@@ -1,6 +1,7 @@
 #include "plan.hpp"
 
 #include "common/files.hpp"
+#include "os/file_status.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -25,9 +26,9 @@ std::uint64_t Plan::size() const {
   std::uint64_t total = 0;
   for (const PlannedSection& section : sections) {
     if (section.file.empty()) continue;
-    std::error_code unknown;
-    total += std::filesystem::file_size(inputPath(section.file), unknown);
-    if (unknown) return 0;
+    const std::optional<os::FileStatus> status = os::statusOf(inputPath(section.file));
+    if (!status || status->type != os::FileType::Regular) return 0;
+    total += status->size;
   }
   return total;
 }

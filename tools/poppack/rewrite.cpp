@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
@@ -73,7 +74,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy)
   ProgressBar progress("copying", total);
   RewriteOptions options{selection, arguments.deduplicate, arguments.storage.toOptions()};
   options.writer.onProgress = progress.callback();
-  copy(reader, openBinaryOutput(arguments.output), options);
+  copy(reader, openBinaryOutput(arguments.output, arguments.storage.atomic), options);
   return Exit::Fine;
 }
 
@@ -88,12 +89,13 @@ Exit recoverFile(const RewriteArguments& arguments) {
     ProgressBar progress("checking and copying");
     WriterOptions options = arguments.storage.toOptions();
     options.onProgress = progress.callback();
-    return recover(seekableInput(arguments.inputs.front()), openBinaryOutput(arguments.output),
-                   options, {.threads = options.threads, .onProgress = progress.callback()});
+    return recover(seekableInput(arguments.inputs.front()),
+                   openBinaryOutput(arguments.output, arguments.storage.atomic), options,
+                   {.threads = options.threads, .onProgress = progress.callback()});
   }();
   // Standard output may be the file itself.
-  for (const std::string& loss : recovery.dropped) fmt::print(stderr, "dropped: {}\n", loss);
-  fmt::print(stderr, "recovered {}\n", counted(recovery.sectionsKept, "section"));
+  for (const std::string& loss : recovery.dropped) printError(fmt::format("dropped: {}\n", loss));
+  printError(fmt::format("recovered {}\n", counted(recovery.sectionsKept, "section")));
   return recovery.dropped.empty() ? Exit::Fine : Exit::RecoveredWithLoss;
 }
 

@@ -1,9 +1,8 @@
 #include "poppack/sign.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
@@ -14,8 +13,8 @@ namespace poppack::tools {
 Exit generateKey(const std::string& file) {
   if (file == "-") throw UsageError("keygen needs a file");
   const sign::PrivateKey key = sign::PrivateKey::generate(localPath(file));
-  fmt::print("private key: {}\npublic key:  {}\nid:          {}\n", printable(file),
-             printable(file + ".pub"), key.id());
+  print("private key: {}\npublic key:  {}\nid:          {}\n", printable(file),
+        printable(file + ".pub"), key.id());
   return Exit::Fine;
 }
 

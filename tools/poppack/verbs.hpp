@@ -16,6 +16,7 @@ struct StorageArguments {
   std::optional<int> level;
   std::uint32_t alignment = WriterOptions().alignment;
   unsigned threads = 0;
+  bool atomic = true;
 
   WriterOptions toOptions() const {
     return {.compression = compress || level ? Compression::Zstd : Compression::None,
@@ -78,6 +79,7 @@ struct ExportArguments {
   std::vector<std::string> tensors;
   std::optional<std::string> program;
   std::optional<std::string> target;
+  bool atomic = true;
   OnConflict onConflict = OnConflict::Error;
 };
 Exit exportFile(const ExportArguments& arguments);

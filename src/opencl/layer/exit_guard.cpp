@@ -1,11 +1,11 @@
 #include "opencl/layer/exit_guard.hpp"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
+
+#include "os/process.hpp"
 
 namespace poppack::opencl::layer {
 namespace {
@@ -17,7 +17,7 @@ constexpr auto kLongestWaitAtExit = 30s;
 
 std::atomic<bool> processIsExiting = false;
 std::atomic<int> workers = 0;
-std::atomic<pid_t> processOfWorkers = 0;
+std::atomic<int> processOfWorkers = 0;
 thread_local bool threadIsEnding = false;
 thread_local bool threadIsWorking = false;
 
@@ -25,7 +25,7 @@ thread_local bool threadIsWorking = false;
 struct ThreadEnd {
   ~ThreadEnd() {
     threadIsEnding = true;
-    if (::gettid() == ::getpid()) prepareForExit();
+    if (os::threadId() == os::processId()) prepareForExit();
   }
 };
 
@@ -39,7 +39,7 @@ void watchForExit() {
 }
 
 void unlessExiting(const std::function<void()>& work) {
-  processOfWorkers = ::getpid();
+  processOfWorkers = os::processId();
   ++workers;
   threadIsWorking = true;
   if (!threadIsEnding && !processIsExiting) work();
@@ -49,7 +49,8 @@ void unlessExiting(const std::function<void()>& work) {
 
 void prepareForExit() {
   // The compiler itself may call exit(), and a forked child has none of the other threads.
-  if (processIsExiting.exchange(true) || threadIsWorking || processOfWorkers != ::getpid()) return;
+  if (processIsExiting.exchange(true) || threadIsWorking || processOfWorkers != os::processId())
+    return;
   const auto deadline = std::chrono::steady_clock::now() + kLongestWaitAtExit;
   while (workers > 0 && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(1ms);

@@ -1,13 +1,13 @@
 #include "opencl/layer/launch_log.hpp"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <set>
 
+#include "base/text.hpp"
 #include "opencl/layer/exit_guard.hpp"
 #include "opencl/layer/layer.hpp"
 #include "opencl/shared/capture.hpp"
+#include "os/process.hpp"
 
 namespace poppack::opencl::layer {
 namespace {
@@ -21,7 +21,7 @@ struct DueLogs {
 
 std::atomic<bool> anyDue = false;
 // A forked child has none of the driver's threads.
-std::atomic<pid_t> launchingProcess = 0;
+std::atomic<int> launchingProcess = 0;
 
 DueLogs& due() {
   static auto& logs = *new DueLogs();
@@ -63,7 +63,7 @@ void LaunchLog::watch(const Launch& launch, cl_event event) {
   if (wasHit_) {
     sharedCache().report(
         cache::Shortfall::Incomplete, variant_.key.fields,
-        "its entry had no code for the launch " + Attribute(launch.description).toString());
+        "its entry had no code for the launch " + poppack::detail::quote(launch.description));
   }
   auto* watched = new Watched{shared_from_this(), launch.description, hasCodeOfItsOwn};
   if (next().clSetEventCallback(event, CL_RUNNING, onRunning, watched) != CL_SUCCESS)
@@ -75,7 +75,7 @@ void CL_CALLBACK LaunchLog::onRunning(cl_event /*event*/, cl_int status, void* w
   const std::unique_ptr<Watched> launch(static_cast<Watched*>(watched));
   if (status < 0) return;
   LaunchLog& log = *launch->log;
-  launchingProcess = ::getpid();
+  launchingProcess = os::processId();
   const std::scoped_lock lock(log.mutex_, due().mutex);
   log.uncaptured_.insert(launch->description);
   // A program may have thousands of global sizes, so those are taken in batches that double.
@@ -85,7 +85,7 @@ void CL_CALLBACK LaunchLog::onRunning(cl_event /*event*/, cl_int status, void* w
 }
 
 void LaunchLog::capture() noexcept {
-  if (launchingProcess != ::getpid()) return;
+  if (launchingProcess != os::processId()) return;
   std::unique_lock lock(mutex_);
   const Launches launches = std::exchange(uncaptured_, {});
   lock.unlock();
@@ -103,7 +103,7 @@ void LaunchLog::capture() noexcept {
 }
 
 void captureStartedLaunches() noexcept {
-  if (!anyDue || launchingProcess != ::getpid()) return;
+  if (!anyDue || launchingProcess != os::processId()) return;
   std::unique_lock lock(due().mutex);
   const auto logs = std::exchange(due().logs, {});
   anyDue = false;

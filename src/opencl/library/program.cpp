@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/text.hpp"
 #include "opencl/library/loader.hpp"
 #include "opencl/library/program_state.hpp"
 #include "opencl/shared/capture.hpp"
@@ -21,8 +22,7 @@ std::string printableLines(const std::string& log) {
   std::istringstream lines(log);
   lines.exceptions(std::ios::badbit);
   for (std::string line; std::getline(lines, line);) {
-    const bool plain = std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; });
-    result += '\n' + (plain ? line : Attribute(line).toString());
+    result += '\n' + poppack::detail::printable(line);
   }
   return result;
 }

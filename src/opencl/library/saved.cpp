@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "opencl/library/loader.hpp"
 #include "opencl/library/program_state.hpp"
 #include "opencl/shared/capture.hpp"
@@ -112,7 +113,7 @@ Program loadProgram(const Reader& reader, const std::string& name, cl_context co
         code == ErrorCode::NotFound || code == ErrorCode::Corrupt || code == ErrorCode::Driver;
     if (!sourceWillDo || (state.code.source.empty() && state.code.il.empty())) throw;
     if (code != ErrorCode::NotFound) {
-      logWarning("building " + Attribute(name).toString() + " from its code: " + error.what());
+      logWarning("building " + poppack::detail::quote(name) + " from its code: " + error.what());
     }
   }
   return build(cache, context, state.code, state.devices);

@@ -1,13 +1,11 @@
 #include "opencl/shared/environment.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <mutex>
-#include <sstream>
+
+#include "os/environment.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -49,20 +47,11 @@ constexpr std::array kOptionVariables{"POCL_EXTRA_BUILD_FLAGS",       "AMD_OCL_B
                                       "AMD_OCL_BUILD_OPTIONS_APPEND", "CLOVER_EXTRA_BUILD_OPTIONS",
                                       "OCLGRIND_BUILD_OPTIONS",       "InjectApiBuildOptions"};
 
-std::vector<std::string> splitAtColons(const std::string& list) {
-  std::vector<std::string> parts;
-  std::istringstream in(list);
-  in.exceptions(std::ios::badbit);
-  for (std::string part; std::getline(in, part, ':');) parts.push_back(part);
-  return parts;
-}
-
 Attributes currentSwitches(bool isPocl) {
   Attributes switches;
-  for (char** item = environ; item != nullptr && *item != nullptr; ++item) {
-    const std::string_view line = *item;
-    const std::string_view name = line.substr(0, line.find('='));
-    const std::string value(line.substr(std::min(name.size() + 1, line.size())));
+  for (const auto& variable : os::allRawVariables()) {
+    const std::string& name = variable.first;
+    const std::string& value = variable.second;
     const auto startsWith = [&](const char* prefix) { return name.starts_with(prefix); };
     const bool counts = isPocl ? std::ranges::any_of(kPoclFamilies, startsWith)
                                : std::ranges::any_of(kOtherFamilies, startsWith);
@@ -71,7 +60,7 @@ Attributes currentSwitches(bool isPocl) {
     if (name != "OPENCL_LAYERS") continue;
     // Another layer may change what is compiled.
     Attribute::List layers;
-    for (const std::filesystem::path layer : splitAtColons(value)) {
+    for (const std::filesystem::path layer : os::splitPathList(value)) {
       const std::string file = layer.filename();
       if (!file.empty() && !file.starts_with("libpoppack")) layers.emplace_back(file);
     }
@@ -105,8 +94,8 @@ Switches readSwitches(bool isPocl) {
       if (std::ranges::find(kOptionVariables, name) != kOptionVariables.end()) {
         switches.options.push_back(value.as<std::string>());
       } else if (name == "CPATH" || name == "C_INCLUDE_PATH") {
-        for (const std::string& directory : splitAtColons(value.as<std::string>())) {
-          if (!directory.empty()) switches.includeDirectories.push_back(directory);
+        for (const std::string& directory : os::splitPathList(value.as<std::string>())) {
+          switches.includeDirectories.push_back(directory);
         }
       }
     }
@@ -115,18 +104,17 @@ Switches readSwitches(bool isPocl) {
 }
 
 std::string poclSourceDirectory() {
-  if (const char* chosen = std::getenv("POCL_CACHE_DIR")) return chosen;
-  const char* caches = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  const std::string parent = caches != nullptr && *caches != '\0' ? caches
-                             : home != nullptr                    ? std::string(home) + "/.cache"
-                                                                  : "/tmp";
+  if (const auto chosen = os::rawVariable("POCL_CACHE_DIR")) return *chosen;
+  std::string parent = os::rawVariable("XDG_CACHE_HOME").value_or("");
+  if (parent.empty()) {
+    const std::optional<std::string> home = os::rawVariable("HOME");
+    parent = home ? *home + "/.cache" : "/tmp";
+  }
   return parent + (poclKeepsItsCache() ? "/pocl/kcache" : "/pocl/uncached");
 }
 
 bool poclKeepsItsCache() {
-  const char* value = std::getenv("POCL_KERNEL_CACHE");
-  return value == nullptr || *value == '1';
+  return os::rawVariable("POCL_KERNEL_CACHE").value_or("1").starts_with('1');
 }
 
 }  // namespace poppack::opencl::detail

@@ -1,13 +1,12 @@
 #include "opencl/shared/headers.hpp"
 
-#include <sys/stat.h>
-
+#include <cerrno>
 #include <deque>
-#include <fstream>
 #include <map>
-#include <tuple>
 
+#include "base/text.hpp"
 #include "opencl/shared/uncacheable.hpp"
+#include "os/file.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -30,7 +29,7 @@ class HeaderWalk {
  private:
   using Place = SearchDirectory;
   // What a header includes depends on the directory through which it was found, too.
-  using Identity = std::tuple<dev_t, ino_t, dev_t, ino_t>;
+  using Identity = std::pair<os::FileId, os::FileId>;
 
   void want(const Directives& directives, const Place* beside) {
     headers_.usesFileName = headers_.usesFileName || directives.usesFileName;
@@ -47,32 +46,35 @@ class HeaderWalk {
 
   void visit(const Place& place) {
     const auto refuse = [&](const std::string& why) {
-      throw Uncacheable("the header " + Attribute(place.path.native()).toString() + ' ' + why);
+      throw Uncacheable("the header " + poppack::detail::quote(place.path.native()) + ' ' + why);
     };
-    struct stat file {};
-    struct stat directory {};
-    if (::stat(place.path.c_str(), &file) != 0) {
+    const std::optional<os::FileStatus> file = os::statusOf(place.path);
+    if (!file) {
       if (errno != ENOENT && errno != ENOTDIR) refuse("cannot be looked for");
       return;
     }
-    if (S_ISDIR(file.st_mode)) return;
-    if (!S_ISREG(file.st_mode)) refuse("is not a regular file");
-    ::stat(place.path.parent_path().c_str(), &directory);
-    const auto [first, isNew] = seen_.emplace(
-        Identity(file.st_dev, file.st_ino, directory.st_dev, directory.st_ino), place.label);
+    if (file->type == os::FileType::Directory) return;
+    if (file->type != os::FileType::Regular) refuse("is not a regular file");
+    const std::optional<os::FileStatus> directory = os::statusOf(place.path.parent_path());
+    const auto [first, isNew] =
+        seen_.emplace(Identity(file->id, directory ? directory->id : os::FileId()), place.label);
     if (!isNew) {
       // That two names are one file matters to #pragma once.
       headers_.files[place.label] = Attribute::List{first->second};
       return;
     }
-    bytes_ += static_cast<std::size_t>(file.st_size);
+    bytes_ += file->size;
     if (seen_.size() > kMostHeaders || bytes_ > kMostHeaderBytes) {
       refuse("takes the headers past 4,096 files or 64 MiB");
     }
 
-    std::ifstream in(place.path, std::ios::binary);
-    std::string text(static_cast<std::size_t>(file.st_size), '\0');
-    if (!in.read(text.data(), file.st_size) || in.peek() != EOF) refuse("cannot be read whole");
+    std::string text(file->size + 1, '\0');  // One more, to see that the file ends there.
+    try {
+      text.resize(os::File::open(place.path, os::kRead).read(text));
+    } catch (const Error&) {
+      // Refused below.
+    }
+    if (text.size() != file->size) refuse("cannot be read whole");
     const Place beside{fs::path(place.label).parent_path(), place.path.parent_path()};
     try {
       want(scanDirectives(text), &beside);

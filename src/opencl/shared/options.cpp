@@ -1,5 +1,6 @@
 #include "opencl/shared/options.hpp"
 
+#include "base/text.hpp"
 #include "opencl/shared/uncacheable.hpp"
 #include "poppack/attribute.hpp"
 
@@ -41,7 +42,7 @@ std::string directoryIn(std::string_view value) {
   // Drivers trim, unescape and expand these in their own ways.
   if (directory.empty() || directory.find_first_of("\\'") != std::string::npos ||
       directory.find_first_of("-=$ ") == 0) {
-    throw Uncacheable("drivers differ on the directory " + Attribute(value).toString());
+    throw Uncacheable("drivers differ on the directory " + poppack::detail::quote(value));
   }
   return directory;
 }
@@ -56,7 +57,7 @@ ParsedOptions parseOptions(std::string_view options) {
     const std::string_view flag = words[i].substr(0, 2);
     if (flag != "-D" && flag != "-U" && flag != "-I") {
       if (!readsNoFile(words[i])) {
-        throw Uncacheable("the option " + Attribute(words[i]).toString() + " may read a file");
+        throw Uncacheable("the option " + poppack::detail::quote(words[i]) + " may read a file");
       }
       parsed.debugInfo = parsed.debugInfo || words[i] == "-g";
       continue;

@@ -1,0 +1,128 @@
+#include "cache/common/settings.hpp"
+
+#include "base/text.hpp"
+#include "os/environment.hpp"
+#include "os/home_directory.hpp"
+#include "os/paths.hpp"
+#include "poppack/sign.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+using Complain = std::function<void(const std::string&)>;
+
+namespace fs = std::filesystem;
+using os::variable;
+
+// Absolute, so that the program may change directory. Empty if `~` stands for nothing.
+fs::path expanded(const fs::path& path) {
+  fs::path result = path;
+  if (const std::string& text = path.native(); text.starts_with('~')) {
+    const std::size_t slash = std::min(text.find('/'), text.size());
+    const fs::path home = os::homeDirectory(text.substr(1, slash - 1));
+    if (home.empty()) return {};
+    result = home.native() + text.substr(slash);
+  }
+  return os::absolutePath(result);
+}
+
+fs::path expandedIfPossible(const fs::path& path) {
+  const fs::path result = expanded(path);
+  return result.empty() ? path : result;
+}
+
+// XDG says to ignore a relative path.
+fs::path defaultDirectory() {
+  if (const auto chosen = variable("POPPACK_CACHE_DIR"); chosen && !chosen->empty()) return *chosen;
+  const fs::path xdg = variable("XDG_CACHE_HOME").value_or("");
+  if (xdg.is_absolute()) return xdg / "poppack";
+  return os::hasType(os::homeDirectory(""), os::FileType::Directory) ? "~/.cache/poppack" : "";
+}
+
+std::vector<fs::path> defaultSearchPath() {
+  if (const auto chosen = variable("POPPACK_CACHE_PATH")) {
+    const std::vector<std::string> places = os::splitPathList(*chosen);
+    return {places.begin(), places.end()};
+  }
+  const std::string xdg = variable("XDG_DATA_DIRS").value_or("");
+  std::vector<fs::path> paths;
+  for (const fs::path data : os::splitPathList(xdg.empty() ? "/usr/local/share:/usr/share" : xdg)) {
+    const fs::path path = data / "poppack/cache";
+    if (data.is_absolute() && os::statusOf(path)) paths.push_back(path);
+  }
+  return paths;
+}
+
+bool switchedOn(const char* name, const Complain& complain) {
+  try {
+    return os::switchVariable(name).value_or(false);
+  } catch (const Error& error) {
+    complain(error.what() + std::string(": taking it as 1"));
+    return true;
+  }
+}
+
+std::uint64_t cap(const char* name, os::Amount kind, std::uint64_t otherwise,
+                  const Complain& complain) {
+  try {
+    return os::amountVariable(name, kind).value_or(otherwise);
+  } catch (const Error& error) {
+    complain(error.what());
+    return otherwise;
+  }
+}
+
+// With a list that cannot be read, less is trusted, and never more.
+Trust trustedKeysOfEnvironment(const Complain& complain) {
+  const std::string list = variable("POPPACK_CACHE_TRUSTED_KEYS").value_or("");
+  if (list.empty()) return nullptr;
+  sign::TrustedKeys keys;
+  for (const std::string& file : os::splitPathList(list)) {
+    try {
+      keys.addFile(expandedIfPossible(file));
+    } catch (const Error& error) {
+      complain(std::string("cannot use a trusted key: ") + error.what());
+    }
+  }
+  return keys;
+}
+
+void resolveSharing(CacheOptions& options, const Complain& complain) {
+  if (options.remote.empty()) options.remote = variable("POPPACK_CACHE_REMOTE").value_or("");
+  options.remoteReadOnly =
+      options.remoteReadOnly || switchedOn("POPPACK_CACHE_REMOTE_READ_ONLY", complain);
+  if (!options.trustedKeys) options.trustedKeys = trustedKeysOfEnvironment(complain);
+  if (options.signingKey.empty()) {
+    options.signingKey = variable("POPPACK_CACHE_SIGNING_KEY").value_or("");
+  }
+  options.signingKey = expandedIfPossible(options.signingKey);
+}
+
+}  // namespace
+
+CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
+  options.directory = expanded(options.directory.empty() ? defaultDirectory() : options.directory);
+  for (fs::path& path : defaultSearchPath()) options.searchPath.push_back(std::move(path));
+  for (fs::path& path : options.searchPath) {
+    const fs::path given = std::exchange(path, expanded(path));
+    if (path.empty() && given.native().starts_with('~')) {
+      complain("cannot search " + poppack::detail::quote(given.native()) +
+               ": there is no such home directory");
+    }
+  }
+  std::erase(options.searchPath, fs::path());
+  if (!options.maxBytes) {
+    options.maxBytes = cap("POPPACK_CACHE_MAX_SIZE", os::Amount::Size, 5ULL << 30, complain);
+  }
+  if (!options.maxEntries) {
+    options.maxEntries = cap("POPPACK_CACHE_MAX_ENTRIES", os::Amount::Count, 1'000'000, complain);
+  }
+  options.readOnly = options.readOnly || switchedOn("POPPACK_CACHE_READ_ONLY", complain);
+  options.disabled = options.disabled || switchedOn("POPPACK_CACHE_DISABLE", complain);
+  resolveSharing(options, complain);
+  return options;
+}
+
+fs::path reportDirectory() { return variable("POPPACK_CACHE_REPORT_DIR").value_or(""); }
+
+}  // namespace poppack::cache::detail

@@ -1,0 +1,80 @@
+#include "cache/local/directory.hpp"
+
+#include <algorithm>
+
+#include "os/paths.hpp"
+#include "os/temporary.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+// Tells backup tools to skip the folder. The first line is fixed by the convention.
+constexpr std::string_view kCacheTag =
+    "Signature: 8a477f597d28d172789f06886806bc55\n# Poppack's compile cache. Safe to remove.\n";
+
+// A folder that is gone is empty.
+std::vector<fs::path> namesIn(const fs::path& folder) {
+  os::Listing listing = os::listDirectory(folder);
+  if (listing.problem != 0 && listing.problem != ENOENT) failOn(folder, "list", listing.problem);
+  return std::move(listing.paths);
+}
+
+bool isShard(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.size() == 2 && parseId(name + std::string(30, '0')) &&
+         os::hasType(path, os::FileType::Directory);
+}
+
+}  // namespace
+
+std::optional<View> Directory::read(const Hash& id) const { return readWhole(entryPath(id)); }
+
+bool Directory::makeRoot() const {
+  // Its parents are private, as XDG asks: entries are code that will run, and may show sources.
+  if (!atPath(root_, [&] { return os::makeDirectories(root_, 0700); })) return false;
+  tag();
+  return true;
+}
+
+void Directory::tag() const {
+  if (!os::statusOf(tagPath())) publish(tagPath(), kCacheTag);
+}
+
+void Directory::makeShard(const Hash& id) const {
+  const fs::path shard = shardOf(id);
+  if (!os::tryMakeDirectory(shard) && errno != EEXIST) failOn(shard, "create the directory");
+}
+
+void Directory::write(const Hash& id, Bytes file) const {
+  publish(entryPath(id), file);
+  touch(id);
+}
+
+void Directory::touch(const Hash& id) const {
+  if (const auto opened = openRegularFile(entryPath(id), os::kRead)) opened->file.touch();
+}
+
+Inventory Directory::inventory() const {
+  Inventory found;
+  for (const fs::path& shard : namesIn(root_)) {
+    if (os::isPendingFileName(shard)) found.temporaries.push_back(shard);
+    if (!isShard(shard)) continue;
+    found.shards.push_back(shard);
+    for (const fs::path& path : namesIn(shard)) {
+      const std::optional<Hash> id = parseId(path.stem().native());
+      if (os::isPendingFileName(path)) {
+        found.temporaries.push_back(path);
+      } else if (id && path == lockPath(*id)) {
+        found.locks.push_back(path);
+      } else if (const auto status =
+                     id && path == entryPath(*id) ? os::statusOf(path) : std::nullopt;
+                 status && status->type != os::FileType::Directory) {
+        found.entries.push_back({*id, status->size, status->modified});
+      }
+    }
+  }
+  std::ranges::sort(found.entries, {}, &ListedEntry::id);
+  return found;
+}
+
+}  // namespace poppack::cache::detail

@@ -1,0 +1,100 @@
+#include "cache/local/key_lock.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "os/paths.hpp"
+#include "os/process.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Whoever follows a dead owner has this long to write its own name into the lock.
+constexpr auto kTimeToTakeOver = 1s;
+
+// Written into a lock, so that a compile which asks for its own key does not wait for itself. That
+// happens when one cache is stacked on another, even in separate copies of this library.
+struct Owner {
+  std::array<char, 64> host{};
+  std::uint64_t pidNamespace = 0;
+  std::int64_t thread = 0;
+
+  static Owner self() {
+    Owner owner;
+    os::copyHostName(owner.host);
+    owner.pidNamespace = os::processIdNamespace();
+    owner.thread = os::threadId();
+    return owner;
+  }
+
+  // Only one on this machine, and among the same process numbers, can be asked after.
+  bool isGoneAsSeenBy(const Owner& self) const {
+    return host == self.host && pidNamespace == self.pidNamespace && pidNamespace != 0 &&
+           thread > 0 && !os::threadExists(static_cast<int>(thread));
+  }
+
+  friend bool operator==(const Owner&, const Owner&) = default;
+};
+
+// Trouble with the directory shows again, and is reported, when the entry is stored.
+template <typename Work>
+auto ignoringErrors(const Work& work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const Error&) {
+    return decltype(work())();
+  }
+}
+
+}  // namespace
+
+KeyLock::~KeyLock() {
+  if (file_ && process_ == os::processId() && os::leadsTo(path_, file_->whenOpened.id))
+    os::tryRemoveFile(path_);
+}
+
+os::LockResult KeyLock::acquire(const fs::path& path, std::chrono::milliseconds timeout,
+                                const std::function<void()>& onWait) {
+  using os::LockResult;
+  using Clock = std::chrono::steady_clock;
+  const auto deadline =
+      Clock::now() + std::clamp<std::chrono::milliseconds>(timeout, 0ms, 24h * 365);
+  const Owner self = Owner::self();
+  while (true) {
+    std::optional<RegularFile> file = ignoringErrors([&] {
+      return openRegularFile(path, os::kRead | os::kWrite | os::kCreate | os::kNoFollow);
+    });
+    if (!file) return LockResult::Unsupported;
+    Owner owner;
+    auto ownerLastSeen = Clock::now();
+    os::FileLock lock;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const LockResult result = lock.acquire(file->file, os::LockKind::Exclusive, left, [&] {
+      if (onWait) onWait();
+      ignoringErrors([&] { file->file.readUpTo(0, std::span(&owner, 1)); });
+      if (!owner.isGoneAsSeenBy(self)) ownerLastSeen = Clock::now();
+      return owner != self && Clock::now() - ownerLastSeen < kTimeToTakeOver;
+    });
+    // A child that the dead owner forked keeps its lock, for as long as that child lives.
+    const bool orphaned = result == LockResult::Declined && owner != self;
+    if ((orphaned || result == LockResult::Unsupported) && os::leadsTo(path, file->whenOpened.id)) {
+      if (!os::tryRemoveFile(path) && errno != ENOENT) return LockResult::Unsupported;
+    }
+    if (result != LockResult::Held && !orphaned) return result;
+    // The last owner removes the file before it lets go, so this may be a lock on nothing.
+    if (orphaned || !os::leadsTo(path, file->whenOpened.id)) {
+      if (Clock::now() >= deadline) return LockResult::TimedOut;
+      continue;
+    }
+    ignoringErrors([&] { file->file.writeAt(0, std::span(&self, 1)); });
+    path_ = path;
+    process_ = os::processId();
+    file_ = std::move(file);
+    lock_ = std::move(lock);
+    return LockResult::Held;
+  }
+}
+
+}  // namespace poppack::cache::detail

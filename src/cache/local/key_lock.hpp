@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cache/local/files.hpp"
+#include "os/file_lock.hpp"
+
+namespace poppack::cache::detail {
+
+/// The right to compile one key. It only saves work: the cache is correct without it.
+class KeyLock {
+ public:
+  KeyLock() = default;
+  KeyLock(const KeyLock&) = delete;
+  KeyLock& operator=(const KeyLock&) = delete;
+  ~KeyLock();
+
+  /// Waits for the lock file at `path`. Throws only what `onWait` does.
+  os::LockResult acquire(const fs::path& path, std::chrono::milliseconds timeout,
+                         const std::function<void()>& onWait = {});
+
+ private:
+  fs::path path_;
+  std::optional<RegularFile> file_;
+  os::FileLock lock_;
+  int process_ = 0;
+};
+
+}  // namespace poppack::cache::detail

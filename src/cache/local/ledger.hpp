@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "cache/local/directory.hpp"
+
+namespace poppack::cache::detail {
+
+/// Running totals in one small file, so that no hit and few stores have to list the directory.
+/// Nothing in it decides a hit, and all of it may be lost.
+struct Ledger {
+  static constexpr std::uint64_t kMagic = 0x3152'4547'4445'4c89;
+
+  std::uint64_t magic = kMagic;
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+  std::uint64_t uncacheable = 0;
+  std::uint64_t incomplete = 0;
+  /// These two only grow. With the next two they bound what the directory holds now.
+  std::uint64_t entriesStored = 0;
+  std::uint64_t bytesStored = 0;
+  /// What the last sweep left, less what had been stored when it began, modulo 2^64.
+  std::uint64_t entriesOffset = 0;
+  std::uint64_t bytesOffset = 0;
+  /// A sweep is due when entriesStored gets here, or at this second since 1970.
+  std::uint64_t sweepAtEntries = 0;
+  std::uint64_t sweepAtTime = 0;
+};
+
+/// All zeros if the file is missing or damaged. Its hits include the extra ones of addHit().
+Ledger readLedger(const Directory& directory);
+
+/// Applies `change` under a lock, and gives the result, or nothing if the lock is not to be had. A
+/// holder that keeps the lock for half a second loses the file. Throws if it cannot be written.
+std::optional<Ledger> updateLedger(const Directory& directory,
+                                   const std::function<void(Ledger&)>& change);
+
+/// Counts a hit and never waits: if the ledger is locked, as a byte in the file of extra hits.
+void addHit(const Directory& directory);
+
+}  // namespace poppack::cache::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+
+#include "cache/common/warnings.hpp"
+#include "cache/local/key_lock.hpp"
+#include "cache/local/miss_log.hpp"
+
+namespace poppack::cache::detail {
+
+/// All that a cache writes to its own directory. Whatever goes wrong ends as one warning. Safe to
+/// share among threads; `options` and `warnings` must outlive it.
+class OwnDirectory {
+ public:
+  OwnDirectory(const CacheOptions& options, Warnings& warnings);
+
+  /// Null if there is none, or the cache is disabled.
+  const Directory* directory() const noexcept { return directory_ ? &*directory_ : nullptr; }
+
+  /// Waits for whoever is compiling `id`. Whether it is worth looking for the entry again.
+  bool lock(KeyLock& lock, const Hash& id);
+  /// Whether it was stored.
+  bool store(const Hash& id, Bytes file);
+
+  void countHit(const Hash& id, bool wasHere);
+  void countMiss(std::uint64_t Ledger::*counter, const FullKey& key, std::string_view reason);
+
+ private:
+  bool isWritable() const noexcept { return directory_ && !options_.readOnly; }
+  /// Runs `write`, and again after making the directory if that turns out to be missing.
+  void withDirectory(const std::function<void()>& write);
+  /// Runs `write` on the directory and on the report. Counting is not worth a warning.
+  void record(const std::function<void(const Directory&)>& write);
+
+  const CacheOptions& options_;
+  Warnings& warnings_;
+  std::optional<Directory> directory_;
+  std::optional<Directory> report_;
+  std::atomic<bool> hasExisted_ = false;
+};
+
+}  // namespace poppack::cache::detail

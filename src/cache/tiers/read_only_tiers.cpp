@@ -1,0 +1,46 @@
+#include "cache/tiers/read_only_tiers.hpp"
+
+#include <set>
+
+#include "cache/common/warnings.hpp"
+#include "cache/local/directory.hpp"
+#include "cache/tiers/pack.hpp"
+#include "os/paths.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+std::set<fs::path> packsWithin(const fs::path& place) {
+  std::set<fs::path> packs;
+  for (const fs::path& path : os::listDirectory(place).paths) {
+    if (path.extension() == ".pop") packs.insert(path);
+  }
+  return packs;
+}
+
+}  // namespace
+
+std::shared_ptr<const EntryCollection> openCollection(const fs::path& place, const Trust& trust) {
+  if (os::hasType(place, os::FileType::Directory)) return std::make_shared<Directory>(place);
+  return openPack(place, trust);
+}
+
+EntryCollections openReadOnlyTiers(const CacheOptions& options, const Trust& trust,
+                                   const std::function<void(const std::string&)>& complain) {
+  EntryCollections collections;
+  const auto add = [&](const auto& open) {
+    try {
+      collections.push_back(open());
+    } catch (...) {
+      complain(currentFailure());
+    }
+  };
+  for (const auto& pack : options.packs) add([&] { return openPack(pack, trust); });
+  for (const fs::path& place : options.searchPath) {
+    add([&] { return openCollection(place, trust); });
+    for (const fs::path& pack : packsWithin(place)) add([&] { return openPack(pack, trust); });
+  }
+  return collections;
+}
+
+}  // namespace poppack::cache::detail

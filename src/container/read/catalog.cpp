@@ -1,0 +1,310 @@
+#include "container/read/catalog.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "container/read/builds.hpp"
+#include "format/descriptor_codec.hpp"
+
+namespace poppack::detail {
+namespace {
+
+using Sections = std::vector<Section>;
+
+constexpr const char* kHowToSettle = "; set onConflict (--on-conflict) to first or last";
+
+// Distinct texts for a message, and not too many.
+std::string listSome(const Sections& sections, const auto& describe) {
+  constexpr std::size_t kMostShown = 8;
+  std::set<std::string> distinct;
+  for (const Section& section : sections) distinct.insert(describe(section));
+  std::vector<std::string> shown(distinct.begin(), distinct.end());
+  if (shown.size() > kMostShown) {
+    shown.resize(kMostShown);
+    shown.push_back(concat("and ", distinct.size() - kMostShown, " more"));
+  }
+  return join(shown, "; ", std::identity());
+}
+
+std::string describeProgram(const Section& section) {
+  return section.program().empty() ? "none" : quote(section.program());
+}
+
+Sections named(const Segments& segments, Kind kind, std::string_view name,
+               std::optional<std::string_view> program) {
+  Sections found;
+  for (const auto& segment : segments) {
+    const Index& index = segment->index;
+    for (const Key& key : program ? index.candidates(name, *program) : index.candidates(name)) {
+      if (index.entry(key.section).kind != kind) continue;
+      Section section = sectionAt(segment, key.section);
+      if (section.name() == name && section.program() == program.value_or(section.program())) {
+        found.push_back(std::move(section));
+      }
+    }
+  }
+  return found;
+}
+
+// Visits the sections of `kind` that serve `program`, and the few others whose keys collide.
+void forEachNear(const Segments& segments, Kind kind, std::string_view program, const auto& visit) {
+  for (const auto& segment : segments) {
+    const Index& index = segment->index;
+    const auto visitAll = [&](std::span<const Key> keys) {
+      for (const Key& key : keys) {
+        if (index.entry(key.section).kind == kind) visit(sectionAt(segment, key.section));
+      }
+    };
+    visitAll(index.candidatesOfProgram(program));
+    if (keyOf(program) != keyOf("")) visitAll(index.candidatesOfProgram(""));
+  }
+}
+
+// Which of `sections` may have the name of another. Unlike a hash table, this stays in the CPU's
+// cache when there are very many.
+std::vector<bool> mayShareNames(const Sections& sections) {
+  std::vector<std::pair<std::uint32_t, std::size_t>> keys;
+  keys.reserve(sections.size());
+  for (const Section& section : sections) keys.emplace_back(keyOf(section.name()), keys.size());
+  std::ranges::sort(keys);
+  std::vector<bool> shared(sections.size());
+  for (std::size_t i = 1; i < keys.size(); ++i) {
+    if (keys[i].first == keys[i - 1].first)
+      shared[keys[i].second] = shared[keys[i - 1].second] = true;
+  }
+  return shared;
+}
+
+std::size_t termsOf(const Section& section) {
+  const Target target = targetOf(section);
+  return target.properties.size() + target.features.size();
+}
+
+bool allAgree(const Sections& sections, const auto& property) {
+  const auto first = property(sections.front());
+  return std::ranges::all_of(sections, [&](const Section& s) { return property(s) == first; });
+}
+
+// Leaves only sections of one identity.
+void narrow(Sections& sections, const Scope& scope) {
+  const std::string what =
+      describeSection(sections.front().kind(), sections.front().name(), {}, {});
+  if (!allAgree(sections, std::mem_fn(&Section::program))) {
+    fail(ErrorCode::Ambiguous, what,
+         " is in several programs; name one of: ", listSome(sections, describeProgram));
+  }
+  if (scope.device) {
+    std::size_t most = 0;
+    for (const Section& section : sections) most = std::max(most, termsOf(section));
+    std::erase_if(sections, [&](const Section& section) { return termsOf(section) < most; });
+  }
+  if (allAgree(sections, targetOf)) return;
+  fail(ErrorCode::Ambiguous, what,
+       scope.device ? " has several variants that fit " + scope.device->toString() + " equally: "
+                    : std::string(" has several variants; name a device: "),
+       listSome(sections, [](const Section& section) { return targetOf(section).toString(); }));
+}
+
+// The look-up of spec/format.md, among sections of one kind and name.
+std::optional<Section> choose(const Catalog& catalog, Sections sections, const Scope& scope) {
+  if (scope.device) {
+    std::erase_if(sections, [&](const Section& s) { return !targetOf(s).fits(*scope.device); });
+  }
+  if (scope.program) {
+    const bool hasOwn = std::ranges::count(sections, *scope.program, &Section::program) != 0;
+    const std::string_view wanted = hasOwn ? std::string_view(*scope.program) : "";
+    std::erase_if(sections, [&](const Section& s) { return s.program() != wanted; });
+  }
+  if (sections.empty()) return std::nullopt;
+  if (sections.size() > 1) {
+    withContext([&] { return catalog.name(); }, [&] { narrow(sections, scope); });
+    std::ranges::sort(sections, comesBefore);
+  }
+  return catalog.settle(sections);
+}
+
+// A hash that won a conflict must not vouch for code that a look-up can still find from another.
+void requireOneBuild(const Catalog& catalog, const std::string& program, const Hash& hash) {
+  Sections variants = named(catalog.segments, Kind::Executable, program, program);
+  if (catalog.options->onConflict == OnConflict::Last) std::ranges::reverse(variants);
+  std::set<std::string> identities;
+  for (const Section& found : variants) {
+    if (!identities.insert(identityOf(found)).second) continue;
+    if (const auto other = listedHashOf(found); other != hash) {
+      failAt(found, ErrorCode::Conflict,
+             concat("it is from another build than the one with hash ", hash));
+    }
+  }
+}
+
+std::string describePlace(const Section& section) {
+  const Segment& segment = *Access::segment(section);
+  return concat(segment.source->name(), " at offset ",
+                segment.start + segment.index.entry(Access::number(section)).offset, " (digest ",
+                section.digest(), ")");
+}
+
+std::string describeValue(const Hash& hash) { return hash.toHex(); }
+std::string describeValue(const Attribute& attribute) { return attribute.toString(); }
+
+// Adds one segment's value for `key` to those of the segments before it.
+void lay(const Catalog& catalog, auto& values, const std::string& key, const auto& value,
+         std::string_view what) {
+  const auto [held, isNew] = values.emplace(key, value);
+  if (isNew || held->second == value) return;
+  if (catalog.options->onConflict == OnConflict::Last) held->second = value;
+  if (catalog.options->onConflict != OnConflict::Error) return;
+  fail(ErrorCode::Conflict, catalog.name(), ": ", what, ' ', quote(key), " is both ",
+       describeValue(held->second), " and ", describeValue(value), kHowToSettle);
+}
+
+}  // namespace
+
+bool comesBefore(const Section& a, const Section& b) noexcept {
+  return std::pair(a.segment(), Access::number(a)) < std::pair(b.segment(), Access::number(b));
+}
+
+std::string Catalog::name() const {
+  std::vector<std::string> names;
+  const Segment* before = nullptr;
+  for (const auto& segment : segments) {
+    if (segment->start == 0 || before == nullptr || before->source != segment->source) {
+      names.push_back(segment->source->name());
+    }
+    before = segment.get();
+  }
+  if (names.size() > 3)
+    return concat(printable(names[0]), " and ", names.size() - 1, " more files");
+  return join(names, ", ", printable);
+}
+
+Sections Catalog::list(std::optional<Kind> kind) const {
+  Sections found;
+  for (const auto& segment : segments) {
+    const std::span<const Entry> entries = segment->index.tables().entries;
+    if (!kind && found.empty()) found.reserve(entries.size());
+    for (std::uint32_t number = 0; number < entries.size(); ++number) {
+      if (!kind || entries[number].kind == *kind) found.push_back(sectionAt(segment, number));
+    }
+  }
+  return found;
+}
+
+Sections Catalog::select(Kind kind, const Scope& scope) const {
+  Sections near;
+  if (scope.program) {
+    forEachNear(segments, kind, *scope.program,
+                [&](Section section) { near.push_back(std::move(section)); });
+  } else {
+    near = list(kind);
+  }
+  Sections chosen;
+  chosen.reserve(near.size());
+  const auto chooseAmong = [&](Sections candidates) {
+    if (auto section = choose(*this, std::move(candidates), scope))
+      chosen.push_back(std::move(*section));
+  };
+  const std::vector<bool> shared = mayShareNames(near);
+  std::map<std::string_view, Sections> byName;  // The names point into the indexes.
+  for (std::size_t i = 0; i < near.size(); ++i) {
+    if (shared[i]) {
+      byName[near[i].name()].push_back(near[i]);
+    } else {
+      chooseAmong({near[i]});
+    }
+  }
+  for (auto& entry : byName) chooseAmong(std::move(entry.second));
+  if (!std::ranges::is_sorted(chosen, comesBefore)) std::ranges::sort(chosen, comesBefore);
+  return chosen;
+}
+
+std::optional<Section> Catalog::find(Kind kind, std::string_view sectionName,
+                                     const Scope& scope) const {
+  Sections found = named(segments, kind, sectionName, scope.program);
+  if (scope.program && !scope.program->empty()) {
+    const Sections shared = named(segments, kind, sectionName, "");
+    found.insert(found.end(), shared.begin(), shared.end());
+  }
+  return choose(*this, std::move(found), scope);
+}
+
+Section Catalog::get(Kind kind, std::string_view sectionName, const Scope& scope) const {
+  if (auto section = find(kind, sectionName, scope)) return std::move(*section);
+  Sections others = named(segments, kind, sectionName, std::nullopt);
+  const bool nameExists = !others.empty();
+  if (!nameExists && kind == Kind::Executable) others = list(kind);
+  fail(ErrorCode::NotFound, name(), ": there is no ",
+       describeSection(kind, sectionName, scope.program.value_or(""), {}),
+       nameExists && scope.device ? " that fits " + scope.device->toString() : "",
+       others.empty() ? "" : "; there is: " + listSome(others, std::mem_fn(&Section::toString)));
+}
+
+std::string Catalog::onlyProgramWith(Kind kind) const {
+  const Sections all = list(kind);
+  if (all.empty()) fail(ErrorCode::NotFound, name(), ": there is no ", toString(kind));
+  if (!allAgree(all, std::mem_fn(&Section::program))) {
+    fail(ErrorCode::Ambiguous, name(),
+         ": there are several programs; name one of: ", listSome(all, describeProgram));
+  }
+  return std::string(all.front().program());
+}
+
+bool Catalog::serves(Kind kind, std::string_view program) const {
+  bool found = false;
+  forEachNear(segments, kind, program, [&](const Section& section) {
+    found = found || section.program().empty() || section.program() == program;
+  });
+  return found;
+}
+
+Hash Catalog::hashOf(std::string_view program) const {
+  ProgramHashes hashes;
+  for (const auto& segment : segments) {
+    const ProgramHashes& programs = segment->index.tables().programs;
+    const auto [begin, end] = program.empty() ? std::pair(programs.begin(), programs.end())
+                                              : programs.equal_range(std::string(program));
+    for (auto entry = begin; entry != end; ++entry) {
+      lay(*this, hashes, entry->first, entry->second, "the hash of program");
+    }
+  }
+  if (hashes.empty()) {
+    fail(ErrorCode::NotFound, name(), ": there is no hash of ",
+         program.empty() ? "any program" : "program " + quote(program));
+  }
+  const auto& [firstName, firstHash] = *hashes.begin();
+  for (const auto& [otherName, hash] : hashes) {
+    if (options->onConflict != OnConflict::Error) requireOneBuild(*this, otherName, hash);
+    if (hash == firstHash) continue;
+    fail(ErrorCode::Ambiguous, name(), ": programs ", quote(firstName), " and ", quote(otherName),
+         " have different hashes; name one");
+  }
+  return firstHash;
+}
+
+Attributes Catalog::attributes() const {
+  Attributes all;
+  for (const auto& segment : segments) {
+    for (const auto& [key, value] : segment->index.attributes()) {
+      lay(*this, all, key, value, "attribute");
+    }
+  }
+  return all;
+}
+
+const Section& Catalog::settle(std::span<const Section> candidates) const {
+  if (options->onConflict == OnConflict::Last) return candidates.back();
+  const Section& first = candidates.front();
+  if (options->onConflict == OnConflict::First) return first;
+  for (const Section& other : candidates.subspan(1)) {
+    if (other.digest() == first.digest() && other.canonical() == first.canonical()) continue;
+    fail(ErrorCode::Conflict,
+         printable(concat(first.toString(), " differs between ", describePlace(first), " and ",
+                          describePlace(other), kHowToSettle)));
+  }
+  return first;
+}
+
+}  // namespace poppack::detail

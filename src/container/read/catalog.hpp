@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "container/read/segment.hpp"
+
+namespace poppack::detail {
+
+/// The segments of a Reader, and the rules that choose among their sections. Immutable.
+struct Catalog {
+  std::shared_ptr<const ReaderOptions> options;
+  Segments segments;
+  Segments signatures{};  ///< Those that trustedKeys keeps out of sight.
+
+  /// The names of the files, to put before a cause.
+  std::string name() const;
+
+  std::vector<Section> list(std::optional<Kind> kind) const;
+  std::vector<Section> select(Kind kind, const Scope& scope) const;
+  std::optional<Section> find(Kind kind, std::string_view sectionName, const Scope& scope) const;
+  Section get(Kind kind, std::string_view sectionName, const Scope& scope) const;
+
+  /// The only program that has a section of `kind`. Throws Error(NotFound) or Error(Ambiguous).
+  std::string onlyProgramWith(Kind kind) const;
+  /// Whether `program` has a section of `kind`, of its own or shared.
+  bool serves(Kind kind, std::string_view program) const;
+
+  /// Of `program`, or if that is empty the only one there is.
+  Hash hashOf(std::string_view program) const;
+  Attributes attributes() const;
+
+  /// Chooses among sections of one identity, in file order, as onConflict says.
+  const Section& settle(std::span<const Section> candidates) const;
+};
+
+/// Whether `a` comes before `b` among the sections of one Reader.
+bool comesBefore(const Section& a, const Section& b) noexcept;
+
+}  // namespace poppack::detail

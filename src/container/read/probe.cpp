@@ -1,0 +1,127 @@
+#include "poppack/probe.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "container/read/catalog.hpp"
+#include "io/input.hpp"
+#include "os/paths.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+// What a file's footers say together.
+struct Summary {
+  std::uint64_t kinds = 0;
+  std::optional<Hash> hash;
+  bool severalHashes = false;
+
+  void add(const Footer& footer) {
+    kinds |= footer.kinds;
+    if (footer.hashState == HashState::None) return;
+    const Hash another = footer.programHash.value();
+    severalHashes |= footer.hashState == HashState::Several || hash.value_or(another) != another;
+    hash = another;
+  }
+};
+
+Summary summariseFooters(const Source& source, const Expectations& expected) {
+  Summary summary;
+  FooterChain footers(source, source.size(), kFooterSize, expected.limits);
+  while (const std::optional<LocatedFooter> found = footers.next()) summary.add(found->footer);
+  for (const Kind kind : expected.kinds) {
+    if ((summary.kinds & kindBit(kind)) == 0) {
+      fail(ErrorCode::NotFound, "there is no ", toString(kind));
+    }
+  }
+  return summary;
+}
+
+// The hash of the program asked about, which must have all that is expected.
+Hash consultIndex(const std::shared_ptr<const Source>& source, const Expectations& expected) {
+  const auto options = std::make_shared<ReaderOptions>(
+      ReaderOptions{.onConflict = expected.onConflict, .limits = expected.limits});
+  const Catalog catalog{options, withContext(source->name(), [&] {
+                          return readSegments(source, source->size(), options, 0);
+                        })};
+  const std::string program =
+      expected.program.empty() ? catalog.onlyProgramWith(Kind::Executable) : expected.program;
+  const Hash hash = catalog.hashOf(program);
+  if (expected.device) catalog.get(Kind::Executable, program, {program, expected.device});
+  for (const Kind kind : expected.kinds) {
+    if (!catalog.serves(kind, program)) {
+      fail(ErrorCode::NotFound, catalog.name(), ": program ", quote(program), " has no ",
+           toString(kind));
+    }
+  }
+  return hash;
+}
+
+std::optional<Hash> check(const Input& input, const Expectations& expected) {
+  const std::string name = nameOf(input);
+  const auto source = withContext(name, [&] { return openSource(input); });
+  Summary summary = withContext(name, [&] { return summariseFooters(*source, expected); });
+  if (!expected.program.empty() || expected.device) {
+    summary = {.hash = consultIndex(source, expected)};
+  }
+  if (summary.severalHashes) summary.hash.reset();
+  if (!expected.hash || summary.hash == expected.hash) return summary.hash;
+  if (summary.severalHashes) {
+    fail(ErrorCode::Ambiguous, printable(name), ": there are several hashes; name a program");
+  }
+  fail(ErrorCode::Mismatch, printable(name), ": the hash is ",
+       summary.hash ? summary.hash->toHex() : "missing", ", not ", *expected.hash);
+}
+
+ProbeResult probeUnlessOutOfMemory(const Input& input, const Expectations& expected) {
+  try {
+    return {.hash = check(input, expected)};
+  } catch (const Error& error) {
+    return {.error = error};
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    return {.error = prefixed(nameOf(input), Error(ErrorCode::Io, error.what()))};
+  } catch (...) {
+    return {.error = prefixed(nameOf(input), Error(ErrorCode::Io, "its source failed"))};
+  }
+}
+
+// Made ahead of need, since copying an Error allocates nothing.
+const Error kOutOfMemory(ErrorCode::OutOfMemory, "out of memory");
+
+}  // namespace
+
+ProbeResult probe(const Input& input, const Expectations& expectations) noexcept {
+  try {
+    return probeUnlessOutOfMemory(input, expectations);
+  } catch (...) {
+    return {.error = kOutOfMemory};
+  }
+}
+
+std::optional<Hash> Reader::checkFileForValidExecutable(const Input& input) noexcept {
+  try {
+    return check(input, {.kinds = {Kind::Executable}});
+  } catch (...) {
+    return std::nullopt;
+  }
+}
+
+std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
+    const std::filesystem::path& directory) {
+  std::map<Hash, std::vector<std::filesystem::path>> found;
+  const os::Listing listing = os::listDirectory(directory);
+  if (listing.problem != 0 && listing.problem != ENOENT) {
+    withContext(directory.native(), [&] { failSystem("list the directory", listing.problem); });
+  }
+  for (const std::filesystem::path& path : listing.paths) {
+    if (const auto hash = Reader::checkFileForValidExecutable(path)) found[*hash].push_back(path);
+  }
+  for (auto& [hash, paths] : found) std::ranges::sort(paths);
+  return found;
+}
+
+}  // namespace poppack

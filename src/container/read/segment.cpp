@@ -1,0 +1,137 @@
+#include "container/read/segment.hpp"
+
+#include <algorithm>
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "exec/parallel.hpp"
+#include "io/direct_source.hpp"
+#include "io/input.hpp"
+#include "os/file_lock.hpp"
+#include "poppack/log.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// Enough for the index of some 300 tensors to arrive with the footer.
+constexpr std::size_t kTailSize = 64 * kKiB;
+constexpr std::size_t kIndexReadSize = 4 * kMiB;
+constexpr std::chrono::seconds kWaitForAppend(2);
+
+std::shared_ptr<const FileSource> fileBehind(const std::shared_ptr<const Source>& source) {
+  const FileSource* file = Access::asFile(*source);
+  return file == nullptr ? nullptr : std::shared_ptr<const FileSource>(source, file);
+}
+
+// The file's present state, or null if an append still holds it after a short wait.
+std::shared_ptr<const Source> afterAppend(const std::shared_ptr<const FileSource>& source) {
+  os::FileLock lock;
+  switch (lock.acquire(*source->file(), os::LockKind::Shared, kWaitForAppend)) {
+    case os::LockResult::Held: return std::make_shared<FileSource>(source->file(), source->name());
+    case os::LockResult::Unsupported: return source;  // Without locks there are no appends.
+    default: return nullptr;
+  }
+}
+
+std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& source,
+                                         const ReaderOptions& options) {
+  const auto file = fileBehind(source);
+  return file && options.directIo ? bypassingCache(file) : source;
+}
+
+bool hasOnlySignatures(const Footer& footer, const Index& index) noexcept {
+  return footer.kinds == kindBit(Kind::Signature) && index.tables().attributes.empty() &&
+         index.tables().programs.empty();
+}
+
+}  // namespace
+
+bool Segment::holdsSignatures() const noexcept { return hasOnlySignatures(footer, index); }
+
+Index readIndex(const Source& source, const LocatedFooter& found, const ReaderOptions& options) {
+  checkIndexLimits(found.footer, options.limits);
+  const auto bytes = std::make_shared<Buffer>(found.footer.indexSize);
+  const std::size_t inTail = std::min(bytes->size(), found.before.size());
+  const MutableBytes missing = MutableBytes(*bytes).first(bytes->size() - inTail);
+  copyBytes(found.before.last(inTail), bytes->data() + missing.size());
+  parallelFor(alignUp(missing.size(), kIndexReadSize) / kIndexReadSize,
+              resolveThreads(options.threads), [&](std::size_t part, unsigned /*worker*/) {
+                const std::size_t at = part * kIndexReadSize;
+                readAt(source, found.segmentStart + found.footer.indexOffset + at,
+                       missing.subspan(at, std::min(kIndexReadSize, missing.size() - at)));
+              });
+  return {View(*bytes, bytes), found.footer, options.limits};
+}
+
+Segments readSegments(const std::shared_ptr<const Source>& source, std::uint64_t end,
+                      const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition, bool (*isWanted)(const Footer&)) {
+  std::vector<Segment> lastFirst;
+  FooterChain footers(*source, end, kTailSize, options->limits);
+  while (const std::optional<LocatedFooter> found = footers.next()) {
+    if (isWanted != nullptr && !isWanted(found->footer)) continue;
+    lastFirst.push_back({source, options, found->segmentStart, found->footer,
+                         readIndex(*source, *found, *options), 0});
+  }
+  Segments segments;
+  for (; !lastFirst.empty(); lastFirst.pop_back()) {
+    lastFirst.back().position = firstPosition + segments.size();
+    segments.push_back(std::make_shared<const Segment>(std::move(lastFirst.back())));
+  }
+  return segments;
+}
+
+Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition) {
+  return withContext(nameOf(input), [&] {
+    std::shared_ptr<const Source> source = openSource(input);
+    for (bool retried = false;; retried = true) {
+      try {
+        return readSegments(asAskedFor(source, *options), source->size(), options, firstPosition);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::Truncated) throw;
+        const auto file = fileBehind(source);
+        const bool mayBeAppending = file && !retried;
+        if (auto current = mayBeAppending ? afterAppend(file) : nullptr) {
+          source = std::move(current);
+          continue;
+        }
+        if (mayBeAppending && !options->allowTornTail) {
+          fail(ErrorCode::Truncated, "an append is in progress; try again, or set allowTornTail");
+        }
+        if (!options->allowTornTail) throw;
+      }
+      const std::uint64_t end = endOfWholeSegments(source, options->limits);
+      logWarning(
+          concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
+      return readSegments(asAskedFor(source, *options), end, options, firstPosition);
+    }
+  });
+}
+
+Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t number) {
+  const auto context = [&] {
+    return concat(segment->source->name(), ": the section at offset ",
+                  segment->start + segment->index.entry(number).offset);
+  };
+  return Access::make<Section>(
+      withContext(context, [&] { return segment->index.describe(number); }), segment, number);
+}
+
+std::string contextOf(const Section& section) {
+  return Access::segment(section)->source->name() + ": " + section.toString();
+}
+
+void failAt(const Section& section, ErrorCode code, const std::string& cause) {
+  throw prefixed(contextOf(section), Error(code, cause));
+}
+
+SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
+                            const Index& index) {
+  return {std::move(source),       start,
+          footer.segmentSize,      footer.indexSize,
+          footer.version,          index.attributes(),
+          index.tables().programs, hasOnlySignatures(footer, index)};
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "container/read/footer_chain.hpp"
+#include "format/index.hpp"
+#include "poppack/reader.hpp"
+
+namespace poppack::detail {
+
+/// One open segment: all that its Sections need. Immutable.
+struct Segment {
+  std::shared_ptr<const Source> source;
+  std::shared_ptr<const ReaderOptions> options;
+  std::uint64_t start;  ///< In the source.
+  Footer footer;
+  Index index;
+  std::size_t position;  ///< Among its Reader's segments.
+  /// Set under trustedKeys. It takes a section's number in this segment.
+  ChunkCheck authenticate{};
+
+  /// Whether it has signatures and nothing else.
+  bool holdsSignatures() const noexcept;
+};
+
+using Segments = std::vector<std::shared_ptr<const Segment>>;
+
+/// Reads and checks the index that `found` points to.
+Index readIndex(const Source& source, const LocatedFooter& found, const ReaderOptions& options);
+
+/// The segments of source[0, end), numbered from `firstPosition`. With `isWanted`, only those that
+/// it chooses.
+Segments readSegments(const std::shared_ptr<const Source>& source, std::uint64_t end,
+                      const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition, bool (*isWanted)(const Footer&) = nullptr);
+
+/// Like readSegments(), for a whole input that an append may be at work on. Errors name the input.
+Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOptions>& options,
+                      std::size_t firstPosition);
+
+Section sectionAt(const std::shared_ptr<const Segment>& segment, std::uint32_t number);
+
+/// The file's name and the section's, to put before a cause.
+std::string contextOf(const Section& section);
+
+[[noreturn]] void failAt(const Section& section, ErrorCode code, const std::string& cause);
+
+SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
+                            const Index& index);
+
+}  // namespace poppack::detail

@@ -1,0 +1,78 @@
+#include "base/fail.hpp"
+#include "container/read/chunk_check.hpp"
+#include "container/read/trusted_files.hpp"
+#include "container/rewrite/salvage.hpp"
+#include "container/rewrite/section_copier.hpp"
+#include "io/input.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+// Ahead of the copy, because a Writer cannot take back a section that it has begun.
+void checkDigest(const Section& section, Scratch& scratch) {
+  constexpr std::uint64_t kPieceSize = 32 * kChunkSize;
+  Digester digester;
+  while (digester.size() < section.size()) {
+    const MutableBytes piece = scratch.get(std::min(kPieceSize, section.size() - digester.size()));
+    section.readInto(piece, digester.size());
+    hashEachChunk(piece, [&](std::size_t /*offset*/, const Hash& hash, std::size_t size) {
+      digester.add(hash, size);
+    });
+  }
+  if (digester.finish().digest.value() != section.digest()) {
+    failAt(section, ErrorCode::Corrupt, "its payload fails its checksum");
+  }
+}
+
+}  // namespace
+
+Recovery recover(const Input& in, const Output& out, const WriterOptions& options,
+                 const ReaderOptions& reading) {
+  requireVerification(reading);
+  refuseTrustedKeys(reading, "a signature vouches only for a whole file");
+  const std::string name = nameOf(in);
+  const auto source = withContext(name, [&] { return openSource(in); });
+  const Salvage salvage = withContext(name, [&] {
+    return salvageSegments(source, std::make_shared<const ReaderOptions>(reading));
+  });
+
+  Recovery recovery;
+  std::vector<SegmentPlan> plans;
+  std::vector<SegmentPlan> signatures;
+  bool lostContent = false;
+  Scratch scratch;
+  for (const auto& segment : salvage.segments) {
+    SegmentPlan& plan =
+        (segment->holdsSignatures() ? signatures : plans)
+            .emplace_back(SegmentPlan{segment->index.attributes(), segment->footer.appended != 0});
+    for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
+      try {
+        Section section = sectionAt(segment, number);
+        checkDigest(section, scratch);
+        plan.sections.push_back(std::move(section));
+        recovery.sectionsKept += segment->holdsSignatures() ? 0 : 1;
+      } catch (const Error& error) {
+        if (!isDamage(error)) throw;
+        recovery.dropped.emplace_back(error.what());
+        lostContent |= !segment->holdsSignatures();
+      }
+    }
+  }
+  recovery.dropped.insert(recovery.dropped.end(), salvage.lost.begin(), salvage.lost.end());
+  if (recovery.sectionsKept == 0 && !recovery.dropped.empty()) {
+    fail(ErrorCode::Corrupt, "nothing can be recovered: ", recovery.dropped.front());
+  }
+  // An empty segment would count as content, and break the other signatures.
+  std::erase_if(signatures, [](const SegmentPlan& plan) { return plan.sections.empty(); });
+  if (lostContent && !signatures.empty()) {
+    recovery.dropped.push_back(printable(name) + ": its signatures, which no longer hold");
+  } else {
+    std::ranges::move(signatures, std::back_inserter(plans));
+  }
+  writeCopies(std::move(plans), {source}, out, {.deduplicate = false, .writer = options});
+  return recovery;
+}
+
+}  // namespace poppack

@@ -1,0 +1,100 @@
+#include "poppack/rewrite.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/access.hpp"
+#include "container/read/builds.hpp"
+#include "container/read/catalog.hpp"
+#include "container/rewrite/section_copier.hpp"
+#include "format/descriptor_codec.hpp"
+#include "poppack/log.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+// Each segment with the sections that it keeps, and the signatures apart from the rest.
+struct Kept {
+  Kept(const Catalog& catalog, const RewriteOptions& options) {
+    requireVerification(*catalog.options);
+    for (const auto& segment : catalog.segments) add(segment, options);
+    for (const auto& segment : catalog.signatures) add(segment, {});
+  }
+
+  void add(const std::shared_ptr<const Segment>& segment, const RewriteOptions& options) {
+    SegmentPlan plan{segment->index.attributes(), segment->footer.appended != 0};
+    for (std::uint32_t number = 0; number < segment->footer.sectionCount; ++number) {
+      Section section = sectionAt(segment, number);
+      if (!options.keep || options.keep(section)) plan.sections.push_back(std::move(section));
+    }
+    files += segment->start == 0 ? 1 : 0;
+    if (!segment->holdsSignatures()) {
+      isWhole &= plan.sections.size() == segment->footer.sectionCount;
+      content.push_back(std::move(plan));
+    } else if (!plan.sections.empty()) {
+      signatures.push_back(std::move(plan));
+    }
+  }
+
+  void dropSignatures(const Catalog& catalog) {
+    if (signatures.empty()) return;
+    logWarning(catalog.name() + ": leaving out signatures, which would no longer hold");
+    signatures.clear();
+  }
+
+  std::vector<SegmentPlan> content;
+  std::vector<SegmentPlan> signatures;
+  bool isWhole = true;
+  int files = 0;
+};
+
+Sources sourcesOf(const Catalog& catalog) {
+  Sources sources;
+  for (const auto& segment : catalog.segments) {
+    if (sources.empty() || sources.back() != segment->source) sources.push_back(segment->source);
+  }
+  return sources;
+}
+
+}  // namespace
+
+void repack(const Reader& in, const Output& out, const RewriteOptions& options) {
+  const Catalog& catalog = Access::catalog(in);
+  Kept kept(catalog, options);
+  if (!kept.isWhole || kept.files > 1 || !options.writer.attributes.empty())
+    kept.dropSignatures(catalog);
+  std::vector<SegmentPlan> plans = std::move(kept.content);
+  std::ranges::move(kept.signatures, std::back_inserter(plans));
+  if (plans.empty()) plans.emplace_back();
+  writeCopies(std::move(plans), sourcesOf(catalog), out, options);
+}
+
+void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
+  const Catalog& catalog = Access::catalog(in);
+  // Each identity keeps the place where it first appears.
+  std::unordered_map<std::string, std::size_t> places;
+  std::vector<std::vector<Section>> candidates;
+  Kept kept(catalog, options);
+  kept.dropSignatures(catalog);
+  for (const SegmentPlan& segment : kept.content) {
+    for (const Section& section : segment.sections) {
+      const auto [place, isNew] = places.emplace(identityOf(section), candidates.size());
+      if (isNew) candidates.emplace_back();
+      candidates[place->second].push_back(section);
+    }
+  }
+  std::vector<SegmentPlan> plans{{catalog.attributes()}};
+  for (const auto& sections : candidates) plans[0].sections.push_back(catalog.settle(sections));
+  const std::vector<Section>& winners = plans[0].sections;
+  requireSameBuilds(winners, ErrorCode::Conflict);
+  for (const Section& section : winners) {
+    if (section.layout() != Layout::Alias) continue;
+    const auto original = places.find(identityOf(*section.original()));
+    if (original != places.end()) requireStillTied(section, winners[original->second]);
+  }
+  writeCopies(std::move(plans), sourcesOf(catalog), out, options);
+}
+
+}  // namespace poppack

@@ -1,0 +1,97 @@
+#include "container/stream/payload_decoder.hpp"
+
+#include "base/hashing.hpp"
+#include "container/read/chunk_check.hpp"
+#include "exec/parallel.hpp"
+#include "format/descriptor_codec.hpp"
+
+namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kChunksPerThread = 4;
+
+}  // namespace
+
+PayloadDecoder::PayloadDecoder(RecordWalker& walker, unsigned threads)
+    : walker_(walker), threads_(threads), decoders_(threads), stored_(threads * kChunksPerThread) {}
+
+void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index) {
+  index_ = &index;
+  section_ = section;
+  undecodable_.reset();
+  ended_ = false;
+  // A size that is given out beforehand must already be right.
+  if (section.record.layout == Layout::Contiguous) {
+    checkPayloadSize(section.info, section.record.size, ErrorCode::Corrupt);
+  }
+  upcoming_ = walker_.nextChunk();
+  if (!upcoming_) end();
+}
+
+MutableBytes PayloadDecoder::nextBatch() {
+  readBatch();
+  parallelFor(batch_.size(), batch_.size() > 2 ? threads_ : 1,
+              [this](std::size_t number, unsigned worker) { decode(number, worker); });
+  std::size_t size = 0;
+  for (const Item& item : batch_) {
+    index_->addChunk(item.walked.chunk);
+    digester_.add(item.decodedHash, item.decoded.size());
+    size += item.decoded.size();
+  }
+  if (!upcoming_) end();
+  return {batch_.front().decoded.data(), size};
+}
+
+// Only a payload's last chunk is short, so the decoded chunks form one run.
+void PayloadDecoder::readBatch() {
+  const bool single = upcoming_->decodedSize < kChunkSize;
+  const MutableBytes room =
+      decoded_.get(single ? upcoming_->decodedSize : stored_.size() * kChunkSize);
+  batch_.clear();
+  while (upcoming_ && batch_.size() < stored_.size()) {
+    const Chunk& chunk = upcoming_->chunk;
+    noteDecodability(chunk.codec);
+    const MutableBytes decoded = room.subspan(batch_.size() * kChunkSize, upcoming_->decodedSize);
+    const MutableBytes stored =
+        chunk.codec == Codec::Raw ? decoded : stored_[batch_.size()].get(chunk.storedSize);
+    walker_.readStored(stored);
+    batch_.push_back({*upcoming_, stored, decoded, {}});
+    upcoming_ = walker_.nextChunk();
+  }
+}
+
+void PayloadDecoder::decode(std::size_t number, unsigned worker) {
+  Item& item = batch_[number];
+  Chunk& chunk = item.walked.chunk;
+  const ChunkPlace place{digester_.size() / kChunkSize + number,
+                         walker_.segmentStart() + chunk.offset};
+  item.decodedHash = hash128(item.stored);
+  if (section_->record.layout == Layout::Contiguous) chunk.hash = StoredHash::of(item.decodedHash);
+  checkChunk(place, item.decodedHash, chunk);
+  if (chunk.codec == Codec::Raw || undecodable_) return;
+  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, section_->record.filter,
+              item.decoded);
+  item.decodedHash = hash128(item.decoded);
+}
+
+void PayloadDecoder::noteDecodability(Codec codec) {
+  try {
+    checkDecodable(section_->record.filter, codec);
+  } catch (const Error& error) {
+    undecodable_ = error;
+  }
+}
+
+void PayloadDecoder::end() {
+  const EndRecord& stated = walker_.endRecord();
+  const EndRecord found = digester_.finish();
+  const bool checkable = ownsPayload(section_->record.layout) && !undecodable_;
+  require(!checkable || (found.size == stated.size && found.digest == stated.digest),
+          "its payload (after file offset ", walker_.segmentStart() + section_->offset,
+          ") fails its checksum");
+  checkPayloadSize(section_->info, stated.size, ErrorCode::Corrupt);
+  index_->endSection(stated);
+  ended_ = true;
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,41 @@
+#include "container/write/appended_file.hpp"
+
+#include "base/fail.hpp"
+
+namespace poppack::detail {
+
+AppendedFile::AppendedFile(std::shared_ptr<const Source> source, const Limits& limits)
+    : source_(std::move(source)),
+      options_(std::make_shared<const ReaderOptions>(ReaderOptions{.limits = limits})) {
+  constexpr std::uint64_t kSegmentsChecked = 16;
+  FooterChain footers(*source_, source_->size(), kFooterSize, limits);
+  std::uint64_t count = 0;
+  while (const std::optional<LocatedFooter> found = footers.next()) {
+    if (++count == 1) lastFooterChecksum_ = found->footer.checksum;
+    if (count <= kSegmentsChecked) readIndex(*source_, *found, *options_);
+    // An earlier append checked what comes before its segment, which is too small to matter to the
+    // limit even if it is all of the smallest segments.
+    const std::uint64_t mostSegments = count + found->segmentStart / kSegmentAlignment;
+    if (count >= kSegmentsChecked && found->footer.appended != 0 &&
+        mostSegments < limits.maxSegments) {
+      return;
+    }
+  }
+  checkLimit(count + 1, limits.maxSegments, "the number of segments", "maxSegments");
+}
+
+std::optional<Hash> AppendedFile::hashFor(const SectionInfo& executable) {
+  if (!hashes_) {
+    const auto hasPrograms = [](const Footer& footer) {
+      return footer.hashState != HashState::None;
+    };
+    InheritedHashes hashes;
+    for (const auto& segment : readSegments(source_, source_->size(), options_, 0, hasPrograms)) {
+      hashes.addEarlier(segment);
+    }
+    hashes_ = std::move(hashes);
+  }
+  return hashes_->hashFor(executable);
+}
+
+}  // namespace poppack::detail

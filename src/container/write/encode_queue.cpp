@@ -1,0 +1,154 @@
+#include "container/write/encode_queue.hpp"
+
+#include "base/fail.hpp"
+#include "base/hashing.hpp"
+#include "exec/parallel.hpp"
+
+namespace poppack::detail {
+namespace {
+
+constexpr std::size_t kMostSteps = 4096;
+constexpr std::size_t kSlotsPerThread = 3;
+// Compressing a byte costs about as much as hashing this many.
+constexpr std::size_t kCompressionCost = 32;
+// Less work than this, in bytes hashed, is not worth a thread.
+constexpr std::size_t kWorkPerThread = 2 * kMiB;
+
+}  // namespace
+
+EncodeQueue::EncodeQueue(SegmentEncoder& encoder, const WriterOptions& options, bool sinkIsBuiltIn)
+    : encoder_(encoder),
+      options_(options),
+      sinkIsBuiltIn_(sinkIsBuiltIn),
+      threads_(resolveThreads(options.threads)),
+      slots_(threads_ == 1 ? 1 : threads_ * kSlotsPerThread),
+      chunkEncoders_(threads_),
+      stagingTarget_(4 * kChunkSize * threads_) {}
+
+void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info,
+                               bool compress) {
+  compress_ = compress;
+  filter_ = record.filter;
+  steps_.push_back({.start = Start{record, info}});
+}
+
+// The caller's bytes are used in place, and so finished with before this returns, unless that would
+// leave threads idle or end a chunk early.
+void EncodeQueue::write(Bytes bytes, bool last) {
+  const bool inPlace = !compress_ || threads_ == 1 || bytes.size() >= stagingTarget_;
+  bool borrowed = false;
+  while (!bytes.empty()) {
+    const std::size_t size = std::min(bytes.size(), kChunkSize - partial_);
+    if (inPlace && partial_ == 0 && (size == kChunkSize || last)) {
+      pushCallers(bytes.first(size));
+      borrowed = true;
+      if (steps_.size() >= kMostSteps) drain();
+    } else {
+      if (staging_.empty()) staging_ = Buffer(stagingTarget_ + kChunkSize);
+      copyBytes(bytes.first(size), staging_.data() + staged_ + partial_);
+      partial_ += size;
+      if (partial_ == kChunkSize) pushStaged();
+    }
+    bytes = bytes.subspan(size);
+  }
+  if (borrowed) drain();
+}
+
+void EncodeQueue::write(std::uint64_t size, const Fetch& fetch) {
+  if (compress_ && size < kChunkSize) {
+    // Too little to share among threads: stage it, to be compressed beside its neighbours.
+    const MutableBytes bytes = slots_[0].decoded.get(size);
+    fetch(0, bytes);
+    write(bytes, /*last=*/false);
+    return;
+  }
+  for (std::uint64_t chunk = 0; chunk < chunkCount(size); ++chunk) {
+    pushChunk(decodedChunkSize(size, chunk), nullptr, chunk * kChunkSize);
+    if (steps_.size() >= kMostSteps) run(fetch);
+  }
+  run(fetch);
+}
+
+void EncodeQueue::endSection() {
+  if (partial_ != 0) pushStaged();
+  if (steps_.empty()) steps_.emplace_back();
+  steps_.back().ends = true;
+  if (steps_.size() >= kMostSteps) drain();
+}
+
+void EncodeQueue::drain() { run({}); }
+
+void EncodeQueue::pushChunk(std::size_t size, const std::byte* data, std::uint64_t fetchOffset) {
+  if (steps_.empty() || steps_.back().chunkSize != 0) steps_.emplace_back();
+  Step& step = steps_.back();
+  step.chunkSize = size;
+  step.chunk = data;
+  step.fetchOffset = fetchOffset;
+  step.compress = compress_;
+  step.filter = filter_;
+}
+
+void EncodeQueue::pushCallers(Bytes chunk) {
+  pushChunk(chunk.size(), chunk.data());
+  steps_.back().isCallers = true;
+}
+
+// What is hashed must be what is written, so the caller's bytes are copied first. Only a user's
+// Sink gets large chunks where they lie, as it may know that memory; they are then hashed twice.
+bool EncodeQueue::isLentToSink(const Step& step) const {
+  return step.isCallers && !sinkIsBuiltIn_ && !step.compress &&
+         step.chunkSize >= BufferedSink::kWorthItsOwnCall;
+}
+
+void EncodeQueue::pushStaged() {
+  pushChunk(partial_, staging_.data() + staged_);
+  staged_ += std::exchange(partial_, 0);
+  if (staged_ >= stagingTarget_) drain();
+}
+
+void EncodeQueue::run(const Fetch& fetch) {
+  std::size_t work = 0;
+  for (const Step& step : steps_) work += step.chunkSize * (step.compress ? kCompressionCost : 1);
+  const auto threads =
+      static_cast<unsigned>(std::min<std::size_t>(threads_, work / kWorkPerThread));
+  const std::size_t window = threads <= 1 ? 1 : threads * kSlotsPerThread;
+  orderedPipeline(
+      steps_.size(), threads, window,
+      [&](std::size_t i, unsigned worker) { encode(steps_[i], fetch, slots_[i % window], worker); },
+      [&](std::size_t i, std::size_t /*end*/) { emit(steps_[i], slots_[i % window]); });
+  steps_.clear();
+  if (staged_ != 0) copyBytes({staging_.data() + staged_, partial_}, staging_.data());
+  staged_ = 0;
+}
+
+void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker) {
+  if (step.chunkSize == 0) return;
+  const std::byte* data = step.chunk;
+  if (data == nullptr || (step.isCallers && !isLentToSink(step))) {
+    const MutableBytes room = slot.decoded.get(step.chunkSize);
+    if (data == nullptr) fetch(step.fetchOffset, room);
+    if (data != nullptr) copyBytes({data, room.size()}, room.data());
+    data = room.data();
+  }
+  const Bytes decoded(data, step.chunkSize);
+  const Hash hash = hash128(decoded);
+  slot.result = {{Codec::Raw, decoded}, static_cast<std::uint32_t>(decoded.size()), hash, hash};
+  if (!step.compress) return;
+  auto& encoded = slot.result.encoded;
+  encoded = chunkEncoders_[worker].encode(decoded, step.filter, options_.level, slot.compressed);
+  if (encoded.codec != Codec::Raw) slot.result.storedHash = hash128(encoded.stored);
+}
+
+void EncodeQueue::emit(const Step& step, const Slot& slot) {
+  if (step.start) encoder_.beginSection(step.start->record, step.start->info);
+  if (step.chunkSize != 0) {
+    encoder_.addChunk(slot.result);
+    if (isLentToSink(step) && hash128(slot.result.encoded.stored) != slot.result.storedHash) {
+      fail(ErrorCode::Mismatch, "its memory changed while it was being written");
+    }
+    if (options_.onProgress) options_.onProgress(step.chunkSize);
+  }
+  if (step.ends) encoder_.endSection();
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,184 @@
+#include "poppack/writer.hpp"
+
+#include "base/access.hpp"
+#include "base/fail.hpp"
+#include "container/write/appended_file.hpp"
+#include "container/write/section_writer.hpp"
+#include "io/append_sink.hpp"
+#include "io/byte_stream.hpp"
+#include "io/input.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+SectionId addBytes(WriterCore& core, const SectionInfo& info, Bytes bytes,
+                   const SectionOptions& options) {
+  const SectionId id = core.begin(info, options);
+  core.write(bytes, /*last=*/true);
+  core.end();
+  return id;
+}
+
+SectionId addSource(WriterCore& core, const SectionInfo& info, const Source& source,
+                    const SectionOptions& options) {
+  const SectionId id = core.begin(info, options);
+  const auto* file = Access::asFile(source);
+  core.write(source.size(), [&](std::uint64_t offset, MutableBytes out) {
+    withContext([&] { return source.name(); },
+                [&] {
+                  readAt(source, offset, out);
+                  // Half of one version and half of another would get a valid digest.
+                  if (file != nullptr && file->hasChanged())
+                    fail(ErrorCode::Io, "it changed while it was read");
+                });
+  });
+  core.end();
+  return id;
+}
+
+SectionId addStream(WriterCore& core, const SectionInfo& info, ByteStream& in, const auto& context,
+                    const SectionOptions& options) {
+  const SectionId id = core.begin(info, options);
+  try {
+    Buffer piece(kChunkSize);
+    std::size_t got = 0;
+    do {
+      got = withContext(context, [&] { return in.read(piece); });
+      core.write({piece.data(), got}, /*last=*/got < piece.size());
+    } while (got == piece.size());
+  } catch (...) {
+    core.abandon(std::current_exception());
+    throw;
+  }
+  core.end();
+  return id;
+}
+
+SectionId add(WriterCore& core, FullDescriptor descriptor, const Payload& payload,
+              SectionOptions options) {
+  const SectionInfo info = core.describe(std::move(descriptor));
+  const auto section = [&] { return core.name() + ": " + info.toString(); };
+  const auto settleSize = [&](std::uint64_t size) {
+    if (options.size.value_or(size) != size) {
+      throw prefixed(section(), Error(ErrorCode::Mismatch, concat("the payload has ", size,
+                                                                  " bytes, not ", *options.size)));
+    }
+    options.size = size;
+  };
+
+  if (const auto* bytes = std::get_if<Bytes>(&Access::from(payload))) {
+    settleSize(bytes->size());
+    return addBytes(core, info, *bytes, options);
+  }
+  // The input is opened first, so that a missing one leaves the writer as it was.
+  const auto& input = std::get<Input>(Access::from(payload));
+  const auto context = [&, name = nameOf(input)] { return section() + ": " + name; };
+  if (withContext(context, [&] { return isSequential(input); })) {
+    ByteStream in = withContext(context, [&] { return ByteStream(input); });
+    return addStream(core, info, in, context, options);
+  }
+  const auto source = withContext(context, [&] { return openSource(input); });
+  settleSize(source->size());
+  return addSource(core, info, *source, options);
+}
+
+std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
+  auto sink = openSink(output, options.sync, options.atomic);
+  return std::make_shared<WriterCore>(std::move(sink), std::move(options));
+}
+
+}  // namespace
+
+Writer::Writer(const Output& output, WriterOptions options)
+    : core_(create(output, std::move(options))) {}
+
+Writer::Writer(Core core) : core_(std::move(core.shared)) {}
+
+Writer Writer::append(const std::filesystem::path& path, WriterOptions options) {
+  std::shared_ptr<AppendSink> sink;
+  std::shared_ptr<AppendedFile> file;
+  withContext(path.native(), [&] {
+    sink = std::make_shared<AppendSink>(path, kFooterSize, options.lockTimeout, options.sync);
+    file = std::make_shared<AppendedFile>(sink->existing(), options.limits);
+  });
+  auto core =
+      std::make_shared<WriterCore>(std::move(sink), std::move(options), file->lastFooterChecksum());
+  core->inheritHashes([file](const SectionInfo& executable) { return file->hashFor(executable); });
+  return Writer(Core{std::move(core)});
+}
+
+WriterCore& Writer::core() const {
+  if (!core_) fail(ErrorCode::InvalidState, "the Writer has been moved from");
+  return *core_;
+}
+
+SectionId Writer::addExecutable(const Descriptor& descriptor, const Payload& payload,
+                                const SectionOptions& options) {
+  return add(core(), {Kind::Executable, descriptor}, payload, options);
+}
+
+SectionId Writer::addOpaque(const Descriptor& descriptor, const Payload& payload,
+                            const SectionOptions& options) {
+  return add(core(), {Kind::Opaque, descriptor}, payload, options);
+}
+
+SectionId Writer::addTensor(const Descriptor& descriptor, const TensorInfo& info,
+                            const Payload& payload, const SectionOptions& options) {
+  return add(core(), {Kind::Tensor, descriptor, info}, payload, options);
+}
+
+SectionId Writer::addTensor(std::string_view name, const TensorInfo& info, const Payload& payload,
+                            const SectionOptions& options) {
+  return addTensor(Descriptor{.name = std::string(name)}, info, payload, options);
+}
+
+SectionId Writer::addFeed(const Descriptor& descriptor, const TensorInfo& item,
+                          const Payload& payload, const SectionOptions& options) {
+  return add(core(), {Kind::Feed, descriptor, item}, payload, options);
+}
+
+SectionId Writer::addMetadata(const Descriptor& descriptor, const Metadata& metadata) {
+  return add(core(), {Kind::Metadata, descriptor, std::nullopt, metadata}, Bytes(),
+             {.compression = Compression::None});
+}
+
+SectionId Writer::addSignature(const Descriptor& descriptor, const Payload& payload) {
+  return add(core(), {Kind::Signature, descriptor}, payload, {});
+}
+
+SectionId Writer::addAlias(const Descriptor& descriptor, SectionId original,
+                           const std::optional<TensorInfo>& info) {
+  FullDescriptor alias = decodeDescriptor(core().describe(original));
+  const std::uint32_t groups = alias.common.replicaGroups;
+  alias.common = descriptor;
+  if (info) {
+    alias.tensor = info;
+  } else if (descriptor.replicaGroups == 1) {
+    alias.common.replicaGroups = groups;
+  }
+  return core().addReference(core().describe(std::move(alias)), Layout::Alias, original);
+}
+
+SectionWriter Writer::beginExecutable(const Descriptor& descriptor, const SectionOptions& options) {
+  return beginSection(core_, core().describe({Kind::Executable, descriptor}), options);
+}
+
+SectionWriter Writer::beginOpaque(const Descriptor& descriptor, const SectionOptions& options) {
+  return beginSection(core_, core().describe({Kind::Opaque, descriptor}), options);
+}
+
+SectionWriter Writer::beginTensor(const Descriptor& descriptor, const TensorInfo& info,
+                                  const SectionOptions& options) {
+  return beginSection(core_, core().describe({Kind::Tensor, descriptor, info}), options);
+}
+
+SectionWriter Writer::beginFeed(const Descriptor& descriptor, const TensorInfo& item,
+                                const SectionOptions& options) {
+  return beginSection(core_, core().describe({Kind::Feed, descriptor, item}), options);
+}
+
+void Writer::close() { core().close(); }
+
+}  // namespace poppack

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "container/write/encode_queue.hpp"
+#include "format/descriptor_codec.hpp"
+#include "poppack/writer.hpp"
+
+namespace poppack::detail {
+
+/// The state behind a Writer and its SectionWriters, and what rewriting tools use directly.
+/// A call either refuses its arguments and changes nothing, or fails the writer for good.
+class WriterCore {
+ public:
+  /// The hash that an executable brings with it, for a program that states none.
+  using InheritHash = std::function<std::optional<Hash>(const SectionInfo& executable)>;
+
+  /// `appendedTo` is the checksum of the footer that the sink's bytes will follow, if any.
+  WriterCore(std::shared_ptr<Sink> sink, WriterOptions options,
+             std::optional<std::uint64_t> appendedTo = {});
+  WriterCore(const WriterCore&) = delete;
+  WriterCore& operator=(const WriterCore&) = delete;
+  ~WriterCore();
+
+  const std::string& name() const noexcept { return name_; }
+  void inheritHashes(InheritHash inherit) { inherit_ = std::move(inherit); }
+
+  SectionInfo describe(FullDescriptor descriptor) const;
+  /// The descriptor of an earlier section of this segment, which is ended if it is still open.
+  SectionInfo describe(SectionId section);
+
+  /// Ends any open section, and opens this one.
+  SectionId begin(const SectionInfo& info, const SectionOptions& options);
+  /// Runs `handOver` just before another call ends the open section, for the bytes that are still
+  /// in a stream's buffer.
+  void onSuperseded(std::function<void()> handOver) { handOver_ = std::move(handOver); }
+  /// Throws unless `section` is the open one. `info` names it in the message.
+  void requireOpen(SectionId section, const SectionInfo& info) const;
+  bool isOpen(SectionId section) const noexcept;
+
+  // These four are for the open section.
+  std::uint64_t written() const noexcept { return open_->written; }
+  void write(Bytes bytes, bool last);
+  void write(std::uint64_t size, const Fetch& fetch);
+  void end();
+
+  SectionId addReference(const SectionInfo& info, Layout layout, SectionId original,
+                         const SectionOptions& options = {});
+
+  /// Finishes this segment, and starts another in the same output.
+  void nextSegment(const Attributes& attributes, bool bindToPrevious);
+  void close();
+
+  /// Fails the writer and discards its output.
+  void abandon(std::exception_ptr cause) noexcept;
+
+ private:
+  struct OpenPayload {
+    SectionId id;
+    SectionInfo info;
+    std::optional<std::uint64_t> promised;
+    std::uint64_t written = 0;
+  };
+  struct SegmentState;
+
+  void requireUsable() const;
+  void supersede();
+  void account(std::uint64_t size);
+  std::uint32_t numberOf(SectionId section) const;
+  SectionId admit(const SectionInfo& info);
+  void startSegment(const Attributes& attributes);
+  std::uint64_t finishSegment();
+  void refusing(const SectionInfo& info, const std::function<void()>& check) const;
+  void orFail(const std::function<void()>& work);
+
+  std::string name_;
+  WriterOptions options_;
+  std::optional<std::uint64_t> appendedTo_;
+  InheritHash inherit_;
+  std::optional<BufferedSink> out_;
+  std::unique_ptr<SegmentState> segment_;  // Null once closed or failed.
+  std::optional<OpenPayload> open_;
+  std::function<void()> handOver_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace poppack::detail

@@ -1,0 +1,73 @@
+#include "convert/common/identify.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "convert/common/messages.hpp"
+#include "poppack/probe.hpp"
+
+namespace poppack::convert {
+namespace {
+
+using namespace std::string_view_literals;
+
+// In the order of Format.
+constexpr std::array kFormatNames{"safetensors"sv, "gguf"sv, "npy"sv, "npz"sv};
+
+bool startsJsonObject(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+// The probe knows the usual accidents, such as a Git LFS pointer or a server's error page.
+std::string resemblance(std::string_view start) {
+  if (start.starts_with("\x89POP")) return ": it is a Poppack file already";
+  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+    return ": it looks like a pickle, which only Python can read";
+  }
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
+    return ": it looks like UTF-16 text, and an index must be UTF-8";
+  }
+  const ProbeResult result = probe(Source::fromMemory(Bytes(start)));
+  const std::string reason = result.error ? result.error->what() : "";
+  return reason.substr(std::min(reason.find(": it looks like"), reason.size()));
+}
+
+}  // namespace
+
+InputKind identify(std::string_view start) {
+  constexpr std::size_t kLengthSize = 8;
+  const std::string_view afterLength = start.substr(std::min(kLengthSize, start.size()));
+  // First, because its leading length can look like any short signature.
+  if (startsJsonObject(afterLength) && start.substr(4, 4) == "\0\0\0\0"sv) {
+    return InputKind::Safetensors;
+  }
+  if (start.starts_with(kGgufMagic)) return InputKind::Gguf;
+  if (start.starts_with(kNpyMagic)) return InputKind::Npy;
+  if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return InputKind::Npz;
+  if (startsJsonObject(start) && start.substr(0, kLengthSize).find('\0') == std::string::npos) {
+    return InputKind::SafetensorsIndex;
+  }
+  // Its reader says what is wrong with the length.
+  if (afterLength.starts_with("{\"")) return InputKind::Safetensors;
+  if (start.empty()) fail(ErrorCode::Truncated, "it is empty");
+  if (afterLength.empty()) {
+    fail(ErrorCode::Truncated, "truncated: it ends at byte {}, before its format shows",
+         start.size());
+  }
+  fail(ErrorCode::Unsupported, "not a safetensors, GGUF, .npy or .npz file{}", resemblance(start));
+}
+
+std::string_view nameOf(Format format) { return kFormatNames.at(static_cast<std::size_t>(format)); }
+
+std::optional<Format> formatNamed(std::string_view name) {
+  if (name.starts_with('.')) name.remove_prefix(1);
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  for (std::size_t i = 0; i < kFormatNames.size(); ++i) {
+    if (std::ranges::equal(name, kFormatNames[i], {}, lower)) return static_cast<Format>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace poppack::convert

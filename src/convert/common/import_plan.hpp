@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "convert/common/contents.hpp"
+#include "convert/common/messages.hpp"
+#include "convert/common/transfer.hpp"
+
+namespace poppack::convert {
+
+/// The segment that an import will write. Making one reads headers, and no tensor.
+struct ImportPlan {
+  struct Item {
+    Descriptor descriptor;
+    /// Without one, it is an opaque section.
+    std::optional<TensorInfo> info;
+    Transfer payload;
+  };
+
+  Attributes attributes{};
+  std::vector<Item> items{};
+  Notes notes{};
+
+  void add(const StoredTensor& tensor, const Region& file) {
+    const Shape& shape = tensor.info.shape;
+    items.push_back({{.name = tensor.name, .attributes = tensor.attributes},
+                     tensor.info,
+                     {file.slice(tensor.offset, tensor.info.byteSize()),
+                      tensor.columnMajor ? Shape(shape.rbegin(), shape.rend()) : Shape(),
+                      tensor.bigEndianWords}});
+  }
+};
+
+}  // namespace poppack::convert

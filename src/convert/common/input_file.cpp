@@ -1,0 +1,61 @@
+#include "convert/common/input_file.hpp"
+
+#include "convert/common/identify.hpp"
+#include "convert/common/messages.hpp"
+#include "convert/common/spill_buffer.hpp"
+#include "os/file.hpp"
+#include "os/paths.hpp"
+
+namespace poppack::convert {
+namespace {
+
+// `open` gives the file for each read.
+Region regularFile(const os::FileStatus& opened, const std::string& name, const auto& open) {
+  if (opened.type != os::FileType::Regular) fail(ErrorCode::Io, "it is not a regular file");
+  const auto fetch = [open, opened](std::uint64_t offset, MutableBytes out) {
+    const std::shared_ptr<const os::File> file = open();
+    file->readAt(offset, out);
+    // Half of one version and half of another would get a valid digest.
+    if (!file->status().isSameVersion(opened)) fail(ErrorCode::Io, "it changed while it was read");
+  };
+  return {opened.size, fetch, Region::Access::Random, name};
+}
+
+Region copyOfPipe(const os::File& pipe, const std::string& name, Progress& progress) {
+  SpillBuffer copy;
+  Buffer piece(1 << 20);
+  while (const std::size_t size = pipe.read(piece)) {
+    const std::string_view got(reinterpret_cast<const char*>(piece.data()), size);
+    if (copy.size() == 0) identify(got);
+    copy.append(got);
+    progress.advance(size);
+  }
+  return std::move(copy).finish(name);
+}
+
+}  // namespace
+
+Region openInput(const std::filesystem::path& path, Progress& progress) {
+  const std::string name = printable(path.native());
+  return within(name, [&] {
+    const auto file = std::make_shared<const os::File>(os::File::openSequential(path, os::kRead));
+    const os::FileStatus status = file->status();
+    if (status.type == os::FileType::Directory) {
+      fail(ErrorCode::Io, "it is a folder: name the model's file in it, or its index JSON");
+    }
+    if (status.type != os::FileType::Regular) return copyOfPipe(*file, name, progress);
+    return regularFile(
+        status, name, [file]() -> const auto& { return file; });
+  });
+}
+
+// Opened anew for each read, since a model may have more shards than a process may have open.
+Region openCompanion(const std::filesystem::path& path) {
+  const std::string name = printable(path.native());
+  const auto open = [absolute = os::absolutePath(path)] {
+    return std::make_shared<const os::File>(os::File::open(absolute, os::kRead | os::kNoWait));
+  };
+  return within(name, [&] { return regularFile(open()->status(), name, open); });
+}
+
+}  // namespace poppack::convert

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "convert/common/progress.hpp"
+#include "convert/common/region.hpp"
+
+namespace poppack::convert {
+
+using Shape = std::vector<std::uint64_t>;
+
+/// The row-major array `in` with its axes in reverse order. It goes tile by tile through a
+/// SpillBuffer, so the time is linear in the size and the memory is bounded.
+Region reverseAxes(const Region& in, Shape shape, Progress& progress);
+
+}  // namespace poppack::convert

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "convert/common/progress.hpp"
+#include "convert/common/region.hpp"
+
+namespace poppack::convert {
+
+struct ZipMember {
+  std::string name;
+  Region bytes;
+};
+
+/// The members' bytes are inflated as they are read, which is cheap only in order. A member's
+/// checksum is checked when its last byte is read.
+std::vector<ZipMember> readZip(const Region& file);
+
+/// Stores the members, with a fixed date, in a SpillBuffer: libzip goes back to finish their
+/// headers.
+Region writeZip(const std::vector<ZipMember>& members, Progress& progress);
+
+}  // namespace poppack::convert

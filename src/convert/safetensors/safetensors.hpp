@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "convert/common/export_job.hpp"
+#include "convert/common/import_plan.hpp"
+
+namespace poppack::convert {
+
+/// The segment attribute that holds `__metadata__`.
+inline constexpr const char* kMetadataAttribute = "metadata";
+
+/// Reads the header at the start of `bytes`, for a file of `fileSize` bytes.
+Contents readSafetensors(const Region& bytes, std::uint64_t fileSize);
+
+/// All the shards that the index names, which are in `folder`.
+ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem::path& folder);
+
+FilePieces writeSafetensors(ExportJob& job);
+
+}  // namespace poppack::convert

@@ -1,0 +1,157 @@
+#include "exec/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "os/process.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// Runs work(0) here and work(1...) on threads. If the system refuses some, the rest do their share.
+void runWorkers(std::size_t workers, const std::function<void(unsigned)>& work) {
+  std::vector<std::jthread> threads;
+  try {
+    for (unsigned worker = 1; worker < workers; ++worker) threads.emplace_back(work, worker);
+  } catch (const std::system_error&) {
+  } catch (const std::bad_alloc&) {
+  }
+  work(0);
+}
+
+class Pipeline {
+ public:
+  Pipeline(std::size_t count, std::size_t window, const Task& produce)
+      : count_(count), produce_(produce), slots_(window) {}
+
+  void help(unsigned worker) {
+    std::unique_lock lock(mutex_);
+    while (!stopped_ && next_ < count_) {
+      if (!produceNext(lock, worker)) roomMade_.wait(lock);
+    }
+  }
+
+  // Produces too whenever the next result is not ready, so one thread is enough.
+  void lead(const Consumer& consume, std::size_t longestRun) {
+    std::unique_lock lock(mutex_);
+    while (consumed_ < count_) {
+      const std::size_t begin = consumed_;
+      while (!slotOf(begin).ready) {
+        if (!produceNext(lock, 0)) produced_.wait(lock);
+      }
+      if (slotOf(begin).failure) std::rethrow_exception(slotOf(begin).failure);
+      const std::size_t limit = std::min(next_, begin + longestRun);
+      std::size_t end = begin + 1;
+      while (end < limit && slotOf(end).ready && !slotOf(end).failure) ++end;
+      lock.unlock();
+      consume(begin, end);
+      lock.lock();
+      for (; consumed_ < end; ++consumed_) {
+        slotOf(consumed_).ready = false;
+        roomMade_.notify_one();
+      }
+    }
+  }
+
+  void stop() {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+    roomMade_.notify_all();
+  }
+
+ private:
+  struct Slot {
+    bool ready = false;
+    std::exception_ptr failure;
+  };
+
+  Slot& slotOf(std::size_t index) { return slots_[index % slots_.size()]; }
+
+  bool produceNext(std::unique_lock<std::mutex>& lock, unsigned worker) {
+    if (next_ == count_ || next_ == consumed_ + slots_.size()) return false;
+    const std::size_t index = next_++;
+    Slot& slot = slotOf(index);
+    lock.unlock();
+    try {
+      produce_(index, worker);
+    } catch (...) {
+      slot.failure = std::current_exception();
+    }
+    lock.lock();
+    slot.ready = true;
+    produced_.notify_one();
+    return true;
+  }
+
+  const std::size_t count_;
+  const Task& produce_;
+  std::mutex mutex_;
+  std::condition_variable produced_;
+  std::condition_variable roomMade_;
+  std::vector<Slot> slots_;
+  std::size_t next_ = 0;
+  std::size_t consumed_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+unsigned resolveThreads(unsigned requested) noexcept {
+  constexpr unsigned kMostByDefault = 16;
+  constexpr unsigned kMost = 1024;
+  if (requested != 0) return std::min(requested, kMost);
+  return std::min(os::usableCpus(), kMostByDefault);
+}
+
+void parallelFor(std::size_t count, unsigned threads, const Task& task) {
+  std::atomic<std::size_t> next = 0;
+  std::mutex failureMutex;
+  std::size_t failedIndex = count;
+  std::exception_ptr failure;
+  runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        task(index, worker);
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(failureMutex);
+        if (index < failedIndex) {
+          failedIndex = index;
+          failure = std::current_exception();
+        }
+      }
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, const Task& produce,
+                     const Consumer& consume, std::size_t longestRun) {
+  if (threads <= 1 || count <= 1) {
+    for (std::size_t index = 0; index < count; ++index) {
+      produce(index, 0);
+      consume(index, index + 1);
+    }
+    return;
+  }
+  Pipeline pipeline(count, window, produce);
+  std::exception_ptr failure;
+  runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
+    if (worker != 0) return pipeline.help(worker);
+    try {
+      pipeline.lead(consume, longestRun);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    pipeline.stop();
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/text_set.hpp"
+#include "format/index.hpp"
+
+namespace poppack::detail {
+
+/// Keeps the rules between the sections of one segment: identities differ, and each program has
+/// one hash.
+class SegmentRules {
+ public:
+  /// Adds the next section, or throws and changes nothing. A program that states no hash keeps the
+  /// one that its first executable has `inherited`, unless some executable of it inherits none.
+  void admit(const SectionInfo& info, const Limits& limits, std::optional<Hash> inherited = {});
+
+  std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(identities_.size()); }
+
+  /// `entries` are those of the admitted sections.
+  ProgramHashes programHashes(std::span<const Entry> entries) const;
+  /// Whether an index may give these hashes for the admitted sections.
+  bool allows(const ProgramHashes& hashes) const;
+
+ private:
+  struct Program {
+    std::optional<Hash> stated;
+    std::optional<Hash> inherited;
+    std::optional<std::uint32_t> firstExecutable;
+  };
+
+  TextSet identities_;
+  std::map<std::string, Program, std::less<>> programs_;
+};
+
+}  // namespace poppack::detail

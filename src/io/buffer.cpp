@@ -1,0 +1,81 @@
+#include "io/buffer.hpp"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "base/fail.hpp"
+#include "os/memory.hpp"
+
+namespace poppack {
+namespace detail {
+namespace {
+
+// One allocation, with a count of the live buffers on each of its huge pages.
+class Arena {
+ public:
+  explicit Arena(std::size_t size)
+      : memory_(os::allocateHugePages(size)), size_(size), users_(size / kHugePage + 1) {}
+
+  std::byte* claim(std::size_t offset, std::size_t size) {
+    for (auto page = offset / kHugePage; page * kHugePage < offset + size; ++page) ++users_[page];
+    return memory_.get() + offset;
+  }
+
+  void release(std::size_t offset, std::size_t size) {
+    // Only the first and last page can be shared, so the freed ones are a single run.
+    std::size_t begin = size_;
+    std::size_t end = 0;
+    for (auto page = offset / kHugePage; page * kHugePage < offset + size; ++page) {
+      if (--users_[page] != 0) continue;
+      begin = std::min(begin, page * kHugePage);
+      end = std::min(size_, (page + 1) * kHugePage);
+    }
+    if (begin < end) os::releasePages({memory_.get() + begin, end - begin});
+  }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  std::size_t size_;
+  std::vector<std::atomic<std::uint32_t>> users_;
+};
+
+}  // namespace
+
+std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes) {
+  std::uint64_t total = 0;
+  for (const std::uint64_t size : sizes) {
+    if (!fitsWithin(total, size, kImpossibleSize)) failAllocation(size);
+    total = alignUp(total, bufferAlignmentFor(size)) + size;
+  }
+  std::vector<Buffer> buffers;
+  buffers.reserve(sizes.size());
+  const auto arena = total >= kHugePage ? std::make_shared<Arena>(total) : nullptr;
+  std::size_t offset = 0;
+  for (const std::uint64_t size : sizes) {
+    if (!arena || size == 0) {
+      buffers.emplace_back(size);
+      continue;
+    }
+    offset = alignUp(offset, bufferAlignmentFor(size));
+    std::byte* data = arena->claim(offset, size);
+    const auto release = [arena, offset, size](void*) { arena->release(offset, size); };
+    buffers.emplace_back(MutableBytes(data, size), std::shared_ptr<void>(data, release));
+    offset += size;
+  }
+  return buffers;
+}
+
+}  // namespace detail
+
+Buffer::Buffer(std::size_t size) {
+  using namespace detail;
+  if (size >= kHugePage) {
+    owner_ = os::allocateHugePages(size);
+  } else if (size > 0) {
+    owner_.reset(std::aligned_alloc(kBufferAlignment, alignUp(size, kBufferAlignment)), std::free);
+    if (!owner_) failAllocation(size);
+  }
+  bytes_ = {owner_.get(), size};
+}
+
+}  // namespace poppack

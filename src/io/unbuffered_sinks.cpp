@@ -1,0 +1,117 @@
+#include "io/unbuffered_sinks.hpp"
+
+#include <ostream>
+
+#include "base/fail.hpp"
+#include "io/built_in_sink.hpp"
+#include "os/paths.hpp"
+#include "os/signals.hpp"
+
+namespace poppack::detail {
+namespace {
+
+class DeviceSink final : public BuiltInSink {
+ public:
+  DeviceSink(const std::filesystem::path& path, bool sync)
+      : name_(path.string()), file_(os::File::openSequential(path, os::kWrite)), sync_(sync) {}
+
+  std::string name() const override { return name_; }
+  void write(Bytes bytes) override { file_.write(bytes); }
+
+  void commit() override {
+    if (sync_) file_.sync();
+    file_ = os::File();
+  }
+
+ private:
+  std::string name_;
+  os::File file_;
+  bool sync_;
+};
+
+class OverwritingSink final : public BuiltInSink {
+ public:
+  OverwritingSink(const std::filesystem::path& path, bool sync)
+      : name_(path.string()), path_(os::absolutePath(path)), sync_(sync) {}
+
+  std::string name() const override { return name_; }
+  void write(Bytes bytes) override { file().write(bytes); }
+
+  void commit() override {
+    if (sync_) file().sync();
+    file().checkWrites();
+    file_ = os::File();
+    if (sync_) os::File::open(path_.parent_path(), os::kDirectoryHandle).syncNames();
+  }
+
+ private:
+  // Opened late, so that a save whose arguments are refused loses nothing.
+  const os::File& file() {
+    if (wasOpened_) return file_;
+    if (const auto old = os::statusOf(path_); old && os::isBeingReadHere(old->id)) {
+      fail(ErrorCode::InvalidState, "this process is reading or mapping the file, and a save ",
+           "that is not atomic would destroy what it reads; close the file, or save elsewhere");
+    }
+    file_ = os::File::open(path_, os::kWrite | os::kCreate | os::kTruncate);
+    wasOpened_ = true;
+    return file_;
+  }
+
+  std::string name_;
+  std::filesystem::path path_;
+  os::File file_;
+  bool wasOpened_ = false;
+  bool sync_;
+};
+
+class StreamSink final : public BuiltInSink {
+ public:
+  explicit StreamSink(std::ostream& stream) : stream_(stream) {
+    if (stream.fail()) fail(ErrorCode::Io, "<stream>: the stream has failed, or was never opened");
+  }
+
+  std::string name() const override { return "<stream>"; }
+
+  void write(Bytes bytes) override {
+    checked([&] {
+      stream_.write(reinterpret_cast<const char*>(bytes.data()),
+                    static_cast<std::streamsize>(bytes.size()));
+    });
+  }
+
+  void commit() override {
+    checked([&] { stream_.flush(); });
+  }
+
+ private:
+  void checked(const auto& operation) {
+    const os::WriteSignalGuard guard;
+    errno = 0;
+    try {
+      operation();
+    } catch (const std::ios::failure&) {
+      // The stream's state says the same, whether or not it has exceptions set.
+    }
+    if (!stream_.fail()) return;
+    if (errno != 0) failSystem("write");
+    fail(ErrorCode::Io, "cannot write: the stream has failed");
+  }
+
+  std::ostream& stream_;
+};
+
+}  // namespace
+
+std::shared_ptr<Sink> makeDeviceSink(const std::filesystem::path& path, bool sync) {
+  return std::make_shared<DeviceSink>(path, sync);
+}
+
+std::shared_ptr<Sink> makeOverwritingSink(const std::filesystem::path& path, bool sync) {
+  return std::make_shared<OverwritingSink>(path, sync);
+}
+
+std::shared_ptr<Sink> makeStreamSink(std::ostream& stream) {
+  return std::make_shared<StreamSink>(stream);
+}
+
+}  // namespace poppack::detail

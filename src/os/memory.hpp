@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "os/file.hpp"
+
+// Mappings. Each starts on a huge page, and is unmapped with its last owner.
+namespace poppack::os {
+
+/// Fresh memory, on huge pages where the system has them. Throws Error(OutOfMemory).
+std::shared_ptr<std::byte> allocateHugePages(std::size_t size);
+
+/// Gives whole pages of such memory back to the system.
+void releasePages(MutableBytes pages) noexcept;
+
+enum class Mapping { ReadOnly, CopyOnWrite };
+
+/// `offset` is a multiple of the page size. Touching a byte past the file's end is a signal.
+std::shared_ptr<std::byte> mapFile(const File& file, std::uint64_t offset, std::uint64_t size,
+                                   Mapping kind);
+
+}  // namespace poppack::os

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include "os/shared_library.hpp"
+
+namespace poppack::remote::detail {
+
+/// libcurl brings some thirty libraries, which take longer to load than a tool takes to run. So it
+/// is loaded with the first URL, and not with every program that links the cache.
+class CurlLibrary {
+ public:
+  /// Throws Error(Unsupported) if it is not installed.
+  static const CurlLibrary& get();
+
+ private:
+  CurlLibrary();
+
+  os::SharedLibrary library_{"libcurl.so.4"};
+
+ public:
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define POPPACK_CURL_FUNCTION(name) \
+  decltype(&::curl_##name) name = library_.function<decltype(::curl_##name)>("curl_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
+  POPPACK_CURL_FUNCTION(easy_cleanup);
+  POPPACK_CURL_FUNCTION(easy_escape);
+  POPPACK_CURL_FUNCTION(easy_getinfo);
+  POPPACK_CURL_FUNCTION(easy_header);
+  POPPACK_CURL_FUNCTION(easy_init);
+  POPPACK_CURL_FUNCTION(easy_setopt);
+  POPPACK_CURL_FUNCTION(easy_strerror);
+  POPPACK_CURL_FUNCTION(free);
+  POPPACK_CURL_FUNCTION(global_init);
+  POPPACK_CURL_FUNCTION(multi_add_handle);
+  POPPACK_CURL_FUNCTION(multi_cleanup);
+  POPPACK_CURL_FUNCTION(multi_info_read);
+  POPPACK_CURL_FUNCTION(multi_init);
+  POPPACK_CURL_FUNCTION(multi_perform);
+  POPPACK_CURL_FUNCTION(multi_poll);
+  POPPACK_CURL_FUNCTION(multi_remove_handle);
+  POPPACK_CURL_FUNCTION(multi_setopt);
+  POPPACK_CURL_FUNCTION(multi_strerror);
+  POPPACK_CURL_FUNCTION(slist_append);
+  POPPACK_CURL_FUNCTION(slist_free_all);
+  POPPACK_CURL_FUNCTION(url);
+  POPPACK_CURL_FUNCTION(url_cleanup);
+  POPPACK_CURL_FUNCTION(url_get);
+  POPPACK_CURL_FUNCTION(url_set);
+  POPPACK_CURL_FUNCTION(url_strerror);
+#undef POPPACK_CURL_FUNCTION
+};
+
+inline const CurlLibrary& curl() { return CurlLibrary::get(); }
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <string>
+
+#include "base/text.hpp"
+#include "poppack/error.hpp"
+
+namespace poppack::remote::detail {
+
+using Clock = std::chrono::steady_clock;
+
+using poppack::detail::quote;
+
+inline Error ioError(const std::string& cause, int errorNumber = 0) {
+  return {
+      ErrorCode::Io, cause,
+      errorNumber == 0 ? std::error_code() : std::error_code(errorNumber, std::generic_category())};
+}
+
+inline Error timedOut(std::string_view server, std::chrono::milliseconds limit) {
+  return ioError(
+      fmt::format("{} timed out after {} s", server, std::chrono::duration<double>(limit).count()),
+      ETIMEDOUT);
+}
+
+[[noreturn]] inline void refuse(const std::string& cause) {
+  throw Error(ErrorCode::InvalidArgument, cause);
+}
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,78 @@
+#include "remote/redis/redis_store.hpp"
+
+#include "remote/common/pool.hpp"
+#include "remote/redis/redis_connection.hpp"
+#include "remote/url/url.hpp"
+
+namespace poppack::remote::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+class RedisStore final : public cache::Store {
+ public:
+  RedisStore(const Url& url, StoreSettings settings)
+      : settings_(std::move(settings)),
+        host_(url.part(CURLUPART_HOST)),
+        user_(url.part(CURLUPART_USER, CURLU_URLDECODE)),
+        password_(url.part(CURLUPART_PASSWORD, CURLU_URLDECODE)),
+        database_(url.part(CURLUPART_PATH)) {
+    if (host_.starts_with('[')) host_ = host_.substr(1, host_.size() - 2);
+    if (const std::string port = url.part(CURLUPART_PORT); !port.empty()) port_ = std::stoi(port);
+    // As redis-cli has it, a lone word before the "@" is the password.
+    if (password_.empty()) std::swap(user_, password_);
+    std::erase(database_, '/');
+    if (database_.find_first_not_of("0123456789") != database_.npos ||
+        !url.part(CURLUPART_QUERY).empty() || !url.part(CURLUPART_FRAGMENT).empty()) {
+      refuse(
+          "expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], with the password escaped");
+    }
+  }
+
+  std::string name() const override { return settings_.name; }
+
+  std::optional<View> get(const Hash& id) override { return call({"GET"sv, keyOf(id)}); }
+
+  void put(const Hash& id, Bytes file) override {
+    if (!settings_.readOnly) call({"SET"sv, keyOf(id), file});
+  }
+
+ private:
+  static std::string keyOf(const Hash& id) { return "poppack-v1:" + id.toHex(); }
+
+  std::optional<View> call(std::initializer_list<Bytes> words) {
+    const Deadline deadline{settings_.timeout};
+    std::unique_ptr<RedisConnection> connection = idle_.take();
+    if (!connection || connection->isStale()) connection = connect(deadline);
+    std::optional<View> reply = connection->call(words, deadline);
+    idle_.giveBack(std::move(connection));
+    return reply;
+  }
+
+  std::unique_ptr<RedisConnection> connect(const Deadline& deadline) const {
+    auto connection = std::make_unique<RedisConnection>(host_, port_, deadline);
+    if (!user_.empty()) {
+      connection->call({"AUTH"sv, user_, password_}, deadline);
+    } else if (!password_.empty()) {
+      connection->call({"AUTH"sv, password_}, deadline);
+    }
+    if (!database_.empty()) connection->call({"SELECT"sv, database_}, deadline);
+    return connection;
+  }
+
+  StoreSettings settings_;
+  std::string host_;
+  int port_ = 6379;
+  std::string user_;
+  std::string password_;
+  std::string database_;
+  Pool<RedisConnection> idle_;
+};
+
+}  // namespace
+
+std::shared_ptr<cache::Store> makeRedisStore(std::string_view url, StoreSettings settings) {
+  return std::make_shared<RedisStore>(Url(url), std::move(settings));
+}
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "remote/common/curl_library.hpp"
+#include "remote/url/url_text.hpp"
+
+namespace poppack::remote::detail {
+
+/// A URL as libcurl reads it. Spaces and bytes beyond ASCII are taken as a browser takes them.
+class Url {
+ public:
+  /// Throws Error(InvalidArgument), which does not quote it.
+  explicit Url(std::string_view text);
+
+  /// Empty if it has none. `flags` are curl_url_get's.
+  std::string part(CURLUPart which, unsigned flags = 0) const;
+  /// Null removes the part.
+  void set(CURLUPart which, const char* value);
+
+  std::string text() const { return part(CURLUPART_URL); }
+  /// Its scheme, host and port: who may be shown its credentials.
+  std::string origin() const;
+  /// This URL with `more`, which is escaped already, as further levels of its path.
+  std::string below(std::string_view more) const;
+
+ private:
+  std::unique_ptr<CURLU, void (*)(CURLU*)> handle_;
+};
+
+/// `path` with all escaped but its slashes and the characters that RFC 3986 leaves unreserved.
+std::string escapePath(std::string_view path);
+
+}  // namespace poppack::remote::detail

@@ -1,0 +1,51 @@
+// URLs as text, well formed or not.
+
+#include "remote/url/url_text.hpp"
+
+#include <algorithm>
+
+#include "poppack/remote.hpp"
+
+namespace poppack::remote {
+namespace detail {
+
+std::string_view schemeAsWritten(std::string_view text) noexcept {
+  const std::size_t end =
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
+  return text.substr(0, end != text.npos && text.substr(end).starts_with("://") ? end : 0);
+}
+
+}  // namespace detail
+
+// What still has its quotes, or lost a slash as a path, has its secrets too.
+bool isUrl(std::string_view text) noexcept {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\"'<"), text.size()));
+  return !detail::schemeAsWritten(text).empty() || text.starts_with("http:/") ||
+         text.starts_with("https:/") || text.starts_with("s3:/");
+}
+
+std::string withoutSecrets(std::string_view text) {
+  if (!isUrl(text)) return std::string(text);
+  text = detail::trimmed(text);
+  if (detail::schemeAsWritten(text).empty()) return "a malformed URL";
+  const std::string scheme = std::string(detail::schemeAsWritten(text)) + "://";
+  std::string_view rest = text.substr(scheme.size());
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const std::string_view hostAndPort = authority.substr(authority.rfind('@') + 1);
+  // A password may hold an unescaped "/" or "?", and then there is no telling where it ends.
+  const bool hasPaths = detail::lowerCase(scheme).starts_with("http") || scheme == "s3://";
+  const bool isIpv6 = hostAndPort.starts_with('[');
+  const std::size_t colon = hostAndPort.find(':', isIpv6 ? hostAndPort.find(']') + 1 : 0);
+  const bool isPlain =
+      colon != 0 && hostAndPort.find_first_of(" ,=%") == text.npos &&
+      hostAndPort.find_first_not_of("0123456789", std::min(colon, text.size()) + 1) == text.npos;
+  const bool hasLaterAt = rest.find('@', authority.size()) != text.npos;
+  const bool mayBeUser = !hasPaths || hostAndPort != authority || (colon != text.npos && !isIpv6);
+  if (!isPlain || (hasLaterAt && mayBeUser)) return scheme + "...";
+
+  rest.remove_prefix(authority.size() - hostAndPort.size());
+  const std::size_t query = rest.find_first_of(hasPaths ? "?#" : "?#, ");
+  return scheme + std::string(rest.substr(0, query)) + (query == text.npos ? "" : "?...");
+}
+
+}  // namespace poppack::remote
