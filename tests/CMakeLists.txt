@@ -26,7 +26,7 @@ if(POPPACK_BUILD_TOOLS)
   add_subdirectory(docs)
 endif()
 
-set(folders base io format container model)
+set(folders base os io format container model)
 if(POPPACK_WITH_JSON)
   list(APPEND folders json)
 endif()

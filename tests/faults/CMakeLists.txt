@@ -2,9 +2,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(poppack_fault_tests ${sources})
 poppack_configure(poppack_fault_tests)
-target_link_libraries(poppack_fault_tests PRIVATE poppack_test_support ${CMAKE_DL_LIBS})
+target_link_libraries(poppack_fault_tests PRIVATE poppack_test_support ${CMAKE_DL_LIBS}
+                      $<TARGET_NAME_IF_EXISTS:poppack_convert>)
 target_compile_definitions(poppack_fault_tests PRIVATE
   $<$<BOOL:${POPPACK_WITH_CACHE}>:POPPACK_WITH_CACHE>
+  $<$<BOOL:${POPPACK_WITH_CONVERT}>:POPPACK_WITH_CONVERT>
   $<$<BOOL:${POPPACK_WITH_JSON}>:POPPACK_WITH_JSON>)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   target_compile_definitions(poppack_fault_tests PRIVATE POPPACK_SANITIZED)
@@ -13,3 +15,11 @@ set_target_properties(poppack_fault_tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_fault_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      NO_PRETTY_VALUES)
+if(POPPACK_WITH_REMOTE AND POPPACK_WITH_CACHE)
+  target_compile_definitions(poppack_fault_tests PRIVATE POPPACK_WITH_REMOTE)
+  target_link_libraries(poppack_fault_tests PRIVATE poppack::remote)
+  # One test, so that the servers start once.
+  add_test(NAME Faults/Sweep.Remote
+           COMMAND ${POPPACK_WITH_SERVERS} $<TARGET_FILE:poppack_fault_tests> --gtest_filter=*/Remote*)
+  set_tests_properties(Faults/Sweep.Remote PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endif()

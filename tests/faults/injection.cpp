@@ -106,6 +106,8 @@ ssize_t faultyPread(int file, void* data, std::size_t size, off_t offset) __asm_
 ssize_t faultyPreadv(int file, const iovec* parts, int count, off_t offset) __asm__("preadv");
 ssize_t faultyWrite(int file, const void* data, std::size_t size) __asm__("write");
 ssize_t faultyPwrite(int file, const void* data, std::size_t size, off_t offset) __asm__("pwrite");
+ssize_t faultyRecv(int socket, void* data, std::size_t size, int flags) __asm__("recv");
+ssize_t faultySend(int socket, const void* data, std::size_t size, int flags) __asm__("send");
 int faultyOpen(const char* path, int flags, ...) __asm__("open");
 int faultyOpenat(int directory, const char* path, int flags, ...) __asm__("openat");
 int faultyClose(int file) __asm__("close");
@@ -141,6 +143,14 @@ ssize_t faultyWrite(int file, const void* data, std::size_t size) {
 
 ssize_t faultyPwrite(int file, const void* data, std::size_t size, off_t offset) {
   return strikes(kWrites, &size) ? -1 : original<ssize_t>("pwrite", file, data, size, offset);
+}
+
+ssize_t faultyRecv(int socket, void* data, std::size_t size, int flags) {
+  return strikes(kReads, &size) ? -1 : original<ssize_t>("recv", socket, data, size, flags);
+}
+
+ssize_t faultySend(int socket, const void* data, std::size_t size, int flags) {
+  return strikes(kReads, &size) ? -1 : original<ssize_t>("send", socket, data, size, flags);
 }
 
 int faultyOpen(const char* path, int flags, ...) {

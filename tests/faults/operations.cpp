@@ -16,21 +16,6 @@ void addSections(Writer& out) {
   streamed.close();
 }
 
-// `change` works on a file that holds `old`.
-Operation onFile(const std::string& old, const std::function<void(const fs::path&)>& change) {
-  return {.prepare =
-              [old](const fs::path& folder) {
-                writeFile(folder / "a.pop", old);
-                fs::permissions(folder / "a.pop", fs::perms::owner_read | fs::perms::owner_write);
-              },
-          .run =
-              [change](const fs::path& folder) {
-                change(folder / "a.pop");
-                return true;
-              },
-          .observe = [](const fs::path& folder) { return readFile(folder / "a.pop"); }};
-}
-
 void finish(Writer out) {
   addSections(out);
   out.close();
@@ -126,27 +111,45 @@ Operation compilingIntoANewCache() {
 }
 #endif
 
-const std::map<std::string, Operation (*)()> kOperations{
-    {"Write", writing},
-    {"Append", appending},
-    {"Repack", repacking},
-    {"Parallel", loadingAndSavingInParallel},
-    {"Staged", loadingDirectlyAndSavingPlanes},
+Operations allOperations() {
+  Operations all{
+      {"Write", writing},
+      {"Append", appending},
+      {"Repack", repacking},
+      {"Parallel", loadingAndSavingInParallel},
+      {"Staged", loadingDirectlyAndSavingPlanes},
 #ifdef POPPACK_WITH_CACHE
-    {"CacheReplace", replacingAnEntry},
-    {"CacheCompile", compilingIntoANewCache},
+      {"CacheReplace", replacingAnEntry},
+      {"CacheCompile", compilingIntoANewCache},
 #endif
-};
+  };
+  all.merge(convertOperations());
+  all.merge(remoteOperations());
+  return all;
+}
 
 }  // namespace
 
+Operation onFile(const std::string& old, const std::function<void(const fs::path&)>& change) {
+  return {.prepare =
+              [old](const fs::path& folder) {
+                writeFile(folder / "a.pop", old);
+                fs::permissions(folder / "a.pop", fs::perms::owner_read | fs::perms::owner_write);
+              },
+          .run =
+              [change](const fs::path& folder) {
+                change(folder / "a.pop");
+                return true;
+              },
+          .observe = [](const fs::path& folder) { return readFile(folder / "a.pop"); }};
+}
+
 std::vector<std::string> operationNames() {
   std::vector<std::string> names;
-  names.reserve(kOperations.size());
-  for (const auto& each : kOperations) names.push_back(each.first);
+  for (const auto& each : allOperations()) names.push_back(each.first);
   return names;
 }
 
-Operation operationNamed(const std::string& name) { return kOperations.at(name)(); }
+Operation operationNamed(const std::string& name) { return allOperations().at(name)(); }
 
 }  // namespace poppack::test

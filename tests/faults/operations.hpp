@@ -20,6 +20,13 @@ struct Operation {
   bool mayLeaveTornTail = false;
 };
 
+/// `change` works on a file that holds `old`.
+Operation onFile(const std::string& old, const std::function<void(const fs::path&)>& change);
+
+using Operations = std::map<std::string, Operation (*)()>;
+Operations convertOperations();
+Operations remoteOperations();
+
 std::vector<std::string> operationNames();
 Operation operationNamed(const std::string& name);
 
