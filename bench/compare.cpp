@@ -43,6 +43,7 @@ Contender primed(Contender contender) {
 void report(benchmark::State& state, const std::vector<double>& ours,
             const std::vector<double>& other, const std::string& prefix) {
   std::vector<double> ratios;
+  ratios.reserve(ours.size());
   for (std::size_t i = 0; i < ours.size(); ++i) {
     ratios.push_back(ours[i] / other[i * other.size() / ours.size()]);
   }

@@ -22,6 +22,8 @@ function(poppack_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
+  # Unlike GCC's, Clang's -Wconversion would include it.
+  target_compile_options(${target} PRIVATE -Wno-sign-conversion)
 endfunction()
 
 # A library that users link as poppack::<name>. BUILD_SHARED_LIBS says whether it is shared.

@@ -75,7 +75,7 @@ std::string encodedName(nb::handle path) {
 }  // namespace
 
 std::filesystem::path pathFrom(nb::handle path) {
-  const std::string name = encodedName(path);
+  std::string name = encodedName(path);
   if (!remote::isUrl(name)) return name;
   throw Error(ErrorCode::InvalidArgument, Attribute(remote::withoutSecrets(name)).toString() +
                                               ": this takes a file, not a URL");

@@ -55,7 +55,8 @@ void AtomicFileSink::commit() {
 }
 
 void AtomicFileSink::protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) {
-  if (input_ || !replaced_ || replaced_->id != input.statusWhenOpened().id) return;
+  const os::FileId id = input.statusWhenOpened().id;
+  if (input_ || !((replaced_ && replaced_->id == id) || os::leadsTo(target_, id))) return;
   // NFS locks only a file that is open for writing. What cannot be opened so has no appends either.
   os::File file = os::File::tryOpen(target_, os::kRead | os::kWrite | os::kNoWait);
   input_.emplace(ProtectedInput{input.statusWhenOpened(), std::move(file)});

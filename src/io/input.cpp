@@ -68,9 +68,9 @@ class StreamSource final : public Source {
  public:
   explicit StreamSource(std::istream& stream)
       : stream_(stream), start_(bufferOf(stream).pubseekoff(0, std::ios::cur, std::ios::in)) {
-    const std::streamoff end =
-        start_ < 0 ? -1
-                   : std::streamoff(stream.rdbuf()->pubseekoff(0, std::ios::end, std::ios::in));
+    const std::streamoff end = start_ < 0 ? -1
+                                          : static_cast<std::streamoff>(stream.rdbuf()->pubseekoff(
+                                                0, std::ios::end, std::ios::in));
     if (end < 0) failSystem("seek in the stream (StreamReader reads one in order)", ESPIPE);
     size_ = static_cast<std::uint64_t>(std::max<std::streamoff>(end - start_, 0));
     seek(0);

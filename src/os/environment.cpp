@@ -20,8 +20,8 @@ bool isOneOf(std::string_view word, std::initializer_list<std::string_view> word
 auto parseVariable(const char* name, const char* complaint, const auto& parse) {
   const std::string value = variable(name).value_or("");
   const std::string word = detail::lowerCase(std::string(detail::trimmed(value)));
-  decltype(parse(word)) result;
-  if (!word.empty() && !(result = parse(word))) {
+  auto result = word.empty() ? std::nullopt : parse(word);
+  if (!word.empty() && !result) {
     detail::fail(ErrorCode::InvalidArgument, name, " is ", detail::quote(value), ", which is ",
                  complaint);
   }
@@ -89,7 +89,7 @@ std::optional<std::chrono::milliseconds> secondsVariable(const char* name) {
       name, "not a number of seconds such as 10 or 0.5",
       [](const std::string& word) -> std::optional<milliseconds> {
         const double seconds = detail::parseNumber<double>(word).value_or(0);
-        if (!(seconds > 0 && seconds <= 1e6)) return std::nullopt;
+        if (std::isnan(seconds) || seconds <= 0 || seconds > 1e6) return std::nullopt;
         return std::chrono::ceil<milliseconds>(std::chrono::duration<double>(seconds));
       });
 }

@@ -92,6 +92,10 @@ File File::openSequential(const std::filesystem::path& path, unsigned flags) {
   return file;
 }
 
+File File::openWhole(const std::filesystem::path& path) {
+  return hasType(path, FileType::Regular) ? open(path, kRead) : openSequential(path, kRead);
+}
+
 FileStatus File::status() const {
   const std::optional<FileStatus> found = descriptorStatus(descriptor_);
   if (!found) failSystem("examine the file");

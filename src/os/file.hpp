@@ -47,6 +47,9 @@ class POPPACK_API File {
   /// socket.
   static File openSequential(const std::filesystem::path& path, unsigned flags);
 
+  /// Opens `path` to read all of it: a regular file from its start, and any other as above.
+  static File openWhole(const std::filesystem::path& path);
+
   int descriptor() const noexcept { return descriptor_; }
   bool isOpen() const noexcept { return descriptor_ >= 0; }
   /// A path that leads to this very file, even if it has no name or another file has taken it.

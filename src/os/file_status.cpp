@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "base/fail.hpp"
+
 namespace poppack::os {
 namespace {
 
@@ -57,6 +59,13 @@ std::optional<FileStatus> linkStatusOf(const std::filesystem::path& path) noexce
 
 std::optional<FileStatus> descriptorStatus(int descriptor) noexcept {
   return examine([&](struct stat* found) { return ::fstat(descriptor, found); });
+}
+
+bool exists(const std::filesystem::path& path) {
+  if (statusOf(path)) return true;
+  const int cause = errno;
+  if (cause == ENOENT || cause == ENOTDIR) return false;
+  detail::failSystem("examine " + detail::quote(path.native()), cause);
 }
 
 bool isKernelFile(const std::filesystem::path& path) noexcept {

@@ -46,6 +46,9 @@ POPPACK_API std::optional<FileStatus> statusOf(const std::filesystem::path& path
 POPPACK_API std::optional<FileStatus> linkStatusOf(const std::filesystem::path& path) noexcept;
 std::optional<FileStatus> descriptorStatus(int descriptor) noexcept;
 
+/// Throws Error(Io), which names `path`, if there is no telling.
+POPPACK_API bool exists(const std::filesystem::path& path);
+
 inline bool hasType(const std::filesystem::path& path, FileType type) noexcept {
   const std::optional<FileStatus> status = statusOf(path);
   return status && status->type == type;

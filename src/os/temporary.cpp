@@ -30,8 +30,10 @@ File openIn(int directory, const char* name, int flags, unsigned mode = 0) noexc
 }
 
 std::filesystem::path temporaryFolder() {
-  const std::string folder = variable("TMPDIR").value_or("");
-  return folder.empty() ? "/tmp" : folder;
+  for (const char* name : {"TMPDIR", "TMP", "TEMP", "TEMPDIR"}) {
+    if (const auto folder = variable(name); folder && !folder->empty()) return *folder;
+  }
+  return "/tmp";
 }
 
 }  // namespace

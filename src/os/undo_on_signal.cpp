@@ -29,9 +29,14 @@ void undoAndTerminate(int signal) {
         change->name != nullptr ? ::unlinkat(change->descriptor, change->name, 0)
                                 : ::ftruncate(change->descriptor, static_cast<off_t>(change->size));
   }
-  // The signal arrives again when this handler returns, so that the parent sees the true cause.
+  // The parent should see the true cause.
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
   std::signal(signal, SIG_DFL);
+  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
   std::raise(signal);
+  ::_exit(128 + signal);  // The first process of a container outlives that.
 }
 
 }  // namespace

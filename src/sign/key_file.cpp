@@ -41,7 +41,7 @@ std::vector<Key> readKeys(const fs::path& file, Half half) {
   return withContext(keyFileName(file), [&] {
     std::string pem(kLargestKeyFile + 1, '\0');
     try {
-      pem.resize(os::File::openSequential(file, os::kRead).read(pem));
+      pem.resize(os::File::openWhole(file).read(pem));
     } catch (const Error& error) {
       if (!error.systemError()) throw;
       failSystem("read the key", error.systemError().value());

@@ -8,7 +8,7 @@ target_compile_definitions(poppack_fault_tests PRIVATE
   $<$<BOOL:${POPPACK_WITH_CACHE}>:POPPACK_WITH_CACHE>
   $<$<BOOL:${POPPACK_WITH_CONVERT}>:POPPACK_WITH_CONVERT>
   $<$<BOOL:${POPPACK_WITH_JSON}>:POPPACK_WITH_JSON>)
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+if(POPPACK_SANITIZED)
   target_compile_definitions(poppack_fault_tests PRIVATE POPPACK_SANITIZED)
 endif()
 set_target_properties(poppack_fault_tests PROPERTIES

@@ -20,6 +20,13 @@ from faulty import faulty
 
 HERE = Path(__file__).resolve().parent
 WEED = shutil.which("weed", path=f"{HERE.parents[1]}/build/seaweedfs/bin:{os.environ['PATH']}")
+# Where tools/dev unpacks nginx and Redis. Without that, the system's are used.
+UNPACKED = HERE.parents[1] / "build/servers"
+SYSTEM = UNPACKED if UNPACKED.exists() else Path("/")
+
+
+def program_called(name):
+    return shutil.which(name, path=f"{SYSTEM}/usr/sbin:{os.environ['PATH']}") or name
 
 
 def is_outside_setting(name):
@@ -61,7 +68,8 @@ def running(command, folder, port):
 def nginx(folder):
     port, other, tls = free_ports(3)
     settings = (HERE / "nginx.conf").read_text()
-    for name, value in {"PORT": port, "OTHER_PORT": other, "TLS_PORT": tls}.items():
+    values = {"PORT": port, "OTHER_PORT": other, "TLS_PORT": tls, "SYSTEM": SYSTEM}
+    for name, value in values.items():
         settings = settings.replace(f"@{name}@", str(value))
     (folder / "nginx.conf").write_text(settings)
     (folder / "users").write_text("reader:{PLAIN}hush/hush\n")
@@ -71,7 +79,7 @@ def nginx(folder):
         " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     )
     subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
-    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    program = program_called("nginx")
     with running([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder, port):
         yield {
             "HTTP_URL": f"http://127.0.0.1:{port}",
@@ -85,7 +93,7 @@ def nginx(folder):
 @contextlib.contextmanager
 def redis(folder):
     (port,) = free_ports(1)
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    command = [program_called("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
     command += ["--requirepass", "hush", "--user", "reader", "on", ">hush", "~*", "+get"]
     with running(command, folder, port):
         yield {"REDIS_URL": f"redis://:hush@127.0.0.1:{port}"}

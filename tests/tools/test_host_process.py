@@ -68,6 +68,20 @@ def test_an_interrupted_append_is_undone(model, number, flags):
     assert Path("m.pop").read_bytes() == before
 
 
+def test_an_append_is_undone_as_the_first_process_of_a_container(model):
+    if subprocess.run(["unshare", "-Upf", "true"]).returncode != 0:
+        pytest.skip("this system gives no process namespaces")
+    before = Path("m.pop").read_bytes()
+    line = "unshare -Upf poppack append m.pop --opaque b=-"
+    with subprocess.Popen(line.split(), stdin=subprocess.PIPE) as outer:
+        outer.stdin.write(bytes(40 << 20))
+        outer.stdin.flush()
+        tool = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text()
+        os.kill(int(tool), signal.SIGTERM)
+    assert outer.returncode == 128 + signal.SIGTERM
+    assert Path("m.pop").read_bytes() == before
+
+
 def test_an_ignored_signal_stays_ignored(model):
     line = "poppack append m.pop --opaque b=-"
     assert fed_and_signalled(line, signal.SIGHUP, signal.SIG_IGN) == 0
@@ -173,3 +187,16 @@ def test_a_file_size_limit_is_an_error_and_not_a_signal(sh, line):
     sh("poppack import big.npy -o big.pop")
     assert "File too large" in sh(f"ulimit -f 4096; {line}", status=1)
     assert not list(Path().glob("out*"))
+
+
+def test_a_key_passed_by_descriptor_is_read_from_its_start(model, sh):
+    sh("poppack keygen key; exec 3< key; cat <&3; poppack sign m.pop --key /dev/fd/3")
+    poppack.verify("m.pop", trusted_keys="key.pub")
+
+
+def test_a_cache_that_cannot_be_examined_does_not_pass_for_empty(sh):
+    assert "symbolic links" in sh("ln -s loop loop; POPPACK_CACHE_DIR=loop popcache verify", 1)
+
+
+def test_a_failed_json_listing_prints_no_json(sh):
+    assert sh("echo x > pack; popcache list --json pack 2> /dev/null", 1) == ""

@@ -12,7 +12,7 @@ namespace {
 const char* currentTool = "";
 
 void complain(std::string_view message) {
-  printError(fmt::format("{}: {}\n", currentTool, printable(message)));
+  printError(fmt::format("{}: {}\n", currentTool, quotedIfUnsafe(message)));
 }
 
 }  // namespace

@@ -9,8 +9,12 @@
 
 namespace poppack::tools {
 
-using detail::printable;
 using detail::quote;
+
+/// `text` itself if that is safe to print, and otherwise quote(text).
+inline std::string quotedIfUnsafe(std::string_view text) {
+  return detail::printable(text) == text ? std::string(text) : quote(text);
+}
 
 /// Such as "512 B" or "1.5 MiB".
 std::string humanSize(std::uint64_t bytes);

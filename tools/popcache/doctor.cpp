@@ -23,7 +23,7 @@ class Checklist {
     try {
       print("ok    {}: {}\n", subject, check());
     } catch (const std::exception& error) {
-      print("FAIL  {}: {}\n", subject, printable(error.what()));
+      print("FAIL  {}: {}\n", subject, quotedIfUnsafe(error.what()));
       status_ = Exit::Failed;
     }
   }
@@ -39,7 +39,7 @@ std::string checkDirectory(const cache::CacheOptions& options) {
   const std::string name = quote(options.directory.native());
   if (options.readOnly) return name + " is only read, as asked";
   fs::path existing = options.directory / "poppack-v1";
-  while (!os::statusOf(existing)) existing = existing.parent_path();
+  while (!os::exists(existing)) existing = existing.parent_path();
   // Never committed, so it leaves nothing.
   Sink::toFile(existing / ".popcache-doctor")->write(std::string(4096, '\0'));
   return name + " can be written";
@@ -70,7 +70,7 @@ std::string checkRemote(const std::string& url) {
 std::string chooseLayer() {
   const std::vector<fs::path> named = layersInEnvironment();
   for (const fs::path& layer : named) {
-    if (layer.has_parent_path() && !os::statusOf(layer)) {
+    if (layer.has_parent_path() && !os::exists(layer)) {
       throw std::runtime_error("OPENCL_LAYERS names " + quote(layer.native()) +
                                ", which does not exist; the loader skips it in silence");
     }

@@ -27,7 +27,7 @@ std::string countedEntries(std::uint64_t count) {
 Attribute forJson(const Attribute& value) {
   if (const auto* map = std::get_if<Attributes>(&value.value())) {
     Attributes fields;
-    for (const auto& [name, field] : *map) fields[printable(name)] = forJson(field);
+    for (const auto& [name, field] : *map) fields[quotedIfUnsafe(name)] = forJson(field);
     return fields;
   }
   const std::size_t size = value.canonicalBytes().size();
@@ -43,11 +43,11 @@ Attribute forJson(const Attribute& value) {
 // The fields that best tell one entry from another.
 std::string headline(const cache::EntryInfo& entry) {
   if (!entry.damage.empty()) return "(damaged)";
-  std::string line = entry.version.empty() ? "" : printable(entry.version) + ": ";
+  std::string line = entry.version.empty() ? "" : quotedIfUnsafe(entry.version) + ": ";
   const bool isOpenCl = entry.key.contains("api") && entry.key.at("api") == Attribute("opencl");
   for (const auto& [name, value] : entry.key) {
     if (isOpenCl && name != "arch" && name != "options" && name != "source") continue;
-    line += printable(name) + '=' + forJson(value).toString() + ' ';
+    line += quotedIfUnsafe(name) + '=' + forJson(value).toString() + ' ';
   }
   std::size_t end = std::min<std::size_t>(line.size(), 120);
   while (end < line.size() && (line[end] & 0xc0) == 0x80) --end;  // Not within a character.
@@ -64,7 +64,7 @@ Exit printStats(const cache::Cache& cache, bool json) {
     const auto cap = [&](std::uint64_t value) {
       return isSet(value) ? plainNumber(value) : nullptr;
     };
-    print("{}\n", toJson(Attributes{{"directory", printable(options.directory.native())},
+    print("{}\n", toJson(Attributes{{"directory", quotedIfUnsafe(options.directory.native())},
                                     {"hits", plainNumber(stats.hits)},
                                     {"misses", plainNumber(stats.misses)},
                                     {"uncacheable", plainNumber(stats.uncacheable)},
@@ -80,7 +80,7 @@ Exit printStats(const cache::Cache& cache, bool json) {
     return isSet(cap) ? " of " + text : "";
   };
   printTable(
-      {{"directory", printable(options.directory.native())},
+      {{"directory", quotedIfUnsafe(options.directory.native())},
        {"hits", std::to_string(stats.hits)},
        {"misses", std::to_string(stats.misses)},
        {"uncacheable", std::to_string(stats.uncacheable)},
@@ -93,7 +93,11 @@ Exit printStats(const cache::Cache& cache, bool json) {
 }
 
 Exit listEntries(const std::vector<fs::path>& places, bool json) {
-  JsonObjectWriter listing(printText);
+  // Held back unless it is very long, so that a failure leaves no half of an object.
+  std::string text;
+  JsonObjectWriter listing([&](std::string_view more) {
+    if ((text += more).size() > 16 << 20) printText(std::exchange(text, {}));
+  });
   if (json) listing.beginList("entries");
   std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
   for (const fs::path& place : places) {
@@ -101,17 +105,18 @@ Exit listEntries(const std::vector<fs::path>& places, bool json) {
       const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
       if (!json)
         return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
-      listing.addItem(
-          Attributes{{"id", entry.id.toHex()},
-                     {"size", plainNumber(entry.size)},
-                     {"last_used", used.empty() ? Attribute() : used},
-                     {"version", printable(entry.version)},
-                     {"key", forJson(entry.key)},
-                     {"damage", entry.damage.empty() ? Attribute() : printable(entry.damage)}});
+      listing.addItem(Attributes{
+          {"id", entry.id.toHex()},
+          {"size", plainNumber(entry.size)},
+          {"last_used", used.empty() ? Attribute() : used},
+          {"version", quotedIfUnsafe(entry.version)},
+          {"key", forJson(entry.key)},
+          {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
     });
   }
   if (json) {
     listing.finish();
+    printText(text);
   } else if (rows.size() > 1) {
     printTable(rows, "<><<", 0);
   }
@@ -126,7 +131,7 @@ Exit verifyEntries(const std::vector<fs::path>& places) {
       ++all;
       if (entry.damage.empty()) return;
       ++damaged;
-      print("{}\n", printable(entry.damage));
+      print("{}\n", quotedIfUnsafe(entry.damage));
     });
   }
   print("{}, {} damaged\n", countedEntries(all), damaged);
@@ -143,7 +148,7 @@ Exit makePack(const std::vector<fs::path>& places, const std::string& output, bo
   const std::uint64_t count =
       cache::writePack(places, openBinaryOutput(output, atomic),
                        {.compression = compress ? Compression::Zstd : Compression::None});
-  if (output != "-") print("{}: {}\n", printable(output), countedEntries(count));
+  if (output != "-") print("{}: {}\n", quotedIfUnsafe(output), countedEntries(count));
   return Exit::Fine;
 }
 

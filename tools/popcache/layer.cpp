@@ -21,8 +21,8 @@ bool isOurLayer(const fs::path& layer) {
 std::optional<fs::path> ownLayer() {
   const fs::path fromTool = POPPACK_LAYER_FROM_TOOL;
   if (fromTool.empty()) return std::nullopt;
-  const fs::path layer = (os::ownExecutable().parent_path() / fromTool).lexically_normal();
-  if (!os::statusOf(layer))
+  fs::path layer = (os::ownExecutable().parent_path() / fromTool).lexically_normal();
+  if (!os::exists(layer))
     throw std::runtime_error("the layer is missing: " + quote(layer.native()));
   if (layer.native().find(':') != std::string::npos) {
     throw std::runtime_error("OPENCL_LAYERS cannot hold a path with a colon: " +

@@ -96,7 +96,7 @@ std::vector<fs::path> placesMeant(const cache::Cache& cache,
                                   const std::vector<std::string>& named) {
   for (const std::string& place : named) localPath(place);
   if (!named.empty()) return {named.begin(), named.end()};
-  if (!os::statusOf(cache.options().directory)) return {};
+  if (!os::exists(cache.options().directory)) return {};
   return {cache.options().directory};
 }
 

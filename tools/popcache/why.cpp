@@ -12,12 +12,13 @@ namespace {
 Attribute missAsJson(const cache::Miss& miss) {
   Attribute::List differences;
   for (const auto& [field, wanted, found] : miss.differences) {
-    differences.emplace_back(Attributes{
-        {"field", printable(field)}, {"wanted", printable(wanted)}, {"found", printable(found)}});
+    differences.emplace_back(Attributes{{"field", quotedIfUnsafe(field)},
+                                        {"wanted", quotedIfUnsafe(wanted)},
+                                        {"found", quotedIfUnsafe(found)}});
   }
   return Attributes{{"id", miss.id.toHex()},
                     {"time", isoTime(miss.time)},
-                    {"reason", printable(miss.reason)},
+                    {"reason", quotedIfUnsafe(miss.reason)},
                     {"nearest", miss.nearest ? miss.nearest->toHex() : Attribute()},
                     {"differences", differences}};
 }
@@ -27,12 +28,13 @@ Attribute missAsJson(const cache::Miss& miss) {
 std::string describeMisses(const std::vector<cache::Miss>& misses) {
   std::string text;
   for (const cache::Miss& miss : misses) {
-    text += fmt::format("{} {}: {}\n", isoTime(miss.time), miss.id.toHex(), printable(miss.reason));
+    text += fmt::format("{} {}: {}\n", isoTime(miss.time), miss.id.toHex(),
+                        quotedIfUnsafe(miss.reason));
     if (miss.nearest)
       text += fmt::format("  the nearest, {}, differs in:\n", miss.nearest->toHex());
     for (const auto& [field, wanted, found] : miss.differences) {
-      text += fmt::format("    {}: wanted {}, found {}\n", printable(field), printable(wanted),
-                          printable(found));
+      text += fmt::format("    {}: wanted {}, found {}\n", quotedIfUnsafe(field),
+                          quotedIfUnsafe(wanted), quotedIfUnsafe(found));
     }
   }
   return text;

@@ -28,7 +28,7 @@ void compare(const std::string& field, const Attribute* a, const Attribute* b, L
     for (const auto& [key, value] : *mapA) both[key].first = &value;
     for (const auto& [key, value] : *mapB) both[key].second = &value;
     for (const auto& [key, values] : both) {
-      compare(field + (field.empty() ? "" : ".") + printable(key), values.first, values.second,
+      compare(field + (field.empty() ? "" : ".") + quotedIfUnsafe(key), values.first, values.second,
               lines);
     }
     return;

@@ -43,7 +43,7 @@ Attribute sectionJson(const Section& section) {
 void printJson(const Reader& reader, const std::vector<Section>& shown) {
   const std::vector<SegmentInfo> segments = reader.segments();
   JsonObjectWriter json(printText);
-  json.addMember("file", printable(segments.back().source));
+  json.addMember("file", quotedIfUnsafe(segments.back().source));
   json.beginList("sections");
   for (const Section& section : shown) json.addItem(sectionJson(section));
   json.beginList("segments");
@@ -58,6 +58,7 @@ Exit list(const ListArguments& arguments) {
   if (arguments.files.empty()) throw UsageError("name a file, or a verb");
   requireStandardInputOnce(arguments.files);
   std::vector<Kind> kinds;
+  kinds.reserve(arguments.kinds.size());
   for (const std::string& kind : arguments.kinds) kinds.push_back(parseKind(kind));
 
   Exit status = Exit::Fine;

@@ -46,7 +46,7 @@ void printAnchors(const Reader& reader, const Section& section, const Metadata& 
     std::size_t group = anchor.direction == Direction::Output ? 2 : 3;
     if (anchor.direction == Direction::Input) group = supply ? 1 : 0;
     groups[group].push_back(
-        {printable(anchor.name), anchor.info.toString(),
+        {quotedIfUnsafe(anchor.name), anchor.info.toString(),
          anchor.handle.empty() ? "" : "handle " + quote(anchor.handle),
          anchor.programs.empty() ? "" : fmt::format("used by {}", fmt::join(anchor.programs, ", ")),
          anchor.perReplica ? "per replica" : "", supply.value_or("")});
@@ -77,7 +77,7 @@ void printMetadata(const Reader& reader, const Section& section) {
   for (const auto& [label, options] : {std::pair("engine option", &metadata.engineOptions),
                                        {"device option", &metadata.deviceOptions}}) {
     for (const auto& [key, value] : *options) {
-      rows.push_back({label, printable(key) + " = " + quote(value)});
+      rows.push_back({label, quotedIfUnsafe(key) + " = " + quote(value)});
     }
   }
   printTable(rows, "<<", 4);

@@ -12,7 +12,7 @@ namespace {
 
 void printAttributes(const Attributes& attributes, std::size_t indent) {
   for (const auto& [name, value] : attributes) {
-    print("{:{}}{} = {}\n", "", indent, printable(name), value.toString());
+    print("{:{}}{} = {}\n", "", indent, quotedIfUnsafe(name), value.toString());
   }
 }
 
@@ -41,7 +41,7 @@ std::string details(const Section& section, bool severalSegments) {
   if (descriptor.replicaGroups != 1) {
     parts.push_back(counted(descriptor.replicaGroups, "replica group"));
   }
-  if (!descriptor.format.empty()) parts.push_back(printable(descriptor.format));
+  if (!descriptor.format.empty()) parts.push_back(quotedIfUnsafe(descriptor.format));
   if (descriptor.target != Target()) parts.push_back("for " + descriptor.target.toString());
   if (const auto original = section.original()) {
     parts.push_back((section.layout() == Layout::Alias ? "alias of " : "stored as ") +
@@ -55,8 +55,8 @@ void printSections(const std::vector<Section>& sections, bool severalSegments) {
   if (sections.empty()) return;
   std::vector<Row> rows{{"KIND", "NAME", "PROGRAM", "SIZE", "STORED", "DETAILS"}};
   for (const Section& section : sections) {
-    rows.push_back({toString(section.kind()), printable(section.name()),
-                    printable(section.program()), humanSize(section.size()),
+    rows.push_back({toString(section.kind()), quotedIfUnsafe(section.name()),
+                    quotedIfUnsafe(section.program()), humanSize(section.size()),
                     humanSize(section.storedSize()), details(section, severalSegments)});
   }
   print("\n");
@@ -108,7 +108,7 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown) {
   const std::vector<Section> all = reader.sections();
   const SegmentInfo& last = segments.back();
   const std::uint64_t fileSize = last.offset + last.size;
-  print("{}: Poppack {}.{}, {}, {}\n", printable(last.source), last.version.major,
+  print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   printSegments(segments);
   printSections(shown, segments.size() > 1);

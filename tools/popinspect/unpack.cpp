@@ -78,15 +78,20 @@ class Unpacker {
     }
   }
 
-  // The manifest is committed last, so that a folder which has one is whole.
+  // The manifest comes last, so that a folder which has one is whole.
   void run() {
-    const std::shared_ptr<Sink> manifest = create("manifest.json");
-    detail::withContext(manifest->name(), [&] { writeManifest(*manifest); });
-    ProgressBar progress("unpacking", storedPayloadSize(sections_));
-    for (std::size_t place = 0; place < files_.size(); ++place) {
-      writePayload(payloads_, place, *create(files_[place]), progress);
+    std::vector<std::size_t> holders;
+    for (std::size_t place = 0; place < sections_.size(); ++place) {
+      holders.push_back(holderOf(place));
+      if (hasFile(place, holders.back())) payloads_.add(sections_[place]);
     }
-    detail::withContext(manifest->name(), [&] { manifest->commit(); });
+    ProgressBar progress("unpacking", storedPayloadSize(sections_));
+    for (std::size_t place = 0, written = 0; place < sections_.size(); ++place) {
+      if (!hasFile(place, holders[place])) continue;
+      writePayload(payloads_, written++, *create(fileName(place)), progress);
+    }
+    const std::shared_ptr<Sink> manifest = create("manifest.json");
+    detail::withContext(manifest->name(), [&] { writeManifest(holders, *manifest); });
   }
 
   void removeFiles() const {
@@ -98,8 +103,7 @@ class Unpacker {
     return Sink::toFile(created_.emplace_back(folder_ / name), /*sync=*/false, atomic_);
   }
 
-  // Also lists the files that are to be written.
-  void writeManifest(Sink& out) {
+  void writeManifest(const std::vector<std::size_t>& holders, Sink& out) {
     JsonObjectWriter manifest([&](std::string_view text) { out.write(text); });
     manifest.addMember("attributes", attributes_);
     manifest.beginList("sections");
@@ -108,10 +112,11 @@ class Unpacker {
       Attributes json = descriptorJson(section);
       keepHash(section, json);
       dropDefaults(json);
-      if (section.kind() != Kind::Metadata) addPayload(section, place, json);
+      if (section.kind() != Kind::Metadata) addPayload(place, holders[place], json);
       manifest.addItem(std::move(json));
     }
     manifest.finish();
+    out.commit();
   }
 
   std::optional<Hash> hashOf(const Section& section) const {
@@ -129,22 +134,33 @@ class Unpacker {
       json["hash"] = hash->toHex();
   }
 
-  void addPayload(const Section& section, std::size_t place, Attributes& json) {
+  // The place of the section whose file has this one's payload: an earlier one, if they are tied.
+  std::size_t holderOf(std::size_t place) {
+    const Section& section = sections_[place];
+    if (section.kind() == Kind::Metadata) return place;
     const Section root = section.layout() == Layout::Alias ? *section.original() : section;
-    const auto [first, isNew] =
-        ties_.emplace(std::tuple(root.segment(), root.kind(), root.program(), root.name(),
-                                 root.digest(), root.descriptor().target.toString()),
-                      place);
-    if (!isNew && sections_[first->second].kind() == section.kind()) {
-      const std::string_view name = sections_[first->second].name();
-      json["alias_of"] = sameName_[{section.kind(), name}] == 1 ? name : plainNumber(first->second);
+    const std::size_t first =
+        ties_.emplace(std::pair(root.segment(), identityOf(root)), place).first->second;
+    return sections_[first].kind() == section.kind() ? first : place;
+  }
+
+  bool hasFile(std::size_t place, std::size_t holder) const {
+    return holder == place && sections_[place].kind() != Kind::Metadata;
+  }
+
+  // The number keeps names apart, also where the file system ignores case.
+  std::string fileName(std::size_t place) const {
+    return fmt::format("{:04}-{}", place, safeFileName(sections_[place]));
+  }
+
+  void addPayload(std::size_t place, std::size_t holder, Attributes& json) {
+    const Section& section = sections_[place];
+    if (holder != place) {
+      const std::string_view name = sections_[holder].name();
+      json["alias_of"] = sameName_[{section.kind(), name}] == 1 ? name : plainNumber(holder);
       return;
     }
-    // The number keeps names apart, also where the file system ignores case.
-    const std::string file = fmt::format("{:04}-{}", place, safeFileName(section));
-    payloads_.add(section);
-    files_.push_back(file);
-    json["file"] = file;
+    json["file"] = fileName(place);
     if (section.layout() == Layout::Framed && section.storedSize() < section.size()) {
       json["compress"] = true;
     }
@@ -156,13 +172,10 @@ class Unpacker {
   std::vector<SegmentInfo> segments_;
   std::vector<Section> sections_;
   detail::ReadAhead payloads_;
-  std::vector<std::string> files_;  // One for each of payloads_.
   std::vector<fs::path> created_;
   std::map<std::pair<Kind, std::string_view>, std::size_t> sameName_;
   std::set<std::string_view> hashSettled_;
-  std::map<std::tuple<std::size_t, Kind, std::string_view, std::string_view, Hash, std::string>,
-           std::size_t>
-      ties_;
+  std::map<std::pair<std::size_t, Identity>, std::size_t> ties_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
   for (const std::string& file : files) {
     status = std::max(status, reportingErrors([&] {
                         verifyFile(file, threads, keys);
-                        print("{}: OK{}\n", printable(shownName(file)),
+                        print("{}: OK{}\n", quotedIfUnsafe(shownName(file)),
                               keys ? ", signed by a trusted key" : "");
                         return Exit::Fine;
                       }));

@@ -69,7 +69,7 @@ std::uint64_t Field::wholeNumber(std::uint64_t least, std::uint64_t most) const 
 }
 
 std::string Field::pathOf(const std::string& key) const {
-  return path_ + (path_.empty() ? "" : ".") + printable(key);
+  return path_ + (path_.empty() ? "" : ".") + quotedIfUnsafe(key);
 }
 
 }  // namespace poppack::tools

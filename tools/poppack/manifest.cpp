@@ -221,7 +221,7 @@ class ManifestReader {
 };
 
 std::string readText(const std::string& path) {
-  const os::File in = os::File::openSequential(inputPath(path), os::kRead);
+  const os::File in = os::File::openWhole(inputPath(path));
   std::string text;
   std::string piece(1 << 16, '\0');
   while (const std::size_t got = in.readSome(piece)) {

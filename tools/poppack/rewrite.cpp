@@ -9,6 +9,7 @@
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
+#include "os/file_status.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -64,7 +65,12 @@ class Selection {
 
 Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy) {
   requireStandardInputOnce(arguments.inputs);
+  // Before the inputs, so that it notices if the file is replaced once they are open. Opening any
+  // other kind of output may wait.
+  const auto open = [&] { return openBinaryOutput(arguments.output, arguments.storage.atomic); };
+  const auto replaced = os::hasType(arguments.output, os::FileType::Regular) ? open() : nullptr;
   std::vector<Input> inputs;
+  inputs.reserve(arguments.inputs.size());
   for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
   const Reader reader(inputs, {.onConflict = arguments.onConflict});
 
@@ -74,7 +80,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy)
   ProgressBar progress("copying", total);
   RewriteOptions options{selection, arguments.deduplicate, arguments.storage.toOptions()};
   options.writer.onProgress = progress.callback();
-  copy(reader, openBinaryOutput(arguments.output, arguments.storage.atomic), options);
+  copy(reader, replaced ? replaced : open(), options);
   return Exit::Fine;
 }
 

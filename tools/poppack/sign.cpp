@@ -13,8 +13,8 @@ namespace poppack::tools {
 Exit generateKey(const std::string& file) {
   if (file == "-") throw UsageError("keygen needs a file");
   const sign::PrivateKey key = sign::PrivateKey::generate(localPath(file));
-  print("private key: {}\npublic key:  {}\nid:          {}\n", printable(file),
-        printable(file + ".pub"), key.id());
+  print("private key: {}\npublic key:  {}\nid:          {}\n", quotedIfUnsafe(file),
+        quotedIfUnsafe(file + ".pub"), key.id());
   return Exit::Fine;
 }
 

@@ -76,7 +76,7 @@ class SectionBuffer final : public std::streambuf {
     if (from == std::ios::end) base = section_.size();
     // A seek before the start wraps around, and so is past the end too.
     const std::uint64_t target = base + static_cast<std::uint64_t>(offset);
-    if (target > section_.size()) return off_type(-1);
+    if (target > section_.size()) return off_type{-1};
     moveTo(target);
     return static_cast<off_type>(target);
   }

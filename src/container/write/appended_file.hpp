@@ -4,8 +4,8 @@
 
 namespace poppack::detail {
 
-/// What an append needs to know of the file that it adds to. It reads as little as it can, so that
-/// the cost of an append does not grow with the number of appends before it.
+/// What an append needs to know of the file that it adds to. It reads only the last segments, and
+/// earlier footers only if the file is large enough to hold more segments than the limit.
 class AppendedFile {
  public:
   /// Throws unless the file's last segments are whole, and `limits` allow one more.

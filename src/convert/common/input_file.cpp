@@ -13,7 +13,7 @@ namespace {
 Region regularFile(const os::FileStatus& opened, const std::string& name, const auto& open) {
   if (opened.type != os::FileType::Regular) fail(ErrorCode::Io, "it is not a regular file");
   const auto fetch = [open, opened](std::uint64_t offset, MutableBytes out) {
-    const std::shared_ptr<const os::File> file = open();
+    const std::shared_ptr<const os::File>& file = open();
     file->readAt(offset, out);
     // Half of one version and half of another would get a valid digest.
     if (!file->status().isSameVersion(opened)) fail(ErrorCode::Io, "it changed while it was read");

@@ -5,16 +5,16 @@
 
 namespace poppack::remote::detail {
 
-Address httpAddress(std::string_view text) {
-  Url url(text);
+Address httpAddress(std::string_view url) {
+  Url parsed(url);
   Address address{{},
-                  url.origin(),
-                  url.part(CURLUPART_USER, CURLU_URLDECODE),
-                  url.part(CURLUPART_PASSWORD, CURLU_URLDECODE)};
+                  parsed.origin(),
+                  parsed.part(CURLUPART_USER, CURLU_URLDECODE),
+                  parsed.part(CURLUPART_PASSWORD, CURLU_URLDECODE)};
   for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_FRAGMENT}) {
-    url.set(part, nullptr);
+    parsed.set(part, nullptr);
   }
-  address.url = url.text();
+  address.url = parsed.text();
   address.caFile = os::firstVariable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   return address;
 }

@@ -94,6 +94,7 @@ Request::Request(CURLM* multi, const Address& address, const std::string& url, E
   if (curl().multi_add_handle(multi_, handle_.get()) != CURLM_OK) throw std::bad_alloc();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): libcurl was loaded by the constructor.
 Request::~Request() { curl().multi_remove_handle(multi_, handle_.get()); }
 
 std::string Request::server() const {

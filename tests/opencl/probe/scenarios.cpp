@@ -196,6 +196,7 @@ void threads(Session& session) {
   std::array<int, programs.size()> results{};
   {
     std::vector<std::jthread> workers;
+    workers.reserve(programs.size());
     for (std::size_t i = 0; i < programs.size(); ++i) {
       workers.emplace_back([&, i] {
         clBuildProgram(programs[i], 0, nullptr, i % 2 == 0 ? "-DN=11" : "-DN=12", nullptr, nullptr);
