@@ -17,12 +17,14 @@ namespace poppack {
 
 class Attribute;
 
-/// Small typed values by name. They live in the index: put large things in opaque sections.
+/// Named values of your own, to attach to a section or to a whole segment (see SegmentInfo). Keep
+/// them small: they are stored in the file's index, which is read whenever the file is opened. Put
+/// large data in opaque sections.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
-/// Null, a bool, a signed or unsigned integer, a float, a double, UTF-8 text, bytes, a list or a
-/// map. The type is part of the value: 1, 1U, 1.0F and 1.0 all differ, and so do 0.0 and -0.0.
-/// Bare braces make no list: write Attribute::List{1}, or pass a vector.
+/// One typed value: null, a bool, a signed or unsigned integer, a float, a double, UTF-8 text,
+/// bytes, a list or a map. The type is part of the value: 1, 1U, 1.0F and 1.0 all differ, and so do
+/// 0.0 and -0.0. Braces alone do not make a list: write Attribute::List{1}, or pass a vector.
 class POPPACK_API Attribute {
  public:
   using Blob = std::vector<std::byte>;
@@ -39,7 +41,8 @@ class POPPACK_API Attribute {
   Attribute(std::nullptr_t) {}
   template <std::integral T>
   Attribute(T number) : value_(static_cast<Widened<T>>(number)) {}
-  /// Whether a char is signed depends on the platform, and values must not.
+  /// Deleted because char is signed on some platforms and unsigned on others, so the value would
+  /// depend on the platform.
   Attribute(char) = delete;
   Attribute(float number) : value_(number) {}
   Attribute(double number) : value_(number) {}
@@ -51,7 +54,7 @@ class POPPACK_API Attribute {
   Attribute(Attributes map) : value_(std::move(map)) {}
   template <std::convertible_to<Attribute> T>
   Attribute(const std::vector<T>& items) : value_(List(items.begin(), items.end())) {}
-  /// A map if the keys are strings, and otherwise a list of [key, value] lists.
+  /// Makes a map if the keys are strings, and otherwise a list of [key, value] lists.
   template <std::convertible_to<Attribute> K, std::convertible_to<Attribute> V>
   Attribute(const std::map<K, V>& map) {
     if constexpr (std::same_as<K, std::string>) {
@@ -62,24 +65,26 @@ class POPPACK_API Attribute {
     }
   }
 
-  /// For std::visit and std::get_if.
+  /// The underlying variant, for std::visit and std::get_if.
   const Value& value() const noexcept { return value_; }
 
-  /// The value, as one of Value's types. Throws Error(Mismatch) if it has another.
+  /// The value as a T, which must be one of Value's types. Converts nothing: throws Error(Mismatch)
+  /// if the value has another type.
   template <typename T>
   const T& as() const {
     if (const T* held = std::get_if<T>(&value_)) return *held;
     failAs(Value(std::in_place_type<T>).index());
   }
 
-  /// The one encoding of this value, the same on every platform. See spec/format.md.
+  /// Encodes the value as in spec/format.md. Equal values give equal bytes on every platform.
   Blob canonicalBytes() const;
-  /// The inverse. Throws Error(Corrupt), or Error(LimitExceeded) past the default nesting limit.
+  /// Decodes the result of canonicalBytes(). Throws Error(Corrupt) for invalid bytes, or
+  /// Error(LimitExceeded) if the value is nested deeper than the default Limits::maxNesting.
   static Attribute fromCanonicalBytes(std::span<const std::byte> bytes);
-  /// One line for people, exact and safe to print.
+  /// The exact value as one line of readable text, safe to print.
   std::string toString() const;
 
-  /// Compares types too, and floats bit for bit.
+  /// True if both the types and the values are equal. Floats are compared bit for bit.
   bool operator==(const Attribute& other) const;
 
  private:

@@ -32,30 +32,31 @@ template <typename T>
 concept WiderThanByte = sizeof(std::conditional_t<std::is_void_v<T>, char, T>) > 1;
 }  // namespace detail
 
-/// The caller's memory as bytes to read: any vector, array, span or string of plain values.
-/// Owns nothing.
+/// Your memory, seen as read-only bytes. Converts from any vector, array, span or string of
+/// trivially copyable values. It does not own the memory, so you must keep the memory alive.
 class Bytes : public std::span<const std::byte> {
  public:
   Bytes() = default;
   Bytes(const void* data, std::size_t size) : span(static_cast<const std::byte*>(data), size) {}
-  /// The size could mean elements or bytes: pass a span.
+  /// Deleted because `size` could mean elements or bytes. Pass a span instead.
   template <detail::WiderThanByte T>
   Bytes(T* data, std::size_t size) = delete;
   template <detail::PlainRange R>
   Bytes(const R& range)
       : Bytes(static_cast<const void*>(std::ranges::data(range)),
               std::ranges::size(range) * sizeof(std::ranges::range_value_t<R>)) {}
-  /// A string literal may or may not be meant with its final zero: pass a string_view or a span.
+  /// Deleted because it is unclear whether a string literal's final zero should be included. Pass a
+  /// string_view or a span instead.
   template <std::size_t N>
   Bytes(const char (&)[N]) = delete;  // NOLINT(modernize-avoid-c-arrays)
 };
 
-/// The caller's memory as bytes to fill. Owns nothing.
+/// Your memory, seen as bytes that the library may fill. Like Bytes, it does not own the memory.
 class MutableBytes : public std::span<std::byte> {
  public:
   MutableBytes() = default;
   MutableBytes(void* data, std::size_t size) : span(static_cast<std::byte*>(data), size) {}
-  /// The size could mean elements or bytes: pass a span.
+  /// Deleted because `size` could mean elements or bytes. Pass a span instead.
   template <detail::WiderThanByte T>
   MutableBytes(T* data, std::size_t size) = delete;
   template <detail::FillableRange R>
@@ -64,11 +65,12 @@ class MutableBytes : public std::span<std::byte> {
                      std::ranges::size(range) * sizeof(std::ranges::range_value_t<R>)) {}
 };
 
-/// Read-only bytes, and a share in whatever keeps them alive. Cheap to copy.
+/// Read-only bytes, with shared ownership of whatever holds them, such as a memory mapping. Cheap
+/// to copy; each copy keeps the bytes alive.
 class View {
  public:
   View() = default;
-  /// `owner` may be null if `bytes` outlive the view anyway.
+  /// The view keeps `owner` alive. `owner` may be null if `bytes` will outlive the view anyway.
   View(Bytes bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}
 
   const std::byte* data() const noexcept { return bytes_.data(); }
@@ -82,13 +84,13 @@ class View {
   std::shared_ptr<const void> owner_;
 };
 
-/// Writable bytes with one owner.
+/// A block of writable bytes that owns its memory. It can be moved, but not copied.
 class POPPACK_API Buffer {
  public:
   Buffer() = default;
-  /// Allocates `size` uninitialised bytes, aligned to 64, on huge pages if they are many.
+  /// Allocates `size` uninitialised bytes, aligned to 64 bytes. A large buffer uses huge pages.
   explicit Buffer(std::size_t size);
-  /// Takes over `bytes`, which `owner` keeps alive.
+  /// Wraps existing memory without a copy. The buffer holds `owner`, which must keep `bytes` alive.
   Buffer(MutableBytes bytes, std::shared_ptr<void> owner)
       : bytes_(bytes), owner_(std::move(owner)) {}
 

@@ -16,63 +16,83 @@
 #include "poppack/store.hpp"
 #include "poppack/writer.hpp"
 
-// A compile cache for any compiler. Link poppack::cache.
+// A compile cache for any compiler. You describe a compile with a Key, and the cache keeps the
+// result as an entry, which is one Poppack file. A pack is a read-only file that holds many
+// entries, to ship with an application: see writePack(). Link poppack::cache.
 namespace poppack::cache {
 
 namespace detail {
 class Core;
 }  // namespace detail
 
-/// Everything that a compile depends on, as named fields. Types count: see Attribute.
+/// Everything that the result of a compile depends on, as named fields. The type of a value
+/// matters, so 1 and 1.0 make different keys: see Attribute.
 using Key = Attributes;
 
-/// What is left unset here comes from the environment variable named beside it.
+/// If an option is left unset, the environment variable named in its comment is used. An on/off
+/// option is on if either the option or its variable turns it on.
+///
+/// A look-up searches `directory`, `packs`, `searchPath`, `stores` and `remote`, in that order.
 struct CacheOptions {
-  /// Your program and its version. Caches of different versions never share an entry.
+  /// The name and version of your application. An entry is a hit only for a cache that has the same
+  /// `version` as the cache that stored it.
   std::string version{};
-  /// Where entries are kept. POPPACK_CACHE_DIR; by default $XDG_CACHE_HOME/poppack.
+  /// The cache's own directory, where it stores entries. POPPACK_CACHE_DIR; by default
+  /// $XDG_CACHE_HOME/poppack, or ~/.cache/poppack.
   std::filesystem::path directory{};
-  /// Directories and packs that are only read, in order, before those of POPPACK_CACHE_PATH.
+  /// Further cache directories and packs, which are read but never written. They are searched in
+  /// order, before those that POPPACK_CACHE_PATH lists.
   std::vector<std::filesystem::path> searchPath{};
-  /// Packs that are not files, such as one embedded in the program. Read before the search path.
+  /// Packs that are not files, such as a pack that is embedded in your application.
   std::vector<std::shared_ptr<const Source>> packs{};
-  /// Asked after those, and given each new entry. One that fails is not asked again.
+  /// Your own storage back ends. Each is searched for entries, and is given each new entry. A store
+  /// that fails is not used again: see Store.
   std::vector<std::shared_ptr<Store>> stores{};
-  /// The URL of one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
+  /// The URL of a server to use as one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
   std::string remote{};
-  bool remoteReadOnly = false;  ///< Or POPPACK_CACHE_REMOTE_READ_ONLY.
-  /// See remote::StoreOptions. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
+  /// Uploads nothing to `remote`. POPPACK_CACHE_REMOTE_READ_ONLY.
+  bool remoteReadOnly = false;
+  /// The time limit for `remote`: see remote::StoreOptions::timeout. POPPACK_CACHE_REMOTE_TIMEOUT,
+  /// in seconds; by default 5.
   std::optional<std::chrono::milliseconds> remoteTimeout{};
-  /// With this or `signingKey`, unsigned entries are neither shared nor taken, but from the
-  /// directory of a cache that cannot sign. POPPACK_CACHE_TRUSTED_KEYS lists files of public keys.
+  /// Set this to a sign::TrustedKeys to accept only entries that those keys have signed. With this
+  /// option or `signingKey`, unsigned entries are neither uploaded nor accepted. The exception is a
+  /// cache that cannot sign: it accepts unsigned entries from its own directory.
+  /// POPPACK_CACHE_TRUSTED_KEYS, which lists files of public keys.
   Trust trustedKeys{};
-  /// The file of a private key, which signs new entries and is trusted. POPPACK_CACHE_SIGNING_KEY.
+  /// A file with the private key that signs new entries. Entries that this key has signed are
+  /// trusted too. POPPACK_CACHE_SIGNING_KEY.
   std::filesystem::path signingKey{};
-  std::optional<std::uint64_t> maxBytes{};    ///< POPPACK_CACHE_MAX_SIZE; by default 5 GiB.
-  std::optional<std::uint64_t> maxEntries{};  ///< POPPACK_CACHE_MAX_ENTRIES; by default 1,000,000.
-  bool readOnly = false;                      ///< Writes nothing. Or POPPACK_CACHE_READ_ONLY.
-  bool disabled = false;                      ///< Reads nothing either. Or POPPACK_CACHE_DISABLE.
-  /// How long to wait for someone else's compile of the same key before compiling it here too.
+  /// The cap on the total size of the entries in `directory`. Above either cap, the least recently
+  /// used entries are removed. POPPACK_CACHE_MAX_SIZE; by default 5 GiB.
+  std::optional<std::uint64_t> maxBytes{};
+  /// The cap on the number of entries there. POPPACK_CACHE_MAX_ENTRIES; by default 1,000,000.
+  std::optional<std::uint64_t> maxEntries{};
+  bool readOnly = false;  ///< Writes nothing. POPPACK_CACHE_READ_ONLY.
+  bool disabled = false;  ///< Reads and writes nothing. POPPACK_CACHE_DISABLE.
+  /// How long getOrCompile() waits for another thread or process that is compiling the same key.
+  /// After that time, it compiles the key itself.
   std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
-  /// Called often during that wait, on the waiting thread. Throw to give up.
+  /// Called often during that wait, on the waiting thread. Throw from it to cancel the call.
   std::function<void()> onWait{};
-  /// Told once of each kind of trouble, on any thread. By default, the log callback is.
+  /// Receives the cache's warnings, on any thread, once for each kind of trouble. By default they
+  /// go to the callback given to setLogCallback().
   std::function<void(std::string_view message)> onWarning{};
 };
 
-/// What goes into an entry. It refers to what it is made from, so make it in the call that takes
-/// it.
+/// What to store in an entry: bytes, or a function that compiles. A Content only refers to its
+/// argument, so do not keep it in a variable. Pass the bytes or the function straight to the Cache.
 class Content {
  public:
   /// Bytes, which become the entry's executable.
   template <std::convertible_to<Bytes> B>
   Content(const B& bytes)
       : write_([all = Bytes(bytes)](Writer& out, const Hash& id) { writeBinary(out, id, all); }) {}
-  /// A function that returns such bytes, as a string, a vector or a Buffer.
+  /// A function that returns the bytes of the executable, as a string, a vector or a Buffer.
   template <std::invocable F>
   Content(F&& compile)  // NOLINT(bugprone-forwarding-reference-overload)
       : write_([&compile](Writer& out, const Hash& id) { writeBinary(out, id, compile()); }) {}
-  /// A function that adds any sections to the entry. It must not close the Writer.
+  /// A function that adds any sections to the entry through a Writer, which it must not close.
   template <std::invocable<Writer&> F>
   Content(F&& compile)  // NOLINT(bugprone-forwarding-reference-overload)
       : write_([&compile](Writer& out, const Hash& /*id*/) { compile(out); }) {}
@@ -86,15 +106,17 @@ class Content {
   std::function<void(Writer&, const Hash&)> write_;
 };
 
-/// A compile's result, whole, checked and in memory: nothing that happens to the cache can touch
-/// it. Cheap to copy; safe to share among threads.
+/// The result of a compile. It has been checked and is entirely in memory, so it stays valid
+/// whatever happens to the cache. Cheap to copy; safe to share among threads.
 class POPPACK_API Entry {
  public:
-  /// The bytes of its executable. Throws Error(NotFound) or Error(Ambiguous) unless it has one.
+  /// The bytes of the entry's executable, which may outlive the Entry. Throws Error(NotFound) if
+  /// the entry has no executable, or Error(Ambiguous) if it has several.
   View binary() const;
-  /// Its sections: the compile's own, and an opaque one called "poppack.cache.key".
+  /// Gives access to all the entry's sections: those that the compile added, and an opaque section
+  /// called "poppack.cache.key".
   const Reader& reader() const noexcept { return reader_; }
-  /// False if this call compiled it.
+  /// True if the entry was found in the cache; false if the call that returned it compiled it.
   bool wasHit() const noexcept { return wasHit_; }
 
  private:
@@ -105,35 +127,41 @@ class POPPACK_API Entry {
   bool wasHit_;
 };
 
-/// Why something was compiled although no look-up missed.
+/// For Cache::report(): why you compiled something although no look-up missed.
 enum class Shortfall {
-  Uncacheable,  ///< Its inputs could not be established, so it was never looked up.
-  Incomplete,   ///< Its entry was found, but did not spare all the compiling.
+  Uncacheable,  ///< You could not make a key for the compile, so you did no look-up.
+  Incomplete,   ///< The look-up was a hit, but you still had to compile part of the code.
 };
 
-/// Never fails the job: whatever goes wrong with storage is a miss and a warning. Cheap to copy;
-/// safe to share among threads, and its directory among processes.
+/// Looks up and stores the results of compiles. A storage failure never throws: it counts as a
+/// miss, and gives a warning. Cheap to copy; safe to share among threads. Several processes may use
+/// the same directory at once.
 class POPPACK_API Cache {
  public:
   explicit Cache(CacheOptions options = {});
 
-  /// The entry for `key`. If there is none, one caller compiles it while the others wait. What
-  /// `compile` throws reaches the caller, and nothing is stored.
+  /// Returns the entry for `key`. On a miss, calls `compile` and stores the result, while other
+  /// callers with the same key wait. If `compile` throws, the exception reaches you, and nothing is
+  /// stored.
   Entry getOrCompile(const Key& key, const Content& compile) const;
 
+  /// Returns the entry for `key`, or nothing on a miss. Does not wait for a compile in progress.
   std::optional<Entry> get(const Key& key) const;
-  /// Like get(), but counts as no hit, miss or use.
+  /// Like get(), but counts no hit or miss, and does not mark the entry as recently used.
   std::optional<Entry> peek(const Key& key) const;
-  /// Stores an entry unless there is one. Whether the directory took it.
+  /// Stores an entry for `key`, unless the cache already finds one. Returns true if the new entry
+  /// was written to the cache's own directory.
   bool put(const Key& key, const Content& content) const;
-  /// Stores an entry that from now on is found in place of any other. The same result as put().
+  /// Stores an entry for `key` even if one exists, so that look-ups find the new entry instead.
+  /// Returns true if the new entry was written to the cache's own directory.
   bool replace(const Key& key, const Content& content) const;
 
-  /// Counts a compile for `popcache stats`, and keeps `reason` for `popcache why`.
+  /// Call this when you compile something although no look-up missed. The compile then counts in
+  /// `popcache stats` and fails `popcache run --require-hits`, and `popcache why` shows `reason`.
   void report(Shortfall shortfall, const Key& key, std::string_view reason) const;
 
-  /// The options in force, with the environment and the defaults filled in. The directory is empty
-  /// if there is none to be had.
+  /// The options in force, with the environment and the defaults filled in. `directory` is empty if
+  /// none was given and there is no default, as for a user without a home directory.
   const CacheOptions& options() const noexcept;
 
  private:

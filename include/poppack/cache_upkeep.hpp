@@ -11,66 +11,77 @@
 
 #include "poppack/cache.hpp"
 
-// What `popcache` does. Unlike a Cache's own calls, these throw Error when they fail. All are safe
-// while the cache is in use.
+// Inspects and maintains a compile cache, as the `popcache` tool does. Unlike the methods of Cache,
+// these functions throw Error when they fail. They are safe to call while the cache is in use.
+// cache.hpp explains keys, entries and packs.
 namespace poppack::cache {
 
-/// Of a cache's directory, since it was last cleared.
+/// The statistics of a cache's own directory, counted since the directory was last cleared.
 struct Stats {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
-  std::uint64_t uncacheable = 0;  ///< See Shortfall.
-  std::uint64_t incomplete = 0;
-  std::uint64_t entries = 0;
-  std::uint64_t bytes = 0;  ///< Of the entries' files.
+  std::uint64_t uncacheable = 0;  ///< Compiles reported as Shortfall::Uncacheable.
+  std::uint64_t incomplete = 0;   ///< Compiles reported as Shortfall::Incomplete.
+  std::uint64_t entries = 0;      ///< The number of entries now in the directory.
+  std::uint64_t bytes = 0;        ///< The total size of those entries' files.
 };
 POPPACK_API Stats stats(const Cache& cache);
 
+/// How much prune() or clear() removed.
 struct Removed {
   std::uint64_t entries = 0;
   std::uint64_t bytes = 0;
 };
-/// Brings the directory within its caps, and removes what dead processes left. Storing does too.
+/// Removes the least recently used entries until the cache's directory is within `maxBytes` and
+/// `maxEntries`, and removes files that dead processes left behind. The cache also prunes itself as
+/// it stores entries. Throws Error(InvalidState) if the cache is read-only.
 POPPACK_API Removed prune(const Cache& cache);
-/// Removes all that a cache made in the directory, and nothing else.
+/// Removes every file that the cache created in its directory, and leaves other files alone. Throws
+/// Error(InvalidState) if the cache is read-only.
 POPPACK_API Removed clear(const Cache& cache);
 
+/// One entry, as forEachEntry() finds it.
 struct EntryInfo {
-  Hash id{};
+  Hash id{};  ///< The hash of the entry's key and version, which names the entry.
   std::uint64_t size = 0;
-  /// Not known in a pack.
+  /// Empty for an entry in a pack.
   std::optional<std::chrono::system_clock::time_point> lastUsed{};
   std::string version{};
   Key key{};
-  /// If it is damaged, how. Its version and key are then empty.
+  /// What is wrong with the entry, or empty if it is intact. A damaged entry has an empty `version`
+  /// and `key`.
   std::string damage{};
 };
-/// Checks every byte of each entry of a cache directory or a pack, in order of id.
+/// Checks every byte of each entry in `place`, which is a cache directory or a pack, and calls
+/// `visit` for each entry, in order of id.
 POPPACK_API void forEachEntry(const std::filesystem::path& place,
                               const std::function<void(const EntryInfo&)>& visit);
 
-/// Makes a pack of the entries of these directories and packs, and gives their number. Of two with
-/// one key it takes the first. Damaged ones are left out, each with a warning to the log callback.
-/// Throws Error(NotFound), and writes nothing, if that leaves none.
+/// Writes a pack that holds the entries of `places`, which are cache directories and packs, and
+/// returns the number of entries written. If several entries have the same key, the first is taken.
+/// Each damaged entry is left out, with a warning to the log callback. If no entry remains, throws
+/// Error(NotFound) and writes nothing.
 POPPACK_API std::uint64_t writePack(std::span<const std::filesystem::path> places,
                                     const Output& output, const WriterOptions& options = {});
 
-/// A field in which two keys differ, with its values as text for people.
+/// A field in which the key of a miss differs from the key of an entry. Values are readable text.
 struct Difference {
-  std::string field;  ///< A map's fields are named as "map.field".
-  std::string wanted;
-  std::string found;
+  std::string field;   ///< A field inside a map is named "map.field".
+  std::string wanted;  ///< The value in the key that missed.
+  std::string found;   ///< The value in the entry's key.
 };
 
+/// A look-up that missed, or a compile that was given to Cache::report().
 struct Miss {
   Hash id{};
   std::chrono::system_clock::time_point time{};
   std::string reason{};
-  /// The entry, in any directory or pack, whose key is nearest. Only if the key itself had none.
+  /// The id of the entry, in any of the cache's directories and packs, whose key is most like the
+  /// key that missed. Set only if that key had no entry at all.
   std::optional<Hash> nearest{};
-  std::vector<Difference> differences{};
+  std::vector<Difference> differences{};  ///< How the key of `nearest` differs.
 };
-/// The latest misses and shortfalls, the newest first. A directory remembers 32.
+/// The latest misses and reported compiles, newest first. A cache directory remembers the last 32.
 POPPACK_API std::vector<Miss> explainMisses(const Cache& cache);
 
 }  // namespace poppack::cache

@@ -11,44 +11,49 @@
 #include "poppack/reader.hpp"
 #include "poppack/writer.hpp"
 
-// From safetensors, GGUF and NumPy files to Poppack and back, in bounded memory. Link
-// poppack::convert. Both functions commit their output only if all went well, and return what the
-// user should be told, such as what was left out: a line each, safe to print.
+// Converts safetensors, GGUF and NumPy files to Poppack and back, in bounded memory. Link
+// poppack::convert. importFile() and exportFile() commit their output only if they succeed. Both
+// return notes to show to your user, such as what was left out. Each note is one line, safe to
+// print.
 namespace poppack::convert {
 
 enum class Format { Safetensors, Gguf, Npy, Npz };
 
-/// The format with this name or extension, such as "gguf" or ".GGUF".
+/// The format with this name or extension, such as "gguf" or ".GGUF", or nothing if there is none.
 POPPACK_API std::optional<Format> formatNamed(std::string_view name);
 
-/// Told how many bytes are done, on the calling thread. `total` is 0 until it is known, and may be
-/// corrected later. Throw to give up.
+/// Called on the calling thread with the number of bytes done so far. `total` is 0 until it is
+/// known, and may be corrected later. Throw from the callback to cancel the conversion.
 using OnProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 struct ImportOptions {
-  /// For the array of a .npy file, which has no name. By default the file's, less its extension.
+  /// The name for the tensor of a .npy file, whose array has no name of its own. By default, the
+  /// file's name without its extension.
   std::optional<std::string> name{};
-  /// Its `attributes` are laid over those of the input.
+  /// How to write the output. `writer.attributes` are added to the attributes that come from the
+  /// input, and replace any with the same name.
   WriterOptions writer{};
   OnProgress onProgress{};
 };
 
-/// Imports a file or a pipe, whose format is known by its content. A safetensors index, or any part
-/// of a split GGUF model, brings in the whole model. Throws Error(Truncated), Error(Corrupt),
-/// Error(Unsupported) or Error(LimitExceeded) for an input that cannot be read.
+/// Converts the file or pipe `in` to a Poppack file. The format is recognised by its content. Given
+/// the index of a sharded safetensors model, or any part of a split GGUF model, it imports the
+/// whole model. Throws Error(Truncated), Error(Corrupt), Error(Unsupported) or Error(LimitExceeded)
+/// for an input that cannot be read.
 POPPACK_API std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
                                                 const ImportOptions& options = {});
 
 struct ExportOptions {
-  /// Which tensors; by default all within `scope`.
+  /// The names of the tensors to export. By default, all the tensors that `scope` selects.
   std::vector<std::string> tensors{};
   Scope scope{};
   OnProgress onProgress{};
 };
 
-/// Writes one file to `out`, such as `*Sink::toFile(path)`. A safetensors, GGUF or .npy file that
-/// was imported comes back byte for byte. Throws Error(Unsupported) before it writes anything if
-/// `format` cannot hold one of the tensors.
+/// Writes the tensors of `in` as one file in `format`. For a path, pass `*Sink::toFile(path)` as
+/// `out`. An imported safetensors, GGUF or .npy file is exported to its own format byte for byte as
+/// it was. If `format` cannot hold one of the tensors, throws Error(Unsupported) before it writes
+/// anything.
 POPPACK_API std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
                                                 const ExportOptions& options = {});
 

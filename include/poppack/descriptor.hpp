@@ -14,57 +14,68 @@
 
 namespace poppack {
 
-/// What a section holds. Files from later releases may have other values.
+/// What a section holds. A file is a list of sections, and each section has a kind, a Descriptor
+/// and a payload (its bytes). Files from later releases may have other kinds.
 enum class Kind : std::uint16_t {
-  Executable = 1,
-  Metadata = 2,
-  Opaque = 3,
-  Tensor = 4,
-  Feed = 5,
-  Signature = 6,
+  Executable = 1,  ///< Compiled code.
+  Metadata = 2,    ///< How to run a program: see Metadata.
+  Opaque = 3,      ///< Bytes that only your framework understands.
+  Tensor = 4,      ///< An array, with its type and shape.
+  Feed = 5,        ///< A series of input items for a program: see Feed.
+  Signature = 6,   ///< A signature of the file: see sign.hpp.
 };
 
-/// Such as "executable", or "kind-9" for one that this release does not know.
+/// The kind's name, such as "executable", or "kind-9" for a kind that this release does not know.
 POPPACK_API std::string toString(Kind kind);
 
-/// What is said about a section. Its kind, program, name and target are its identity.
-/// All text is UTF-8.
+/// A section's name and the other facts about it. All text is UTF-8.
+///
+/// A section's kind, program, name and target together are its identity. Sections that differ only
+/// in the target, such as one program compiled for two GPUs, are variants of each other.
 struct Descriptor {
-  /// An executable's name is also the name of its program.
+  /// The section's name. An executable's name is also the name of its program.
   std::string name{};
-  /// Empty if the section serves every program. A section with a program shadows one without.
+  /// The program that the section belongs to, where a program is one thing that you compiled. Leave
+  /// this empty to make the section available to every program. If a program has its own section of
+  /// the same kind and name, a look-up for that program finds its own section instead.
   std::string program{};
-  /// What the bytes are: "elf", "spirv", "ptx", "json", or any other text.
+  /// The format of the payload: "elf", "spirv", "ptx", "json", or any other text.
   std::string format{};
+  /// What the section needs of a device. By default it fits every device.
   Target target{};
-  /// The program's hash: what was compiled. Any section of a program may state it, and all that do
-  /// must agree. If none does, it is the digest of the program's first executable.
+  /// The program's hash, which identifies what was compiled: typically your own hash of the IR and
+  /// the options. Any section of a program may state the hash, and all that do must agree. If none
+  /// does, the hash is the digest of the program's first executable (see Section::digest()).
   std::optional<Hash> hash{};
-  /// Tensors only: the payload is this many arrays, one for each group of replicas.
+  /// For tensors only: the number of arrays in the payload. Set this if the replicas (running
+  /// copies) of a program need different values, and store one array for each group of replicas.
   std::uint32_t replicaGroups = 1;
   Attributes attributes{};
 
   friend bool operator==(const Descriptor&, const Descriptor&) = default;
 };
 
-/// A section's descriptor as it was read. Cheap to copy; safe to share among threads.
+/// The kind and descriptor of a section that was read from a file, without access to its payload.
+/// Cheap to copy; safe to share among threads.
 class POPPACK_API SectionInfo {
  public:
   Kind kind() const noexcept;
-  /// These two last as long as this object, or the Reader that it came from.
+  /// The text from name() and program() stays valid while either this object or its Reader lives.
   std::string_view name() const noexcept;
   std::string_view program() const noexcept;
 
   Descriptor descriptor() const;
-  /// Of a tensor, or of one item of a feed. Throws Error(Mismatch) for other kinds.
+  /// The type and shape of a tensor, or of one item of a feed. Throws Error(Mismatch) for other
+  /// kinds of section.
   TensorInfo tensorInfo() const;
-  /// Of a metadata section. Throws Error(Mismatch) for other kinds.
+  /// The contents of a metadata section. Throws Error(Mismatch) for other kinds of section.
   Metadata metadata() const;
 
-  /// All of the above as one map, laid out as in spec/format.md. Two sections are the same if
-  /// these and their digests are equal.
+  /// Everything that the methods above return, as one map, laid out as in spec/format.md. Two
+  /// sections count as the same if these maps are equal and their digests are equal.
   Attribute canonical() const;
-  /// The identity, for people: `tensor "w0" of program "net"`. Safe to print.
+  /// The section's identity as readable text, such as `tensor "w0" of program "net"`. Safe to
+  /// print.
   std::string toString() const;
 
  private:

@@ -15,17 +15,17 @@ enum class ErrorCode {
   NotPoppack = 2,        ///< The input is some other kind of file.
   Truncated = 3,         ///< The input ends early.
   Corrupt = 4,           ///< A checksum fails, or the structure breaks the format's rules.
-  Unsupported = 5,       ///< A newer version, feature or codec, or a view that cannot be mapped.
-  LimitExceeded = 6,     ///< Past one of the Limits.
+  Unsupported = 5,       ///< A newer version, feature or codec, or an unmappable payload.
+  LimitExceeded = 6,     ///< A size or a count exceeds one of the Limits.
   NotFound = 7,          ///< No such section, program or variant.
-  Ambiguous = 8,         ///< Several programs or variants answer the request.
-  Conflict = 9,          ///< Two different things have one identity.
+  Ambiguous = 8,         ///< Several programs or variants match the request.
+  Conflict = 9,          ///< Two things clash, such as different sections with one identity.
   Mismatch = 10,         ///< A hash, type, shape or size is not the one required.
-  InvalidArgument = 11,  ///< The call makes no sense as written.
-  InvalidState = 12,     ///< The object is closed, superseded or has failed.
+  InvalidArgument = 11,  ///< An argument or an option is invalid.
+  InvalidState = 12,     ///< The object is closed or has failed, or its section has ended.
   OutOfMemory = 13,
   Driver = 14,     ///< A device's driver refused a call, or its compiler refused the code.
-  Untrusted = 15,  ///< No trusted key has signed the file as it now is.
+  Untrusted = 15,  ///< No trusted key has signed the file's current content.
 };
 
 /// The code's stable name, such as "not_poppack".

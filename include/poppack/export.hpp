@@ -1,6 +1,6 @@
 #pragma once
 
-/// Marks what a shared build exports. Everything else is hidden.
+/// Marks a declaration that the shared libraries export. All other symbols are hidden.
 #define POPPACK_API __attribute__((visibility("default")))
 
 /// Nothing in this namespace is part of the API.

@@ -11,7 +11,8 @@
 
 namespace poppack {
 
-/// A 128-bit number: a program's hash or a section's digest.
+/// A 128-bit hash. It is used for a program's hash, which identifies what was compiled (see
+/// Descriptor::hash), and for a section's digest, which identifies the section's bytes.
 struct POPPACK_API Hash {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
@@ -21,7 +22,7 @@ struct POPPACK_API Hash {
   constexpr Hash(std::uint64_t value) : low(value) {}
   constexpr Hash(std::uint64_t highBits, std::uint64_t lowBits) : high(highBits), low(lowBits) {}
 
-  /// Reads 1 to 32 hex digits, with or without "0x". Throws Error(InvalidArgument).
+  /// Parses 1 to 32 hex digits, with or without "0x". Throws Error(InvalidArgument) for other text.
   static Hash fromHex(std::string_view text);
   /// 32 lower-case digits, the most significant first.
   std::string toHex() const;

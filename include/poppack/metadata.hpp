@@ -12,24 +12,27 @@ namespace poppack {
 
 enum class Direction : std::uint8_t { Unknown = 0, Input = 1, Output = 2 };
 
-/// One input or output of a program. A weight has two anchors of one name: an input that loads it
-/// and an output that saves it.
+/// One named input or output of a program. A weight has two anchors with the same name: an input
+/// that loads the weight and an output that saves it.
 struct Anchor {
   std::string name{};
-  std::string handle{};  ///< What the device runtime calls it.
-  TensorInfo info{};     ///< For one replica.
+  std::string handle{};  ///< The device runtime's name for this input or output.
+  TensorInfo info{};     ///< The type and shape for one replica.
   Direction direction = Direction::Unknown;
-  bool perReplica = false;                ///< Whether replicas may have different values.
-  std::vector<std::uint32_t> programs{};  ///< The entry points that use it.
+  /// Whether each replica (running copy) of the program may have a different value.
+  bool perReplica = false;
+  /// The numbers of the executable's entry points that use this anchor: see ProgramFlow.
+  std::vector<std::uint32_t> programs{};
 
   friend bool operator==(const Anchor&, const Anchor&) = default;
 };
 
 /// Which of an executable's numbered entry points to run, and in what order.
 struct ProgramFlow {
-  std::vector<std::uint32_t> load{};  ///< Once, to put weights on the device.
-  std::vector<std::uint32_t> main{};  ///< For each run.
-  std::vector<std::uint32_t> save{};  ///< To fetch weights back.
+  std::vector<std::uint32_t> load{};  ///< Run once, to put the weights on the device.
+  std::vector<std::uint32_t> main{};  ///< Run each time that the program is run.
+  std::vector<std::uint32_t> save{};  ///< Run to fetch the weights back from the device.
+  /// The entry points' names, by number.
   std::map<std::uint32_t, std::string> names{};
 
   friend bool operator==(const ProgramFlow&, const ProgramFlow&) = default;
@@ -42,12 +45,13 @@ struct Metadata {
 
   std::vector<Anchor> anchors{};
   ProgramFlow flow{};
-  std::uint32_t replicationFactor = 1;
+  std::uint32_t replicationFactor = 1;  ///< How many replicas (copies) of the program run.
   std::uint32_t deviceCount = 1;
   std::uint32_t processCount = 1;
-  bool training = false;         ///< Otherwise inference.
-  std::uint64_t iterations = 1;  ///< For each run.
-  std::string seedHandle{};      ///< Where the random seed goes; empty if the program has none.
+  bool training = false;         ///< True for training, false for inference.
+  std::uint64_t iterations = 1;  ///< The number of iterations in each run.
+  /// The device runtime's handle for the random seed, or empty if the program takes no seed.
+  std::string seedHandle{};
   Options engineOptions{};
   Options deviceOptions{};
 

@@ -12,43 +12,46 @@
 namespace poppack {
 
 struct ModelOptions {
-  /// By default, the only program that has metadata.
+  /// The name of the program to gather. By default, the only program that has a metadata section.
   std::string program{};
-  /// Chooses among variants. It may be left out if there are none.
+  /// The device to choose variants for: see Target. It may be left out if there are no variants.
   std::optional<Target> device{};
-  /// Turn this off for a model that may have been saved without its executable.
+  /// Turn this off to accept a model that was saved without its executable.
   bool requireExecutable = true;
 };
 
-/// The sections of one program, gathered from a Reader and checked against each other. It reads no
-/// payload. Cheap to copy; safe to share among threads.
-///
-/// The constructor names what is wrong in an Error: NotFound or Ambiguous for a part; Conflict as
-/// the Reader's onConflict says, or for an alias whose original was replaced without it; Mismatch
-/// for a tensor or a feed that disagrees with its anchor, or for parts of different builds.
+/// Everything that is needed to run one program: its metadata, executable, tensors, feeds and
+/// opaque sections, gathered from a Reader and checked against each other. Making a Model reads no
+/// payload. Cheap to copy; keeps the files open. Safe to share among threads.
 class POPPACK_API Model {
  public:
+  /// Throws an Error that names the problem:
+  /// - NotFound or Ambiguous if a required section is missing, or if several sections match.
+  /// - Conflict if two different sections have the same identity and the Reader's `onConflict` does
+  ///   not choose, or if a section was replaced but an alias of that section was not.
+  /// - Mismatch if a tensor or a feed disagrees with its Anchor, or if the sections come from
+  ///   different builds of the program.
   explicit Model(const Reader& reader, const ModelOptions& options = {});
 
   const std::string& name() const noexcept;
-  /// Nothing only if there is no executable and no part states a hash.
+  /// The program's hash. Empty only if there is no executable and no section states a hash.
   std::optional<Hash> hash() const noexcept;
   const Metadata& metadata() const noexcept;
 
-  // These throw Error(NotFound) if there is none.
+  // These throw Error(NotFound) if the model has no such section.
   Section executable() const;
   Section opaque(std::string_view name) const;
   Section tensor(std::string_view name) const;
   Feed feed(std::string_view name) const;
 
-  // In file order, with the ones that serve every program.
+  // These lists are in file order, and include the sections that are available to every program.
   const std::vector<Section>& opaques() const noexcept;
   const std::vector<Section>& tensors() const noexcept;
   const std::vector<Section>& feeds() const noexcept;
 
-  /// The input anchors for which the files have a tensor or a feed.
+  /// The input anchors whose values are in the files, as a tensor or a feed of the same name.
   const std::vector<Anchor>& fileInputs() const noexcept;
-  /// The input anchors that the user must supply.
+  /// The other input anchors, whose values you must supply.
   const std::vector<Anchor>& userInputs() const noexcept;
   const std::vector<Anchor>& outputs() const noexcept;
 

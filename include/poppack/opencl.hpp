@@ -15,14 +15,15 @@
 #include "poppack/reader.hpp"
 #include "poppack/writer.hpp"
 
-// OpenCL programs in the cache and in files, and tensors on devices. Link poppack::opencl.
+// Builds OpenCL programs through the compile cache, saves and loads them in Poppack files, and
+// uploads tensors to devices. Link poppack::opencl.
 namespace poppack::opencl {
 
 namespace detail {
 struct ProgramState;
 }  // namespace detail
 
-/// A failed OpenCL call. If it was a build, the message has the compiler's log.
+/// Thrown when an OpenCL call fails. For a failed build, the message has the compiler's log.
 class POPPACK_API DriverError : public Error {
  public:
   DriverError(cl_int status, const std::string& message)
@@ -34,26 +35,31 @@ class POPPACK_API DriverError : public Error {
   cl_int status_;
 };
 
-/// What to build: OpenCL C, or else an intermediate language such as SPIR-V.
+/// What to build. Set either `source` to OpenCL C, or `il` to an intermediate language such as
+/// SPIR-V, but not both. `options` are the build options.
 struct Code {
   std::string source{};
   std::vector<std::byte> il{};
   std::string options{};
 };
 
-/// A share in a built cl_program. Cheap to copy; safe to share among threads.
+/// A built cl_program, with shared ownership. Cheap to copy; safe to share among threads.
 class POPPACK_API Program {
  public:
-  /// Valid while this object lives, or for longer if you retain it. If it was made from a binary,
-  /// the driver may not know its source, its log or the names of its kernels' arguments.
+  /// The handle, which is valid while this object lives, or for longer if you call clRetainProgram.
+  /// If isFromBinary(), the driver may not know the program's source, its build log or the names of
+  /// its kernels' arguments.
   cl_program get() const noexcept;
-  /// False if it was compiled from its source or IL just now.
+  /// True if the program was made from a binary in the cache or in a file; false if it had to be
+  /// compiled from its source or IL.
   bool isFromBinary() const noexcept;
-  /// What the compiler said when it was compiled. Empty if it came from a saved file's binary.
+  /// The compiler's log from the build that made the program, even after a cache hit. Empty if
+  /// loadProgram() made the program from a saved binary.
   std::string buildLog(cl_device_id device) const;
 
-  /// Some drivers compile each kernel again for each work size that it runs with. Call this once
-  /// the kernels have finished, and the cache's entry gains that code too. It never fails.
+  /// Some drivers compile a kernel again for each work size that it is launched with. Call this
+  /// once the kernels have finished, to add that code to the program's cache entry. A failure is
+  /// only logged.
   void capture() const noexcept;
 
  private:
@@ -63,39 +69,46 @@ class POPPACK_API Program {
   std::shared_ptr<const detail::ProgramState> state_;
 };
 
-/// Builds `code` through the cache, for `devices` or else for all of the context's. Throws
-/// DriverError if it does not compile.
+/// Builds `code` for `devices`, or by default for all the devices of `context`. It uses binaries
+/// from `cache` if it can, and stores what it compiles there. Throws DriverError if the code does
+/// not compile.
 POPPACK_API Program build(const cache::Cache& cache, cl_context context, const Code& code,
                           const std::vector<cl_device_id>& devices = {});
 
-/// What a binary must have been built for, to be given to this device.
+/// Describes `device` as a Target. A saved binary is given to the device only if the binary's own
+/// target fits this description.
 POPPACK_API Target targetOf(cl_device_id device);
 
-/// Adds the program `name`: an executable for each kind of device that it was built for, with all
-/// that its kernels' runs have added unless it came from a file's binary, and its code to fall back
-/// on. Headers are not stored.
+/// Adds `program` to a file, under the program name `name`. It writes an executable for each kind
+/// of device that the program was built for, and also the source or IL, which loadProgram() falls
+/// back on. Included headers are not stored. The executables contain the code that the driver has
+/// compiled at kernel launches, unless `program` was itself loaded from a saved binary.
 POPPACK_API void saveProgram(Writer& writer, const std::string& name, const Program& program);
-/// The same with whatever the driver tells of `program`: one made from a binary has no source.
+/// Saves a cl_program that you built yourself, with whatever the driver reports about it. So a
+/// program that was made from a binary is saved without source. Throws Error(InvalidState) if the
+/// program has not been built.
 POPPACK_API void saveProgram(Writer& writer, const std::string& name, cl_program program);
 
-/// Loads the program `name` for `devices`, or else for all of the context's. If a device has no
-/// binary, or one that is damaged or that its driver refuses, the stored code is built through
-/// `cache` instead. Without stored code, that is an Error.
+/// Loads the saved program `name` for `devices`, or by default for all the devices of `context`. If
+/// the binary for a device is missing, damaged or refused by the driver, the saved source or IL is
+/// built through `cache` instead. If the file has no source or IL to fall back on, throws Error.
 POPPACK_API Program loadProgram(const Reader& reader, const std::string& name, cl_context context,
                                 const std::vector<cl_device_id>& devices = {},
                                 const cache::Cache& cache = cache::Cache({.disabled = true}));
 
+/// A section whose payload is to be copied to a device buffer.
 struct Upload {
   Section section;
   cl_mem buffer = nullptr;
-  std::size_t offset = 0;  ///< In the buffer.
+  std::size_t offset = 0;  ///< Where in `buffer` the payload starts, in bytes.
 };
 
-/// Copies payloads into buffers, reading and checking one piece while the device takes another, in
-/// bounded memory. Returns when all have arrived. No unchecked byte reaches the device, but after
-/// an error the buffers are partly written.
+/// Copies each section's payload to its buffer, and returns when all the copies have finished. It
+/// reads and checks one piece while the device takes another, in bounded memory. Throws
+/// Error(Mismatch), before any copy, if a payload does not fit its buffer. No unchecked byte
+/// reaches the device, but after any other error the buffers may be partly written.
 POPPACK_API void upload(cl_command_queue queue, std::span<const Upload> uploads);
-/// The same into a new buffer, which the caller must release.
+/// Copies one section's payload to a new buffer, which you must release with clReleaseMemObject.
 POPPACK_API cl_mem upload(cl_command_queue queue, const Section& section,
                           cl_mem_flags flags = CL_MEM_READ_ONLY);
 

@@ -12,23 +12,25 @@
 
 namespace poppack {
 
+/// An input or an output of an Operator.
 struct Operand {
   std::string name{};
   TensorInfo info{};
 };
 
-/// One node of a graph, described once, for people, for JSON and for hashing.
+/// One node of your computation graph. From this one description you get readable text, JSON and a
+/// hash.
 struct POPPACK_API Operator {
   std::string name{};
   std::string domain{};
   std::string type{};
   std::int64_t version = 1;
-  /// By position. An optional operand that is absent leaves a gap.
+  /// The inputs and outputs are keyed by position. Skip the position of an absent optional operand.
   std::map<std::uint32_t, Operand> inputs{};
   std::map<std::uint32_t, Operand> outputs{};
   Attributes attributes{};
 
-  /// Sets an optional attribute, or removes it if `value` is empty.
+  /// Sets the attribute `key` to `*value`, or removes the attribute if `value` is empty.
   template <typename T>
   void setOptional(const std::string& key, const std::optional<T>& value) {
     if (value) {
@@ -38,27 +40,34 @@ struct POPPACK_API Operator {
     }
   }
 
-  /// Several lines for people, safe to print.
+  /// The operator as several lines of readable text, safe to print.
   std::string toString() const;
-  /// All of it as a map: give that to toJson(), or store it on a section.
+  /// The whole operator as a map, which you can pass to toJson() or store in a section's
+  /// attributes.
   Attribute describe() const;
-  /// Equal for operators that differ at most in their own names and those of their operands. It is
-  /// exact for floats, and the same in every run and release, on every platform.
+  /// A hash of everything except the names of the operator and its operands, so it is equal for
+  /// operators that do the same work. Floats are hashed exactly. The id is the same in every run
+  /// and release, on every platform.
   Hash equivalenceId() const;
 };
 
-/// Folds a graph and its options into a program's hash. The order of the calls counts.
+/// Computes a program's hash, for Descriptor::hash, from its graph and its options. The order of
+/// the calls affects the hash. For one thread at a time.
 ///
-/// It covers the wiring too. An operand that an earlier operator produced is known by its producer,
-/// whatever it is called; any other input, and each output of the graph, is known by its name.
+/// The hash also covers how the operators are connected. An operand that an earlier operator
+/// produced is identified by that producer, so renaming the operand does not change the hash. The
+/// names of the graph's own inputs and outputs do affect the hash.
 class POPPACK_API ProgramHasher {
  public:
+  /// Adds a node. Add each operator after the operators that produce its inputs.
   void addOperator(const Operator& op);
-  /// Makes the operand called `name` a result of the graph.
+  /// Marks the operand called `name` as an output of the graph.
   void addOutput(const std::string& name);
-  /// Anything else that the compiled code depends on: an option, a compiler's version, a constant.
+  /// Adds anything else that the compiled code depends on, such as an option, a compiler's version
+  /// or a constant.
   void addSetting(const std::string& key, const Attribute& value);
 
+  /// The hash of everything that has been added so far.
   Hash hash() const noexcept { return hash_; }
 
  private:

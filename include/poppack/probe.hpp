@@ -11,36 +11,43 @@
 
 namespace poppack {
 
-/// What a probe requires besides a whole file of a known version.
+/// What probe() should require of a file, besides being complete and of a known format version.
 struct Expectations {
+  /// The file must have a section of each of these kinds.
   std::vector<Kind> kinds{};
+  /// The program's hash must equal this.
   std::optional<Hash> hash{};
-  /// Whose hash is meant. Setting this or `device` makes the probe read the index.
+  /// The program that the other requirements apply to. Setting this or `device` makes the probe
+  /// also read the file's index, which lists the sections.
   std::string program{};
-  /// An executable must fit it.
+  /// The program must have an executable that fits this device.
   std::optional<Target> device{};
-  /// Applies when the index is read.
+  /// As in ReaderOptions. It applies only when the probe reads the index.
   OnConflict onConflict = OnConflict::Error;
   Limits limits{};
 };
 
+/// What probe() found. Converts to true if the file passed.
 struct ProbeResult {
-  /// Why the file will not do, if it will not.
+  /// Why the file failed, or empty if it passed.
   std::optional<Error> error{};
-  /// That of the program asked about, or else the file's only one.
+  /// The hash of Expectations::program, or by default the file's only program hash. Empty if the
+  /// file failed, has no hash, or has several hashes and no program was named.
   std::optional<Hash> hash{};
 
   explicit operator bool() const noexcept { return !error; }
 };
 
-/// Checks a file cheaply: two reads of at most 4 KiB, and one more for each further segment.
-/// Finds the wrong type of file, truncation, an unknown version, a missing kind and another hash.
-/// It does not see damage in the index or a payload. It never waits on a FIFO or a lock, and never
-/// preloads.
+/// Checks cheaply whether a file can be used, for example before you take it from a cache. It costs
+/// two reads of at most 4 KiB, and one more for each segment after the first. It detects the wrong
+/// type of file, truncation, an unknown version, a missing kind of section and an unexpected hash,
+/// but not damage in the index or a payload. It never waits on a FIFO or a lock, and never calls
+/// preload().
 POPPACK_API ProbeResult probe(const Input& input, const Expectations& expectations = {}) noexcept;
 
-/// The files directly in `directory` that pass checkFileForValidExecutable(), whatever they are
-/// called, by hash and then in order of name. A directory that does not exist has none.
+/// Finds the files directly in `directory` that pass Reader::checkFileForValidExecutable(),
+/// whatever their names or extensions. Returns their paths grouped by program hash, with each group
+/// sorted by name. If the directory does not exist, the result is empty.
 POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
     const std::filesystem::path& directory);
 

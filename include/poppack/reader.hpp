@@ -23,69 +23,80 @@ namespace detail {
 struct Catalog;
 }  // namespace detail
 
-/// What a look-up does when segments or files hold different sections of one identity.
+/// What a look-up does when several segments or files hold different sections with the same
+/// identity, that is, the same kind, program, name and target.
 enum class OnConflict {
-  Error,  ///< Throws Error(Conflict), naming both.
-  First,
-  Last,  ///< For a model and then its checkpoint.
+  Error,  ///< Throws an Error(Conflict) that names both sections.
+  First,  ///< Takes the first section, in the order of the inputs and their segments.
+  Last,   ///< Takes the last section. Use this to open a model followed by its checkpoint.
 };
 
 struct ReaderOptions {
-  /// At most this many for one call, the caller's included. 0 is one for each usable CPU, up to 16,
-  /// and at least 8 for a remote Source.
+  /// The most threads that one call may use, including the calling thread. 0 means one for each
+  /// usable CPU, up to 16, but at least 8 for a remote Source.
   unsigned threads = 0;
   OnConflict onConflict = OnConflict::Error;
   /// Calls preload() on each path before opening it. POPPACK_PRELOAD=1 turns this on everywhere.
   bool preload = false;
-  /// If a file ends inside a segment, as after a killed append, opens the segments before it.
+  /// Accepts a file whose last segment is unfinished (a torn tail), as after a killed append, and
+  /// opens only the complete segments.
   bool allowTornTail = false;
-  /// Hands out payload bytes without checking them. Structure is still checked.
+  /// Returns payload bytes without checking their checksums. The file's structure is still checked.
   bool skipPayloadVerification = false;
-  /// Reads paths past the page cache, with O_DIRECT and a second descriptor. It suits large loads
-  /// of files that are not cached, which with `threads` 0 get at least 8 threads. Where the system
-  /// refuses, this warns and reads as usual. It does not apply to views, StreamReader, verify() or
-  /// recover().
+  /// Reads paths with O_DIRECT, bypassing the page cache. Each file then takes a second file
+  /// descriptor. Use this for large loads of files that are not cached. If `threads` is 0, such
+  /// loads get at least 8 threads. If the system refuses O_DIRECT, the Reader warns and reads as
+  /// usual. The option does not apply to views, StreamReader, verify() or recover().
   bool directIo = false;
   Limits limits{};
-  /// Told of each further run of payload bytes read, on the calling thread. Throw to give up.
+  /// Called on the calling thread with the number of payload bytes read since the previous call.
+  /// Throw from it to cancel the read.
   std::function<void(std::uint64_t bytes)> onProgress{};
-  /// Takes a sign::TrustedKeys. Opening then throws Error(Untrusted) unless one of the keys has
-  /// signed each file, and so does reading a chunk that it did not sign. The Reader shows no
-  /// signatures, and its views are copies. StreamReader and recover() refuse this option.
+  /// Set this to a sign::TrustedKeys to require signatures. Opening then throws Error(Untrusted)
+  /// unless each file is signed by one of the keys, and reading throws the same error for a chunk
+  /// that differs from what was signed. The Reader then hides the signature sections, and its views
+  /// are copies rather than mappings. StreamReader and recover() refuse this option.
   Trust trustedKeys{};
 };
 
-/// Narrows a look-up. A part that is left out matches anything, and the look-up throws
-/// Error(Ambiguous) if that leaves a choice.
+/// Chooses among sections that have the same kind and name. A field that is left unset matches any
+/// section. If several programs or variants still match, the look-up throws Error(Ambiguous).
 struct Scope {
-  /// This program's sections, or else those that serve every program.
+  /// Takes this program's own section, or if it has none, the section that states no program.
   std::optional<std::string> program{};
-  /// The variant that fits this device with the most terms.
+  /// Takes the variant that fits this device. If several variants fit, takes the one whose Target
+  /// states the most properties and features.
   std::optional<Target> device{};
 };
 
-/// What one Writer wrote. A file has several after append or `cat`.
+/// Describes a segment: the sections that one Writer wrote, followed by an index that lists them
+/// and a footer that locates the index. A file has several segments after an append, or after files
+/// are joined with `cat`.
 struct SegmentInfo {
-  std::string source{};  ///< The name of its file.
+  std::string source{};  ///< The name of the file that holds the segment.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t indexSize = 0;
   FormatVersion version{};
   Attributes attributes{};
-  std::map<std::string, Hash> programs{};  ///< Those that have a hash.
-  bool holdsSignatures = false;            ///< It has signatures, and nothing else.
+  std::map<std::string, Hash> programs{};  ///< The hash of each program that has one, by name.
+  bool holdsSignatures = false;            ///< Whether it holds signatures and nothing else.
 };
 
+/// For Reader::readInto(): asks for bytes [offset, offset + out.size()) of a section's payload.
 struct LoadRequest {
   Section section;
   MutableBytes out{};
-  std::uint64_t offset = 0;  ///< In the payload.
+  std::uint64_t offset = 0;  ///< Counted from the start of the payload.
 };
 
-/// Opens one or more files as a single set of sections. Reads their indexes and nothing more until
-/// asked. Cheap to copy; safe to share among threads. What it returns may outlive it.
+/// Opens one or more files, and finds sections in them as if they were one file. Opening reads only
+/// the files' structure; a payload is read when you ask for it. Cheap to copy; safe to share among
+/// threads. The sections, buffers and views that it returns may outlive it.
 class POPPACK_API Reader {
  public:
+  /// Each input must be able to seek: for a pipe, use StreamReader. Throws Error if an input cannot
+  /// be read, is not a Poppack file, is truncated or has a damaged index.
   explicit Reader(const Input& input, const ReaderOptions& options = {});
   explicit Reader(const std::vector<Input>& inputs, const ReaderOptions& options = {});
   template <std::convertible_to<Input> T>
@@ -93,9 +104,10 @@ class POPPACK_API Reader {
       : Reader(std::vector<Input>(inputs.begin(), inputs.end()), options) {}
   explicit Reader(std::initializer_list<Input> inputs, const ReaderOptions& options = {});
 
-  /// The program's hash if `input` is a whole Poppack file with an executable and one program hash,
-  /// and otherwise nothing. This is probe() in short: it reads only the header and the footers, and
-  /// so does not see damage in a payload. Loading does.
+  /// Returns the program's hash if `input` is a complete Poppack file that has an executable and
+  /// exactly one program hash, and otherwise nothing. This is a short form of probe(). It reads
+  /// only the header and the footers, so damage in a payload is not found until you load that
+  /// payload.
   static std::optional<Hash> checkFileForValidExecutable(const Input& input) noexcept;
 
   bool containsExecutable() const noexcept;
@@ -104,36 +116,44 @@ class POPPACK_API Reader {
   bool containsTensor() const noexcept;
   bool containsFeed() const noexcept;
 
-  /// The hash of `program`, or by default the only hash there is. Throws Error(NotFound),
-  /// Error(Ambiguous) or Error(Conflict).
+  /// The hash of `program`, or by default the only program hash in the files. Throws
+  /// Error(NotFound) if there is no hash, Error(Ambiguous) if programs have different hashes and
+  /// you name none, or Error(Conflict) if segments disagree about a program's hash.
   Hash readExecutableHash(std::string_view program = {}) const;
 
   std::vector<SegmentInfo> segments() const;
-  /// The attributes of all segments together. Where two disagree, onConflict decides.
+  /// The attributes of all the segments, merged into one map. If two segments give different values
+  /// for one name, ReaderOptions::onConflict decides.
   Attributes attributes() const;
 
-  /// Every section, or every one of a kind, in file order: shadowed and conflicting ones too.
+  /// Every section, or every section of `kind`, in file order. The list includes sections that
+  /// find() would pass over, such as other variants and both sides of a conflict.
   std::vector<Section> sections(std::optional<Kind> kind = {}) const;
-  /// What find() gives for each name of `kind` within `scope`, in file order.
+  /// One section of `kind` for each name, chosen as find() chooses within `scope`, in file order.
   std::vector<Section> select(Kind kind, const Scope& scope = {}) const;
 
-  /// The section, or nothing if there is none in `scope`.
+  /// The section with this kind and name, or nothing if none matches `scope`. Throws
+  /// Error(Ambiguous) if several match, or Error(Conflict) as OnConflict describes.
   std::optional<Section> find(Kind kind, std::string_view name, const Scope& scope = {}) const;
-  /// Like find(), but throws Error(NotFound), which says what the file has instead.
+  /// Like find(), but if no section matches, throws an Error(NotFound) that says what the files
+  /// have instead.
   Section get(Kind kind, std::string_view name, const Scope& scope = {}) const;
 
-  /// With no name, the executable of the only program that has one.
+  /// The executable of the program `name`, in the variant that best fits `device`. You may omit
+  /// `name` if only one program has an executable. This and the next two methods throw as get()
+  /// does.
   Section executable(std::string_view name = {}, const std::optional<Target>& device = {}) const;
   Section opaque(std::string_view name, const Scope& scope = {}) const;
   Section tensor(std::string_view name, const Scope& scope = {}) const;
 
-  /// Loads many sections in one parallel pass in file order, and returns them in the order asked
-  /// for. Each buffer is freed on its own.
+  /// Loads the payloads of many sections in one parallel pass, which reads in file order. Returns a
+  /// buffer for each section, in the order of `sections`. Each buffer can be freed separately.
+  /// Throws Error(Corrupt) if a payload is damaged.
   std::vector<Buffer> load(std::span<const Section> sections) const;
   std::vector<Buffer> load(std::initializer_list<Section> sections) const {
     return load(std::span(sections));
   }
-  /// The same into the caller's memory, which is unspecified after an error.
+  /// Like load(), but fills memory that you supply. After an error its contents are unspecified.
   void readInto(std::span<const LoadRequest> requests) const;
   void readInto(std::initializer_list<LoadRequest> requests) const {
     readInto(std::span(requests));

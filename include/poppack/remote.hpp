@@ -11,47 +11,53 @@
 #include "poppack/source.hpp"
 #include "poppack/store.hpp"
 
-// Files and cache entries on servers. Link poppack::remote. No message holds a password, a key or
-// a query string. A failed request is Error(Io), with the errno that a file would give.
+// Reads Poppack files from servers, and shares compile cache entries through servers. Link
+// poppack::remote. A failed request throws Error(Io), with the errno that a local file would give,
+// such as ENOENT for HTTP 404. No error message contains a password, an access key or a query
+// string.
 namespace poppack::remote {
 
-/// What is left unset here comes from the environment variable named beside it.
+/// If an option is left unset, the environment variable named in its comment is used.
 struct Options {
-  /// A request fails when the server has been all but silent for this long.
-  /// POPPACK_REMOTE_TIMEOUT, in seconds; by default 30.
+  /// A request fails if it goes this long without receiving another 4 KiB. POPPACK_REMOTE_TIMEOUT,
+  /// in seconds; by default 30.
   std::optional<std::chrono::milliseconds> timeout{};
-  /// How often a request is tried again after a passing failure. POPPACK_REMOTE_RETRIES; by
-  /// default 4.
+  /// How many times a request is retried after a temporary failure, such as a timeout or a lost
+  /// connection. POPPACK_REMOTE_RETRIES; by default 4.
   std::optional<unsigned> retries{};
-  /// Certificates to trust in place of the system's. For s3://, AWS_CA_BUNDLE; then CURL_CA_BUNDLE
-  /// or SSL_CERT_FILE.
+  /// A file of certificates to trust instead of the system's. AWS_CA_BUNDLE (for s3:// only), then
+  /// CURL_CA_BUNDLE, then SSL_CERT_FILE.
   std::filesystem::path caFile{};
-  /// Called often during each read, on the thread that reads. Throw to give up.
+  /// Called often during each read, on the thread that reads. Throw from it to cancel the read.
   std::function<void()> onWait{};
 };
 
-/// The object at an http://, https:// or s3:// URL. Nothing is sent until the Source is first used.
-/// It then keeps to that version of the object, and fails if that is replaced. Throws
-/// Error(InvalidArgument) for a URL or a setting that makes no sense.
+/// Returns a Source, to give to a Reader, for the file at an http://, https:// or s3:// URL. No
+/// request is sent until the Source is first used. If the file is replaced on the server after
+/// that, reads fail rather than mix two versions. Throws Error(InvalidArgument) for an invalid URL
+/// or setting.
 POPPACK_API std::shared_ptr<Source> open(std::string_view url, const Options& options = {});
 
 struct StoreOptions {
   bool readOnly = false;
-  /// For the whole of one get or put, and for the sum of what misses in a row take beyond a tenth
-  /// of it. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
+  /// The time limit for one whole get() or put(). It also limits slow misses: each miss is allowed
+  /// a tenth of this time, and get() throws once the excess of consecutive misses adds up to more
+  /// than this time. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
   std::optional<std::chrono::milliseconds> timeout{};
 };
 
-/// The Store at a redis://, valkey://, http://, https:// or s3:// URL, as CacheOptions::remote
-/// opens it. It too connects only when it is used.
+/// Returns a cache Store for a redis://, valkey://, http://, https:// or s3:// URL: the same Store
+/// that a Cache opens for CacheOptions::remote. It does not connect until it is first used. Throws
+/// Error(InvalidArgument) for an invalid URL or setting.
 POPPACK_API std::shared_ptr<cache::Store> openStore(std::string_view url,
                                                     const StoreOptions& options = {});
 
-/// Whether `text` is meant as a URL, well formed or not, and not as a path.
+/// Whether `text` looks like a URL, even a malformed URL, rather than a path.
 POPPACK_API bool isUrl(std::string_view text) noexcept;
 
-/// A URL without its user, password and query string, or less of one that is unclear. Other text
-/// stays as it is.
+/// Removes the user name, password and query string from a URL, so that you can show the URL in a
+/// message. If it is unclear where a password ends, more of the URL is removed. Text that is not a
+/// URL is returned unchanged.
 POPPACK_API std::string withoutSecrets(std::string_view text);
 
 }  // namespace poppack::remote

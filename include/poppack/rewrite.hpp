@@ -8,43 +8,50 @@
 #include "poppack/reader.hpp"
 #include "poppack/writer.hpp"
 
-// New files from old ones, in bounded memory. Every payload is checked as it is copied, and
-// descriptors are copied byte for byte, so what this release does not understand survives.
+// Copies Poppack files into a new file, in bounded memory. Every payload is checked as it is
+// copied. Descriptors are copied byte for byte, so fields from later releases are preserved.
 //
-// The output may be the path of an input. Appends to that file then wait for the rewrite, and go
-// to the new file. If one has come since the Reader opened the file, the rewrite throws
+// The output may be the path of an input. Appends to that file then wait for the rewrite, and go to
+// the new file. If the file was appended to after the Reader opened it, the rewrite throws
 // Error(Conflict) and changes nothing.
 namespace poppack {
 
 struct RewriteOptions {
-  /// Which sections to copy; by default all. An alias outlives the section that it was tied to.
+  /// Returns true for each section to copy. By default, all are copied. If you keep an alias but
+  /// drop the section that it refers to, the alias still has the payload.
   std::function<bool(const Section&)> keep{};
-  /// Stores equal payloads of one segment once. That does not tie them.
+  /// Stores equal payloads within a segment only once. The later sections become duplicates, not
+  /// aliases: see Layout.
   bool deduplicate = true;
-  /// Without compression, every payload becomes contiguous. Sections keep a larger alignment that
-  /// they were given, and `attributes` are laid over those of the input.
+  /// How to write the output. Without compression, every payload becomes contiguous, so it can be
+  /// mapped. A section that was written with a larger alignment than `writer.alignment` keeps that
+  /// alignment. `writer.attributes` are added to the input's, and replace any with the same name.
   WriterOptions writer{};
 };
 
-/// Stores the same segments and sections anew. Digests and program hashes stay as they are. So
-/// do signatures, unless they would no longer hold: with a section left out, `attributes` set or
-/// several files.
+/// Copies the segments and sections of `in` to `out`, for example to compress them or to drop some.
+/// Digests and program hashes do not change. Signatures are kept, unless the copy would make them
+/// invalid: if a section is left out, `writer.attributes` is set, or `in` has several files.
 POPPACK_API void repack(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
-/// Makes one segment with one section of each identity. The Reader's onConflict chooses between
-/// different ones. Throws Error(Conflict) if what remains mixes two builds of a program, or has an
-/// alias whose original was replaced without it. Signatures are left out.
+/// Copies `in` to `out` as a single segment, with one section for each identity (kind, program,
+/// name and target). If different sections have the same identity, the Reader's `onConflict`
+/// chooses. Throws Error(Conflict) if the result would mix two builds of a program, or if a section
+/// was replaced but an alias of that section was not. Signatures are left out.
 POPPACK_API void merge(const Reader& in, const Output& out, const RewriteOptions& options = {});
 
+/// The result of recover().
 struct Recovery {
   std::uint64_t sectionsKept = 0;
-  /// What was lost and why, each safe to print. Empty if nothing was.
+  /// A message for each loss, saying what was lost and why. Safe to print. Empty if nothing was
+  /// lost.
   std::vector<std::string> dropped{};
 };
 
-/// Copies every section of a cut or damaged file that is still whole. It uses an index where that
-/// is intact, and otherwise walks forward from the start. If no section is left, it throws and
-/// writes nothing. What is left of a program keeps its hash, so a probe does not show the loss.
+/// Copies every intact section of a truncated or damaged file to `out`. It finds the sections
+/// through each index that is intact, and otherwise by scanning the file from the start. If the
+/// damage leaves no section, it throws Error and writes nothing. A program keeps its hash even if
+/// it lost sections, so probe() does not reveal the loss: check Recovery::dropped.
 POPPACK_API Recovery recover(const Input& in, const Output& out, const WriterOptions& options = {},
                              const ReaderOptions& reading = {});
 

@@ -16,48 +16,55 @@ struct Segment;
 
 /// How a section's payload is stored.
 enum class Layout : std::uint8_t {
-  Contiguous = 0,  ///< As it is, in one aligned run.
-  Framed = 1,      ///< Chunk by chunk: compressed, or of a size unknown beforehand.
-  Alias = 2,       ///< Tied to an earlier section: the two are one object, as tied weights are.
-  Duplicate = 3,   ///< Equal to an earlier section's, and so stored once. Otherwise unrelated.
+  Contiguous = 0,  ///< Uncompressed, as one aligned run of bytes that can be mapped.
+  Framed = 1,      ///< Chunk by chunk, because it is compressed or its size was not known at first.
+  Alias = 2,       ///< Shared with an earlier section: both are one object, as tied weights are.
+  Duplicate = 3,   ///< Equal to an earlier section's and so stored once, but a separate object.
 };
 
-/// One section of an open file. Cheap to copy; keeps the file open. Safe to share among threads.
+/// One section of an open file: its descriptor (see SectionInfo) and access to its payload, which
+/// is the section's bytes. Cheap to copy; keeps the file open. Safe to share among threads.
 ///
-/// Every way of reading checks each chunk that it touches, and throws Error(Corrupt) if one fails.
+/// A payload is divided into chunks of 1 MiB, each with a checksum. Every way of reading checks the
+/// chunks that it touches, and throws Error(Corrupt) if one is damaged, unless the Reader has the
+/// option `skipPayloadVerification`.
 class POPPACK_API Section : public SectionInfo {
  public:
-  /// Of the decoded payload.
+  /// The size of the payload in bytes, after any decompression.
   std::uint64_t size() const noexcept;
-  /// What the payload takes in the file: 0 for an alias or a duplicate.
+  /// The number of bytes that the payload takes in the file: 0 for an alias or a duplicate.
   std::uint64_t storedSize() const noexcept;
-  /// Identifies the decoded payload, however it is stored.
+  /// A hash that identifies the payload's content. Compression and layout do not affect it.
   Hash digest() const noexcept;
   Layout layout() const noexcept;
-  /// The section that an alias or a duplicate refers to.
+  /// For an alias or a duplicate, the earlier section that it refers to; otherwise nothing.
   std::optional<Section> original() const;
-  /// Its place in Reader::segments().
+  /// The position of this section's segment in Reader::segments().
   std::size_t segment() const noexcept;
 
-  /// The whole payload, read in parallel into new memory.
+  /// Reads the whole payload into new memory, in parallel.
   Buffer load() const;
   /// Decodes bytes [offset, offset + out.size()) into `out`, reading only the chunks they touch.
-  /// After an error `out` is unspecified.
+  /// Throws Error(InvalidArgument) if that range goes past the end of the payload. After any error,
+  /// the contents of `out` are unspecified.
   void readInto(MutableBytes out, std::uint64_t offset = 0) const;
-  /// The payload as a seekable stream, in bounded memory. It rethrows errors, so damage never looks
-  /// like the end of the data.
+  /// The payload as a seekable stream, in bounded memory. The stream throws on an error, so damage
+  /// never looks like the end of the data.
   std::unique_ptr<std::istream> stream() const;
 
-  /// Whether the payload is stored contiguously, here or in the original, as view() needs.
+  /// Whether the payload is stored as one uncompressed run of bytes, which view() needs. For an
+  /// alias or a duplicate, this is the answer for its original.
   bool isContiguous() const noexcept;
-  /// Maps the payload from `offset`, to its end or for `size` bytes, and checks it once. Throws
-  /// Error(Unsupported) if it is not contiguous or the source cannot be mapped. As with any
-  /// mapping, the file must not be changed in place meanwhile; saving over it is safe.
+  /// Maps the payload into memory from `offset`, for `size` bytes or to its end, and checks those
+  /// bytes once. The View may outlive this Section. Throws Error(Unsupported) if the payload is not
+  /// contiguous or its Source cannot be mapped. As with any mapping, the file must not be changed
+  /// in place while the View lives; replacing the file with an atomic save is safe. If the Reader
+  /// has `trustedKeys`, the View is a copy instead.
   View view(std::uint64_t offset = 0, std::optional<std::uint64_t> size = {}) const;
-  /// Like view(), but writable. What is written reaches neither the file nor other views.
+  /// Like view(), but writable. Your changes reach neither the file nor other views.
   Buffer viewCopyOnWrite() const;
 
-  /// Whether both are one and the same section of one Reader.
+  /// True if both refer to the same section of the same Reader. Payloads are not compared.
   friend bool operator==(const Section& a, const Section& b) noexcept {
     return a.segment_ == b.segment_ && a.number_ == b.number_;
   }

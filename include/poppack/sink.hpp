@@ -15,25 +15,28 @@ namespace detail {
 class BuiltInSink;
 }  // namespace detail
 
-/// Where bytes go, in order: implement it to save to your own storage. It is only ever called on
-/// the thread that calls the Writer.
+/// A destination that takes a file's bytes in order. Implement it to save to your own storage. A
+/// Writer calls its Sink only on the thread that calls the Writer.
 class POPPACK_API Sink {
  public:
-  /// The Sink that a Writer uses for a path. A regular file appears at commit(), whole, or never;
-  /// one that it replaces keeps its mode, and stays intact for those who have it open. Symbolic
-  /// links are followed. A device, a FIFO or /dev/stdout is written as the bytes come. With `sync`,
-  /// commit() returns only when the file is on the disk.
-  /// For `atomic`, see WriterOptions::atomic.
+  /// Returns the Sink that a Writer uses for a path. Symbolic links are followed.
+  ///
+  /// A regular file is written under a temporary name and renamed by commit(), so it appears whole
+  /// or not at all. If it replaces a file, it gets the old file's mode, and anyone who has the old
+  /// file open can go on reading it. With `atomic` false, the path is written directly instead: see
+  /// WriterOptions::atomic. A device, a FIFO or /dev/stdout is written as the bytes come. With
+  /// `sync`, commit() returns only when the file is on the disk.
   static std::shared_ptr<Sink> toFile(const std::filesystem::path& path, bool sync = false,
                                       bool atomic = true);
 
   virtual ~Sink() = default;
 
-  /// What error messages call it.
+  /// The name that error messages use for this destination.
   virtual std::string name() const = 0;
-  /// Takes all of `bytes`, or throws. An Error need only give the cause: a Writer adds the name.
+  /// Must write all of `bytes`, or throw. An Error that you throw need only give the cause, since
+  /// the Writer adds name() to the message.
   virtual void write(Bytes bytes) = 0;
-  /// Called once, after the last write, and only if all went well.
+  /// Finishes the file. Called once, after the last write(), and only if nothing has failed.
   virtual void commit() = 0;
 
  private:
@@ -41,7 +44,8 @@ class POPPACK_API Sink {
   virtual detail::BuiltInSink* asBuiltInSink() noexcept { return nullptr; }
 };
 
-/// Somewhere to write: a path, a Sink, or an ostream, which must outlive its Writer.
+/// A parameter that says where to write: pass a path, a Sink or an ostream. An ostream must outlive
+/// the Writer that uses it.
 class Output {
  public:
   template <std::convertible_to<std::filesystem::path> P>

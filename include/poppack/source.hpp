@@ -18,19 +18,21 @@ namespace detail {
 class FileSource;
 }  // namespace detail
 
+/// For Source::read(): asks for bytes [offset, offset + out.size()) of the file.
 struct ReadRequest {
   std::uint64_t offset = 0;
   MutableBytes out{};
 };
 
-/// Bytes that can be read at any offset: implement it to load from your own storage. All reads
-/// must see one version of the file, and several threads may call at once.
+/// The bytes of a file, readable at any offset. Implement it to load from your own storage. Several
+/// threads may call a Source at once, and all reads must see the same version of the file.
 class POPPACK_API Source {
  public:
-  /// Reads `bytes` in place. `owner`, if any, is kept for as long as they are needed; without one
-  /// they must outlive every Reader, Section and View made from them.
+  /// Returns a Source that reads `bytes` where they are, without a copy. It holds `owner` for as
+  /// long as the bytes are needed. Without an owner, you must keep the bytes alive for as long as
+  /// any Reader, Section or View made from them.
   static std::shared_ptr<Source> fromMemory(Bytes bytes, std::shared_ptr<const void> owner = {});
-  /// Takes over a temporary or moved Buffer, View, string or vector.
+  /// Returns a Source that takes ownership of a temporary or moved Buffer, View, string or vector.
   template <detail::TemporaryRange R>
   static std::shared_ptr<Source> fromMemory(R&& bytes) {
     const auto owner = std::make_shared<const R>(std::forward<R>(bytes));
@@ -39,20 +41,22 @@ class POPPACK_API Source {
 
   virtual ~Source() = default;
 
-  /// What error messages call it.
+  /// The name that error messages use for this file.
   virtual std::string name() const = 0;
   virtual std::uint64_t size() const = 0;
-  /// Fills every request, or throws. Requests lie within size() and come in order of offset; they
-  /// may overlap. An Error need only give the cause: the library adds the name and the section.
+  /// Must fill the `out` of every request, or throw. Requests lie within size() and come in order
+  /// of offset; they may overlap. An Error that you throw need only give the cause, since the
+  /// library adds name() and the section to the message.
   virtual void read(std::span<const ReadRequest> requests) const = 0;
 
-  /// Whether each read() waits for a network. If so, the library asks for more at once, and from
-  /// more threads.
+  /// Return true if each read() waits for a network. The library then asks for more bytes at once,
+  /// and from more threads.
   virtual bool isRemote() const { return false; }
 
-  /// A range without a copy, or nothing if this source cannot do that.
+  /// Override this to support Section::view(). Returns the given range without a copy, or nothing
+  /// (the default) if this Source cannot do that.
   virtual std::optional<View> map(std::uint64_t offset, std::uint64_t size) const;
-  /// Like map(), but writable, and what is written stays private to the result.
+  /// Like map(), but the result is writable, and changes to it must stay private to that Buffer.
   virtual std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const;
 
  private:
@@ -60,8 +64,9 @@ class POPPACK_API Source {
   virtual const detail::FileSource* asFileSource() const noexcept { return nullptr; }
 };
 
-/// Something to read: a path, a Source, or an istream from its current position. A stream must
-/// outlive all that is made from it, and nothing else may use it meanwhile.
+/// A parameter that says what to read: pass a path, a Source or an istream. An istream is read from
+/// its current position. It must outlive every object made from it, such as a Reader or a Section,
+/// and nothing else may use the stream during that time.
 class Input {
  public:
   template <std::convertible_to<std::filesystem::path> P>
@@ -75,8 +80,8 @@ class Input {
   std::variant<std::filesystem::path, std::shared_ptr<const Source>, std::istream*> from_;
 };
 
-/// Reads the file once from start to end and keeps nothing. On mounted object storage that makes
-/// the random reads that follow fast. A failure is logged, and gives false.
+/// Reads the file once from start to end, and discards the bytes. On mounted object storage, this
+/// makes later random reads fast. If the read fails, logs a warning and returns false.
 POPPACK_API bool preload(const std::filesystem::path& path) noexcept;
 
 }  // namespace poppack

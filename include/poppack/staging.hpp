@@ -8,20 +8,25 @@
 
 namespace poppack {
 
-/// Part of a payload that has been read, checked and decoded.
+/// A part of a payload that readThrough() has read, checked and decoded.
 struct StagedRange {
-  std::size_t section = 0;   ///< Its place among the sections that were asked for.
-  std::uint64_t offset = 0;  ///< In the payload; a multiple of 1 MiB.
-  Bytes bytes{};             ///< Within the staging memory, a multiple of 64 bytes from its start.
+  std::size_t section = 0;   ///< The section's position in the `sections` argument.
+  std::uint64_t offset = 0;  ///< Where `bytes` start in the payload: a multiple of 1 MiB.
+  Bytes bytes{};             ///< Inside `staging`, at a multiple of 64 bytes from its start.
 };
 
-/// Passes whole payloads through memory of the caller's, such as a GPU driver's pinned memory.
+/// Loads payloads piece by piece through `staging`, which is memory that you supply, such as a GPU
+/// driver's pinned memory. Use it to copy sections to a device without holding them whole on the
+/// host.
 ///
-/// `deliver` is called on the calling thread with what is ready, in the order of `sections`, and
-/// must be done with those bytes when it returns. Meanwhile other threads fill the rest of
-/// `staging`, which must have at least 1 MiB; 8 MiB for each thread is all that it can use. Empty
-/// payloads give no range. What `deliver` throws stops the load and passes through. The threads
-/// and the progress are those of the first section's Reader: with `threads` 1, nothing overlaps.
+/// `deliver` is called on the calling thread with the ranges that are ready, in the order of
+/// `sections`, while other threads fill the rest of `staging`. It must finish with those bytes
+/// before it returns, because their memory is then reused. An empty payload gives no range. If
+/// `deliver` throws, the load stops and the exception reaches you.
+///
+/// `staging` must have at least 1 MiB, or the call throws Error(InvalidArgument). At most 8 MiB for
+/// each thread is used. The options `threads` and `onProgress` come from the first section's
+/// Reader. If `threads` is 1, nothing is read while `deliver` runs.
 POPPACK_API void readThrough(std::span<const Section> sections, MutableBytes staging,
                              const std::function<void(std::span<const StagedRange>)>& deliver);
 

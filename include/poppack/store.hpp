@@ -8,18 +8,21 @@
 
 namespace poppack::cache {
 
-/// Somewhere that holds entries' files by id: implement it to share a cache through your own
-/// service. The Cache checks all that it gets. Several threads may call at once.
+/// Storage for the entries of a compile cache, where each entry is a file with an id. Implement it,
+/// and add it to CacheOptions::stores, to share a cache through your own service. The Cache checks
+/// every file that a Store returns. Several threads may call a Store at once.
 class POPPACK_API Store {
  public:
   virtual ~Store() = default;
 
-  /// What warnings call it.
+  /// The name that warnings use for this store.
   virtual std::string name() const = 0;
-  /// The bytes last put under `id`, or nothing. Throws if it cannot tell.
+  /// Returns the bytes that were last stored under `id`, or nothing if there are none. Throw if the
+  /// look-up fails; the Cache then stops using this store.
   virtual std::optional<View> get(const Hash& id) = 0;
-  /// Keeps `file`, in place of any earlier one. A read-only store does nothing. After an Error
-  /// with the errno EPERM, EACCES or ENOENT the Cache puts no more, but goes on getting.
+  /// Stores `file` under `id`, replacing any earlier file. A read-only store should do nothing. If
+  /// you throw an Error with the errno EPERM, EACCES or ENOENT, the Cache stops calling put() but
+  /// still calls get(). After any other exception, it stops using this store.
   virtual void put(const Hash& id, Bytes file) = 0;
 };
 

@@ -10,44 +10,50 @@
 
 namespace poppack {
 
-/// A section as StreamReader meets it.
+/// What StreamReader::next() knows about a section before the section's payload is read.
 struct StreamedSection {
   SectionInfo info;
   Layout layout = Layout::Contiguous;
-  /// Of the decoded payload; unknown beforehand if it is framed.
+  /// The size of the payload in bytes. Empty if the layout is Layout::Framed, since the size is
+  /// then not known in advance.
   std::optional<std::uint64_t> size{};
-  /// What an alias or a duplicate refers to. Its bytes came with that section, and asking for them
-  /// here throws Error(Unsupported).
+  /// For an alias or a duplicate, the earlier section that it refers to. The payload came with that
+  /// section, so trying to read it again here throws Error(Unsupported), unless it is empty.
   std::optional<SectionInfo> original{};
 };
 
-/// Reads a file from start to end without seeking, so from a pipe too, and checks every byte.
-/// Memory follows the index, not the payloads. For one thread at a time.
+/// Reads a file's sections in order without seeking, so it works on a pipe, and checks every byte.
+/// Its memory use grows with the file's index, not with the payloads. For one thread at a time.
 ///
-/// A payload's bytes are provisional until its last byte has been read without an error. That the
-/// sections belong together is known only when next() gives nothing. After an error every call
-/// throws it again, except that next() can pass a section with an unknown codec or filter.
+/// Do not act on a payload's bytes until you have read its last byte without an error, because
+/// damage may be found only then. Only when next() returns nothing is it confirmed that all the
+/// sections belong to one file.
+///
+/// After an error, every later call throws that error again. But if a payload is merely unavailable
+/// (an alias, a duplicate, or an unknown codec or filter), next() can move on past its section.
 class POPPACK_API StreamReader {
  public:
-  /// Of `options`, only threads, limits and onProgress apply. A signature comes after what it
-  /// vouches for, so trustedKeys is refused.
+  /// Of `options`, only `threads`, `limits` and `onProgress` apply. Setting `trustedKeys` throws
+  /// Error(InvalidArgument), because a signature comes after the bytes that it covers.
   explicit StreamReader(const Input& input, const ReaderOptions& options = {});
   StreamReader(StreamReader&&) noexcept;
   StreamReader& operator=(StreamReader&&) noexcept;
   ~StreamReader();
 
-  /// Checks what is left of the current section and moves to the next. Gives nothing at the end of
-  /// a file that was whole.
+  /// Checks the unread rest of the current section, and moves to the next section, or at the first
+  /// call to the first section. Returns nothing at the end of a complete file.
   std::optional<StreamedSection> next();
 
-  /// Fills `out` from the current payload, and returns how much: less only at the payload's end.
+  /// Reads the next bytes of the current payload into `out`, and returns how many it read. That is
+  /// less than out.size() only at the end of the payload.
   std::size_t read(MutableBytes out);
-  /// What is left of the current payload.
+  /// Reads the rest of the current payload into new memory.
   Buffer load();
-  /// The same as a stream, which rethrows errors. It can be mixed with read().
+  /// The rest of the current payload as a stream, which throws on an error. The stream belongs to
+  /// this StreamReader, and you can mix its use with read().
   std::istream& stream();
 
-  /// The segments read to their end so far.
+  /// The segments that have been read to their end so far.
   const std::vector<SegmentInfo>& segments() const noexcept;
 
  private:
@@ -55,8 +61,9 @@ class POPPACK_API StreamReader {
   std::unique_ptr<State> state_;
 };
 
-/// Checks every byte of a file or a pipe, and that its index and its records tell the same story.
-/// Throws at the first fault. With trustedKeys it reads everything twice, and so takes no pipe.
+/// Checks every byte of a file or a pipe, and that each index agrees with the sections that it
+/// lists. Throws Error at the first fault. With `trustedKeys` it also checks the signature, which
+/// means reading the input twice, so the input cannot then be a pipe.
 POPPACK_API void verify(const Input& input, const ReaderOptions& options = {});
 
 }  // namespace poppack

@@ -9,15 +9,17 @@
 
 namespace poppack {
 
-/// A tensor's value in memory: one array of `info` for each replica group. It is a range of bytes,
-/// so it can be given to a Writer as it is. Not for several threads while one changes it.
+/// A tensor's value in memory, with its type and shape. It holds one array of `info` for each
+/// replica group (see Descriptor::replicaGroups). It either owns its memory or is a view of yours.
+/// It is a range of bytes, so you can pass it to a Writer as a payload. Threads may share it only
+/// while no thread changes it.
 ///
-/// Bytes whose size does not suit are refused with Error(Mismatch), and nothing is changed.
+/// A call that is given the wrong number of bytes throws Error(Mismatch), and changes nothing.
 class POPPACK_API TensorData {
  public:
   static TensorData copyOf(const TensorInfo& info, Bytes bytes, std::uint32_t replicaGroups = 1);
-  /// Uses the caller's memory, which must outlive it. A view never changes its address or its size,
-  /// so a device stream may point at it.
+  /// Makes a view of `memory`, which must outlive the TensorData. A view never changes its address
+  /// or its size, so you can give its address to a device for transfers.
   static TensorData viewOf(const TensorInfo& info, MutableBytes memory,
                            std::uint32_t replicaGroups = 1);
   /// Takes over the vector's memory, without a copy.
@@ -30,11 +32,12 @@ class POPPACK_API TensorData {
     data.isView_ = false;
     return data;
   }
-  /// Loads a tensor section.
+  /// Loads a tensor section into new memory. Throws Error(Mismatch) for other kinds of section.
   static TensorData load(const Section& tensor);
 
   TensorData(TensorData&&) noexcept = default;
-  /// Throws Error(InvalidState) if this is a view, which would have to move: use reset().
+  /// Throws Error(InvalidState) if this object is a view that is not empty, since its address must
+  /// not change. To overwrite a view, use reset().
   // NOLINTNEXTLINE(performance-noexcept-move-constructor,bugprone-exception-escape)
   TensorData& operator=(TensorData&& other);
 
@@ -44,20 +47,21 @@ class POPPACK_API TensorData {
 
   std::byte* data() noexcept { return bytes_.data(); }
   const std::byte* data() const noexcept { return bytes_.data(); }
-  /// In bytes, of all groups together.
+  /// The size in bytes of all the replica groups together.
   std::size_t size() const noexcept { return bytes_.size(); }
   std::byte* begin() noexcept { return bytes_.begin(); }
   std::byte* end() noexcept { return bytes_.end(); }
   const std::byte* begin() const noexcept { return bytes_.begin(); }
   const std::byte* end() const noexcept { return bytes_.end(); }
 
-  /// Overwrites the contents where they are.
+  /// Copies `bytes` over the contents, which stay at the same address.
   void reset(Bytes bytes);
-  /// The same from a tensor section, whose type, shape and groups must be this one's. If the
-  /// section turns out to be damaged, the contents are unspecified.
+  /// Loads a tensor section over the contents. Throws Error(Mismatch) unless the section has this
+  /// object's type, shape and number of groups. If the section turns out to be damaged, the
+  /// contents are unspecified.
   void reset(const Section& tensor);
-  /// Takes a new type, shape and number of groups. Leading bytes are kept, and new ones are zero.
-  /// A view whose size would change throws Error(InvalidState).
+  /// Changes the type, shape and number of groups. The leading bytes are kept, and added bytes are
+  /// zero. Throws Error(InvalidState) if this object is a view and its size would change.
   void resize(const TensorInfo& info, std::uint32_t replicaGroups = 1);
 
  private:

@@ -10,8 +10,9 @@
 
 namespace poppack {
 
-/// What a tensor is made of: a name, and how many bytes hold how many elements. Elements are
-/// little-endian; those smaller than a byte are packed, low bits first.
+/// The type of a tensor's elements: a name, and a size given as "blockElements() elements take
+/// blockBytes() bytes", such as 1 element in 4 bytes for f32. Elements are little-endian. Elements
+/// smaller than a byte are packed, low bits first.
 class POPPACK_API ElementType {
  public:
   /// The types of spec/registry.md. Later releases may add more.
@@ -25,10 +26,12 @@ class POPPACK_API ElementType {
   // clang-format on
 
   ElementType(Standard type);
-  /// Any type: ("opaque", 1, 12) for items of 12 bytes, or a block encoding such as
-  /// ("gguf.q4_k", 256, 144). Throws Error(InvalidArgument) for a standard name with other sizes.
+  /// Makes a type that need not be standard, such as ("opaque", 1, 12) for items of 12 bytes, or
+  /// ("gguf.q4_k", 256, 144) for a block encoding. Throws Error(InvalidArgument) if `name` is
+  /// empty, if a size is 0, or if `name` is a standard type that has different sizes.
   explicit ElementType(std::string name, std::uint32_t blockElements, std::uint32_t blockBytes);
-  /// The standard type called `name`, such as "bf16". Throws Error(InvalidArgument).
+  /// The standard type called `name`, such as "bf16". Throws Error(InvalidArgument) for other
+  /// names.
   static ElementType fromName(std::string_view name);
 
   const std::string& name() const noexcept { return name_; }

@@ -7,7 +7,8 @@
 
 namespace poppack {
 
-/// A version of the file format. A reader opens every minor version of a major that it knows.
+/// A version of the file format. A reader that knows a major version can open files of every minor
+/// version of that major version.
 struct FormatVersion {
   std::uint16_t major = 0;
   std::uint16_t minor = 0;

@@ -22,32 +22,38 @@ class WriterCore;
 struct OpenSection;
 }  // namespace detail
 
-/// Compressed payloads are smaller, but load more slowly and cannot be mapped. Floats in tensors
-/// and feeds are first cut into byte planes, where that makes them smaller still.
+/// Compressed payloads are smaller, but load more slowly and cannot be mapped. In tensors and feeds
+/// of floats, the bytes are first regrouped by their position within each float ("byte planes"), if
+/// that makes the payload smaller still.
 enum class Compression { None, Zstd };
 
 struct WriterOptions {
   Compression compression = Compression::None;
   /// zstd's level, from 1 (fastest) to 22 (smallest).
   int level = 3;
-  /// Contiguous payloads start at a multiple of 64 bytes, of 4096 from 1 MiB up, and of this: a
-  /// power of two up to 2 MiB.
+  /// Uncompressed payloads of known size start at a multiple of this many bytes in the file. It
+  /// must be a power of two, up to 2 MiB. Whatever its value, such payloads are aligned to at least
+  /// 64 bytes, or to at least 4096 bytes if they have 1 MiB or more.
   std::uint32_t alignment = 64;
-  /// At most this many, the caller's included. 0 is one for each usable CPU, up to 16. The bytes
-  /// written do not depend on it.
+  /// The most threads to use, including the calling thread. 0 means one for each usable CPU, up to
+  /// 16. The number of threads does not affect the bytes that are written.
   unsigned threads = 0;
-  /// For a path: close() returns only when the file is on the disk.
+  /// When writing to a path, makes close() return only when the file is on the disk.
   bool sync = false;
-  /// How long append(), or a rewrite of a file in place, waits for another to finish with it.
+  /// How long Writer::append(), or a rewrite of a file in place, waits for another append or
+  /// rewrite of the same file to finish.
   std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
-  /// Of the segment as a whole.
+  /// Attributes for the whole segment (all that this Writer writes), rather than for one section.
   Attributes attributes{};
   Limits limits{};
-  /// Told of each further run of payload bytes stored, on the calling thread. Throw to give up.
+  /// Called on the calling thread with the number of payload bytes stored since the previous call.
+  /// Throw from it to cancel the save.
   std::function<void(std::uint64_t bytes)> onProgress{};
-  /// Set this to false where a file cannot be renamed, as on an S3 mount or for a bind-mounted
-  /// file. The bytes then go straight to the path, so a save that fails loses the old file. Such a
-  /// save throws Error(InvalidState) while this process is reading or mapping that file.
+  /// By default, a path is written under a temporary name and then renamed. Set this to false where
+  /// a file cannot be renamed, as on an S3 mount or for a bind-mounted file. The bytes then go
+  /// straight to the path, so a save that fails loses the old file. Such a save throws
+  /// Error(InvalidState) while this process is reading or mapping that file. Writer::append()
+  /// ignores this option.
   bool atomic = true;
 };
 
@@ -55,17 +61,19 @@ struct WriterOptions {
 struct SectionOptions {
   std::optional<Compression> compression{};
   std::optional<std::uint32_t> alignment{};
-  /// The payload's exact size, if known. Given to a begin...() call, it lets an uncompressed
-  /// payload be contiguous, so that it can be mapped.
+  /// The payload's exact size, if you know it. Give it to beginExecutable() or another begin...()
+  /// method so that an uncompressed payload is stored contiguously, and can be mapped. A payload of
+  /// any other size throws Error(Mismatch).
   std::optional<std::uint64_t> size{};
 };
 
-/// The bytes of a section, needed only until the call that takes them returns.
+/// A parameter that gives a section's bytes: pass anything that converts to Bytes, or use from().
+/// The bytes need to stay valid only until the call that takes the Payload returns.
 class Payload {
  public:
   template <std::convertible_to<Bytes> B>
   Payload(const B& bytes) : from_(Bytes(bytes)) {}
-  /// All of a file, a FIFO, a Source or an istream, in bounded memory.
+  /// Takes the whole content of a file, a FIFO, a Source or an istream, read in bounded memory.
   static Payload from(Input input) { return Payload(std::move(input)); }
 
  private:
@@ -75,13 +83,15 @@ class Payload {
   std::variant<Bytes, Input> from_;
 };
 
-/// Names a section to the Writer that wrote it.
+/// Identifies a section for Writer::addAlias(). It is valid only with the Writer that returned it.
 enum class SectionId : std::uint64_t {};
 
-/// Takes one section's payload piece by piece. The section ends at close(), or is superseded when
-/// its Writer starts another or closes; after either, using this object throws
-/// Error(InvalidState). If an exception destroys it while it is open, the Writer fails, so that
-/// half a payload is never committed.
+/// Writes one section's payload piece by piece. Get a SectionWriter from a begin...() method of
+/// Writer, and use it and its Writer on one thread at a time.
+///
+/// The section ends when you call close(), or when the Writer starts another section or closes.
+/// Writing after that throws Error(InvalidState). If an exception destroys the SectionWriter while
+/// its section is open, the Writer fails, so that half a payload is never committed.
 class POPPACK_API SectionWriter {
  public:
   SectionWriter(SectionWriter&&) noexcept = default;
@@ -89,9 +99,11 @@ class POPPACK_API SectionWriter {
   ~SectionWriter();
 
   void write(Bytes bytes);
-  /// The same as an ostream, which lasts as long as this object. It throws where another would
-  /// fail in silence, as in `<< in.rdbuf()` with an empty `in`: copy streams with Payload::from().
+  /// An ostream that writes to the payload, and lives as long as this object. It throws where an
+  /// ordinary ostream would only set failbit, as for `<< in.rdbuf()` with an empty `in`. So to copy
+  /// a whole stream, use Payload::from() instead.
   std::ostream& stream();
+  /// Ends the section, and returns its id. Closing again does nothing more.
   SectionId close();
 
  private:
@@ -101,24 +113,28 @@ class POPPACK_API SectionWriter {
   std::shared_ptr<detail::OpenSection> section_;
 };
 
-/// Writes a file in one forward pass, in bounded memory. For one thread at a time.
+/// Writes a Poppack file: add sections, then call close(). It writes in one forward pass, in
+/// bounded memory. What one Writer writes is called a segment. For one thread at a time.
 ///
-/// Only close() commits: without it a path keeps what it had, and a pipe gets no footer. A call
-/// that is refused for its arguments changes nothing. After any other failure the Writer stays
-/// failed, and every call throws that error again.
+/// Nothing is committed until close() succeeds. Without that, a path keeps its old content (unless
+/// WriterOptions::atomic is false), and a pipe gets an unfinished file that readers report as
+/// truncated. If a call is refused because of its arguments, the Writer is unchanged and you can go
+/// on. After any other failure, every later call throws the same error again.
 class POPPACK_API Writer {
  public:
   explicit Writer(const Output& output, WriterOptions options = {});
 
-  /// Adds a segment to the end of an existing file. Holds a lock against other appends until it is
-  /// closed or destroyed, and leaves the file as it was unless close() succeeds.
+  /// Returns a Writer that adds a segment to the end of an existing file. The Writer holds a lock
+  /// against other appends until it is closed or destroyed. Unless close() succeeds, it leaves the
+  /// file as it was.
   static Writer append(const std::filesystem::path& path, WriterOptions options = {});
 
   Writer(Writer&&) noexcept = default;
   Writer& operator=(Writer&&) noexcept = default;
   ~Writer() = default;
 
-  // Two sections of one identity are refused with Error(Conflict).
+  // Each add...() method writes one whole section. It throws Error(Conflict) if this Writer has
+  // already written a section with the same identity (kind, program, name and target).
   SectionId addExecutable(const Descriptor& descriptor, const Payload& payload,
                           const SectionOptions& options = {});
   SectionId addOpaque(const Descriptor& descriptor, const Payload& payload,
@@ -127,19 +143,25 @@ class POPPACK_API Writer {
                       const SectionOptions& options = {});
   SectionId addTensor(std::string_view name, const TensorInfo& info, const Payload& payload,
                       const SectionOptions& options = {});
-  /// `payload` is any number of whole items.
+  /// Adds a series of input items, each with the type and shape `item`. `payload` must hold a whole
+  /// number of items.
   SectionId addFeed(const Descriptor& descriptor, const TensorInfo& item, const Payload& payload,
                     const SectionOptions& options = {});
-  /// `descriptor` must name a program.
+  /// Adds the metadata of the program that `descriptor.program` names, which must not be empty.
   SectionId addMetadata(const Descriptor& descriptor, const Metadata& metadata);
-  /// What poppack::sign calls. A signature counts only in a segment that holds nothing else.
+  /// For use by poppack::sign; to sign a file, call sign::PrivateKey::sign(). A signature counts
+  /// only if its segment holds nothing but signatures.
   SectionId addSignature(const Descriptor& descriptor, const Payload& payload);
 
-  /// Adds a section that is tied to `original`: it has its kind and its very payload, which is
-  /// stored once. A tensor keeps its type and shape unless `info` gives others of the same size.
+  /// Adds an alias: a section that is the same object as the earlier section `original`, as tied
+  /// weights are. The alias has the original's kind and shares its payload, which is stored once.
+  /// An alias of a tensor has the original's type and shape, unless `info` gives another type and
+  /// shape with the same size in bytes.
   SectionId addAlias(const Descriptor& descriptor, SectionId original,
                      const std::optional<TensorInfo>& info = {});
 
+  /// Each begin...() method is like its add...() method, but returns a SectionWriter, to which you
+  /// write the payload piece by piece.
   SectionWriter beginExecutable(const Descriptor& descriptor, const SectionOptions& options = {});
   SectionWriter beginOpaque(const Descriptor& descriptor, const SectionOptions& options = {});
   SectionWriter beginTensor(const Descriptor& descriptor, const TensorInfo& info,
