@@ -23,9 +23,11 @@ class CommandLine {
     app_.set_version_flag("--version", name + " " + std::string(libraryVersion()) + " (format " +
                                            std::to_string(kFormatVersion.major) + "." +
                                            std::to_string(kFormatVersion.minor) + ")");
-    app_.footer("Examples:\n" + examples +
-                "\n`-` is standard input or output. Exit status: 0 fine; 1 invalid, different or "
-                "failed;\n2 usage; 3 recovered with loss.");
+    app_.footer(
+        "Examples:\n" + examples +
+        "\nIn place of a file name, `-` means standard input or output.\n"
+        "Exit status: 0 success; 1 a file is invalid, files differ, or the work failed;\n"
+        "2 the command line is wrong; 3 `poppack recover` wrote a file, but lost something.");
     app_.require_subcommand(0, 1);
   }
 
@@ -76,8 +78,8 @@ inline CLI::Option* addRepeated(CLI::App& verb, const std::string& name,
 inline void addNoAtomic(CLI::App& verb, bool& atomic) {
   verb.add_flag_callback(
       "--no-atomic", [&atomic] { atomic = false; },
-      "Write straight to the path, where a file cannot be renamed. A failure then loses the old "
-      "file");
+      "Write straight to the output path, for places where a file cannot be\n"
+      "renamed, such as an S3 mount. A failure then loses the old file");
 }
 
 inline void addOnConflict(CLI::App& verb, OnConflict& policy) {
@@ -85,7 +87,8 @@ inline void addOnConflict(CLI::App& verb, OnConflict& policy) {
       {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
   verb.add_option_function<std::string>(
           "--on-conflict", [&policy](const std::string& name) { policy = kPolicies.at(name); },
-          "Which of two different sections of one identity wins (default: error)")
+          "Which section to use if different sections have the same kind,\n"
+          "program, name and target (default: error)")
       ->check(CLI::IsMember(kPolicies));
 }
 

@@ -8,7 +8,10 @@ namespace poppack::tools {
 namespace {
 
 Exit run(int argc, char** argv) {
-  CommandLine line("popcache", "Runs programs with the compile cache, and looks after it.",
+  CommandLine line("popcache",
+                   "Runs programs with the compile cache, and inspects and maintains the cache.\n"
+                   "The cache stores the result of each compile as an entry, under a key that\n"
+                   "describes the compile's inputs. A pack is one file that holds many entries.",
                    "  popcache run -- ./my_opencl_program\n"
                    "  popcache stats\n"
                    "  popcache why\n");
@@ -22,40 +25,56 @@ Exit run(int argc, char** argv) {
                            const std::function<Exit(const cache::Cache&)>& action) -> CLI::App& {
     CLI::App& verb =
         line.addVerb(name, about, examples, [&flags, action] { return action(openCache(flags)); });
-    verb.add_option("--dir", flags.directory, "Default: $POPPACK_CACHE_DIR, or ~/.cache/poppack")
+    verb.add_option("--dir", flags.directory,
+                    "The cache directory (default: $POPPACK_CACHE_DIR, or else\n"
+                    "$XDG_CACHE_HOME/poppack, or else ~/.cache/poppack)")
         ->type_name("DIR")
         ->check(notEmpty);
     return verb;
   };
   const auto addCaps = [&](CLI::App& verb) {
-    verb.add_option("--max-size", flags.maxSize, "Such as 500M (default: 5G)")
+    verb.add_option("--max-size", flags.maxSize,
+                    "The cap on the total size of the entries, such as 500M\n"
+                    "(default: $POPPACK_CACHE_MAX_SIZE, or else 5G)")
         ->type_name("SIZE")
         ->check(notEmpty);
-    verb.add_option("--max-entries", flags.maxEntries, "Default: 1000000")
+    verb.add_option("--max-entries", flags.maxEntries,
+                    "The cap on the number of entries\n"
+                    "(default: $POPPACK_CACHE_MAX_ENTRIES, or else 1000000)")
         ->type_name("COUNT")
         ->check(notEmpty);
   };
   const auto addSearchPath = [&](CLI::App& verb) {
-    addRepeated(verb, "--path", flags.searchPath, "Also read this pack or directory")
+    addRepeated(verb, "--path", flags.searchPath,
+                "Also look for entries in this pack or cache directory")
         ->type_name("PLACE");
   };
   const auto addSharing = [&](CLI::App& verb) {
     verb.preparse_callback([&](std::size_t /*arguments*/) { flags.shares = true; });
-    verb.add_option("--remote", flags.remote, "Share through redis://, http://, https:// or s3://")
+    verb.add_option("--remote", flags.remote,
+                    "Share entries through the server at this redis://, http://, https://\n"
+                    "or s3:// URL")
         ->type_name("URL")
         ->check(notEmpty);
-    verb.add_flag("--remote-read-only", flags.remoteReadOnly, "Upload nothing");
+    verb.add_flag("--remote-read-only", flags.remoteReadOnly,
+                  "Download entries from the server, but upload none");
     addRepeated(verb, "--trusted-key", flags.trustedKeys,
-                "Take from others only what this public key signed")
+                "Accept entries from elsewhere only if their signature matches this\n"
+                "public key file. Repeat the flag to trust several keys")
         ->type_name("PEM")
         ->check(notEmpty);
-    verb.add_option("--signing-key", flags.signingKey, "Sign new entries with this private key")
+    verb.add_option("--signing-key", flags.signingKey,
+                    "Sign new entries with the private key in this file")
         ->type_name("PEM")
         ->check(notEmpty);
   };
-  const auto addJson = [&](CLI::App& verb) { verb.add_flag("--json", json, "For scripts"); };
+  const auto addJson = [&](CLI::App& verb) {
+    verb.add_flag("--json", json, "Print JSON, for scripts");
+  };
   const auto addPlaces = [&](CLI::App& verb) {
-    verb.add_option("PLACE", words, "Cache directories and packs (default: the cache's directory)");
+    verb.add_option("PLACE", words,
+                    "The cache directories and packs to read (default: the cache's\n"
+                    "own directory)");
   };
 
   const auto placesToRead = [&](const cache::Cache& cache) {
@@ -65,14 +84,15 @@ Exit run(int argc, char** argv) {
   bool requireHits = false;
   std::vector<std::string> command;
   CLI::App& runVerb =
-      addVerb("run", "Run a command whose OpenCL builds go through the cache",
+      addVerb("run", "Run the command given after `--`, and cache its OpenCL builds",
               "  popcache run -- python train.py\n"
               "  popcache run --path kernels.pop --read-only --require-hits -- ./app",
               [&](const auto& cache) {
                 if (command.empty()) throw UsageError("name a command after --");
                 return runCommand(cache, command, requireHits);
               });
-  runVerb.add_flag("--require-hits", requireHits, "Fail if anything is compiled");
+  runVerb.add_flag("--require-hits", requireHits,
+                   "Fail if the command compiles anything, or never uses the cache");
   runVerb.add_flag("--read-only", flags.readOnly, "Write nothing to the cache");
   addSearchPath(runVerb);
   addCaps(runVerb);
@@ -97,18 +117,20 @@ Exit run(int argc, char** argv) {
         return verifyEntries(placesToRead(cache));
       }));
 
-  addCaps(addVerb("prune", "Remove the least recently used entries, down to the caps",
+  addCaps(addVerb("prune",
+                  "Remove the least recently used entries until the cache is within\n"
+                  "--max-size and --max-entries",
                   "  popcache prune --max-size 500M",
                   [](const auto& cache) { return printRemoved(prune(cache)); }));
 
-  addVerb("clear", "Remove all that the cache made, and nothing else", "  popcache clear",
-          [](const auto& cache) { return printRemoved(clear(cache)); });
+  addVerb("clear", "Remove all the cache's files from its directory, but no other files",
+          "  popcache clear", [](const auto& cache) { return printRemoved(clear(cache)); });
 
   std::string output;
   bool compress = false;
   bool atomic = true;
   CLI::App& packVerb =
-      addVerb("pack", "Put entries into one file, to ship with an application",
+      addVerb("pack", "Copy entries into one file (a pack), to ship with an application",
               "  popcache pack --dir recorded -o kernels.pop\n"
               "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
               [&](const auto& cache) {
@@ -117,20 +139,26 @@ Exit run(int argc, char** argv) {
                 return makePack(placesMeant(cache, words), output, compress, atomic);
               });
   addPlaces(packVerb);
-  packVerb.add_option("-o,--output", output)->required();
-  packVerb.add_flag("--compress", compress, "Use zstd");
+  packVerb.add_option("-o,--output", output, "The pack file to write")->required();
+  packVerb.add_flag("--compress", compress, "Compress the pack with zstd");
   addNoAtomic(packVerb, atomic);
 
   std::size_t count = 5;
   CLI::App& whyVerb =
-      addVerb("why", "Say how the latest misses differed from the nearest entries",
+      addVerb("why",
+              "Explain the latest misses: show how each missed key differs from the\n"
+              "key of the most similar entry",
               "  popcache why", [&](const auto& cache) { return why(cache, count, json); });
-  whyVerb.add_option("-n,--count", count, "How many (default: 5)")->check(CLI::Range(1, 32));
+  whyVerb.add_option("-n,--count", count, "How many misses to show (default: 5)")
+      ->check(CLI::Range(1, 32));
   addSearchPath(whyVerb);
   addJson(whyVerb);
 
-  CLI::App& doctorVerb = addVerb("doctor", "Check each tier, and that the layer is really loaded",
-                                 "  popcache doctor", doctor);
+  CLI::App& doctorVerb =
+      addVerb("doctor",
+              "Check the cache directory, the search path and the server, and that\n"
+              "OpenCL loads the layer (the library that makes builds use the cache)",
+              "  popcache doctor", doctor);
   addSearchPath(doctorVerb);
   addSharing(doctorVerb);
 

@@ -5,18 +5,24 @@
 namespace poppack::tools {
 namespace {
 
-constexpr const char* kTargetHelp = "A device to choose a variant for: api=cuda,arch=sm_90,+fp8";
+constexpr const char* kTargetHelp =
+    "The device to choose a section for, as KEY=VALUE properties and\n"
+    "+FEATUREs, such as api=cuda,arch=sm_90,+fp8";
 
 void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
-  addRepeated(verb, "--key", keyFiles, "Require a signature of this public key, or of any of these")
+  addRepeated(verb, "--key", keyFiles,
+              "Require a signature that matches this public key file. If you repeat\n"
+              "the flag, any one of the keys is enough")
       ->type_name("PEM");
 }
 
 void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
-  verb.add_option("FILE", choice.file)->required();
+  verb.add_option("FILE", choice.file, "The Poppack file to read")->required();
   verb.add_option("NAME", choice.name, "The section's name")->required();
-  verb.add_option("--kind", choice.kind, "executable, metadata, opaque, tensor, feed or signature");
-  verb.add_option("--program", choice.program, "The program that it serves");
+  verb.add_option("--kind", choice.kind,
+                  "The section's kind: executable, metadata, opaque, tensor, feed or\n"
+                  "signature");
+  verb.add_option("--program", choice.program, "The program that the section belongs to");
   verb.add_option("--target", choice.target, kTargetHelp);
   addOnConflict(verb, choice.onConflict);
   addKeys(verb, choice.keyFiles);
@@ -24,29 +30,34 @@ void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
 
 Exit run(int argc, char** argv) {
   CommandLine line("popinspect",
-                   "Shows, checks and unpacks Poppack files. Never changes one.\nA FILE may be an "
-                   "http://, https:// or s3:// URL.",
+                   "Shows, checks and unpacks Poppack files, and never changes them. A Poppack\n"
+                   "file is a list of named sections; a section's bytes are called its payload.\n"
+                   "A FILE may be an http://, https:// or s3:// URL.",
                    "  popinspect model.pop\n"
                    "  popinspect --json --kind tensor model.pop\n"
                    "  popinspect check model.pop\n"
                    "  popinspect extract model.pop net -o net.so\n");
 
   ListArguments listing;
-  line.app().add_option("FILE", listing.files, "Files to summarise");
+  line.app().add_option("FILE", listing.files, "The Poppack files to summarise");
   line.app().add_flag("--json", listing.json, "Print a JSON object for each file");
   addRepeated(line.app(), "--kind", listing.kinds,
-              "List only executable, metadata, opaque, tensor, feed or signature sections");
+              "List only the sections of this kind: executable, metadata, opaque,\n"
+              "tensor, feed or signature");
   line.app().add_flag("--allow-torn-tail", listing.allowTornTail,
-                      "Show the whole segments of a file that ends inside one");
+                      "If the file ends in an unfinished append, show the complete part");
 
   CheckArguments checking;
   CLI::App& checkVerb = line.addVerb(
-      "check", "Print the program's hash if the file holds an executable; reads no payload",
+      "check",
+      "Check quickly that a file is complete and has an executable, and\n"
+      "print the program's hash. Reads no payload",
       "  popinspect check model.pop\n  popinspect check model.pop --hash 1f2e --target arch=sm_90",
       [&] { return check(checking); });
-  checkVerb.add_option("FILE", checking.file)->required();
-  checkVerb.add_option("--hash", checking.hash, "Require this hash, in hex");
-  checkVerb.add_option("--program", checking.program, "The program meant, if there are several");
+  checkVerb.add_option("FILE", checking.file, "The Poppack file to check")->required();
+  checkVerb.add_option("--hash", checking.hash, "Fail unless the program has this hash, in hex");
+  checkVerb.add_option("--program", checking.program,
+                       "The program to check, if the file has several");
   checkVerb.add_option("--target", checking.target, kTargetHelp);
   addOnConflict(checkVerb, checking.onConflict);
 
@@ -54,24 +65,29 @@ Exit run(int argc, char** argv) {
   unsigned threads = 0;
   std::vector<std::string> keyFiles;
   CLI::App& verifyVerb =
-      line.addVerb("verify", "Check every byte",
+      line.addVerb("verify", "Check every byte of each file for damage",
                    "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -\n"
                    "  popinspect verify s3://models/net.pop --key release.pem.pub",
                    [&] { return verifyFiles(files, threads, keyFiles); });
-  verifyVerb.add_option("FILE", files)->required();
-  verifyVerb.add_option("--threads", threads, "Default: one for each CPU, up to 16");
+  verifyVerb.add_option("FILE", files, "The Poppack files to check")->required();
+  verifyVerb.add_option("--threads", threads,
+                        "How many threads to use (default: one for each CPU, up to 16)");
   addKeys(verifyVerb, keyFiles);
 
   SectionChoice choice;
   std::string output;
   bool atomic = true;
   CLI::App& extractVerb =
-      line.addVerb("extract", "Write one section's payload, checked and decoded",
+      line.addVerb("extract", "Write one section's payload to a file, checked and decompressed",
                    "  popinspect extract model.pop net -o net.so\n"
                    "  popinspect extract model.pop net --target arch=sm_90 -o - | wc -c",
                    [&] { return extract(choice, output, atomic); });
   addSectionChoice(extractVerb, choice);
-  extractVerb.add_option("-o,--output", output, "A file, or a folder to put it in")->required();
+  extractVerb
+      .add_option("-o,--output", output,
+                  "The file to write, or an existing folder in which to write a file\n"
+                  "named after the section")
+      ->required();
   addNoAtomic(extractVerb, atomic);
 
   std::uint64_t limit = 64;
@@ -83,10 +99,14 @@ Exit run(int argc, char** argv) {
       ->check(CLI::NonNegativeNumber);
 
   CLI::App& unpackVerb = line.addVerb(
-      "unpack", "Write every payload, and a manifest for `poppack create`, to a new folder",
+      "unpack",
+      "Write every payload to a folder, with a JSON manifest from which\n"
+      "`poppack create` can rebuild the file",
       "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output, atomic); });
-  unpackVerb.add_option("FILE", choice.file)->required();
-  unpackVerb.add_option("-o,--output", output, "A new or empty folder")->required();
+  unpackVerb.add_option("FILE", choice.file, "The Poppack file to unpack")->required();
+  unpackVerb
+      .add_option("-o,--output", output, "The folder to write to, which must be new or empty")
+      ->required();
   addNoAtomic(unpackVerb, atomic);
   addOnConflict(unpackVerb, choice.onConflict);
   addKeys(unpackVerb, choice.keyFiles);
@@ -94,10 +114,12 @@ Exit run(int argc, char** argv) {
   std::string first;
   std::string second;
   CLI::App& diffVerb =
-      line.addVerb("diff", "Compare descriptors and digests, however the payloads are stored",
+      line.addVerb("diff",
+                   "List the differences between two files. Payloads are compared by\n"
+                   "their stored digests (hashes), so compression makes no difference",
                    "  popinspect diff old.pop new.pop", [&] { return diff(first, second); });
-  diffVerb.add_option("A", first)->required();
-  diffVerb.add_option("B", second)->required();
+  diffVerb.add_option("A", first, "The first Poppack file")->required();
+  diffVerb.add_option("B", second, "The second Poppack file")->required();
 
   line.app().callback([&] {
     const bool listsToo =

@@ -9,8 +9,11 @@ namespace poppack::tools {
 namespace {
 
 void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
-  verb.add_flag("--compress", storage.compress, "Use zstd: smaller, but slower and not mappable");
-  verb.add_option("--level", storage.level, "Compress at this zstd level (default: 3)")
+  verb.add_flag("--compress", storage.compress,
+                "Compress payloads with zstd. They are smaller, but load more slowly\n"
+                "and cannot be memory-mapped");
+  verb.add_option("--level", storage.level,
+                  "Compress at this zstd level; implies --compress (default: 3)")
       ->check(CLI::Range(1, 22));
   verb.add_option_function<std::uint32_t>(
       "--alignment",
@@ -20,117 +23,155 @@ void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
         }
         storage.alignment = bytes;
       },
-      "Align uncompressed payloads to this many bytes");
-  verb.add_option("--threads", storage.threads, "Default: one for each CPU, up to 16");
+      "Align uncompressed payloads to this many bytes (a power of two)");
+  verb.add_option("--threads", storage.threads,
+                  "How many threads to use (default: one for each CPU, up to 16)");
   addNoAtomic(verb, storage.atomic);
 }
 
 void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
-  verb.add_option("--manifest", arguments.manifest, "Add the sections that a JSON file lists")
+  verb.add_option("--manifest", arguments.manifest,
+                  "Add the sections that this JSON file lists; `popinspect unpack`\n"
+                  "writes such a file")
       ->type_name("PATH");
-  addRepeated(verb, "--executable", arguments.executables, "Add a program's executable")
+  addRepeated(verb, "--executable", arguments.executables,
+              "Add the file PATH as the compiled code of the program NAME")
       ->type_name("NAME=PATH");
-  addRepeated(verb, "--opaque", arguments.opaques, "Add a blob")->type_name("NAME=PATH");
-  verb.add_option("--hash", arguments.hash, "The program's hash (default: its executable's digest)")
+  addRepeated(verb, "--opaque", arguments.opaques,
+              "Add the file PATH as an opaque section (any bytes) called NAME")
+      ->type_name("NAME=PATH");
+  verb.add_option("--hash", arguments.hash,
+                  "Your own hash of what was compiled, stored as the program's hash\n"
+                  "(default: the digest, or content hash, of its executable)")
       ->type_name("HEX");
-  verb.add_option("--format", arguments.format, "Of the executables: elf, spirv, ptx, ...");
-  verb.add_option("--target", arguments.target, "Of the executables: api=cuda,arch=sm_90,+fp8");
+  verb.add_option("--format", arguments.format,
+                  "The format of each --executable, such as elf, spirv or ptx");
+  verb.add_option("--target", arguments.target,
+                  "What each --executable needs of a device, as KEY=VALUE properties\n"
+                  "and +FEATUREs, such as api=cuda,arch=sm_90,+fp8");
   verb.add_option("--program", arguments.program,
-                  "The program that the blobs serve (default: all)");
+                  "The program that each --opaque belongs to (default: every program)");
   addStorageFlags(verb, arguments.storage);
 }
 
 void addInputAndOutput(CLI::App& verb, RewriteArguments& arguments, bool severalInputs) {
-  CLI::Option* inputs = verb.add_option("IN", arguments.inputs)->required();
+  CLI::Option* inputs =
+      verb.add_option("IN", arguments.inputs, "A Poppack file to read")->required();
   if (!severalInputs) inputs->expected(1)->allow_extra_args(false);
-  verb.add_option("-o,--output", arguments.output, "It may be an input")->required();
+  verb.add_option("-o,--output", arguments.output,
+                  "The Poppack file to write, which may also be an input")
+      ->required();
   addStorageFlags(verb, arguments.storage);
 }
 
 void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
-  addRepeated(verb, "--drop", arguments.dropNames, "Leave out the sections of this name")
+  addRepeated(verb, "--drop", arguments.dropNames, "Leave out the sections with this name")
       ->type_name("NAME");
-  addRepeated(verb, "--drop-kind", arguments.dropKinds, "Leave out the sections of this kind")
+  addRepeated(verb, "--drop-kind", arguments.dropKinds,
+              "Leave out the sections of this kind: executable, metadata, opaque,\n"
+              "tensor, feed or signature")
       ->type_name("KIND");
   addRepeated(verb, "--drop-program", arguments.dropPrograms, "Leave out this program's sections")
       ->type_name("NAME");
   addRepeated(verb, "--keep-target", arguments.keepTargets,
-              "Keep only what fits one of these devices: api=cuda,arch=sm_90,+fp8")
+              "Keep only the sections that can be used on this device, such as\n"
+              "api=cuda,arch=sm_90,+fp8. Repeat the flag for several devices")
       ->type_name("DEVICE");
   verb.add_flag("--deduplicate,!--no-deduplicate", arguments.deduplicate,
-                "Store equal payloads once (default: yes)");
+                "Store equal payloads only once (default: yes)");
 }
 
 void addImportVerb(CommandLine& line, ImportArguments& arguments) {
   CLI::App& verb =
-      line.addVerb("import", "Make a file from safetensors, GGUF, .npy or .npz",
+      line.addVerb("import", "Convert a safetensors, GGUF, .npy or .npz file to a Poppack file",
                    "  poppack import model.gguf -o model.pop\n"
                    "  poppack import model.safetensors.index.json -o model.pop --compress",
                    [&] { return importFile(arguments); });
-  verb.add_option("IN", arguments.input, "A file, an index of shards, or a part of a split GGUF")
+  verb.add_option("IN", arguments.input,
+                  "The file to convert. For a model in several files, give the\n"
+                  "safetensors index, or any part of the split GGUF")
       ->required();
-  verb.add_option("-o,--output", arguments.output)->required();
-  verb.add_option("--name", arguments.name, "For the array of a .npy file (default: the file's)");
+  verb.add_option("-o,--output", arguments.output, "The Poppack file to write")->required();
+  verb.add_option("--name", arguments.name,
+                  "The name for the tensor of a .npy file (default: the file's name\n"
+                  "without its extension)");
   addStorageFlags(verb, arguments.storage);
 }
 
 void addExportVerb(CommandLine& line, ExportArguments& arguments) {
-  CLI::App& verb = line.addVerb("export", "Write the tensors as safetensors, GGUF, .npy or .npz",
-                                "  poppack export model.pop -o model.safetensors\n"
-                                "  poppack export model.pop --tensor w0 -o - --format npy > w0.npy",
-                                [&] { return exportFile(arguments); });
-  verb.add_option("IN", arguments.input)->required();
-  verb.add_option("-o,--output", arguments.output)->required();
+  CLI::App& verb =
+      line.addVerb("export", "Write a Poppack file's tensors as safetensors, GGUF, .npy or .npz",
+                   "  poppack export model.pop -o model.safetensors\n"
+                   "  poppack export model.pop --tensor w0 -o - --format npy > w0.npy",
+                   [&] { return exportFile(arguments); });
+  verb.add_option("IN", arguments.input, "The Poppack file to read")->required();
+  verb.add_option("-o,--output", arguments.output, "The file to write")->required();
   verb.add_option("--format", arguments.format,
                   "safetensors, gguf, npy or npz (default: the output's extension)");
-  addRepeated(verb, "--tensor", arguments.tensors, "Write this tensor (default: all)")
+  addRepeated(verb, "--tensor", arguments.tensors,
+              "Export this tensor; repeat for several (default: all tensors)")
       ->type_name("NAME");
-  verb.add_option("--program", arguments.program, "Take the tensors that this program sees");
-  verb.add_option("--target", arguments.target, "Take the variants that fit this device")
+  verb.add_option("--program", arguments.program,
+                  "Export this program's tensors, and those shared by all programs");
+  verb.add_option("--target", arguments.target,
+                  "If a tensor has variants for different devices, export the variant\n"
+                  "that best fits this device, such as api=cuda,arch=sm_90,+fp8")
       ->type_name("DEVICE");
   addOnConflict(verb, arguments.onConflict);
   addNoAtomic(verb, arguments.atomic);
 }
 
 void addSigningVerbs(CommandLine& line, SignArguments& arguments) {
-  line.addVerb("keygen", "Make an Ed25519 key: the private half in KEY, and the public in KEY.pub",
+  line.addVerb("keygen", "Make an Ed25519 key pair for signing files",
                "  poppack keygen release.pem", [&] { return generateKey(arguments.key); })
-      .add_option("KEY", arguments.key, "A new file")
+      .add_option("KEY", arguments.key,
+                  "A new file for the private key. The public key goes in KEY.pub")
       ->required();
   CLI::App& verb = line.addVerb("sign", "Verify files, and append a signature to each",
                                 "  poppack sign model.pop --key release.pem\n"
                                 "  popinspect verify model.pop --key release.pem.pub",
                                 [&] { return signFiles(arguments); });
-  verb.add_option("FILE", arguments.files)->required();
-  verb.add_option("--key", arguments.key, "The private key")->type_name("PEM")->required();
-  verb.add_option("--threads", arguments.threads, "Default: one for each CPU, up to 16");
+  verb.add_option("FILE", arguments.files, "The Poppack files to sign")->required();
+  verb.add_option("--key", arguments.key, "The file of the private key to sign with")
+      ->type_name("PEM")
+      ->required();
+  verb.add_option("--threads", arguments.threads,
+                  "How many threads to use (default: one for each CPU, up to 16)");
 }
 
 Exit run(int argc, char** argv) {
-  CommandLine line("poppack", "Writes Poppack files. Each appears whole, or not at all.",
+  CommandLine line("poppack",
+                   "Writes Poppack files. A Poppack file is a list of named sections, such as\n"
+                   "executables and tensors; a section's bytes are called its payload.\n"
+                   "An output file appears whole or not at all, unless you give --no-atomic.",
                    "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin\n"
                    "  poppack repack model.pop -o small.pop --compress\n");
 
   CreateArguments creating;
   CLI::App& createVerb = line.addVerb(
-      "create", "Make a new file",
+      "create", "Make a new Poppack file",
       "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin --hash 1f2e\n"
       "  poppack create model.pop --manifest parts/manifest.json\n"
       "  compiler | poppack create - --executable net=- --compress > model.pop",
       [&] { return create(creating); });
-  createVerb.add_option("OUT", creating.file)->required();
+  createVerb.add_option("OUT", creating.file, "The Poppack file to write")->required();
   addCreateFlags(createVerb, creating);
 
   CLI::App& appendVerb = line.addVerb(
-      "append", "Add a segment to a file; nothing already in it is touched",
+      "append",
+      "Add sections to the end of a file, as a new segment (a group of\n"
+      "sections). The bytes already in the file are not touched",
       "  poppack append model.pop --executable net=sm_90.cubin --target api=cuda,arch=sm_90",
       [&] { return append(creating); });
-  appendVerb.add_option("FILE", creating.file)->required();
+  appendVerb.add_option("FILE", creating.file, "The existing Poppack file to add to")->required();
   addCreateFlags(appendVerb, creating);
+  appendVerb.get_option("--no-atomic")->description("Has no effect, since an append never renames");
 
   RewriteArguments rewriting;
   CLI::App& mergeVerb =
-      line.addVerb("merge", "Make one segment of several files, with each section once",
+      line.addVerb("merge",
+                   "Combine files, and all that was appended to them, into one file\n"
+                   "with a single segment that has each section only once",
                    "  poppack merge model.pop checkpoint.pop -o trained.pop --on-conflict last",
                    [&] { return mergeFiles(rewriting); });
   addInputAndOutput(mergeVerb, rewriting, /*severalInputs=*/true);
@@ -138,7 +179,9 @@ Exit run(int argc, char** argv) {
   addOnConflict(mergeVerb, rewriting.onConflict);
 
   CLI::App& repackVerb = line.addVerb(
-      "repack", "Store a file anew: compressed, or else contiguous so that it can be mapped",
+      "repack",
+      "Copy a file, optionally dropping sections. The copy is uncompressed,\n"
+      "so that it can be memory-mapped, unless you give --compress",
       "  poppack repack model.pop -o small.pop --compress\n"
       "  poppack repack model.pop -o sm_90.pop --keep-target api=cuda,arch=sm_90 --drop-kind feed",
       [&] { return repackFile(rewriting); });
@@ -146,7 +189,9 @@ Exit run(int argc, char** argv) {
   addSelectionFlags(repackVerb, rewriting);
 
   CLI::App& recoverVerb = line.addVerb(
-      "recover", "Copy what is whole from a cut or damaged file, and list what is not",
+      "recover",
+      "Copy the intact sections of a truncated or damaged file, and list\n"
+      "what was lost",
       "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
   addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
 
