@@ -12,6 +12,17 @@ target_link_libraries(poppack_test_support PUBLIC poppack::poppack poppack::xxha
                       $<TARGET_NAME_IF_EXISTS:poppack_json> $<TARGET_NAME_IF_EXISTS:poppack_cache>)
 # Optimising test code would take longer than running it.
 target_compile_options(poppack_test_support PUBLIC -O0)
+target_precompile_headers(poppack_test_support PRIVATE support/support.hpp)
+
+# A program of GoogleTest tests, from the sources that follow its name.
+function(poppack_add_test_program target)
+  add_executable(${target} ${ARGN})
+  poppack_configure(${target})
+  target_link_libraries(${target} PRIVATE poppack_test_support)
+  target_precompile_headers(${target} REUSE_FROM poppack_test_support)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
 # The system's own, ahead of any on the PATH: it has the modules that Debian's packages bring.
 find_program(POPPACK_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(POPPACK_WITH_SERVERS "${POPPACK_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/servers/servers.py")
@@ -45,11 +56,9 @@ endif()
 list(TRANSFORM folders APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
-add_executable(poppack_tests ${sources})
-poppack_configure(poppack_tests)
+poppack_add_test_program(poppack_tests ${sources})
 target_include_directories(poppack_tests PRIVATE "${PROJECT_SOURCE_DIR}/src")  # For what is inline.
-target_link_libraries(poppack_tests PRIVATE poppack_test_support $<TARGET_NAME_IF_EXISTS:poppack_sign>)
-set_target_properties(poppack_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(poppack_tests PRIVATE $<TARGET_NAME_IF_EXISTS:poppack_sign>)
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 if(POPPACK_WITH_OPENCL)

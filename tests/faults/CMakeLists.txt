@@ -1,18 +1,21 @@
 # A program of its own, because it replaces system calls and operator new.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(poppack_fault_tests ${sources})
-poppack_configure(poppack_fault_tests)
-target_link_libraries(poppack_fault_tests PRIVATE poppack_test_support ${CMAKE_DL_LIBS}
+poppack_add_test_program(poppack_fault_tests ${sources})
+target_link_libraries(poppack_fault_tests PRIVATE ${CMAKE_DL_LIBS}
                       $<TARGET_NAME_IF_EXISTS:poppack_convert>)
 target_compile_definitions(poppack_fault_tests PRIVATE
   $<$<BOOL:${POPPACK_WITH_CACHE}>:POPPACK_WITH_CACHE>
   $<$<BOOL:${POPPACK_WITH_CONVERT}>:POPPACK_WITH_CONVERT>
   $<$<BOOL:${POPPACK_WITH_JSON}>:POPPACK_WITH_JSON>)
-if(POPPACK_SANITIZED)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   target_compile_definitions(poppack_fault_tests PRIVATE POPPACK_SANITIZED)
+  # The replacements pass calls on to the next library, which must be the sanitizer's.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-runtime-dir
+                    OUTPUT_VARIABLE runtime_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+    target_link_options(poppack_fault_tests PRIVATE -shared-libsan "LINKER:-rpath,${runtime_dir}")
+  endif()
 endif()
-set_target_properties(poppack_fault_tests PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 gtest_discover_tests(poppack_fault_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      NO_PRETTY_VALUES)
 if(POPPACK_WITH_REMOTE AND POPPACK_WITH_CACHE)

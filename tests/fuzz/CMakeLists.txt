@@ -1,4 +1,4 @@
-# In every plain build of the tests, so that the targets keep compiling. Only Clang can link them.
+# Known to every build of the tests, so that lint sees them. Only Clang can link them.
 add_library(poppack_fuzz_support OBJECT reseal.cpp)
 poppack_configure(poppack_fuzz_support)
 target_include_directories(poppack_fuzz_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")

@@ -7,9 +7,8 @@ file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
 if(POPPACK_BUILD_TOOLS AND POPPACK_BUILD_EXAMPLES)
   file(GLOB sources CONFIGURE_DEPENDS library/*.cpp layer/*.cpp)
 endif()
-add_executable(poppack_opencl_tests ${sources})
-poppack_configure(poppack_opencl_tests)
-target_link_libraries(poppack_opencl_tests PRIVATE poppack_test_support poppack::opencl)
+poppack_add_test_program(poppack_opencl_tests ${sources})
+target_link_libraries(poppack_opencl_tests PRIVATE poppack::opencl)
 gtest_discover_tests(poppack_opencl_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
   PROPERTIES ENVIRONMENT "${POPPACK_LEAK_OPTIONS}")
 

@@ -34,7 +34,7 @@ Kind parseKind(std::string_view text) {
     if (toString(kind) == text) return kind;
   }
   std::uint16_t number = 0;
-  std::from_chars(text.data() + text.find('-') + 1, text.data() + text.size(), number);
+  std::from_chars(text.data() + (text.find('-') + 1), text.data() + text.size(), number);
   if (toString(Kind{number}) == text) return Kind{number};
   throw UsageError(
       quote(text) +
