@@ -35,6 +35,14 @@ void SegmentEncoder::addChunk(const HashedChunk& chunk) {
   out_.write(stored);
 }
 
+void SegmentEncoder::addSmallChunk(Bytes chunk) {
+  const std::uint64_t start = offset();
+  const Hash hash = hash128(out_.writeCopy(chunk));
+  index_.addChunk(
+      {StoredHash::of(hash), start, static_cast<std::uint32_t>(chunk.size()), Codec::Raw});
+  digester_.add(hash, chunk.size());
+}
+
 void SegmentEncoder::endSection() {
   EndRecord end = digester_.finish();
   if (const Entry& entry = index_.entries().back(); !ownsPayload(entry.layout)) {

@@ -26,6 +26,8 @@ class SegmentEncoder {
   /// `record` gives the storage; the rest of it is filled in here.
   void beginSection(SectionRecord record, const SectionInfo& info);
   void addChunk(const HashedChunk& chunk);
+  /// For a chunk of a contiguous payload that the sink copies anyway. Hashes that copy.
+  void addSmallChunk(Bytes chunk);
   void endSection();
 
   /// Writes the index and the footer, and gives the footer's checksum. `appendedTo` is that of the

@@ -36,21 +36,26 @@ std::shared_ptr<Sink> openSink(const Output& output, bool sync, bool atomic) {
 }
 
 void BufferedSink::write(Bytes bytes) {
-  const std::size_t toBoundary = kWorthItsOwnCall - position_ % kWorthItsOwnCall;
-  position_ += bytes.size();
-  if (bytes.size() >= kWorthItsOwnCall) {
-    flush();
-    sink_->write(bytes);
+  if (bytes.size() < kWorthItsOwnCall) {
+    writeCopy(bytes);
     return;
   }
+  flush();
+  position_ += bytes.size();
+  sink_->write(bytes);
+}
+
+Bytes BufferedSink::writeCopy(Bytes bytes) {
   // Aligned writes fill the page cache in large pieces, which is faster to write and to read.
-  if (bytes.size() >= toBoundary) {
-    const Bytes head = bytes.first(toBoundary);
-    buffer_.insert(buffer_.end(), head.begin(), head.end());
-    flush();
-    bytes = bytes.subspan(toBoundary);
+  if (const std::size_t pastBoundary = position_ % kWorthItsOwnCall;
+      buffer_.size() > pastBoundary) {
+    const auto boundary = buffer_.end() - static_cast<std::ptrdiff_t>(pastBoundary);
+    sink_->write(std::span(buffer_.begin(), boundary));
+    buffer_.erase(buffer_.begin(), boundary);
   }
   buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+  position_ += bytes.size();
+  return Bytes(buffer_).last(bytes.size());
 }
 
 void BufferedSink::writeZeros(std::uint64_t count) {

@@ -26,6 +26,9 @@ class BufferedSink {
   std::uint64_t position() const noexcept { return position_; }
 
   void write(Bytes bytes);
+  /// Takes bytes that are not worth their own call. Gives its copy, which lasts until the next
+  /// call.
+  Bytes writeCopy(Bytes bytes);
   void writeZeros(std::uint64_t count);
   void commit();
 

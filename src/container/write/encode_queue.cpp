@@ -12,7 +12,7 @@ constexpr std::size_t kSlotsPerThread = 3;
 // Compressing a byte costs about as much as hashing this many.
 constexpr std::size_t kCompressionCost = 32;
 // Less work than this, in bytes hashed, is not worth a thread.
-constexpr std::size_t kWorkPerThread = 2 * kMiB;
+constexpr std::size_t kWorkPerThread = kMiB;
 
 }  // namespace
 
@@ -28,6 +28,7 @@ EncodeQueue::EncodeQueue(SegmentEncoder& encoder, const WriterOptions& options, 
 void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info,
                                bool compress) {
   compress_ = compress;
+  isContiguous_ = record.layout == Layout::Contiguous;
   filter_ = record.filter;
   steps_.push_back({.start = Start{record, info}});
 }
@@ -90,14 +91,10 @@ void EncodeQueue::pushChunk(std::size_t size, const std::byte* data, std::uint64
 
 void EncodeQueue::pushCallers(Bytes chunk) {
   pushChunk(chunk.size(), chunk.data());
-  steps_.back().isCallers = true;
-}
-
-// What is hashed must be what is written, so the caller's bytes are copied first. Only a user's
-// Sink gets large chunks where they lie, as it may know that memory; they are then hashed twice.
-bool EncodeQueue::isLentToSink(const Step& step) const {
-  return step.isCallers && !sinkIsBuiltIn_ && !step.compress &&
-         step.chunkSize >= BufferedSink::kWorthItsOwnCall;
+  const bool isSmall = chunk.size() < BufferedSink::kWorthItsOwnCall;
+  Guard& guard = steps_.back().guard = Guard::CopyFirst;
+  if (isSmall && isContiguous_) guard = Guard::HashInSink;
+  if (!isSmall && !compress_ && !sinkIsBuiltIn_) guard = Guard::HashAgain;
 }
 
 void EncodeQueue::pushStaged() {
@@ -122,9 +119,9 @@ void EncodeQueue::run(const Fetch& fetch) {
 }
 
 void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker) {
-  if (step.chunkSize == 0) return;
+  if (step.chunkSize == 0 || step.guard == Guard::HashInSink) return;
   const std::byte* data = step.chunk;
-  if (data == nullptr || (step.isCallers && !isLentToSink(step))) {
+  if (data == nullptr || step.guard == Guard::CopyFirst) {
     const MutableBytes room = slot.decoded.get(step.chunkSize);
     if (data == nullptr) fetch(step.fetchOffset, room);
     if (data != nullptr) copyBytes({data, room.size()}, room.data());
@@ -142,8 +139,13 @@ void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsig
 void EncodeQueue::emit(const Step& step, const Slot& slot) {
   if (step.start) encoder_.beginSection(step.start->record, step.start->info);
   if (step.chunkSize != 0) {
-    encoder_.addChunk(slot.result);
-    if (isLentToSink(step) && hash128(slot.result.encoded.stored) != slot.result.storedHash) {
+    if (step.guard == Guard::HashInSink) {
+      encoder_.addSmallChunk({step.chunk, step.chunkSize});
+    } else {
+      encoder_.addChunk(slot.result);
+    }
+    if (step.guard == Guard::HashAgain &&
+        hash128(slot.result.encoded.stored) != slot.result.storedHash) {
       fail(ErrorCode::Mismatch, "its memory changed while it was being written");
     }
     if (options_.onProgress) options_.onProgress(step.chunkSize);

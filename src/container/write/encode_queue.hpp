@@ -36,6 +36,14 @@ class EncodeQueue {
     SectionInfo info;
   };
 
+  // How it is made sure that the bytes hashed are the bytes written. The caller's memory may change
+  // at any moment.
+  enum class Guard {
+    None,        // The chunk is in our own memory.
+    CopyFirst,   // It is copied, and the copy is hashed and written.
+    HashInSink,  // The same with the copy that the sink makes of a small chunk anyway.
+    HashAgain,   // A user's Sink gets a large chunk where it lies, as it may know that memory.
+  };
   // What is written at once, in this order. Each part is optional.
   struct Step {
     std::optional<Start> start{};
@@ -44,7 +52,7 @@ class EncodeQueue {
     std::uint64_t fetchOffset = 0;
     bool compress = false;
     Filter filter = Filter::None;
-    bool isCallers = false;  // `chunk` is memory that may change at any moment.
+    Guard guard = Guard::None;
     bool ends = false;
   };
 
@@ -58,7 +66,6 @@ class EncodeQueue {
   void pushChunk(std::size_t size, const std::byte* data, std::uint64_t fetchOffset = 0);
   void pushCallers(Bytes chunk);
   void pushStaged();
-  bool isLentToSink(const Step& step) const;
   void run(const Fetch& fetch);
   void encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker);
   void emit(const Step& step, const Slot& slot);
@@ -71,6 +78,7 @@ class EncodeQueue {
   std::vector<Slot> slots_;
   std::vector<ChunkEncoder> chunkEncoders_;
   bool compress_ = false;
+  bool isContiguous_ = false;
   Filter filter_ = Filter::None;
   // Copies of bytes that the caller has taken back. [0, staged_) belongs to steps, and the
   // `partial_` bytes after that are the start of the next chunk.
