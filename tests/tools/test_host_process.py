@@ -45,14 +45,10 @@ def model(sh):
     sh("poppack append m.pop --executable net=/bin/sh")
 
 
-def fed_and_signalled(line, number, handling=signal.SIG_DFL, **more):
+def fed_and_signalled(line, number, handling="default", **more):
     """Starts a command, and signals it once it has taken 40 MiB from its standard input."""
-    tool = subprocess.Popen(
-        line.split(),
-        stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(number, handling),
-        **more,
-    )
+    command = ["env", f"--{handling}-signal={int(number)}", *line.split()]
+    tool = subprocess.Popen(command, stdin=subprocess.PIPE, **more)
     tool.stdin.write(bytes(40 << 20))
     tool.stdin.flush()
     tool.send_signal(number)
@@ -84,7 +80,7 @@ def test_an_append_is_undone_as_the_first_process_of_a_container(model):
 
 def test_an_ignored_signal_stays_ignored(model):
     line = "poppack append m.pop --opaque b=-"
-    assert fed_and_signalled(line, signal.SIGHUP, signal.SIG_IGN) == 0
+    assert fed_and_signalled(line, signal.SIGHUP, "ignore") == 0
     assert poppack.Reader("m.pop").opaque("b").size == 40 << 20
 
 
