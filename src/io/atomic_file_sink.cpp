@@ -19,7 +19,7 @@ void suggestingNoAtomic(const auto& step) {
     if (!mayBeTheMount) throw;
     throw Error(error.code(),
                 concat(error.what(), "; to write straight to the path, use --no-atomic, ",
-                       "atomic=False or WriterOptions::atomic"),
+                       "atomic=False or WriterOptions::atomic = false"),
                 error.systemError());
   }
 }

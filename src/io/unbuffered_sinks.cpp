@@ -50,7 +50,8 @@ class OverwritingSink final : public BuiltInSink {
     if (wasOpened_) return file_;
     if (const auto old = os::statusOf(path_); old && os::isBeingReadHere(old->id)) {
       fail(ErrorCode::InvalidState, "this process is reading or mapping the file, and a save ",
-           "that is not atomic would destroy what it reads; close the file, or save elsewhere");
+           "that is not atomic would destroy what it reads; first drop all that came from the "
+           "file, such as Sections and mapped tensors, or save elsewhere");
     }
     file_ = os::File::open(path_, os::kWrite | os::kCreate | os::kTruncate);
     wasOpened_ = true;

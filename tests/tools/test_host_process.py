@@ -115,8 +115,8 @@ def test_no_atomic_is_named_and_works_where_there_is_no_rename(model, sh, no_ren
     sh("diff -r expected out")
 
 
-def wait_until_it_polls(tool):
-    """Returns when the tool sleeps, as it does only for its pipe, or has failed."""
+def wait_until_it_sleeps(tool):
+    """Returns when the tool sleeps, as it does only for a pipe or a lock, or has failed."""
     while tool.poll() is None and Path(f"/proc/{tool.pid}/stat").read_text().split()[2] != "S":
         time.sleep(0.002)
 
@@ -141,7 +141,7 @@ def test_non_blocking_input_is_waited_for(model, line, source):
     os.set_blocking(out, False)
     tool = subprocess.Popen(line.split(), stdin=out, stdout=subprocess.DEVNULL)
     os.close(out)
-    wait_until_it_polls(tool)
+    wait_until_it_sleeps(tool)
     with open(into, "wb") as pipe:
         pipe.write(Path(source).read_bytes())
     assert tool.wait(60) == 0
@@ -158,7 +158,7 @@ def test_non_blocking_output_is_waited_for(model, line):
     queued = array.array("i", [0])
     while tool.poll() is None and queued[0] == 0:
         fcntl.ioctl(out, termios.FIONREAD, queued)
-    wait_until_it_polls(tool)
+    wait_until_it_sleeps(tool)
     with open(out, "rb") as pipe:
         assert pipe.read() == subprocess.check_output(line.split())
     assert tool.wait(60) == 0
@@ -196,3 +196,14 @@ def test_a_cache_that_cannot_be_examined_does_not_pass_for_empty(sh):
 
 def test_a_failed_json_listing_prints_no_json(sh):
     assert sh("echo x > pack; popcache list --json pack 2> /dev/null", 1) == ""
+
+
+@pytest.mark.parametrize("verb", ["repack", "merge", "recover"])
+def test_a_rewrite_in_place_waits_for_an_append_and_keeps_it(model, sh, verb):
+    with poppack.Writer.append("m.pop") as late:
+        late.add_opaque("late", bytes(1 << 20))
+        tool = subprocess.Popen(["poppack", verb, "m.pop", "-o", "m.pop", "--compress"])
+        wait_until_it_sleeps(tool)
+    assert tool.wait(60) == 0
+    assert poppack.Reader("m.pop").opaque("late").stored_size < 1000
+    assert "cannot be an input" in sh(f"poppack {verb} m.pop -o m.pop --no-atomic", status=2)

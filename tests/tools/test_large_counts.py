@@ -75,7 +75,8 @@ def test_variants_keep_their_hash_through_append_unpack_and_merge(sh):
     ],
 )
 def test_small_sections_come_from_a_server_together(sh, tmp_path, line):
-    tensors = {f"t{i}": np.full(1000 + (i == 500) * 900_000, i, "f4") for i in range(3000)}
+    # One is large, and most have an equal one before them.
+    tensors = {f"t{i}": np.full(1000 + (i == 500) * 900_000, i % 700, "f4") for i in range(3000)}
     with servers.nginx(tmp_path) as server:
         save_file(tensors, "files/m.pop")
         sh(line.format("files/m.pop") + " && mv out expected")

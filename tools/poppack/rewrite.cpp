@@ -9,6 +9,7 @@
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
+#include "in_place.hpp"
 #include "os/file_status.hpp"
 #include "verbs.hpp"
 
@@ -84,13 +85,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy)
   return Exit::Fine;
 }
 
-}  // namespace
-
-Exit repackFile(const RewriteArguments& arguments) { return rewrite(arguments, poppack::repack); }
-
-Exit mergeFiles(const RewriteArguments& arguments) { return rewrite(arguments, poppack::merge); }
-
-Exit recoverFile(const RewriteArguments& arguments) {
+Exit recoverOnce(const RewriteArguments& arguments) {
   const Recovery recovery = [&] {
     ProgressBar progress("checking and copying");
     WriterOptions options = arguments.storage.toOptions();
@@ -103,6 +98,20 @@ Exit recoverFile(const RewriteArguments& arguments) {
   for (const std::string& loss : recovery.dropped) printError(fmt::format("dropped: {}\n", loss));
   printError(fmt::format("recovered {}\n", counted(recovery.sectionsKept, "section")));
   return recovery.dropped.empty() ? Exit::Fine : Exit::RecoveredWithLoss;
+}
+
+}  // namespace
+
+Exit repackFile(const RewriteArguments& arguments) {
+  return betweenAppends(arguments, [&] { return rewrite(arguments, poppack::repack); });
+}
+
+Exit mergeFiles(const RewriteArguments& arguments) {
+  return betweenAppends(arguments, [&] { return rewrite(arguments, poppack::merge); });
+}
+
+Exit recoverFile(const RewriteArguments& arguments) {
+  return betweenAppends(arguments, [&] { return recoverOnce(arguments); });
 }
 
 }  // namespace poppack::tools

@@ -34,6 +34,7 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   refuseTrustedKeys(reading, "a signature vouches only for a whole file");
   const std::string name = nameOf(in);
   const auto source = withContext(name, [&] { return openSource(in); });
+  std::shared_ptr<Sink> sink = openRewriteSink(out, {source}, options);
   const Salvage salvage = withContext(name, [&] {
     return salvageSegments(source, std::make_shared<const ReaderOptions>(reading));
   });
@@ -71,7 +72,7 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   } else {
     std::ranges::move(signatures, std::back_inserter(plans));
   }
-  writeCopies(std::move(plans), {source}, out, {.deduplicate = false, .writer = options});
+  writeCopies(std::move(plans), std::move(sink), {.deduplicate = false, .writer = options});
   return recovery;
 }
 

@@ -68,7 +68,7 @@ void repack(const Reader& in, const Output& out, const RewriteOptions& options) 
   std::vector<SegmentPlan> plans = std::move(kept.content);
   std::ranges::move(kept.signatures, std::back_inserter(plans));
   if (plans.empty()) plans.emplace_back();
-  writeCopies(std::move(plans), sourcesOf(catalog), out, options);
+  writeCopies(std::move(plans), openRewriteSink(out, sourcesOf(catalog), options.writer), options);
 }
 
 void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
@@ -94,7 +94,7 @@ void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
     const auto original = places.find(identityOf(*section.original()));
     if (original != places.end()) requireStillTied(section, winners[original->second]);
   }
-  writeCopies(std::move(plans), sourcesOf(catalog), out, options);
+  writeCopies(std::move(plans), openRewriteSink(out, sourcesOf(catalog), options.writer), options);
 }
 
 }  // namespace poppack

@@ -66,16 +66,17 @@ class ChunkReader {
 };
 
 // Equal digests make this all but certain. But xxHash can be made to collide.
-bool samePayload(const Section& earlier, const Section& section, const Fetch& fetch) {
+// `kept` is the payload of `earlier`, or empty if that has to be read again.
+bool samePayload(const Section& earlier, Bytes kept, const Section& section, const Fetch& fetch) {
   if (earlier.size() != section.size()) return false;
   ChunkReader again({&earlier, 1});
   Scratch first;
   Scratch second;
   for (std::uint64_t chunk = 0; chunk < chunkCount(section.size()); ++chunk) {
     const std::size_t size = decodedChunkSize(section.size(), chunk);
-    again.readChunk(0, chunk * kChunkSize, first.get(size));
+    if (kept.empty()) again.readChunk(0, chunk * kChunkSize, first.get(size));
     fetch(chunk * kChunkSize, second.get(size));
-    if (!equalBytes(first.get(size), second.get(size))) return false;
+    if (!equalBytes(kept.empty() ? Bytes(first.get(size)) : kept, second.get(size))) return false;
   }
   return true;
 }
@@ -106,6 +107,9 @@ class Copier {
   void copyAll(const std::vector<Section>& sections) {
     const std::vector<Section> firsts = firstOfEachTie(sections);
     ChunkReader payloads(firsts);
+    for (const Section& section : firsts) {
+      if (options_.deduplicate && isRemote(section)) ++remoteCopies_[section.digest()];
+    }
     for (const Section& section : sections) {
       // Only the first of a tie is fetched, and its place in `firsts` is the number of ties so far.
       copy(section, [&, first = ties_.size()](std::uint64_t offset, MutableBytes to) {
@@ -119,6 +123,7 @@ class Copier {
     Section section;
     SectionId id;
     std::uint32_t alignment;
+    Buffer kept;
   };
 
   void copy(const Section& section, const Fetch& fetch) {
@@ -140,17 +145,36 @@ class Copier {
   SectionId store(const Section& section, const SectionOptions& storage, const Fetch& fetch) {
     const auto twin = stored_.find(section.digest());
     if (twin != stored_.end() && twin->second.alignment >= storage.alignment &&
-        samePayload(twin->second.section, section, fetch)) {
+        samePayload(twin->second.section, twin->second.kept, section, fetch)) {
       reportSkipped(section);
       return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
     }
+    Buffer kept = keepIfRepeated(section, fetch);
     const SectionId id = out_.begin(section, storage);
-    out_.write(section.size(), fetch);
+    if (kept.empty()) {
+      out_.write(section.size(), fetch);
+    } else {
+      out_.write(kept, /*last=*/true);
+    }
     out_.end();
     if (options_.deduplicate && section.size() != 0) {
-      stored_.insert_or_assign(section.digest(), Stored{section, id, *storage.alignment});
+      stored_.insert_or_assign(section.digest(),
+                               Stored{section, id, *storage.alignment, std::move(kept)});
     }
     return id;
+  }
+
+  // Otherwise comparing each later copy of a small payload would cost a request of its own.
+  Buffer keepIfRepeated(const Section& section, const Fetch& fetch) {
+    const auto copies = remoteCopies_.find(section.digest());
+    if (copies == remoteCopies_.end() || copies->second < 2 ||
+        section.size() > std::min(kChunkSize, roomToKeep_)) {
+      return {};
+    }
+    roomToKeep_ -= section.size();
+    Buffer payload(section.size());
+    fetch(0, payload);
+    return payload;
   }
 
   void reportSkipped(const Section& section) const {
@@ -161,24 +185,31 @@ class Copier {
   const RewriteOptions& options_;
   std::map<Tie, SectionId> ties_;
   std::unordered_map<Hash, Stored> stored_;
+  std::unordered_map<Hash, std::size_t> remoteCopies_;  // How many sections have each digest.
+  std::uint64_t roomToKeep_ = kRemoteReadAhead;
 };
 
 }  // namespace
 
-void writeCopies(std::vector<SegmentPlan> plans, const Sources& inputs, const Output& out,
+std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
+                                      const WriterOptions& options) {
+  std::shared_ptr<Sink> sink = openSink(out, options.sync, options.atomic);
+  BuiltInSink* builtIn = Access::asBuiltIn(*sink);
+  for (const auto& input : inputs) {
+    const FileSource* file = Access::asFile(*input);
+    if (builtIn == nullptr || file == nullptr) continue;
+    withContext(sink->name(), [&] { builtIn->protectInput(*file, options.lockTimeout); });
+  }
+  return sink;
+}
+
+void writeCopies(std::vector<SegmentPlan> plans, std::shared_ptr<Sink> sink,
                  const RewriteOptions& options) {
   for (SegmentPlan& plan : plans) {
     for (const auto& [key, value] : options.writer.attributes) plan.attributes[key] = value;
   }
   WriterOptions writing = options.writer;
   writing.attributes = plans.front().attributes;
-  std::shared_ptr<Sink> sink = openSink(out, writing.sync, writing.atomic);
-  BuiltInSink* builtIn = Access::asBuiltIn(*sink);
-  for (const auto& input : inputs) {
-    const FileSource* file = Access::asFile(*input);
-    if (builtIn == nullptr || file == nullptr) continue;
-    withContext(sink->name(), [&] { builtIn->protectInput(*file, writing.lockTimeout); });
-  }
   WriterCore core(std::move(sink), writing);
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);

@@ -15,9 +15,13 @@ struct SegmentPlan {
 
 using Sources = std::vector<std::shared_ptr<const Source>>;
 
-/// Writes the segments, of which there is at least one, and commits. `out` may be the file of one
-/// of the `inputs`. `options.keep` is not used.
-void writeCopies(std::vector<SegmentPlan> plans, const Sources& inputs, const Output& out,
+/// Opens the output of a rewrite. If that is the file of one of the `inputs`, appends to it wait
+/// from now on.
+std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
+                                      const WriterOptions& options);
+
+/// Writes the segments, of which there is at least one, and commits. `options.keep` is not used.
+void writeCopies(std::vector<SegmentPlan> plans, std::shared_ptr<Sink> sink,
                  const RewriteOptions& options);
 
 /// Refuses options under which a copy would give damaged bytes new checksums.
