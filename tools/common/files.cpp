@@ -98,7 +98,7 @@ Trust trustIn(const std::vector<std::string>& keyFiles) {
 
 bool isSameFile(const std::string& input, const fs::path& path) {
   const std::optional<os::FileStatus> status = os::statusOf(path);
-  return status && status->type != os::FileType::Device && !remote::isUrl(input) &&
+  return status && status->type == os::FileType::Regular && !remote::isUrl(input) &&
          os::leadsTo(inputPath(input), status->id);
 }
 

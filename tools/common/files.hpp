@@ -40,7 +40,7 @@ std::shared_ptr<Sink> openBinaryOutput(const std::string& name, bool atomic);
 /// The public keys in these files, or with no files no check at all.
 Trust trustIn(const std::vector<std::string>& keyFiles);
 
-/// Whether `input`, which may be a URL or "-", is the file at `path`.
+/// Whether `input`, which may be a URL or "-", is the regular file at `path`.
 bool isSameFile(const std::string& input, const std::filesystem::path& path);
 
 /// The decoded bytes that the sections store.

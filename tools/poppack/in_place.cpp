@@ -21,8 +21,7 @@ std::optional<os::FileStatus> statusAfterAppends(const std::string& path) {
 Exit betweenAppends(const RewriteArguments& arguments, const std::function<Exit()>& rewrite) {
   const std::string& path = arguments.output;
   const auto isOutput = [&](const std::string& input) { return isSameFile(input, path); };
-  if (path == "-" || !os::hasType(path, os::FileType::Regular) ||
-      std::ranges::none_of(arguments.inputs, isOutput)) {
+  if (path == "-" || std::ranges::none_of(arguments.inputs, isOutput)) {
     return rewrite();
   }
   if (!arguments.storage.atomic) {

@@ -5,17 +5,23 @@
 namespace poppack::cache::detail {
 namespace {
 
+RegularFile openToChange(const fs::path& path, unsigned flags) {
+  std::optional<RegularFile> opened = openRegularFile(path, flags | os::kCreate | os::kNoFollow);
+  if (!opened) failOn(path, "create the file", ENOENT);
+  return std::move(*opened);
+}
+
+Ledger ledgerIn(const os::File& file, const fs::path& path) {
+  Ledger ledger;
+  const std::size_t size = atPath(path, [&] { return file.readUpTo(0, std::span(&ledger, 1)); });
+  return size == sizeof ledger && ledger.magic == Ledger::kMagic ? ledger : Ledger();
+}
+
 // The ledger file, open to be changed.
 class LedgerFile {
  public:
   explicit LedgerFile(const Directory& directory)
       : path_(directory.ledgerPath()), opened_(openToChange(path_, os::kRead | os::kWrite)) {}
-
-  static RegularFile openToChange(const fs::path& path, unsigned flags) {
-    std::optional<RegularFile> opened = openRegularFile(path, flags | os::kCreate | os::kNoFollow);
-    if (!opened) failOn(path, "create the file", ENOENT);
-    return std::move(*opened);
-  }
 
   // Where the file system has no locks, it goes on without.
   bool lock(std::chrono::milliseconds timeout) {
@@ -30,12 +36,6 @@ class LedgerFile {
     atPath(path_, [&] { opened_.file.writeAt(0, std::span(&ledger, 1)); });
   }
 
-  static Ledger ledgerIn(const os::File& file, const fs::path& path) {
-    Ledger ledger;
-    const std::size_t size = atPath(path, [&] { return file.readUpTo(0, std::span(&ledger, 1)); });
-    return size == sizeof ledger && ledger.magic == Ledger::kMagic ? ledger : Ledger();
-  }
-
  private:
   fs::path path_;
   RegularFile opened_;
@@ -47,7 +47,7 @@ class LedgerFile {
 Ledger readLedger(const Directory& directory) {
   const fs::path path = directory.ledgerPath();
   const std::optional<RegularFile> opened = openRegularFile(path, os::kRead);
-  Ledger ledger = opened ? LedgerFile::ledgerIn(opened->file, path) : Ledger();
+  Ledger ledger = opened ? ledgerIn(opened->file, path) : Ledger();
   if (const auto extra = os::statusOf(directory.extraHitsPath());
       extra && extra->type == os::FileType::Regular) {
     ledger.hits += extra->size;
@@ -82,7 +82,7 @@ void addHit(const Directory& directory) {
     return file.write(ledger);
   }
   // Appends need no lock.
-  LedgerFile::openToChange(directory.extraHitsPath(), os::kWrite | os::kAppend)
+  openToChange(directory.extraHitsPath(), os::kWrite | os::kAppend)
       .file.write(std::string_view("."));
 }
 
