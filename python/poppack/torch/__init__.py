@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
-from ._core.aot_inductor import load_compiled, save_compiled
-from ._core.files import Input, Output
-from ._core.safe_open import safe_open
-from ._core.signing import Keys
-from ._core.tensor_files import save_tensors, tensors_as_bytes
-from ._tensors import torch_modules, torch_tensors
-from ._tensors.torch_sharing import covered_names, overwritten_names, storage_ptr, storage_size
+from .._core.aot_inductor import load_compiled, save_compiled
+from .._core.files import Input, Output
+from .._core.safe_open import safe_open
+from .._core.signing import Keys
+from .._core.tensor_files import save_tensors, tensors_as_bytes
+from .._tensors import torch_modules, torch_tensors
+from .._tensors.torch_sharing import covered_names, overwritten_names, storage_ptr, storage_size
 
 if TYPE_CHECKING:
-    from ._values import Buffer
+    from .._values import Buffer
 
 __all__ = [
     "load",
