@@ -6,7 +6,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from .bases import open_bases
 from .conventions import hash_text
+from .delta import WindowReader
 from .errors import IO_ERROR_NAME, PoppackError
 from .forward import verify
 from .indexed import open_segments
@@ -14,39 +16,41 @@ from .probe import executable_hash, probe
 from .serve import serve
 from .source import Source
 
+FileVerb = Callable[[Source, WindowReader], list[str]]
 
-def probe_lines(source: Source) -> list[str]:
+
+def probe_lines(source: Source, _read_window: WindowReader) -> list[str]:
     program_hash = executable_hash(probe(source))
     return ["none" if program_hash is None else hash_text(program_hash)]
 
 
-def list_lines(source: Source) -> list[str]:
+def list_lines(source: Source, read_window: WindowReader) -> list[str]:
     lines = []
     for segment in open_segments(source):
         for section in segment.sections:
-            digest = hash_text(segment.recompute_digest(section))
+            digest = hash_text(segment.recompute_digest(section, read_window))
             lines.append(f"{section.descriptor.canonical.hex()} {section.size} {digest}")
     return lines
 
 
-def verify_lines(source: Source) -> list[str]:
-    verify(source)
+def verify_lines(source: Source, read_window: WindowReader) -> list[str]:
+    verify(source, read_window)
     return ["ok"]
 
 
-def signed_lines(source: Source, keys_path: str) -> list[str]:
+def signed_lines(source: Source, read_window: WindowReader, keys_path: str) -> list[str]:
     # Imported here, so that the other verbs neither need `cryptography` nor wait for it to load.
     from .keys import read_keys
     from .signatures import check_signed
 
     with open(keys_path, "rb") as file:
         keys = read_keys(file.read())
-    check_signed(open_segments(source), keys)
+    check_signed(open_segments(source), keys, read_window)
     return ["ok"]
 
 
 # Each verb returns its lines, so that a late fault leaves only the error's name on stdout.
-FILE_VERBS: dict[str, Callable[[Source], list[str]]] = {
+FILE_VERBS: dict[str, FileVerb] = {
     "probe": probe_lines,
     "list": list_lines,
     "verify": verify_lines,
@@ -59,10 +63,10 @@ def report_fault(name: str, cause: Exception) -> int:
     return 1
 
 
-def run_file_verb(verb: Callable[[Source], list[str]], path: str) -> int:
+def run_file_verb(verb: FileVerb, path: str, base_paths: list[str]) -> int:
     try:
-        with open(path, "rb") as file:
-            lines = verb(Source(file))
+        with open(path, "rb") as file, open_bases(base_paths) as read_window:
+            lines = verb(Source(file), read_window)
     except PoppackError as error:
         return report_fault(error.name, error)
     except OSError as error:
@@ -80,6 +84,15 @@ def main() -> int:
     signed = verbs.add_parser("signed", help="check that a trusted key vouches for the file")
     signed.add_argument("file")
     signed.add_argument("keys", help="a PEM file of one or more public keys")
+    parser.set_defaults(base=[])
+    for verb in ("list", "verify", "signed"):
+        verbs.choices[verb].add_argument(
+            "--base",
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="a file that may hold the bases of a delta; may be repeated",
+        )
     verbs.add_parser("serve", help="answer the requests of spec/conformance.md on standard input")
     arguments = parser.parse_args()
     if arguments.verb == "serve":
@@ -87,8 +100,9 @@ def main() -> int:
         serve(sys.stdin.buffer, sys.stdout)
         return 0
     if arguments.verb == "signed":
-        return run_file_verb(partial(signed_lines, keys_path=arguments.keys), arguments.file)
-    return run_file_verb(FILE_VERBS[arguments.verb], arguments.file)
+        signed_verb = partial(signed_lines, keys_path=arguments.keys)
+        return run_file_verb(signed_verb, arguments.file, arguments.base)
+    return run_file_verb(FILE_VERBS[arguments.verb], arguments.file, arguments.base)
 
 
 if __name__ == "__main__":

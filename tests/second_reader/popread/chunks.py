@@ -4,7 +4,9 @@ import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .changes import decode_changes
 from .conventions import align, xxh128
+from .delta import WindowReader, parse_delta_chunk
 from .errors import UnsupportedError, require
 from .filters import filter_width
 from .planes import decode_planes
@@ -15,6 +17,9 @@ LARGE_PAYLOAD_ALIGNMENT = 4096
 CODEC_RAW = 0
 CODEC_ZSTD = 1
 CODEC_PLANES = 2
+CODEC_CHANGES = 3
+CODEC_PREFIX = 4
+DELTA_CODECS = (CODEC_CHANGES, CODEC_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,36 @@ def check_stored_size(chunk: Chunk, decoded_size: int) -> None:
         require(0 < chunk.stored_size < decoded_size, "an encoded chunk's size is out of range")
 
 
-def decode_chunk(chunk: Chunk, stored: bytes, decoded_size: int, filter_number: int) -> bytes:
+def check_stored_hash(chunk: Chunk, stored: bytes) -> None:
     require(xxh128(stored) == chunk.hash, f"the chunk at offset {chunk.offset} fails its hash")
+
+
+def decode_chunk(
+    chunk: Chunk,
+    stored: bytes,
+    decoded_size: int,
+    filter_number: int,
+    read_window: WindowReader | None,
+) -> bytes:
+    """`read_window` is None outside a delta, where the codecs that need it are unknown."""
+    check_stored_hash(chunk, stored)
     if chunk.codec == CODEC_RAW:
         return stored
     if chunk.codec == CODEC_ZSTD:
         return decode_zstd(stored, decoded_size)
     if chunk.codec == CODEC_PLANES:
         return decode_planes(stored, decoded_size, filter_width(filter_number))
+    if chunk.codec in DELTA_CODECS and read_window is not None:
+        return _decode_delta(chunk.codec, stored, decoded_size, read_window)
     raise UnsupportedError(f"codec {chunk.codec} is unknown")
+
+
+def _decode_delta(codec: int, stored: bytes, decoded_size: int, read_window: WindowReader) -> bytes:
+    delta = parse_delta_chunk(stored)
+    window = read_window(delta.window)
+    if codec == CODEC_CHANGES:
+        decoded = decode_changes(delta.body, window, decoded_size)
+    else:
+        decoded = decode_zstd(delta.body, decoded_size, prefix=window)
+    require(xxh128(decoded) == delta.decoded_hash, "a delta chunk decodes to other bytes")
+    return decoded

@@ -42,6 +42,10 @@ class ConflictError(PoppackError):
     name = "conflict"
 
 
+class MissingBaseError(PoppackError):
+    name = "missing_base"
+
+
 class UntrustedError(PoppackError):
     name = "untrusted"
 

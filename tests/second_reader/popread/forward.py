@@ -12,6 +12,7 @@ from .chunks import (
     payload_digest,
 )
 from .conventions import require_zeros, xxh64, xxh128
+from .delta import WindowReader
 from .descriptor import read_descriptor
 from .errors import CorruptError, require
 from .filters import check_filter
@@ -34,7 +35,7 @@ from .segment import checked_sections
 from .source import Cursor, Source
 
 
-def verify(source: Source) -> None:
+def verify(source: Source, read_window: WindowReader) -> None:
     check_file_magic(source)
     start = 0
     segment_count = 0
@@ -43,13 +44,13 @@ def verify(source: Source) -> None:
         require(starts_like_header(source, start), "stray bytes follow a segment")
         segment_count += 1
         limits.SEGMENT_COUNT.check(segment_count)
-        footer = _verify_segment(Cursor(source, start))
+        footer = _verify_segment(Cursor(source, start), read_window)
         footer.check_follows(previous)
         previous = footer
         start += footer.segment_size
 
 
-def _verify_segment(cursor: Cursor) -> Footer:
+def _verify_segment(cursor: Cursor, read_window: WindowReader) -> Footer:
     header = take_header(cursor)
     limits.ATTRIBUTES_SIZE.check(header.attributes_size)
     attributes = cursor.take(header.attributes_size)
@@ -58,7 +59,9 @@ def _verify_segment(cursor: Cursor) -> Footer:
     sections: list[Section] = []
     while isinstance(record := take_record(cursor), SectionRecord):
         limits.SECTION_COUNT.check(len(sections) + 1)
-        sections.append(_take_section(cursor, record))
+        sections.append(
+            _take_section(cursor, record, read_window if header.version.is_delta else None)
+        )
     if not isinstance(record, IndexRecord):
         raise CorruptError("a payload's record lies outside any section")
 
@@ -70,7 +73,9 @@ def _verify_segment(cursor: Cursor) -> Footer:
     return footer
 
 
-def _take_section(cursor: Cursor, record: SectionRecord) -> Section:
+def _take_section(
+    cursor: Cursor, record: SectionRecord, read_window: WindowReader | None
+) -> Section:
     offset = cursor.offset - RECORD_SIZE
     stored = cursor.take(record.descriptor_size)
     require(xxh64(stored) == record.descriptor_hash, "a descriptor fails its hash")
@@ -80,7 +85,7 @@ def _take_section(cursor: Cursor, record: SectionRecord) -> Section:
     if record.storage.layout == Layout.CONTIGUOUS:
         chunks, end = _take_contiguous_payload(cursor, record)
     elif record.storage.layout == Layout.FRAMED:
-        chunks, end = _take_framed_payload(cursor, record.storage.filter)
+        chunks, end = _take_framed_payload(cursor, record.storage.filter, read_window)
     else:
         end = _as_end_record(take_record(cursor))
     return Section(offset, descriptor, record.storage, end.size, end.digest, tuple(chunks))
@@ -102,7 +107,9 @@ def _take_contiguous_payload(
     return chunks, end
 
 
-def _take_framed_payload(cursor: Cursor, filter_number: int) -> tuple[list[Chunk], EndRecord]:
+def _take_framed_payload(
+    cursor: Cursor, filter_number: int, read_window: WindowReader | None
+) -> tuple[list[Chunk], EndRecord]:
     chunks = []
     decoded_hashes = []
     size = 0
@@ -115,7 +122,7 @@ def _take_framed_payload(cursor: Cursor, filter_number: int) -> tuple[list[Chunk
         check_stored_size(chunk, record.decoded_size)
         check_filter(filter_number)
         stored = cursor.take(chunk.stored_size)
-        decoded = decode_chunk(chunk, stored, record.decoded_size, filter_number)
+        decoded = decode_chunk(chunk, stored, record.decoded_size, filter_number, read_window)
         chunks.append(chunk)
         decoded_hashes.append(xxh128(decoded))
     end = _as_end_record(record)

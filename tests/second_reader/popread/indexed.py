@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import limits
-from .chunks import decode_chunk, decoded_chunk_sizes, payload_digest
+from .chunks import CHUNK_SIZE, Chunk, decode_chunk, payload_digest
 from .conventions import xxh128
+from .delta import WindowReader
 from .errors import require
 from .filters import check_filter
 from .index import read_index
-from .probe import Segment, probe
+from .probe import Segment, find_segments
 from .section import Section, section_with_bytes
 from .segment import checked_sections
 from .source import Source
@@ -19,26 +20,37 @@ from .source import Source
 class OpenSegment:
     source: Source
     start: int
+    is_delta: bool
     attributes: bytes
     program_hashes: dict[str, bytes]
     sections: list[Section]
 
-    def load(self, section: Section) -> Iterator[bytes]:
+    def load(self, section: Section, read_window: WindowReader) -> Iterator[bytes]:
         """Gives a payload's decoded chunks, each checked against its hash."""
         holder = section_with_bytes(section, self.sections)
-        for chunk, size in zip(holder.chunks, decoded_chunk_sizes(holder.size), strict=True):
-            check_filter(holder.storage.filter)
-            stored = self.source.read_at(self.start + chunk.offset, chunk.stored_size)
-            yield decode_chunk(chunk, stored, size, holder.storage.filter)
+        for number in range(len(holder.chunks)):
+            yield self.load_chunk(holder, number, read_window)
 
-    def recompute_digest(self, section: Section) -> bytes:
-        digest = payload_digest(map(xxh128, self.load(section)), section.size)
+    def load_chunk(self, holder: Section, number: int, read_window: WindowReader) -> bytes:
+        check_filter(holder.storage.filter)
+        chunk = holder.chunks[number]
+        size = min(CHUNK_SIZE, holder.size - number * CHUNK_SIZE)
+        stored = self.read_stored(chunk)
+        return decode_chunk(
+            chunk, stored, size, holder.storage.filter, read_window if self.is_delta else None
+        )
+
+    def read_stored(self, chunk: Chunk) -> bytes:
+        return self.source.read_at(self.start + chunk.offset, chunk.stored_size)
+
+    def recompute_digest(self, section: Section, read_window: WindowReader) -> bytes:
+        digest = payload_digest(map(xxh128, self.load(section, read_window)), section.size)
         require(digest == section.digest, "a payload fails its digest")
         return digest
 
 
 def open_segments(source: Source) -> list[OpenSegment]:
-    return [_open_segment(source, segment) for segment in probe(source)]
+    return [_open_segment(source, segment) for segment in find_segments(source)]
 
 
 def _open_segment(source: Source, segment: Segment) -> OpenSegment:
@@ -47,4 +59,11 @@ def _open_segment(source: Source, segment: Segment) -> OpenSegment:
     index_bytes = source.read_at(segment.start + footer.index_offset, footer.index_size)
     index = read_index(index_bytes, footer)
     sections = checked_sections(index, footer)
-    return OpenSegment(source, segment.start, index.attributes, index.program_hashes, sections)
+    return OpenSegment(
+        source,
+        segment.start,
+        footer.version.is_delta,
+        index.attributes,
+        index.program_hashes,
+        sections,
+    )

@@ -1,5 +1,7 @@
 """Codec 2: a chunk stored as byte planes."""
 
+from collections.abc import Iterable
+
 from .errors import require
 from .zstd import decode_zstd
 
@@ -8,7 +10,7 @@ PLANE_PREFIX_SIZE = 4
 
 def decode_planes(stored: bytes, decoded_size: int, width: int) -> bytes:
     require(decoded_size % width == 0, "a chunk of planes does not hold whole elements")
-    planes = _read_planes(stored, width, decoded_size // width)
+    planes = read_planes(stored, [decoded_size // width] * width)
     planes[-2:] = _rotate_right(planes[-2], planes[-1])
     decoded = bytearray(decoded_size)
     for number, plane in enumerate(planes):
@@ -16,10 +18,10 @@ def decode_planes(stored: bytes, decoded_size: int, width: int) -> bytes:
     return bytes(decoded)
 
 
-def _read_planes(stored: bytes, width: int, element_count: int) -> list[bytes]:
+def read_planes(stored: bytes, element_counts: Iterable[int]) -> list[bytes]:
     planes = []
     end = 0
-    for _ in range(width):
+    for element_count in element_counts:
         start = end + PLANE_PREFIX_SIZE
         require(start <= len(stored), "a chunk ends before a plane's size does")
         size = int.from_bytes(stored[end:start], "little")

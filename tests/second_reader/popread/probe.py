@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from . import limits
-from .errors import TruncatedError, require
+from .errors import MissingBaseError, TruncatedError, require
 from .footer import (
     FOOTER_MAGIC,
     FOOTER_SIZE,
@@ -24,6 +24,14 @@ class Segment:
 
 
 def probe(source: Source) -> list[Segment]:
+    segments = find_segments(source)
+    # Last, since any other fault comes first.
+    if any(segment.footer.version.is_delta for segment in segments):
+        raise MissingBaseError("a probe cannot tell whether a delta can be used")
+    return segments
+
+
+def find_segments(source: Source) -> list[Segment]:
     """Gives the segments in file order."""
     check_file_magic(source)
     header = take_header(Cursor(source, 0))

@@ -12,6 +12,7 @@ from .source import Cursor, Source
 RECORD_SIZE = 40
 HEADER_MAGIC = b"\x89POP\r\n\x1a\n"
 MAJOR_VERSION = 1
+FEATURE_DELTA = 1 << 1
 
 
 class Layout(IntEnum):
@@ -27,11 +28,15 @@ class Version:
     minor: int
     features: int
 
+    @property
+    def is_delta(self) -> bool:
+        return bool(self.features & FEATURE_DELTA)
+
     def check_supported(self) -> None:
         if self.major != MAJOR_VERSION:
             raise UnsupportedError(f"major version {self.major} is unknown")
-        if self.features:
-            raise UnsupportedError(f"feature bit {self.features.bit_length() - 1} is unknown")
+        if unknown := self.features & ~FEATURE_DELTA:
+            raise UnsupportedError(f"feature bit {unknown.bit_length() - 1} is unknown")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, TextIO
 
+from .bases import open_bases
 from .conventions import hash_text
+from .delta import WindowReader
 from .devices import device_targets
 from .errors import IO_ERROR_NAME, PoppackError, UnsupportedError
 from .forward import verify
@@ -43,13 +45,16 @@ def _probe(source: Source, _request: JsonObject) -> JsonObject:
     return {"hash": None if found is None else hash_text(found)}
 
 
-def _verify(source: Source, _request: JsonObject) -> JsonObject:
-    verify(source)
+def _verify(source: Source, request: JsonObject) -> JsonObject:
+    with open_bases(request.get("bases", [])) as read_window:
+        verify(source, read_window)
     return {}
 
 
-def _read(source: Source, _request: JsonObject) -> JsonObject:
-    return {"segments": [_describe_segment(segment) for segment in open_segments(source)]}
+def _read(source: Source, request: JsonObject) -> JsonObject:
+    segments = open_segments(source)
+    with open_bases(request.get("bases", [])) as read_window:
+        return {"segments": [_describe_segment(segment, read_window) for segment in segments]}
 
 
 def _find(source: Source, request: JsonObject) -> JsonObject:
@@ -85,28 +90,34 @@ def _device(device: JsonObject | None) -> Target | None:
     return Target(frozenset(device["properties"].items()), frozenset(device["features"]))
 
 
-def _describe_segment(segment: OpenSegment) -> JsonObject:
+def _describe_segment(segment: OpenSegment, read_window: WindowReader) -> JsonObject:
     return {
         "attributes": segment.attributes.hex(),
         "programs": {name: hash_text(listed) for name, listed in segment.program_hashes.items()},
-        "sections": [_describe_section(segment, section) for section in segment.sections],
+        "sections": [
+            _describe_section(segment, section, read_window) for section in segment.sections
+        ],
     }
 
 
-def _describe_section(segment: OpenSegment, section: Section) -> JsonObject:
+def _describe_section(
+    segment: OpenSegment, section: Section, read_window: WindowReader
+) -> JsonObject:
     return {
         "descriptor": section.descriptor.canonical.hex(),
         "size": section.size,
         "digest": hash_text(section.digest),
         "tied_to": section.storage.original if section.storage.layout == Layout.ALIAS else None,
-        "sha256": _payload_sha256(segment, section),
+        "sha256": _payload_sha256(segment, section, read_window),
     }
 
 
-def _payload_sha256(segment: OpenSegment, section: Section) -> str | None:
+def _payload_sha256(
+    segment: OpenSegment, section: Section, read_window: WindowReader
+) -> str | None:
     sha256 = hashlib.sha256()
     try:
-        for decoded in segment.load(section):
+        for decoded in segment.load(section, read_window):
             sha256.update(decoded)
     except UnsupportedError:
         return None

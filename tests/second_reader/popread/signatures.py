@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from .attributes import Encoded, Value, encode, read_attributes
 from .chunks import CHUNK_SIZE
 from .conventions import align, hash_text
+from .delta import WindowReader
 from .descriptor import Kind
 from .errors import PoppackError, UntrustedError
 from .indexed import OpenSegment
@@ -21,15 +22,17 @@ CHUNK_HASHES_START = len(OPENING_TEXT) + SHA256_SIZE
 MAX_CHUNK_COUNT = 33_554_432
 
 
-def check_signed(segments: Sequence[OpenSegment], keys: Sequence[TrustedKey]) -> None:
+def check_signed(
+    segments: Sequence[OpenSegment], keys: Sequence[TrustedKey], read_window: WindowReader
+) -> None:
     content = [segment for segment in segments if not _is_signature_segment(segment)]
-    listed = _vouched_chunk_hashes(segments, content, keys)
+    listed = _vouched_chunk_hashes(segments, content, keys, read_window)
     _require_trust(bool(content), "the file has no content")
     position = 0
     for segment in content:
         for section in segment.sections:
             # An alias or a duplicate is read again, since it has a list of its own.
-            for decoded in segment.load(section):
+            for decoded in segment.load(section, read_window):
                 expected = listed[position : position + SHA256_SIZE]
                 _require_trust(hashlib.sha256(decoded).digest() == expected, "a chunk has changed")
                 position += SHA256_SIZE
@@ -41,7 +44,10 @@ def _is_signature_segment(segment: OpenSegment) -> bool:
 
 
 def _vouched_chunk_hashes(
-    segments: Sequence[OpenSegment], content: Sequence[OpenSegment], keys: Sequence[TrustedKey]
+    segments: Sequence[OpenSegment],
+    content: Sequence[OpenSegment],
+    keys: Sequence[TrustedKey],
+    read_window: WindowReader,
 ) -> bytes:
     """Gives the SHA-256 of each chunk, end to end, from the first key whose signature holds."""
     last_signatures = {
@@ -59,7 +65,8 @@ def _vouched_chunk_hashes(
         segment, section = last_signatures[key.name]
         try:
             _require_trust(section.size == payload_size, "a signature's size is not the content's")
-            return _check_payload(b"".join(segment.load(section)), key, structure_hash)
+            payload = b"".join(segment.load(section, read_window))
+            return _check_payload(payload, key, structure_hash)
         except PoppackError as fault:
             # One is enough, so even an unreadable signature leaves the other keys their turn.
             faults.append(fault)

@@ -1,4 +1,4 @@
-"""Codec 1: exactly one Zstandard frame, which holds a chunk or one of its planes."""
+"""Codecs 1 and 4: exactly one Zstandard frame, which holds a chunk or one of its planes."""
 
 import zstandard
 
@@ -10,8 +10,13 @@ INPUT_STEP = 512
 MAX_WINDOW_SIZE = 1 << 31
 
 
-def decode_zstd(stored: bytes, decoded_size: int) -> bytes:
-    frame = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW_SIZE).decompressobj()
+def decode_zstd(stored: bytes, decoded_size: int, prefix: bytes = b"") -> bytes:
+    dictionary = None
+    if prefix:
+        # The type is stated, or a prefix could be taken for a formatted dictionary.
+        dictionary = zstandard.ZstdCompressionDict(prefix, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+    decompressor = zstandard.ZstdDecompressor(dict_data=dictionary, max_window_size=MAX_WINDOW_SIZE)
+    frame = decompressor.decompressobj()
     decoded = bytearray()
     position = 0
     while not frame.eof:
