@@ -2,9 +2,11 @@
 
 function(poppack_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Wshadow
                          $<$<BOOL:${POPPACK_WERROR}>:-Werror>)
+  # Even inside a project that turns them off for its own code.
+  target_compile_options(${target} PRIVATE -fexceptions -frtti)
   # In a unity build each folder, with its subfolders, is one unit, so private names must differ
   # within it.
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -71,3 +71,7 @@ endif()
 if(POPPACK_WITH_CUDA)
   add_subdirectory(cuda)
 endif()
+
+if(POPPACK_WITH_C)
+  add_subdirectory(capi)
+endif()

@@ -13,6 +13,8 @@ target_link_libraries(poppack_test_support PUBLIC poppack::poppack poppack::xxha
 target_compile_definitions(poppack_test_support PUBLIC POPPACK_CUDA_KIT="${POPPACK_CUDA_KIT}")
 # Optimising test code would take longer than running it.
 target_compile_options(poppack_test_support PUBLIC -O0)
+# Tests of errors call queries for what they throw.
+target_compile_options(poppack_test_support PUBLIC -Wno-unused-result)
 target_precompile_headers(poppack_test_support PRIVATE support/support.hpp)
 
 # A program of GoogleTest tests, from the sources that follow its name.
@@ -37,8 +39,13 @@ if(POPPACK_BUILD_TOOLS)
     POPPACK_SECOND_READER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/second_reader"
     $<$<BOOL:${POPPACK_WITH_SIGN}>:POPPACK_WITH_SIGN>)
   add_dependencies(poppack_test_support popinspect_tool poppack_tool popcache_tool)
-  add_subdirectory(conformance)
   add_subdirectory(docs)
+endif()
+if(POPPACK_WITH_JSON)
+  add_subdirectory(conformance)
+endif()
+if(POPPACK_WITH_C)
+  add_subdirectory(capi)
 endif()
 
 set(folders base os io target format container model)

@@ -7,7 +7,7 @@ poppack_configure(poppack_tools_common)
 target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
                            "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack::code poppack_remote poppack_sign
-                      fmt::fmt CLI11::CLI11)
+                      fmt::fmt-header-only CLI11::CLI11)
 
 foreach(tool popinspect poppack popcache)
   file(GLOB tool_sources CONFIGURE_DEPENDS "${tool}/*.cpp")

@@ -21,6 +21,7 @@ LAYERS = [
     ["convert"],
     ["code"],
     ["opencl", "cuda"],
+    ["capi"],
 ]
 # The same within a folder. "" is the files that lie directly in it.
 SUBLAYERS = {

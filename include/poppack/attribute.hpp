@@ -66,12 +66,12 @@ class POPPACK_API Attribute {
   }
 
   /// The underlying variant, for std::visit and std::get_if.
-  const Value& value() const noexcept { return value_; }
+  [[nodiscard]] const Value& value() const noexcept POPPACK_BORROWED { return value_; }
 
   /// The value as a T, which must be one of Value's types. Converts nothing: throws Error(Mismatch)
   /// if the value has another type.
   template <typename T>
-  const T& as() const {
+  const T& as() const POPPACK_BORROWED {
     if (const T* held = std::get_if<T>(&value_)) return *held;
     failAs(Value(std::in_place_type<T>).index());
   }

@@ -28,6 +28,16 @@ concept FillableRange = PlainRange<R> && std::ranges::borrowed_range<R> &&
 template <typename R>
 concept TemporaryRange = PlainRange<R> && !std::is_reference_v<R>;
 
+// What frees its elements when it goes, as a vector does and a span does not.
+template <typename R>
+concept OwningRange = PlainRange<R> && !std::ranges::borrowed_range<R> &&
+                      !std::is_trivially_destructible_v<std::remove_cvref_t<R>>;
+
+// A temporary that can be taken over, and that may hold its own elements.
+template <typename R>
+concept MovedRange = TemporaryRange<R> && !std::ranges::borrowed_range<R> &&
+                     std::is_constructible_v<std::remove_cv_t<R>, R>;
+
 template <typename T>
 concept WiderThanByte = sizeof(std::conditional_t<std::is_void_v<T>, char, T>) > 1;
 }  // namespace detail
@@ -45,6 +55,9 @@ class Bytes : public std::span<const std::byte> {
   Bytes(const R& range)
       : Bytes(static_cast<const void*>(std::ranges::data(range)),
               std::ranges::size(range) * sizeof(std::ranges::range_value_t<R>)) {}
+  template <detail::PlainRange R>
+  requires detail::OwningRange<R> Bytes(const R& range POPPACK_BORROWED)
+      : Bytes(std::span(std::ranges::data(range), std::ranges::size(range))) {}
   /// Deleted because it is unclear whether a string literal's final zero should be included. Pass a
   /// string_view or a span instead.
   template <std::size_t N>
@@ -73,16 +86,24 @@ class View {
   /// The view keeps `owner` alive. `owner` may be null if `bytes` will outlive the view anyway.
   View(Bytes bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}
 
-  const std::byte* data() const noexcept { return bytes_.data(); }
-  std::size_t size() const noexcept { return bytes_.size(); }
-  bool empty() const noexcept { return bytes_.empty(); }
-  const std::byte* begin() const noexcept { return data(); }
+  [[nodiscard]] const std::byte* data() const noexcept { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
+  [[nodiscard]] const std::byte* begin() const noexcept { return data(); }
   const std::byte* end() const noexcept { return data() + size(); }
 
  private:
   Bytes bytes_;
   std::shared_ptr<const void> owner_;
 };
+
+namespace detail {
+template <MovedRange R>
+View takeOver(R&& range) {
+  const auto owner = std::make_shared<const R>(std::forward<R>(range));
+  return {*owner, owner};
+}
+}  // namespace detail
 
 /// A block of writable bytes that owns its memory. It can be moved, but not copied.
 class POPPACK_API Buffer {
@@ -102,13 +123,13 @@ class POPPACK_API Buffer {
     return *this;
   }
 
-  std::byte* data() noexcept { return bytes_.data(); }
-  const std::byte* data() const noexcept { return bytes_.data(); }
-  std::size_t size() const noexcept { return bytes_.size(); }
-  bool empty() const noexcept { return bytes_.empty(); }
+  std::byte* data() noexcept POPPACK_BORROWED { return bytes_.data(); }
+  [[nodiscard]] const std::byte* data() const noexcept POPPACK_BORROWED { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
   std::byte* begin() noexcept { return data(); }
   std::byte* end() noexcept { return data() + size(); }
-  const std::byte* begin() const noexcept { return data(); }
+  [[nodiscard]] const std::byte* begin() const noexcept { return data(); }
   const std::byte* end() const noexcept { return data() + size(); }
 
  private:

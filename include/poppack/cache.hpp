@@ -90,30 +90,49 @@ struct CacheOptions {
   bool remoteNeedsKeys = false;
 };
 
-/// What to store in an entry: bytes, or a function that compiles. A Content only refers to its
-/// argument, so do not keep it in a variable. Pass the bytes or the function straight to the Cache.
+/// What to store in an entry: bytes, or a function that compiles. It owns a temporary or moved
+/// argument, and only refers to any other.
 class Content {
  public:
   /// Bytes, which become the entry's executable.
   template <std::convertible_to<Bytes> B>
-  Content(const B& bytes)
-      : write_([all = Bytes(bytes)](Writer& out, const Hash& id) { writeBinary(out, id, all); }) {}
+  Content(const B& bytes) : write_(writerOf(View(bytes, nullptr))) {}
+  template <poppack::detail::MovedRange R>
+  Content(R&& bytes)  // NOLINT(bugprone-forwarding-reference-overload)
+      : write_(writerOf(poppack::detail::takeOver(std::forward<R>(bytes)))) {}
   /// A function that returns the bytes of the executable, as a string, a vector or a Buffer.
   template <std::invocable F>
   Content(F&& compile)  // NOLINT(bugprone-forwarding-reference-overload)
-      : write_([&compile](Writer& out, const Hash& id) { writeBinary(out, id, compile()); }) {}
+      : write_([held = hold(std::forward<F>(compile))](Writer& out, const Hash& id) {
+          writeBinary(out, id, (*held)());
+        }) {}
   /// A function that adds any sections to the entry through a Writer, which it must not close.
   template <std::invocable<Writer&> F>
   Content(F&& compile)  // NOLINT(bugprone-forwarding-reference-overload)
-      : write_([&compile](Writer& out, const Hash& /*id*/) { compile(out); }) {}
+      : write_([held = hold(std::forward<F>(compile))](Writer& out, const Hash& /*id*/) {
+          (*held)(out);
+        }) {}
 
  private:
   friend class detail::Core;
+  using Write = std::function<void(Writer&, const Hash&)>;
+
+  template <typename F>
+  static auto hold(F&& function) {
+    if constexpr (!std::is_reference_v<F> && std::is_constructible_v<F, F>) {
+      return std::make_shared<F>(std::forward<F>(function));
+    } else {
+      return std::addressof(function);
+    }
+  }
+  static Write writerOf(View bytes) {
+    return [all = std::move(bytes)](Writer& out, const Hash& id) { writeBinary(out, id, all); };
+  }
   static void writeBinary(Writer& out, const Hash& id, Bytes bytes) {
     out.addExecutable({.name = "main", .hash = id}, bytes);
   }
 
-  std::function<void(Writer&, const Hash&)> write_;
+  Write write_;
 };
 
 /// The result of a compile. It has been checked and is entirely in memory, so it stays valid
@@ -125,9 +144,9 @@ class POPPACK_API Entry {
   View binary() const;
   /// Gives access to all the entry's sections: those that the compile added, and an opaque section
   /// called "poppack.cache.key".
-  const Reader& reader() const noexcept { return reader_; }
+  [[nodiscard]] const Reader& reader() const noexcept POPPACK_BORROWED { return reader_; }
   /// True if the entry was found in the cache; false if the call that returned it compiled it.
-  bool wasHit() const noexcept { return wasHit_; }
+  [[nodiscard]] bool wasHit() const noexcept { return wasHit_; }
 
  private:
   friend class detail::Core;
@@ -143,7 +162,9 @@ class POPPACK_API Entry {
 class POPPACK_API Claim {
  public:
   /// Empty on a miss.
-  const std::optional<Entry>& entry() const noexcept { return entry_; }
+  [[nodiscard]] const std::optional<Entry>& entry() const noexcept POPPACK_BORROWED {
+    return entry_;
+  }
   /// Stores the entry as Cache::replace() does, and lets the others go on.
   bool put(const Content& content);
 
@@ -196,7 +217,7 @@ class POPPACK_API Cache {
 
   /// The options in force, with the environment and the defaults filled in. `directory` is empty if
   /// none was given and there is no default, as for a user without a home directory.
-  const CacheOptions& options() const noexcept;
+  [[nodiscard]] const CacheOptions& options() const noexcept;
 
  private:
   std::shared_ptr<detail::Core> core_;

@@ -20,7 +20,7 @@ namespace poppack::convert {
 enum class Format { Safetensors, Gguf, Npy, Npz };
 
 /// The format with this name or extension, such as "gguf" or ".GGUF", or nothing if there is none.
-POPPACK_API std::optional<Format> formatNamed(std::string_view name);
+[[nodiscard]] POPPACK_API std::optional<Format> formatNamed(std::string_view name);
 
 /// Called on the calling thread with the number of bytes done so far. `total` is 0 until it is
 /// known, and may be corrected later. Throw from the callback to cancel the conversion.

@@ -41,10 +41,10 @@ POPPACK_API Compiled compile(const cache::Cache& cache, const Code& code);
 class POPPACK_API Compiled {
  public:
   /// The code, with its format and target. It is in memory.
-  const Section& executable() const noexcept { return executable_; }
+  [[nodiscard]] const Section& executable() const noexcept { return executable_; }
   /// The compiler's warnings, also after a hit.
-  const std::string& log() const noexcept { return log_; }
-  bool wasHit() const noexcept { return wasHit_; }
+  [[nodiscard]] const std::string& log() const noexcept POPPACK_BORROWED { return log_; }
+  [[nodiscard]] bool wasHit() const noexcept { return wasHit_; }
 
  private:
   friend Compiled compile(const cache::Cache& cache, const Code& code);
@@ -72,11 +72,11 @@ class POPPACK_API Module {
   /// that one, it warns and tries the next, down to the oldest PTX. Damage is always an error.
   Module(const Reader& reader, const std::string& name);
 
-  CUmod_st* get() const noexcept;
+  [[nodiscard]] CUmod_st* get() const noexcept;
   /// The kernel with this symbol or name expression. Throws Error(NotFound) if there is none.
   CUfunc_st* function(const std::string& name) const;
   /// The variant that was loaded.
-  const Section& executable() const noexcept;
+  [[nodiscard]] const Section& executable() const noexcept;
 
  private:
   struct State;

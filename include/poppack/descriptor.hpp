@@ -26,7 +26,7 @@ enum class Kind : std::uint16_t {
 };
 
 /// The kind's name, such as "executable", or "kind-9" for a kind that this release does not know.
-POPPACK_API std::string toString(Kind kind);
+[[nodiscard]] POPPACK_API std::string toString(Kind kind);
 
 /// A section's name and the other facts about it. All text is UTF-8.
 ///
@@ -58,16 +58,16 @@ struct Descriptor {
 /// Makes `executable` a part of `program`, which then has several executables and one hash, as a
 /// host library with its kernels does. Pass the result to Writer::addExecutable(). A part may have
 /// variants. Its name in the file is "PROGRAM/NAME".
-POPPACK_API Descriptor asPartOf(std::string_view program, Descriptor executable);
+[[nodiscard]] POPPACK_API Descriptor asPartOf(std::string_view program, Descriptor executable);
 
 /// The kind and descriptor of a section that was read from a file, without access to its payload.
 /// Cheap to copy; safe to share among threads.
 class POPPACK_API SectionInfo {
  public:
-  Kind kind() const noexcept;
+  [[nodiscard]] Kind kind() const noexcept;
   /// The text from name() and program() stays valid while either this object or its Reader lives.
-  std::string_view name() const noexcept;
-  std::string_view program() const noexcept;
+  [[nodiscard]] std::string_view name() const noexcept;
+  [[nodiscard]] std::string_view program() const noexcept;
   /// The program that this executable is a part of, if it is one: see asPartOf().
   std::optional<std::string> partOf() const;
 

@@ -24,22 +24,25 @@ enum class ErrorCode {
   InvalidArgument = 11,  ///< An argument or an option is invalid.
   InvalidState = 12,     ///< The object is closed or has failed, or its section has ended.
   OutOfMemory = 13,
-  Driver = 14,     ///< A device's driver refused a call, or its compiler refused the code.
-  Untrusted = 15,  ///< No trusted key has signed the file's current content.
+  Driver = 14,       ///< A device's driver refused a call, or its compiler refused the code.
+  Untrusted = 15,    ///< No trusted key has signed the file's current content.
+  MissingBase = 16,  ///< The file is a delta, and the base that it needs was not given.
+  Cancelled = 17,    ///< The caller asked to stop: see CallOptions.
 };
 
 /// The code's stable name, such as "not_poppack".
-POPPACK_API std::string_view toString(ErrorCode code) noexcept;
+[[nodiscard]] POPPACK_API std::string_view toString(ErrorCode code) noexcept;
 
 /// What the library throws. The message names the file, the section and the cause, and is safe to
-/// print: control characters in names are escaped.
+/// print: control characters in names are escaped. Unless it holds a compiler's log, a message of
+/// over 4,000 bytes has its middle left out.
 class POPPACK_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message, std::error_code systemError = {});
 
-  ErrorCode code() const noexcept { return code_; }
+  [[nodiscard]] ErrorCode code() const noexcept { return code_; }
   /// The failed system call's errno, if there was one.
-  std::error_code systemError() const noexcept { return systemError_; }
+  [[nodiscard]] std::error_code systemError() const noexcept { return systemError_; }
 
  private:
   ErrorCode code_;

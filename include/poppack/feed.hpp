@@ -17,7 +17,7 @@ class POPPACK_API Feed {
   explicit Feed(Section section);
 
   /// The type and shape of each item.
-  const TensorInfo& itemInfo() const noexcept { return itemInfo_; }
+  [[nodiscard]] const TensorInfo& itemInfo() const noexcept POPPACK_BORROWED { return itemInfo_; }
   /// The number of items.
   std::uint64_t size() const noexcept { return section_.size() / itemSize_; }
 

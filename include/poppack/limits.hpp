@@ -16,6 +16,7 @@ struct Limits {
   std::uint64_t maxNesting = 64;              ///< Depth of lists and maps in an attribute.
   std::uint64_t maxDecodedSize = 1ULL << 40;  ///< Bytes in one section's payload, decompressed.
   std::uint64_t maxSignatureSize = 1 << 27;   ///< Bytes in a signature: 32 for each chunk signed.
+  std::uint64_t maxDeltaChain = 64;           ///< Deltas in a row, each the base of the next.
 };
 
 }  // namespace poppack

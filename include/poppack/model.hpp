@@ -36,10 +36,10 @@ class POPPACK_API Model {
   ///   different builds of the program.
   explicit Model(const Reader& reader, const ModelOptions& options = {});
 
-  const std::string& name() const noexcept;
+  [[nodiscard]] const std::string& name() const noexcept POPPACK_BORROWED;
   /// The program's hash. Empty only if there is no executable and no section states a hash.
-  std::optional<Hash> hash() const noexcept;
-  const Metadata& metadata() const noexcept;
+  [[nodiscard]] std::optional<Hash> hash() const noexcept;
+  [[nodiscard]] const Metadata& metadata() const noexcept POPPACK_BORROWED;
 
   // These throw Error(NotFound) if the model has no such section.
   Section executable() const;
@@ -50,18 +50,18 @@ class POPPACK_API Model {
   Feed feed(std::string_view name) const;
 
   /// The chosen variant of each further executable of the program, in file order.
-  const std::vector<Section>& parts() const noexcept;
+  [[nodiscard]] const std::vector<Section>& parts() const noexcept POPPACK_BORROWED;
 
   // These lists are in file order, and include the sections that are available to every program.
-  const std::vector<Section>& opaques() const noexcept;
-  const std::vector<Section>& tensors() const noexcept;
-  const std::vector<Section>& feeds() const noexcept;
+  [[nodiscard]] const std::vector<Section>& opaques() const noexcept POPPACK_BORROWED;
+  [[nodiscard]] const std::vector<Section>& tensors() const noexcept POPPACK_BORROWED;
+  [[nodiscard]] const std::vector<Section>& feeds() const noexcept POPPACK_BORROWED;
 
   /// The input anchors whose values are in the files, as a tensor or a feed of the same name.
-  const std::vector<Anchor>& fileInputs() const noexcept;
+  [[nodiscard]] const std::vector<Anchor>& fileInputs() const noexcept POPPACK_BORROWED;
   /// The other input anchors, whose values you must supply.
-  const std::vector<Anchor>& userInputs() const noexcept;
-  const std::vector<Anchor>& outputs() const noexcept;
+  [[nodiscard]] const std::vector<Anchor>& userInputs() const noexcept POPPACK_BORROWED;
+  [[nodiscard]] const std::vector<Anchor>& outputs() const noexcept POPPACK_BORROWED;
 
  private:
   friend class WeightMap;

@@ -29,7 +29,7 @@ class POPPACK_API DriverError : public Error {
   DriverError(cl_int status, const std::string& message)
       : Error(ErrorCode::Driver, message), status_(status) {}
 
-  cl_int status() const noexcept { return status_; }
+  [[nodiscard]] cl_int status() const noexcept { return status_; }
 
  private:
   cl_int status_;
@@ -49,10 +49,10 @@ class POPPACK_API Program {
   /// The handle, which is valid while this object lives, or for longer if you call clRetainProgram.
   /// If isFromBinary(), the driver may not know the program's source, its build log or the names of
   /// its kernels' arguments.
-  cl_program get() const noexcept;
+  [[nodiscard]] cl_program get() const noexcept;
   /// True if the program was made from a binary in the cache or in a file; false if it had to be
   /// compiled from its source or IL.
-  bool isFromBinary() const noexcept;
+  [[nodiscard]] bool isFromBinary() const noexcept;
   /// The compiler's log from the build that made the program, even after a cache hit. Empty if
   /// loadProgram() made the program from a saved binary.
   std::string buildLog(cl_device_id device) const;

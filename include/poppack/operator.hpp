@@ -68,7 +68,7 @@ class POPPACK_API ProgramHasher {
   void addSetting(const std::string& key, const Attribute& value);
 
   /// The hash of everything that has been added so far.
-  Hash hash() const noexcept { return hash_; }
+  [[nodiscard]] Hash hash() const noexcept { return hash_; }
 
  private:
   Attribute origin(const std::string& operandName) const;

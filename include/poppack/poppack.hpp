@@ -6,6 +6,7 @@
 // A Poppack file is a list of sections. Each section has a descriptor (its name and other facts
 // about it) and a payload (its bytes). docs/container.md has examples, and defines the other terms.
 
+#include "poppack/call.hpp"
 #include "poppack/log.hpp"
 #include "poppack/model.hpp"
 #include "poppack/operator.hpp"

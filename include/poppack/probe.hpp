@@ -44,13 +44,17 @@ struct ProbeResult {
 /// two reads of at most 4 KiB, and one more for each segment after the first. It detects the wrong
 /// type of file, truncation, an unknown version, a missing kind of section and an unexpected hash,
 /// but not damage in the index or a payload. It never waits on a FIFO or a lock, and never calls
-/// preload().
-POPPACK_API ProbeResult probe(const Input& input, const Expectations& expectations = {}) noexcept;
+/// preload(). A delta fails, with Error(MissingBase).
+[[nodiscard]] POPPACK_API ProbeResult probe(const Input& input,
+                                            const Expectations& expectations = {}) noexcept;
 
 /// Finds the files directly in `directory` that pass Reader::checkFileForValidExecutable(),
 /// whatever their names or extensions. Returns their paths grouped by program hash, with each group
 /// sorted by name. If the directory does not exist, the result is empty.
-POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
+[[nodiscard]] POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
     const std::filesystem::path& directory);
+/// The same for the files that pass probe() with these expectations, and have a hash.
+[[nodiscard]] POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
+    const std::filesystem::path& directory, const Expectations& expectations);
 
 }  // namespace poppack

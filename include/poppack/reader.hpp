@@ -58,6 +58,10 @@ struct ReaderOptions {
   /// that differs from what was signed. The Reader then hides the signature sections, and its views
   /// are copies rather than mappings. StreamReader and recover() refuse this option.
   Trust trustedKeys{};
+  /// The files that a delta was made against, and for a chain of deltas all the earlier ones, in
+  /// any order. They are opened only if an input is a delta, and need no signature. Reading a
+  /// payload whose base is not among them throws Error(MissingBase).
+  std::vector<Input> bases{};
 };
 
 /// Chooses among sections that have the same kind and name. A field that is left unset matches any
@@ -84,6 +88,7 @@ struct SegmentInfo {
   Attributes attributes{};
   std::map<std::string, Hash> programs{};  ///< The hash of each program that has one, by name.
   bool holdsSignatures = false;            ///< Whether it holds signatures and nothing else.
+  bool isDelta = false;                    ///< Whether its payloads may need a base.
 };
 
 /// For Reader::readInto(): asks for bytes [offset, offset + out.size()) of a section's payload.
@@ -111,13 +116,13 @@ class POPPACK_API Reader {
   /// exactly one program hash, and otherwise nothing. This is a short form of probe(). It reads
   /// only the header and the footers, so damage in a payload is not found until you load that
   /// payload.
-  static std::optional<Hash> checkFileForValidExecutable(const Input& input) noexcept;
+  [[nodiscard]] static std::optional<Hash> checkFileForValidExecutable(const Input& input) noexcept;
 
-  bool containsExecutable() const noexcept;
-  bool containsMetadata() const noexcept;
-  bool containsOpaque() const noexcept;
-  bool containsTensor() const noexcept;
-  bool containsFeed() const noexcept;
+  [[nodiscard]] bool containsExecutable() const noexcept;
+  [[nodiscard]] bool containsMetadata() const noexcept;
+  [[nodiscard]] bool containsOpaque() const noexcept;
+  [[nodiscard]] bool containsTensor() const noexcept;
+  [[nodiscard]] bool containsFeed() const noexcept;
 
   /// The hash of `program`, or by default the only program hash in the files. Throws
   /// Error(NotFound) if there is no hash, Error(Ambiguous) if programs have different hashes and
@@ -166,6 +171,14 @@ class POPPACK_API Reader {
   void readInto(std::initializer_list<LoadRequest> requests) const {
     readInto(std::span(requests));
   }
+  /// Turns memory that holds the bases of a delta's sections into those sections' payloads. Each
+  /// request has memory for a whole payload, and none may overlap. The Reader needs no `bases`.
+  ///
+  /// It checks everything first, and then writes only what differs. So if the memory holds neither
+  /// the base nor the result, it throws Error(MissingBase) and changes nothing; likewise for
+  /// damage. Only a file that fails between those two readings leaves a mixture. It works for
+  /// tensors and feeds, and may throw Error(Unsupported) for other sections.
+  void updateInPlace(std::span<const LoadRequest> requests) const;
   /// Like Section::view() for each of `sections`, in their order, but checks them all in one
   /// parallel pass.
   std::vector<View> view(std::span<const Section> sections) const;

@@ -70,11 +70,11 @@ POPPACK_API std::shared_ptr<cache::Store> openStore(std::string_view url,
                                                     const StoreOptions& options = {});
 
 /// Whether `text` looks like a URL, even a malformed URL, rather than a path.
-POPPACK_API bool isUrl(std::string_view text) noexcept;
+[[nodiscard]] POPPACK_API bool isUrl(std::string_view text) noexcept;
 
 /// Removes the user name, password and query string from a URL, so that you can show the URL in a
 /// message. If it is unclear where a password ends, more of the URL is removed. Text that is not a
 /// URL is returned unchanged.
-POPPACK_API std::string withoutSecrets(std::string_view text);
+[[nodiscard]] POPPACK_API std::string withoutSecrets(std::string_view text);
 
 }  // namespace poppack::remote

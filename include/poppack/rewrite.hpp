@@ -30,6 +30,7 @@ struct RewriteOptions {
 };
 
 /// Copies the segments and sections of `in` to `out`, for example to compress them or to drop some.
+/// With `writer.bases` it makes a delta, and from a Reader with `bases` it applies one.
 /// Digests and program hashes do not change. Signatures are kept, unless the copy would make them
 /// invalid: if a section is left out, `writer.attributes` is set, or `in` has several files.
 POPPACK_API void repack(const Reader& in, const Output& out, const RewriteOptions& options = {});

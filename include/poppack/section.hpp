@@ -5,9 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "poppack/buffer.hpp"
 #include "poppack/descriptor.hpp"
+#include "poppack/element_type_of.hpp"
 
 namespace poppack {
 
@@ -32,22 +34,42 @@ enum class Layout : std::uint8_t {
 class POPPACK_API Section : public SectionInfo {
  public:
   /// The size of the payload in bytes, after any decompression.
-  std::uint64_t size() const noexcept;
+  [[nodiscard]] std::uint64_t size() const noexcept;
   /// The number of bytes that the payload takes in the file: 0 for an alias or a duplicate.
-  std::uint64_t storedSize() const noexcept;
+  [[nodiscard]] std::uint64_t storedSize() const noexcept;
   /// A hash that identifies the payload's content. Compression and layout do not affect it.
-  Hash digest() const noexcept;
-  Layout layout() const noexcept;
+  [[nodiscard]] Hash digest() const noexcept;
+  [[nodiscard]] Layout layout() const noexcept;
   /// For an alias or a duplicate, the earlier section that it refers to; otherwise nothing.
   std::optional<Section> original() const;
   /// The position of this section's segment in Reader::segments().
-  std::size_t segment() const noexcept;
+  [[nodiscard]] std::size_t segment() const noexcept;
+
+  /// If the payload is stored as a delta, the digest of the payload that it needs as its base. This
+  /// reads one chunk.
+  std::optional<Hash> baseDigest() const;
+
+  /// Reads a whole tensor or feed into a vector, an array or a span of values. Throws
+  /// Error(Mismatch) unless they have its element type (see ElementTypeOf) and their number is its
+  /// number of elements.
+  template <detail::FillableRange R>
+  void readValues(R&& out) const {
+    readCheckedValues(out, detail::elementTypeIn<R>(), sizeof(std::ranges::range_value_t<R>));
+  }
+  /// The same into a new vector.
+  template <typename T>
+  std::vector<T> loadValues() const {
+    std::vector<T> values(countOfValues(ElementTypeOf<T>::kValue, sizeof(T)));
+    readValues(values);
+    return values;
+  }
 
   /// Reads the whole payload into new memory, in parallel.
   Buffer load() const;
   /// The same as a string, whose c_str() suits a driver that wants PTX or source with a final zero.
   std::string loadText() const;
   /// Decodes bytes [offset, offset + out.size()) into `out`, reading only the chunks they touch.
+  /// It takes any memory, of any size: for a whole tensor, prefer readValues().
   /// Throws Error(InvalidArgument) if that range goes past the end of the payload. After any error,
   /// the contents of `out` are unspecified.
   void readInto(MutableBytes out, std::uint64_t offset = 0) const;
@@ -57,7 +79,7 @@ class POPPACK_API Section : public SectionInfo {
 
   /// Whether the payload is stored as one uncompressed run of bytes, which view() needs. For an
   /// alias or a duplicate, this is the answer for its original.
-  bool isContiguous() const noexcept;
+  [[nodiscard]] bool isContiguous() const noexcept;
   /// Maps the payload into memory from `offset`, for `size` bytes or to its end, and checks those
   /// bytes once. The View may outlive this Section. Throws Error(Unsupported) if the payload is not
   /// contiguous or its Source cannot be mapped. As with any mapping, the file must not be changed
@@ -77,6 +99,8 @@ class POPPACK_API Section : public SectionInfo {
  private:
   friend struct detail::Access;
   Section(SectionInfo info, std::shared_ptr<const detail::Segment> segment, std::uint32_t number);
+  std::size_t countOfValues(const ElementType& type, std::size_t valueSize) const;
+  void readCheckedValues(MutableBytes out, const ElementType& type, std::size_t valueSize) const;
 
   std::shared_ptr<const detail::Segment> segment_;
   std::uint32_t number_;

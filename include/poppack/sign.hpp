@@ -54,8 +54,9 @@ class POPPACK_API PrivateKey {
   std::string publicPem() const;
 
   /// Verifies `file` and appends a signature to it, unless the file already has exactly that
-  /// signature. Of `options`, only `threads`, `limits`, `onProgress` and `trustedKeys` apply. With
-  /// `trustedKeys`, throws Error(Untrusted) unless one of those keys has already signed the file.
+  /// signature. Of `options`, only `threads`, `limits`, `onProgress`, `bases` and `trustedKeys`
+  /// apply. With `trustedKeys`, throws Error(Untrusted) unless one of those keys has already signed
+  /// the file.
   void sign(const std::filesystem::path& file, const ReaderOptions& options = {}) const;
   /// Like sign(), but takes any input that can seek, and writes only the signature, to `out`. To
   /// get the signed file, add those bytes to the end of `file`, as `cat` would.

@@ -53,10 +53,13 @@ class Output {
   template <std::derived_from<Sink> S>
   Output(std::shared_ptr<S> sink) : to_(std::shared_ptr<Sink>(std::move(sink))) {}
   Output(std::ostream& stream) : to_(&stream) {}
+  /// With the name that messages are to use for the stream.
+  Output(std::ostream& stream, std::string name) : to_(&stream), name_(std::move(name)) {}
 
  private:
   friend struct detail::Access;
   std::variant<std::filesystem::path, std::shared_ptr<Sink>, std::ostream*> to_;
+  std::string name_;
 };
 
 }  // namespace poppack

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
-#include <iosfwd>
+#include <istream>
 #include <memory>
 #include <optional>
 #include <span>
@@ -65,18 +65,35 @@ class POPPACK_API Source {
 };
 
 /// A parameter that says what to read: pass a path, a Source or an istream. An istream is read from
-/// its current position. It must outlive every object made from it, such as a Reader or a Section,
-/// and nothing else may use the stream during that time.
-class Input {
+/// its current position. Unless you pass it as a shared_ptr, it must outlive every object made from
+/// it, such as a Reader or a Section. Nothing else may use the stream during that time.
+class POPPACK_API Input {
  public:
   template <std::convertible_to<std::filesystem::path> P>
   Input(const P& path) : from_(std::filesystem::path(path)) {}
   template <std::derived_from<Source> S>
   Input(std::shared_ptr<S> source) : from_(std::shared_ptr<const Source>(std::move(source))) {}
   Input(std::istream& stream) : from_(&stream) {}
+  template <std::derived_from<std::istream> S>
+  Input(std::shared_ptr<S> stream) : Input(ofOwned(std::move(stream))) {}
+
+  /// The same input, under the name that messages are to use for it.
+  [[nodiscard]] Input named(std::string name) const;
+  /// Bytes [offset, offset + size) of this input, which must be able to seek. Use it for a Poppack
+  /// file inside a larger file. A view is aligned only as far as `offset` is.
+  [[nodiscard]] Input range(std::uint64_t offset, std::uint64_t size) const;
 
  private:
   friend struct detail::Access;
+  struct Details {
+    std::string name{};
+    std::shared_ptr<std::istream> owner{};
+    std::uint64_t offset = 0;
+    std::optional<std::uint64_t> size{};
+  };
+  static Input ofOwned(std::shared_ptr<std::istream> stream);
+
+  Details details_{};
   std::variant<std::filesystem::path, std::shared_ptr<const Source>, std::istream*> from_;
 };
 

@@ -37,8 +37,8 @@ struct StreamedSection {
 /// (an alias, a duplicate, or an unknown codec or filter), next() can move on past its section.
 class POPPACK_API StreamReader {
  public:
-  /// Of `options`, only `threads`, `limits` and `onProgress` apply. Setting `trustedKeys` throws
-  /// Error(InvalidArgument), because a signature comes after the bytes that it covers.
+  /// Of `options`, only `threads`, `limits`, `onProgress` and `bases` apply. Setting `trustedKeys`
+  /// throws Error(InvalidArgument), because a signature comes after the bytes that it covers.
   explicit StreamReader(const Input& input, const ReaderOptions& options = {});
   StreamReader(StreamReader&&) noexcept;
   StreamReader& operator=(StreamReader&&) noexcept;
@@ -58,7 +58,7 @@ class POPPACK_API StreamReader {
   std::istream& stream();
 
   /// The segments that have been read to their end so far.
-  const std::vector<SegmentInfo>& segments() const noexcept;
+  [[nodiscard]] const std::vector<SegmentInfo>& segments() const noexcept POPPACK_BORROWED;
 
  private:
   friend struct detail::Access;
@@ -72,7 +72,7 @@ class POPPACK_API StreamReader {
 /// Checks every byte of a file or a pipe, and that each index agrees with the sections that it
 /// lists. Throws Error at the first fault. With `trustedKeys` it also checks the signature. That
 /// comes last but is needed first, so the input cannot then be a pipe. Of the other options,
-/// use only `threads`, `limits` and `onProgress`.
+/// use only `threads`, `limits`, `onProgress` and `bases`.
 POPPACK_API void verify(const Input& input, const ReaderOptions& options = {});
 
 }  // namespace poppack

@@ -38,6 +38,6 @@ using Targets = std::vector<Target>;
 /// name such as "sm_89", "gfx942:xnack-", "x86-64-v3" or "aarch64". With commas you can add terms
 /// to a device, as in "sm_90,+fp8,driver=550", and join devices, as in "host,sm_89". Throws
 /// Error(InvalidArgument) for a name that it does not know.
-POPPACK_API Targets targetsOf(std::string_view device);
+[[nodiscard]] POPPACK_API Targets targetsOf(std::string_view device);
 
 }  // namespace poppack

@@ -41,18 +41,18 @@ class POPPACK_API TensorData {
   // NOLINTNEXTLINE(performance-noexcept-move-constructor,bugprone-exception-escape)
   TensorData& operator=(TensorData&& other);
 
-  const TensorInfo& info() const noexcept { return info_; }
-  std::uint32_t replicaGroups() const noexcept { return replicaGroups_; }
-  bool isView() const noexcept { return isView_; }
+  [[nodiscard]] const TensorInfo& info() const noexcept POPPACK_BORROWED { return info_; }
+  [[nodiscard]] std::uint32_t replicaGroups() const noexcept { return replicaGroups_; }
+  [[nodiscard]] bool isView() const noexcept { return isView_; }
 
   std::byte* data() noexcept { return bytes_.data(); }
-  const std::byte* data() const noexcept { return bytes_.data(); }
+  [[nodiscard]] const std::byte* data() const noexcept { return bytes_.data(); }
   /// The size in bytes of all the replica groups together.
-  std::size_t size() const noexcept { return bytes_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
   std::byte* begin() noexcept { return bytes_.begin(); }
   std::byte* end() noexcept { return bytes_.end(); }
-  const std::byte* begin() const noexcept { return bytes_.begin(); }
-  const std::byte* end() const noexcept { return bytes_.end(); }
+  [[nodiscard]] const std::byte* begin() const noexcept { return bytes_.begin(); }
+  [[nodiscard]] const std::byte* end() const noexcept { return bytes_.end(); }
 
   /// Copies `bytes` over the contents, which stay at the same address.
   void reset(Bytes bytes);

@@ -34,11 +34,11 @@ class POPPACK_API ElementType {
   /// names.
   static ElementType fromName(std::string_view name);
 
-  const std::string& name() const noexcept { return name_; }
-  std::uint32_t blockElements() const noexcept { return blockElements_; }
-  std::uint32_t blockBytes() const noexcept { return blockBytes_; }
+  [[nodiscard]] const std::string& name() const noexcept POPPACK_BORROWED { return name_; }
+  [[nodiscard]] std::uint32_t blockElements() const noexcept { return blockElements_; }
+  [[nodiscard]] std::uint32_t blockBytes() const noexcept { return blockBytes_; }
   /// Which standard type this is, if any.
-  std::optional<Standard> standard() const noexcept;
+  [[nodiscard]] std::optional<Standard> standard() const noexcept;
 
   friend bool operator==(const ElementType&, const ElementType&) = default;
 

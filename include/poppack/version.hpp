@@ -16,10 +16,10 @@ struct FormatVersion {
   friend bool operator==(const FormatVersion&, const FormatVersion&) = default;
 };
 
-/// The version that this library writes.
+/// The version that this library writes. Only a delta has version 1.1.
 inline constexpr FormatVersion kFormatVersion{1, 0};
 
 /// The library's own version, such as "0.1.0".
-POPPACK_API std::string_view libraryVersion() noexcept;
+[[nodiscard]] POPPACK_API std::string_view libraryVersion() noexcept;
 
 }  // namespace poppack

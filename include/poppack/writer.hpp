@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "poppack/descriptor.hpp"
+#include "poppack/element_type_of.hpp"
 #include "poppack/limits.hpp"
 #include "poppack/sink.hpp"
 #include "poppack/source.hpp"
@@ -57,6 +58,15 @@ struct WriterOptions {
   /// Error(InvalidState) while this process is reading or mapping that file. Writer::append()
   /// ignores this option.
   bool atomic = true;
+  /// Set this to write a delta: a file that stores only how its payloads differ from those of these
+  /// files, and needs them to be read. A section's base is the last section there with its
+  /// identity, or else the only one with its kind and name. A section that has a base is always
+  /// compressed. If the last file is itself a delta, list its bases before it.
+  std::vector<Input> bases{};
+  /// Makes the Writer fail, with Error(InvalidState), if a section from a begin...() method is
+  /// still open when another starts or the Writer closes. An early return then cannot commit half
+  /// of one.
+  bool requireClosedSections = false;
 };
 
 /// Overrides WriterOptions for one section.
@@ -70,11 +80,15 @@ struct SectionOptions {
 };
 
 /// A parameter that gives a section's bytes: pass anything that converts to Bytes, or use from().
-/// The bytes need to stay valid only until the call that takes the Payload returns.
+/// It owns a temporary or moved vector, string or Buffer. Other bytes are borrowed, and need to
+/// stay valid until the call that takes the Payload returns.
 class Payload {
  public:
   template <std::convertible_to<Bytes> B>
-  Payload(const B& bytes) : from_(Bytes(bytes)) {}
+  Payload(const B& bytes) : from_(View(bytes, nullptr)) {}
+  template <detail::MovedRange R>
+  Payload(R&& bytes)  // NOLINT(bugprone-forwarding-reference-overload)
+      : from_(detail::takeOver(std::forward<R>(bytes))) {}
   /// Takes the whole content of a file, a FIFO, a Source or an istream, read in bounded memory.
   static Payload from(Input input) { return Payload(std::move(input)); }
 
@@ -82,14 +96,14 @@ class Payload {
   friend struct detail::Access;
   explicit Payload(Input input) : from_(std::move(input)) {}
 
-  std::variant<Bytes, Input> from_;
+  std::variant<View, Input> from_;
 };
 
 /// For Writer::addTensors(): the arguments of one addTensor().
 struct NewTensor {
   Descriptor descriptor{};
   TensorInfo info{};
-  Bytes bytes{};  ///< Must stay valid until addTensors() returns.
+  Payload bytes = Bytes();  ///< In memory, so not from Payload::from().
   SectionOptions options{};
 };
 
@@ -115,6 +129,9 @@ class POPPACK_API SectionWriter {
   std::ostream& stream();
   /// Ends the section, and returns its id. Closing again does nothing more.
   SectionId close();
+  /// Gives up the section, unless it has ended. A file is written in one pass, so the Writer cannot
+  /// go on without it: see Writer::abandon().
+  void abandon() noexcept;
 
  private:
   friend struct detail::Access;
@@ -153,6 +170,14 @@ class POPPACK_API Writer {
                       const SectionOptions& options = {});
   SectionId addTensor(std::string_view name, const TensorInfo& info, const Payload& payload,
                       const SectionOptions& options = {});
+  /// Adds a tensor whose element type is that of `values`, which is a vector, an array or a span:
+  /// see ElementTypeOf. Throws Error(Mismatch) unless their number is the one that `shape` needs.
+  template <detail::PlainRange R>
+  SectionId addValues(const Descriptor& descriptor, std::vector<std::uint64_t> shape,
+                      const R& values, const SectionOptions& options = {}) {
+    return addCheckedValues(descriptor, {detail::elementTypeIn<R>(), std::move(shape)}, values,
+                            sizeof(std::ranges::range_value_t<R>), options);
+  }
   /// Adds many tensors in one parallel pass, and returns their ids. The file is the same as with an
   /// addTensor() for each, but it is written faster. If one tensor is refused, none is added.
   std::vector<SectionId> addTensors(std::span<const NewTensor> tensors);
@@ -184,6 +209,9 @@ class POPPACK_API Writer {
 
   /// Ends any open section, writes the index and commits. Closing again does nothing.
   void close();
+  /// Discards all that was written, unless the Writer is closed. Later calls throw
+  /// Error(InvalidState). Destroying an open Writer discards it too, but with a warning to the log.
+  void abandon() noexcept;
 
  private:
   struct Core {
@@ -191,6 +219,8 @@ class POPPACK_API Writer {
   };
   explicit Writer(Core core);
   detail::WriterCore& core() const;
+  SectionId addCheckedValues(const Descriptor& descriptor, const TensorInfo& info, Bytes values,
+                             std::size_t valueSize, const SectionOptions& options);
 
   std::shared_ptr<detail::WriterCore> core_;
 };

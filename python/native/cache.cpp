@@ -10,7 +10,7 @@ namespace poppack::python {
 namespace {
 
 cache::Cache openCache(const nb::dict& items) {
-  cache::CacheOptions options{.onWait = heedSignals};
+  cache::CacheOptions options;
   takeItem(items, "version", options.version);
   if (!items["directory"].is_none()) options.directory = pathFrom(items["directory"]);
   for (const nb::handle place : items["search_path"]) options.searchPath.push_back(pathFrom(place));

@@ -36,20 +36,17 @@ std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
   });
 }
 
-void heedSignalsOnProgress(std::uint64_t /*done*/, std::uint64_t /*total*/) { heedSignals(); }
-
 std::vector<std::string> importFolder(nb::handle folder, nb::handle file, bool compress) {
   const std::filesystem::path path = pathFrom(folder);
   const Output out = outputFrom(file);
-  convert::ImportOptions options{.onProgress = heedSignalsOnProgress};
+  convert::ImportOptions options;
   if (compress) options.writer.compression = Compression::Zstd;
   return withoutGil([&] { return convert::importFile(path, out, options); });
 }
 
 std::vector<std::string> exportFolder(const Reader& in, nb::handle folder) {
   const std::filesystem::path path = pathFrom(folder);
-  return withoutGil(
-      [&] { return convert::exportFolder(in, path, {.onProgress = heedSignalsOnProgress}); });
+  return withoutGil([&] { return convert::exportFolder(in, path); });
 }
 
 }  // namespace

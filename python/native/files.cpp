@@ -74,9 +74,7 @@ std::string encodedName(nb::handle path) {
 
 bool isUrlObject(nb::handle file) { return nb::hasattr(file, "native_credentials"); }
 
-remote::Options optionsFor(nb::handle url) {
-  return {.onWait = heedSignals, .credentials = credentialsOf(url)};
-}
+remote::Options optionsFor(nb::handle url) { return {.credentials = credentialsOf(url)}; }
 
 }  // namespace
 
@@ -121,6 +119,13 @@ std::shared_ptr<Source> sourceFrom(nb::handle file) {
 Input inputFrom(nb::handle file) {
   if (const std::shared_ptr<Source> source = sourceFrom(file)) return source;
   return encodedName(file);
+}
+
+std::vector<Input> inputsFrom(nb::handle files) {
+  std::vector<Input> inputs;
+  if (files.is_none()) return inputs;
+  for (const nb::handle file : files) inputs.push_back(inputFrom(file));
+  return inputs;
 }
 
 Output outputFrom(nb::handle file) {

@@ -8,7 +8,9 @@ namespace poppack::python {
 
 /// From a path or a URL as a str, a memoryview, or a FileSource.
 Input inputFrom(nb::handle file);
-/// Likewise, but null for a path.
+/// From a list of those, or None.
+std::vector<Input> inputsFrom(nb::handle files);
+/// Like inputFrom(), but null for a path.
 std::shared_ptr<Source> sourceFrom(nb::handle file);
 /// From a path as a str, or a FileSink.
 Output outputFrom(nb::handle file);

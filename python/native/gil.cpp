@@ -38,6 +38,16 @@ void sleepIfOutlived() {
   Py_XDECREF(last.ptr());
 }
 
+void runSignalHandlers() {
+  // Taking the GIL from a busy thread costs its whole switch interval, 5 ms.
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point due;
+  if (Clock::now() < due) return;
+  const HeldGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  due = Clock::now() + std::chrono::milliseconds(40);
+}
+
 }  // namespace
 
 void watchForExit() {
@@ -67,14 +77,10 @@ std::shared_ptr<nb::object> share(nb::object object) {
   return {new nb::object(std::move(object)), drop};
 }
 
-void heedSignals() {
-  // Taking the GIL from a busy thread costs its whole switch interval, 5 ms.
-  using Clock = std::chrono::steady_clock;
-  thread_local Clock::time_point due;
-  if (Clock::now() < due) return;
-  const HeldGil gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  due = Clock::now() + std::chrono::milliseconds(50);
-}
+SignalScope::SignalScope()
+    : scope_({.stop = [caller = std::this_thread::get_id()] {
+        if (std::this_thread::get_id() == caller) runSignalHandlers();
+        return false;
+      }}) {}
 
 }  // namespace poppack::python

@@ -4,6 +4,8 @@
 
 #include <memory>
 
+#include "base/call_context.hpp"
+
 // The GIL, for threads that may outlive the interpreter. Python ends a daemon thread that asks for
 // it during exit with pthread_exit(), and unwinding C++ like that aborts the process. So such a
 // thread sleeps instead, until the process is gone.
@@ -43,10 +45,35 @@ class ReleasedGil {
   PyThreadState* thread_;
 };
 
+/// While it lives, the library's calls on this thread run Python's signal handlers now and then,
+/// and stop with what those raise. It needs no GIL.
+class SignalScope {
+ public:
+  SignalScope();
+
+  /// Also throws what a handler raised if `work` swallowed it, as a probe does.
+  template <typename Work>
+  auto run(const Work& work) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+      work();
+      detail::rethrowIfStopped();
+    } else {
+      auto result = work();
+      detail::rethrowIfStopped();
+      return result;
+    }
+  }
+
+ private:
+  // Python code within another call, such as a compile, handles its own exceptions.
+  detail::ContextOverride apart_{detail::CallContext()};
+  CallScope scope_;
+};
+
 template <typename Work>
 auto withoutGil(const Work& work) {
   const ReleasedGil released;
-  return work();
+  return SignalScope().run(work);
 }
 
 /// Calls Python code that may wait. No object is dropped without the GIL if it never returns.
@@ -54,9 +81,6 @@ nb::object callBack(nb::handle function, const nb::tuple& arguments = nb::tuple(
 
 /// A Python object that may be copied and dropped on any thread, without the GIL.
 std::shared_ptr<nb::object> share(nb::object object);
-
-/// Needs no GIL. Now and then it runs Python's signal handlers, and throws what they raise.
-void heedSignals();
 
 /// A module or a class whose functions each have a SleepAtExit: any Python code may lose the GIL.
 template <typename Scope>

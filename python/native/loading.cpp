@@ -27,6 +27,18 @@ void dropRepeatsAndRefuseOverlap(std::vector<LoadRequest>& requests) {
                                               " overlaps that for " + first[1].section.toString());
 }
 
+void withRequests(const nb::list& requests, const auto& work) {
+  std::vector<Buffer> borrowed;
+  std::vector<LoadRequest> wanted;
+  for (const nb::handle request : requests) {
+    borrowed.push_back(borrowWritableBytes(request[1]));
+    wanted.push_back(
+        {nb::cast<Section>(request[0]), borrowed.back(), nb::cast<std::uint64_t>(request[2])});
+  }
+  dropRepeatsAndRefuseOverlap(wanted);
+  withoutGil([&] { work(wanted); });
+}
+
 }  // namespace
 
 std::pair<std::vector<Section>, std::vector<std::size_t>> untie(
@@ -80,15 +92,11 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
 }
 
 void readManyInto(const Reader& reader, const nb::list& requests) {
-  std::vector<Buffer> borrowed;
-  std::vector<LoadRequest> wanted;
-  for (const nb::handle request : requests) {
-    borrowed.push_back(borrowWritableBytes(request[1]));
-    wanted.push_back(
-        {nb::cast<Section>(request[0]), borrowed.back(), nb::cast<std::uint64_t>(request[2])});
-  }
-  dropRepeatsAndRefuseOverlap(wanted);
-  withoutGil([&] { reader.readInto(wanted); });
+  withRequests(requests, [&](std::span<const LoadRequest> wanted) { reader.readInto(wanted); });
+}
+
+void updateMany(const Reader& reader, const nb::list& requests) {
+  withRequests(requests, [&](std::span<const LoadRequest> held) { reader.updateInPlace(held); });
 }
 
 void readStaged(const std::vector<Section>& sections, nb::handle staging, nb::handle deliver) {

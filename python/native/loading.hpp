@@ -16,6 +16,9 @@ nb::list loadTied(const Reader& reader, const std::vector<Section>& sections, bo
 /// Each request is a tuple of a section, a writable buffer and an offset in the payload.
 void readManyInto(const Reader& reader, const nb::list& requests);
 
+/// The same for Reader::updateInPlace().
+void updateMany(const Reader& reader, const nb::list& requests);
+
 /// `deliver` gets a list of (section, offset in its payload, offset in `staging`, size).
 void readStaged(const std::vector<Section>& sections, nb::handle staging, nb::handle deliver);
 

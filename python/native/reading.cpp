@@ -15,7 +15,7 @@ namespace {
 using Name = std::optional<std::string>;
 
 ReaderOptions readerOptionsFrom(const nb::dict& items) {
-  ReaderOptions options{.onProgress = [](std::uint64_t) { heedSignals(); }};
+  ReaderOptions options{.bases = inputsFrom(items.attr("get")("base"))};
   takeItem(items, "threads", options.threads);
   takeItem(items, "preload", options.preload);
   takeItem(items, "direct_io", options.directIo);
@@ -34,8 +34,7 @@ ReaderOptions readerOptionsFrom(const nb::dict& items) {
 }
 
 Reader openReader(const nb::list& files, const nb::dict& items) {
-  std::vector<Input> inputs;
-  for (const nb::handle file : files) inputs.push_back(inputFrom(file));
+  const std::vector<Input> inputs = inputsFrom(files);
   const ReaderOptions options = readerOptionsFrom(items);
   return withoutGil([&] { return Reader(inputs, options); });
 }
@@ -86,6 +85,10 @@ void bindSection(nb::module_& module) {
       .def("size", &Section::size)
       .def("stored_size", &Section::storedSize)
       .def("digest", [](const Section& self) { return toPython(self.digest()); })
+      .def("base_digest",
+           [](const Section& self) {
+             return toPython(withoutGil([&] { return self.baseDigest(); }));
+           })
       .def("layout",
            [](const Section& self) { return kLayouts.at(static_cast<std::size_t>(self.layout())); })
       .def("original", &Section::original)
@@ -147,7 +150,8 @@ void bindReader(nb::module_& module) {
           },
           nb::arg(), optional)
       .def("load", loadTied)
-      .def("read_into", readManyInto);
+      .def("read_into", readManyInto)
+      .def("update_in_place", updateMany);
   guarded(module).def("open_reader", openReader);
   guarded(module).def("is_url", [](const nb::bytes& name) { return remote::isUrl(name.c_str()); });
   guarded(module).def("without_secrets", remote::withoutSecrets);

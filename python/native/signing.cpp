@@ -25,13 +25,14 @@ void bindSigning(nb::module_& module) {
     const std::filesystem::path path = pathFrom(file);
     withoutGil([&] { sign::PrivateKey::generate(path); });
   });
-  guarded(module).def("sign_file", [](nb::handle file, nb::handle key) {
+  guarded(module).def("sign_file", [](nb::handle file, nb::handle key, const nb::list& bases) {
+    const ReaderOptions options{.bases = inputsFrom(bases)};
     const std::filesystem::path path = pathFrom(file);
     const bool isPem = PyBytes_Check(key.ptr());
     const std::string text = isPem ? nb::borrow<nb::bytes>(key).c_str() : pathFrom(key).native();
     withoutGil([&] {
       (isPem ? sign::PrivateKey::fromPem(text) : sign::PrivateKey::fromFile(text))
-          .sign(path, {.onProgress = [](std::uint64_t) { heedSignals(); }});
+          .sign(path, options);
     });
   });
 }

@@ -30,7 +30,7 @@ class SharedWriter {
       if (writer_ == nullptr) {
         throw Error(ErrorCode::InvalidState, "the Writer was given up, and commits nothing");
       }
-      return work(*writer_);
+      return SignalScope().run([&] { return work(*writer_); });
     });
   }
 
@@ -60,6 +60,7 @@ class SharedWriter {
   bool giveUp() {
     return exclusively([&] {
       open_.reset();
+      if (owned_) owned_->abandon();
       owned_.reset();
       return std::exchange(writer_, nullptr) != nullptr;
     });
@@ -91,17 +92,22 @@ Compression compressionOf(bool compress) {
   return compress ? Compression::Zstd : Compression::None;
 }
 
-SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
+WriterOptions writerOptionsFrom(const nb::dict& items) {
   bool compress = false;
   takeItem(items, "compress", compress);
   WriterOptions options{.compression = compressionOf(compress),
                         .attributes = attributesFrom(items.attr("get")("attributes")),
-                        .onProgress = [](std::uint64_t) { heedSignals(); }};
+                        .bases = inputsFrom(items.attr("get")("base"))};
   takeItem(items, "level", options.level);
   takeItem(items, "alignment", options.alignment);
   takeItem(items, "threads", options.threads);
   takeItem(items, "sync", options.sync);
   takeItem(items, "atomic", options.atomic);
+  return options;
+}
+
+SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
+  const WriterOptions options = writerOptionsFrom(items);
   const std::filesystem::path path = append ? pathFrom(file) : "";
   const Output output = outputFrom(file);
   return new SharedWriter(
@@ -150,7 +156,7 @@ std::vector<std::uint64_t> addTensors(SharedWriter& self, const nb::list& items)
   for (const nb::handle item : items) {
     const auto fields = nb::cast<nb::dict>(item[0]);
     borrowed.push_back(borrowBytes(item[1]));
-    tensors.push_back({descriptorFrom(fields), infoIn(fields).value(), borrowed.back(),
+    tensors.push_back({descriptorFrom(fields), infoIn(fields).value(), Bytes(borrowed.back()),
                        sectionOptionsFrom(fields)});
   }
   const std::vector<SectionId> ids = self.use([&](Writer& out) { return out.addTensors(tensors); });
@@ -209,6 +215,11 @@ void bindWriting(nb::module_& module) {
       .def("close", &SharedWriter::close)
       .def("give_up", &SharedWriter::giveUp);
   guarded(module).def("byte_size", [](nb::handle info) { return tensorInfoFrom(info).byteSize(); });
+  guarded(module).def("repack", [](const Reader& in, nb::handle file, const nb::dict& items) {
+    const Output output = outputFrom(file);
+    const RewriteOptions options{.writer = writerOptionsFrom(items)};
+    withoutGil([&] { repack(in, output, options); });
+  });
   guarded(module).def("open_writer", openWriter, nb::rv_policy::take_ownership);
 }
 

@@ -15,6 +15,7 @@ The documentation of this package uses these terms:
                 is shared by all programs.
     variant     One of several sections that differ only in their `Target`, the device they are for.
     alias       A section that has the payload of an earlier one. The two are said to be tied.
+    delta       A file that holds only how its payloads differ from those of another, its base.
     replica group
                 The copies of a running program that share one value of a tensor.
     segment     What one `Writer` wrote. A file has several after an append.
@@ -26,6 +27,7 @@ from . import _old_pickles
 from ._adapters.activation import cache_frameworks
 from ._core.cache import Cache, CacheStats, Claim, Entry, TierStats
 from ._core.code import Library, targets_of
+from ._core.deltas import apply_delta, make_delta
 from ._core.folders import export_folder, import_folder
 from ._core.model import Model
 from ._core.reader import Reader, check_file_for_valid_executable, verify
@@ -65,11 +67,13 @@ __all__ = [
     "Url",
     "Writer",
     "__version__",
+    "apply_delta",
     "cache_frameworks",
     "check_file_for_valid_executable",
     "export_folder",
     "generate_key",
     "import_folder",
+    "make_delta",
     "safe_open",
     "sign_file",
     "targets_of",

@@ -7,6 +7,8 @@ import enum
 import functools
 from typing import Any
 
+_LONGEST_MESSAGE = 4000
+
 
 class ErrorCode(enum.IntEnum):
     """Why something failed. The numbers are those of the C++ library."""
@@ -26,6 +28,8 @@ class ErrorCode(enum.IntEnum):
     OUT_OF_MEMORY = 13
     DRIVER = 14
     UNTRUSTED = 15
+    MISSING_BASE = 16
+    CANCELLED = 17
 
 
 class Error(Exception):
@@ -58,6 +62,10 @@ def make_error(code: int, message: str, errno: int = 0, also: Any = None) -> Err
 
     It is `also` of that built-in class, for the `except` clauses of code written for safetensors.
     """
+    if len(message) > _LONGEST_MESSAGE and code != ErrorCode.DRIVER:
+        half = _LONGEST_MESSAGE // 2 - 32
+        left_out = len(message) - 2 * half
+        message = f"{message[:half]}[... {left_out} characters left out ...]{message[-half:]}"
     if also is not None:
         error = _error_class_with_base(also)(message)
         error._also = also

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from ._core.files import Input
+from ._core.files import Base, Input
 from ._core.safe_open import safe_open
 from ._core.signing import Keys
 from .numpy import save as _save
@@ -25,9 +25,18 @@ def save_file(
     compress: bool = False,
     atomic: bool = True,
     sort_keys: bool = False,
+    base: Base = None,
 ) -> None:
     """Like `poppack.numpy.save_file`."""
-    _save_file(tensors, filename, metadata, compress=compress, atomic=atomic, sort_keys=sort_keys)
+    _save_file(
+        tensors,
+        filename,
+        metadata,
+        compress=compress,
+        atomic=atomic,
+        sort_keys=sort_keys,
+        base=base,
+    )
 
 
 def save(
@@ -48,6 +57,7 @@ def load_file(
     trusted_keys: Keys | None = None,
     program: str | None = None,
     on_conflict: Literal["error", "first", "last"] = "error",
+    base: Base = None,
 ) -> dict[str, Any]:
     """Loads all tensors of a file onto JAX's default device. See `safe_open` for the options.
 
@@ -60,6 +70,7 @@ def load_file(
         trusted_keys=trusted_keys,
         program=program,
         on_conflict=on_conflict,
+        base=base,
     ) as file:
         return file.get_tensors()
 

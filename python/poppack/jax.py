@@ -10,7 +10,7 @@ import jaxlib
 from jax.experimental import serialize_executable
 
 from ._core import requirements
-from ._core.files import Input, Output
+from ._core.files import Base, Input, Output
 from ._core.reader import Reader
 from ._core.signing import Keys
 from ._core.tensor_files import load_tensors
@@ -56,12 +56,14 @@ def save_compiled(
             out.add_tensor(name, jax.device_get(jax.numpy.asarray(array)), program=_PROGRAM)
 
 
-def load_compiled(filename: Input, *, trusted_keys: Keys | None = None) -> Callable[..., Any]:
+def load_compiled(
+    filename: Input, *, trusted_keys: Keys | None = None, base: Base = None
+) -> Callable[..., Any]:
     """Returns what `save_compiled` saved, ready to be called.
 
     This runs code from the file. Raises Error if it is for another machine or version of JAX.
     """
-    with Reader(filename, trusted_keys=trusted_keys) as reader:
+    with Reader(filename, trusted_keys=trusted_keys, base=base) as reader:
         program = requirements.program_in(reader, _FORMAT, "poppack.jax.save_compiled")
         platform, ids = program.attributes["platform"], program.attributes["devices"]
         requirements.require(program, _this_machine(platform, ids))

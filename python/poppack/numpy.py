@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
-from ._core.files import Input, Output
+from ._core.files import Base, Input, Output
 from ._core.safe_open import safe_open
 from ._core.signing import Keys
 from ._core.tensor_files import save_tensors, tensors_as_bytes
@@ -25,11 +25,13 @@ def save_file(
     compress: bool = False,
     atomic: bool = True,
     sort_keys: bool = False,
+    base: Base = None,
 ) -> None:
     """Saves the arrays to a path, a URL or a binary file object. `compress` uses zstd.
 
     Arrays that are the very same memory are stored once, and share memory again when loaded.
-    With `sort_keys`, the bytes of the file do not depend on the order of the dict.
+    With `sort_keys`, the bytes of the file do not depend on the order of the dict. With `base`,
+    the file is a delta: it holds only what differs from that file, and needs it to be loaded.
 
     A path gets the whole new file or keeps what it had, because a temporary file is renamed over
     it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
@@ -44,6 +46,7 @@ def save_file(
         compress=compress,
         atomic=atomic,
         sort_keys=sort_keys,
+        base=base,
     )
 
 
@@ -67,6 +70,7 @@ def load_file(
     trusted_keys: Keys | None = None,
     program: str | None = None,
     on_conflict: Literal["error", "first", "last"] = "error",
+    base: Base = None,
 ) -> dict[str, NDArray[Any]]:
     """Loads all tensors of a file as writable arrays, and checks every byte of them.
 
@@ -80,6 +84,7 @@ def load_file(
         trusted_keys=trusted_keys,
         program=program,
         on_conflict=on_conflict,
+        base=base,
     ) as file:
         return file.get_tensors()
 

@@ -12,17 +12,18 @@ import shutil
 import tempfile
 import weakref
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Any
 
 import safetensors
 
 from . import _native
-from ._core.files import Input
+from ._core.files import Base, Input
 from ._core.reader import Reader
 from ._core.safe_open import safe_open
 from ._core.section import Section
 from ._core.signing import Keys
 from ._errors import ErrorCode, make_error
+from ._typing import Self
 
 __all__ = ["from_pretrained"]
 
@@ -36,17 +37,20 @@ def from_pretrained(
     *arguments: Any,
     trusted_keys: Keys | None = None,
     backend: str = "mmap",
+    base: Base = None,
     **options: Any,
 ) -> Any:
     """Returns what `cls.from_pretrained(folder, ...)` would for the folder that `file` holds.
 
     `cls` is a class such as AutoModelForCausalLM, AutoTokenizer or AutoProcessor. `file` is a path
     or a URL of what `poppack import` or `import_folder` made. Every byte that is used is checked.
-    See `safe_open` for `trusted_keys` and `backend`.
+    See `safe_open` for `trusted_keys`, `backend` and `base`.
     """
     is_model = hasattr(cls, "from_config") or hasattr(cls, "state_dict")
     framework = "pt" if is_model else "numpy"
-    with safe_open(file, framework, backend=backend, trusted_keys=trusted_keys) as tensors:
+    with safe_open(
+        file, framework, backend=backend, trusted_keys=trusted_keys, base=base
+    ) as tensors:
         folder = Path(tempfile.mkdtemp(prefix="poppack-"))
         try:
             shards = _write_small_files(tensors._reader, folder)

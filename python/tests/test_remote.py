@@ -63,6 +63,21 @@ def test_a_section_as_a_file_reads_ahead(web):
     assert 3 <= Path(web["HTTP_LOG"]).read_text().count("/ahead.pop") <= 12
 
 
+def test_an_interrupt_ends_the_wait_of_every_thread_of_a_load(web):
+    script = f"""if True:
+        import signal, poppack
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        section = poppack.Reader("{web["FAULTY_URL"]}/silence/4-99/w%20%C3%A9.pop").tensor("w")
+        signal.alarm(1)
+        section.load()
+    """
+    patient = os.environ | {"POPPACK_REMOTE_TIMEOUT": "1000"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=patient, capture_output=True, timeout=120
+    )
+    assert done.returncode == -signal.SIGINT
+
+
 def test_an_interrupt_ends_the_wait_for_a_server(web):
     script = f"""if True:
         import signal, poppack.numpy

@@ -22,6 +22,8 @@ struct Access {
   }
 
   static const auto& from(const auto& inputOrPayload) { return inputOrPayload.from_; }
+  static const auto& details(const auto& input) { return input.details_; }
+  static const auto& name(const auto& output) { return output.name_; }
   static const auto& to(const auto& output) { return output.to_; }
   static auto* asFile(const auto& source) { return source.asFileSource(); }
   static auto* asBuiltIn(auto& sink) { return sink.asBuiltInSink(); }

@@ -5,7 +5,11 @@
 namespace poppack {
 
 Error::Error(ErrorCode code, const std::string& message, std::error_code systemError)
-    : std::runtime_error(message), code_(code), systemError_(systemError) {}
+    : std::runtime_error(code == ErrorCode::Driver  // A compiler's log stays whole.
+                             ? message
+                             : detail::shortened(message, detail::kLongestMessage)),
+      code_(code),
+      systemError_(systemError) {}
 
 std::string_view toString(ErrorCode code) noexcept {
   switch (code) {
@@ -24,6 +28,8 @@ std::string_view toString(ErrorCode code) noexcept {
     case ErrorCode::OutOfMemory: return "out_of_memory";
     case ErrorCode::Driver: return "driver";
     case ErrorCode::Untrusted: return "untrusted";
+    case ErrorCode::MissingBase: return "missing_base";
+    case ErrorCode::Cancelled: return "cancelled";
   }
   return "unknown";
 }
@@ -36,7 +42,9 @@ void failSystem(std::string_view action, int errorNumber) {
 }
 
 Error prefixed(std::string_view context, const Error& error) {
-  return {error.code(), printable(concat(context, ": ", error.what())), error.systemError()};
+  constexpr std::size_t kLongestContext = 768;
+  return {error.code(), printable(concat(shortened(context, kLongestContext), ": ", error.what())),
+          error.systemError()};
 }
 
 }  // namespace detail

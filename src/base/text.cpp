@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <iomanip>
+#include <cstdio>
 
 namespace poppack::detail {
 namespace {
@@ -37,7 +37,9 @@ bool isControl(std::uint32_t c) {
 }
 
 std::string escapeCode(const char* prefix, int digits, std::uint32_t value) {
-  return concat(prefix, std::hex, std::setfill('0'), std::setw(digits), value);
+  std::array<char, 16> text{};
+  std::snprintf(text.data(), text.size(), "%s%0*x", prefix, digits, value);
+  return text.data();
 }
 
 std::string escape(std::string_view text, std::string_view backslashed) {
@@ -78,6 +80,20 @@ bool isUtf8(std::string_view text) noexcept {
     text.remove_prefix(length);
   }
   return true;
+}
+
+std::string shortened(std::string_view text, std::size_t limit) {
+  constexpr std::size_t kRoomForNote = 64;
+  if (text.size() <= limit) return std::string(text);
+  const auto startOfCharacter = [&](std::size_t at) {
+    for (int steps = 0; steps < 3 && (text[at] & 0xC0) == 0x80; ++steps) --at;
+    return at;
+  };
+  const std::size_t half = (limit - kRoomForNote) / 2;
+  const std::size_t headEnd = startOfCharacter(half);
+  const std::size_t tailStart = startOfCharacter(text.size() - half);
+  return concat(text.substr(0, headEnd), "[... ", tailStart - headEnd, " bytes left out ...]",
+                text.substr(tailStart));
 }
 
 std::string printable(std::string_view text) { return escape(text, ""); }

@@ -49,6 +49,12 @@ POPPACK_API std::string lowerCase(std::string text);
 
 POPPACK_API bool isUtf8(std::string_view text) noexcept;
 
+/// The most bytes in an error or a warning, which may quote anything that a user passed.
+inline constexpr std::size_t kLongestMessage = 4000;
+
+/// `text`, or if it has over `limit` bytes its two ends, with a note of how much is left out.
+POPPACK_API std::string shortened(std::string_view text, std::size_t limit);
+
 /// `text` with whatever could steer a terminal or reorder a line written as an escape.
 POPPACK_API std::string printable(std::string_view text);
 

@@ -144,6 +144,7 @@ class Core {
         return false;
       }
       for (auto left = pause; left > 0ms; left -= 20ms) {
+        throwIfStopped();
         if (options_.onWait) options_.onWait();
         std::this_thread::sleep_for(20ms);
       }
@@ -169,6 +170,7 @@ class Core {
   bool accept(Search& search, const std::string& tier, const std::string& name, const Trust& trust,
               const std::function<std::optional<View>()>& read) {
     try {
+      const InternalCalls internal;
       const std::optional<View> file = read();
       if (!file) return false;
       CheckedEntry entry = checkEntry(*file, search.key.id, name, trust);
@@ -178,6 +180,7 @@ class Core {
       search.file = *file;
       return true;
     } catch (const Error& error) {
+      rethrowIfStopped();
       search.damage = std::string("its entry could not be used: ") + error.what();
       warnings_.once(warningKindOf(error), std::string("ignoring an entry: ") + error.what());
     } catch (const std::bad_alloc&) {
@@ -203,6 +206,7 @@ class Core {
   }
 
   bool findLocally(Search& search) {
+    throwIfStopped();
     if (options_.disabled) return false;
     if (findInOwnDirectory(search)) return true;
     const bool ownCopyIsDamaged = !search.damage.empty();
@@ -228,6 +232,7 @@ class Core {
 
   bool store(const FullKey& key, const View& file) {
     if (options_.readOnly || options_.disabled) return false;
+    const InternalCalls internal;
     const std::optional<View> shared = signing_.forSharing(file);
     const bool stored = own_.store(key.id, shared.value_or(file));
     if (shared) stores_.put(key.id, *shared);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "os/shared_library.hpp"
 #include "poppack/code.hpp"
@@ -40,6 +41,7 @@ struct Library::State {
 };
 
 Library::Library(const Section& section) {
+  const poppack::detail::InternalCalls internal;
   const Buffer bytes = section.load();
   state_ = poppack::detail::withContext(section.toString(), [&] {
     requireRunsHere(section, bytes);

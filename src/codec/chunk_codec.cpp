@@ -4,24 +4,18 @@
 #include <array>
 #include <cstring>
 
-#include "base/fail.hpp"
+#include "base/hashing.hpp"
 #include "codec/byte_planes.hpp"
+#include "codec/stored_plane.hpp"
 
 namespace poppack::detail {
 namespace {
-
-using PlaneSize = std::uint32_t;
 
 // Above this level the user wants size more than speed, and no guess is made.
 constexpr int kHighestQuickLevel = 3;
 
 std::size_t widthOf(Filter filter) {
   return filter == Filter::None ? 0 : std::size_t{1} << static_cast<int>(filter);
-}
-
-// A smaller saving is not worth decoding for.
-bool savesEnough(Bytes stored, Bytes decoded) {
-  return stored.size() < decoded.size() - decoded.size() / 64;
 }
 
 // Whether a few short runs, late in the chunk, also come earlier.
@@ -31,11 +25,6 @@ bool hasDistantRepeat(Bytes chunk) {
     const std::size_t at = chunk.size() / 8 * eighths - kRun;
     return ::memmem(chunk.data(), at, chunk.data() + at, kRun) != nullptr;
   });
-}
-
-Bytes takeStored(Bytes& bytes, std::size_t size) {
-  require(size <= bytes.size(), "ends inside its planes");
-  return takeFront(bytes, size);
 }
 
 }  // namespace
@@ -53,13 +42,13 @@ Filter filterFor(const ElementType& type) noexcept {
   }
 }
 
-void checkDecodable(Filter filter, Codec codec) {
+void checkDecodable(Filter filter, Codec codec, bool isDelta) {
   const auto refuse = [](const char* what, auto value) {
     fail(ErrorCode::Unsupported, "uses ", what, ' ', static_cast<int>(value),
          ", which needs a newer Poppack");
   };
   if (filter > Filter::Float64) refuse("filter", filter);
-  if (codec > Codec::Planes) refuse("codec", codec);
+  if (codec > (isDelta ? Codec::Prefix : Codec::Planes)) refuse("codec", codec);
 }
 
 EncodedChunk ChunkEncoder::encode(Bytes chunk, Filter filter, int level, Scratch& scratch) {
@@ -85,16 +74,11 @@ Bytes ChunkEncoder::encodePlanes(Bytes chunk, std::size_t width, Scratch& scratc
   const MutableBytes planes = planes_.get(chunk.size());
   splitPlanes(chunk, width, planes.data());
   const MutableBytes out = scratch.get(chunk.size() + width * sizeof(PlaneSize));
-  std::size_t used = 0;
+  MutableBytes room = out;
   for (std::size_t k = 0; k < width; ++k) {
-    const Bytes plane = planes.subspan(k * count, count);
-    const Bytes coded = zstd_.entropyCode(plane, trial_);
-    const Bytes stored = savesEnough(coded, plane) ? coded : plane;
-    copyBytes(std::array{static_cast<PlaneSize>(stored.size())}, out.data() + used);
-    copyBytes(stored, out.data() + used + sizeof(PlaneSize));
-    used += sizeof(PlaneSize) + stored.size();
+    putPlane(room, planes.subspan(k * count, count), zstd_, trial_);
   }
-  return out.first(used);
+  return out.first(out.size() - room.size());
 }
 
 // Whole floats repeat in tensors that are very sparse, tiled or of few values, and zstd alone does
@@ -110,11 +94,19 @@ bool ChunkEncoder::mayBeatPlanes(Bytes chunk, std::size_t planesSize, int level)
 }
 
 void ChunkDecoder::decode(const EncodedChunk& chunk, Filter filter, MutableBytes out) {
-  switch (chunk.codec) {
-    case Codec::Raw: return copyBytes(chunk.stored, out.data());
-    case Codec::Zstd: return zstd_.decompress(chunk.stored, out);
-    case Codec::Planes: return decodePlanes(chunk.stored, widthOf(filter), out);
+  if (chunk.codec == Codec::Raw) return copyBytes(chunk.stored, out.data());
+  if (chunk.codec == Codec::Zstd) return zstd_.decompress(chunk.stored, out);
+  decodePlanes(chunk.stored, widthOf(filter), out);
+}
+
+void ChunkDecoder::decodeDelta(Codec codec, const DeltaChunk& delta, Bytes window,
+                               MutableBytes out) {
+  if (codec == Codec::Changes) {
+    applyChanges(delta.body, out, zstd_, planes_);
+  } else {
+    zstd_.decompress(delta.body, out, window);
   }
+  require(hash128(out) == delta.decoded, "does not decode to the bytes that it was made from");
 }
 
 void ChunkDecoder::decodePlanes(Bytes stored, std::size_t width, MutableBytes out) {
@@ -124,15 +116,7 @@ void ChunkDecoder::decodePlanes(Bytes stored, std::size_t width, MutableBytes ou
   const MutableBytes room = planes_.get(out.size());
   PlaneStarts planes{};
   for (std::size_t k = 0; k < width; ++k) {
-    PlaneSize size = 0;
-    copyBytes(takeStored(stored, sizeof size), reinterpret_cast<std::byte*>(&size));
-    require(size != 0 && size <= count, "has a plane of ", size, " bytes for ", count, " elements");
-    const Bytes plane = takeStored(stored, size);
-    planes[k] = plane.data();
-    if (size == count) continue;
-    const MutableBytes decoded = room.subspan(k * count, count);
-    zstd_.decompress(plane, decoded);
-    planes[k] = decoded.data();
+    planes[k] = takePlane(stored, room.subspan(k * count, count), zstd_);
   }
   require(stored.empty(), "has bytes after its last plane");
   joinPlanes(planes, width, out);

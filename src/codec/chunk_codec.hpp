@@ -2,13 +2,17 @@
 
 #include <cstdint>
 
-#include "codec/zstd_frame.hpp"
+#include "codec/delta_chunk.hpp"
+#include "codec/word_changes.hpp"
 #include "poppack/tensor_info.hpp"
 
 namespace poppack::detail {
 
 /// How one chunk is stored. A file may hold other values.
-enum class Codec : std::uint8_t { Raw = 0, Zstd = 1, Planes = 2 };
+enum class Codec : std::uint8_t { Raw = 0, Zstd = 1, Planes = 2, Changes = 3, Prefix = 4 };
+
+/// Whether the stored bytes are a DeltaChunk.
+constexpr bool needsBase(Codec codec) { return codec == Codec::Changes || codec == Codec::Prefix; }
 
 /// How Codec::Planes cuts a section's chunks. A file may hold other values.
 enum class Filter : std::uint8_t { None = 0, Float16 = 1, Float32 = 2, Float64 = 3 };
@@ -20,14 +24,23 @@ struct EncodedChunk {
 
 Filter filterFor(const ElementType& type) noexcept;
 
-/// Throws Error(Unsupported) unless this release can decode such a chunk.
-void checkDecodable(Filter filter, Codec codec);
+/// Throws Error(Unsupported) unless this release can decode such a chunk. Only a segment that
+/// `isDelta` has codecs that need a base.
+void checkDecodable(Filter filter, Codec codec, bool isDelta);
 
 /// For one thread at a time.
 class ChunkEncoder {
  public:
   /// Compresses `chunk` into `scratch`, or gives it back raw where that does not help.
   EncodedChunk encode(Bytes chunk, Filter filter, int level, Scratch& scratch);
+
+  // These give the body of a DeltaChunk. Each lasts until the next call of the same method.
+  Bytes encodeChanges(Bytes window, Bytes chunk, std::size_t width) {
+    return changes_.encode(window, chunk, width, zstd_);
+  }
+  Bytes encodeAfter(Bytes window, Bytes chunk, int level) {
+    return zstd_.compressAfter(window, chunk, level, afterWindow_);
+  }
 
  private:
   Bytes encodePlanes(Bytes chunk, std::size_t width, Scratch& scratch);
@@ -36,13 +49,18 @@ class ChunkEncoder {
   ZstdEncoder zstd_;
   Scratch planes_;
   Scratch trial_;
+  ChangeEncoder changes_;
+  Scratch afterWindow_;
 };
 
 /// For one thread at a time.
 class ChunkDecoder {
  public:
-  /// Throws Error(Corrupt) unless `chunk` decodes to exactly `out`.
+  /// Throws Error(Corrupt) unless `chunk` decodes to exactly `out`. It must need no base.
   void decode(const EncodedChunk& chunk, Filter filter, MutableBytes out);
+  /// The same for one that does, which must also give the hash that it states. `window` has the
+  /// bytes of its window, and for Codec::Changes is `out` itself.
+  void decodeDelta(Codec codec, const DeltaChunk& delta, Bytes window, MutableBytes out);
 
  private:
   void decodePlanes(Bytes stored, std::size_t width, MutableBytes out);

@@ -30,14 +30,14 @@ ZSTD_CCtx* ZstdEncoder::context() {
 
 Bytes ZstdEncoder::compress(Bytes bytes, int level, Scratch& scratch) {
   const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
-  // This call ignores the parameters that entropyCode() leaves in the context.
+  // This call ignores the parameters that the other calls leave in the context.
   return compressed(room, ZSTD_compressCCtx(context(), room.data(), room.size(), bytes.data(),
                                             bytes.size(), level));
 }
 
 Bytes ZstdEncoder::entropyCode(Bytes bytes, Scratch& scratch) {
   const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
-  ZSTD_CCtx_reset(context(), ZSTD_reset_session_only);
+  ZSTD_CCtx_reset(context(), ZSTD_reset_session_and_parameters);
   ZSTD_CCtx_setParameter(context(), ZSTD_c_strategy, ZSTD_fast);
   ZSTD_CCtx_setParameter(context(), ZSTD_c_minMatch, 7);
   ZSTD_CCtx_setParameter(context(), ZSTD_c_hashLog, 6);
@@ -45,9 +45,28 @@ Bytes ZstdEncoder::entropyCode(Bytes bytes, Scratch& scratch) {
       room, ZSTD_compress2(context(), room.data(), room.size(), bytes.data(), bytes.size()));
 }
 
-void ZstdDecoder::decompress(Bytes frame, MutableBytes out) {
+Bytes ZstdEncoder::compressAfter(Bytes prefix, Bytes bytes, int level, Scratch& scratch) {
+  const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
+  ZSTD_CCtx_reset(context(), ZSTD_reset_session_and_parameters);
+  ZSTD_CCtx_setParameter(context(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_setParameter(context(), ZSTD_c_windowLog, 23);
+  if (level <= ZSTD_CLEVEL_DEFAULT) {
+    // With the tables of these levels, most of the prefix would be forgotten.
+    ZSTD_CCtx_setParameter(context(), ZSTD_c_hashLog, 18);
+    ZSTD_CCtx_setParameter(context(), ZSTD_c_chainLog, 17);
+  }
+  compressed(room, ZSTD_CCtx_refPrefix(context(), prefix.data(), prefix.size()));
+  return compressed(
+      room, ZSTD_compress2(context(), room.data(), room.size(), bytes.data(), bytes.size()));
+}
+
+void ZstdDecoder::decompress(Bytes frame, MutableBytes out, Bytes prefix) {
   if (!context_) context_.reset(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!context_) throw std::bad_alloc();
+  if (!prefix.empty() &&
+      ZSTD_isError(ZSTD_DCtx_refPrefix(context_.get(), prefix.data(), prefix.size())) != 0) {
+    throw std::bad_alloc();
+  }
   const std::size_t size =
       ZSTD_decompressDCtx(context_.get(), out.data(), out.size(), frame.data(), frame.size());
   if (ZSTD_isError(size) != 0) {

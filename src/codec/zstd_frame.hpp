@@ -20,6 +20,8 @@ class ZstdEncoder {
   /// Hardly looks for repeats. For bytes that are skewed but in no order, as exponents are, that
   /// is both smaller and faster.
   Bytes entropyCode(Bytes bytes, Scratch& scratch);
+  /// The frame may repeat parts of `prefix`, and so needs it to be decoded.
+  Bytes compressAfter(Bytes prefix, Bytes bytes, int level, Scratch& scratch);
 
  private:
   ZSTD_CCtx_s* context();
@@ -30,7 +32,7 @@ class ZstdEncoder {
 class ZstdDecoder {
  public:
   /// Throws Error(Corrupt) unless `frame` is one frame that decodes to exactly `out`.
-  void decompress(Bytes frame, MutableBytes out);
+  void decompress(Bytes frame, MutableBytes out, Bytes prefix = {});
 
  private:
   std::shared_ptr<ZSTD_DCtx_s> context_;

@@ -1,5 +1,6 @@
 #include <sstream>
 
+#include "base/call_context.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "cuda/key.hpp"
 #include "cuda/nvrtc.hpp"
@@ -48,6 +49,7 @@ SectionId saveModule(Writer& writer, Descriptor descriptor, const Compiled& comp
   descriptor.format = own.format;
   for (const auto& [key, value] : own.target.properties) descriptor.target.properties[key] = value;
   for (const auto& [name, value] : own.attributes) descriptor.attributes[name] = value;
+  const poppack::detail::InternalCalls internal;
   return writer.addExecutable(descriptor, compiled.executable().load());
 }
 

@@ -5,25 +5,13 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
-#include <thread>
 #include <vector>
 
+#include "exec/workers.hpp"
 #include "os/process.hpp"
 
 namespace poppack::detail {
 namespace {
-
-// Runs work(0) here and work(1...) on threads. If the system refuses some, the rest do their share.
-void runWorkers(std::size_t workers, const std::function<void(unsigned)>& work) {
-  std::vector<std::jthread> threads;
-  try {
-    for (unsigned worker = 1; worker < workers; ++worker) threads.emplace_back(work, worker);
-  } catch (const std::system_error&) {
-  } catch (const std::bad_alloc&) {
-  }
-  work(0);
-}
 
 class Pipeline {
  public:
@@ -43,13 +31,16 @@ class Pipeline {
     while (consumed_ < count_) {
       const std::size_t begin = consumed_;
       while (!slotOf(begin).ready) {
-        if (!produceNext(lock, 0)) produced_.wait(lock);
+        if (!produceNext(lock, 0)) {
+          waitPollingStop(produced_, lock, [&] { return slotOf(begin).ready; });
+        }
       }
       if (slotOf(begin).failure) std::rethrow_exception(slotOf(begin).failure);
       const std::size_t limit = std::min(next_, begin + longestRun);
       std::size_t end = begin + 1;
       while (end < limit && slotOf(end).ready && !slotOf(end).failure) ++end;
       lock.unlock();
+      throwIfStopped();
       consume(begin, end);
       lock.lock();
       for (; consumed_ < end; ++consumed_) {
@@ -79,6 +70,7 @@ class Pipeline {
     Slot& slot = slotOf(index);
     lock.unlock();
     try {
+      throwIfStopped();
       produce_(index, worker);
     } catch (...) {
       slot.failure = std::current_exception();
@@ -100,7 +92,20 @@ class Pipeline {
   bool stopped_ = false;
 };
 
+// A stop comes first, since it is the caller's own thread that has its cause.
+void rethrowIfFailed(const std::exception_ptr& failure) {
+  if (!failure) return;
+  rethrowIfStopped();
+  std::rethrow_exception(failure);
+}
+
 }  // namespace
+
+std::unique_lock<std::timed_mutex> lockHeedingStop(std::timed_mutex& mutex) {
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock_for(kStopPollInterval)) throwIfStopped();
+  return lock;
+}
 
 unsigned resolveThreads(unsigned requested) noexcept {
   constexpr unsigned kMostByDefault = 16;
@@ -117,6 +122,7 @@ void parallelFor(std::size_t count, unsigned threads, const Task& task) {
   runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
     for (std::size_t index = next++; index < count; index = next++) {
       try {
+        throwIfStopped();
         task(index, worker);
       } catch (...) {
         next = count;
@@ -128,7 +134,7 @@ void parallelFor(std::size_t count, unsigned threads, const Task& task) {
       }
     }
   });
-  if (failure) std::rethrow_exception(failure);
+  rethrowIfFailed(failure);
 }
 
 void parallelForInTurns(std::size_t count, unsigned threads, const Task& before, const Task& inTurn,
@@ -141,7 +147,7 @@ void parallelForInTurns(std::size_t count, unsigned threads, const Task& before,
     try {
       before(index, worker);
       std::unique_lock lock(mutex);
-      changed.wait(lock, [&] { return turn == index || firstFailed < index; });
+      waitPollingStop(changed, lock, [&] { return turn == index || firstFailed < index; });
       if (turn != index) return;
       inTurn(index, worker);
       ++turn;
@@ -160,6 +166,7 @@ void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, co
                      const Consumer& consume, std::size_t longestRun) {
   if (threads <= 1 || count <= 1) {
     for (std::size_t index = 0; index < count; ++index) {
+      throwIfStopped();
       produce(index, 0);
       consume(index, index + 1);
     }
@@ -176,7 +183,7 @@ void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, co
     }
     pipeline.stop();
   });
-  if (failure) std::rethrow_exception(failure);
+  rethrowIfFailed(failure);
 }
 
 }  // namespace poppack::detail

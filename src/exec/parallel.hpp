@@ -2,9 +2,14 @@
 
 #include <cstddef>
 #include <functional>
+#include <mutex>
 
 // Threads live for one call. With no pool there is nothing to shut down or to break at a fork.
+// Each loop throws at its next task once the caller has asked to stop.
 namespace poppack::detail {
+
+/// For a mutex whose holder may be slow. Throws if the caller asks to stop meanwhile.
+std::unique_lock<std::timed_mutex> lockHeedingStop(std::timed_mutex& mutex);
 
 /// `requested`, or for 0 the CPUs that this process may use, by affinity and quota, up to 16.
 unsigned resolveThreads(unsigned requested) noexcept;

@@ -14,8 +14,8 @@ void checkVersion(FormatVersion version, std::uint64_t features) {
     fail(ErrorCode::Unsupported, "format version ", version.major, '.', version.minor,
          " is not supported: this Poppack reads ", kFormatVersion.major, ".x");
   }
-  if (features != 0) {
-    fail(ErrorCode::Unsupported, "uses feature ", std::countr_zero(features),
+  if (const std::uint64_t unknown = features & ~kDeltaFeature; unknown != 0) {
+    fail(ErrorCode::Unsupported, "uses feature ", std::countr_zero(unknown),
          ", which needs a newer Poppack");
   }
 }

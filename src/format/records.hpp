@@ -24,6 +24,10 @@ inline constexpr std::uint64_t kChunkSize = kMiB;
 inline constexpr std::uint8_t kMinAlignmentLog2 = 6;
 inline constexpr std::uint8_t kMaxAlignmentLog2 = 21;
 
+/// The feature bit of a segment whose chunks may need a base, and the version that brought it.
+inline constexpr std::uint64_t kDeltaFeature = 1 << 1;
+inline constexpr FormatVersion kDeltaVersion{1, 1};
+
 using Tag = std::array<char, 4>;
 using Magic = std::array<char, 8>;
 using RawRecord = std::array<std::byte, kRecordSize>;

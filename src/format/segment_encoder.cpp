@@ -16,10 +16,17 @@ std::uint64_t LayoutForecast::addChunk(std::size_t size) {
   return std::exchange(position_, position_ + size);
 }
 
-SegmentEncoder::SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits)
-    : out_(out), start_(out.position()), limits_(limits), index_(attributes, limits) {
-  put(Header{.attributesSize = static_cast<std::uint32_t>(attributes.size()),
-             .attributesChecksum = hash64(attributes)});
+SegmentEncoder::SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits,
+                               bool isDelta)
+    : out_(out),
+      start_(out.position()),
+      limits_(limits),
+      header_{.version = isDelta ? kDeltaVersion : kFormatVersion,
+              .attributesSize = static_cast<std::uint32_t>(attributes.size()),
+              .features = isDelta ? kDeltaFeature : 0,
+              .attributesChecksum = hash64(attributes)},
+      index_(attributes, limits) {
+  put(header_);
   out_.write(attributes);
 }
 
@@ -73,7 +80,9 @@ std::uint64_t SegmentEncoder::finish(const SegmentRules& rules,
                                      std::optional<std::uint64_t> appendedTo) {
   const IndexTables tables = index_.finish(rules.programHashes(index_.entries()));
   const EncodedIndex index = encodeIndex(tables);
-  Footer footer{.appended = static_cast<std::uint8_t>(appendedTo.has_value()),
+  Footer footer{.version = header_.version,
+                .appended = static_cast<std::uint8_t>(appendedTo.has_value()),
+                .features = header_.features,
                 .indexOffset = indexOffset(offset() + kRecordSize, index.size),
                 .indexSize = index.size,
                 .indexHash = StoredHash::of(hash128OfAll(index.parts)),

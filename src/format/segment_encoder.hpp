@@ -40,7 +40,7 @@ class LayoutForecast {
 class SegmentEncoder {
  public:
   /// Writes the header. `out` must outlive this.
-  SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits);
+  SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits, bool isDelta);
 
   /// `record` gives the storage; the rest of it is filled in here.
   void beginSection(SectionRecord record, const SectionInfo& info);
@@ -63,6 +63,7 @@ class SegmentEncoder {
   BufferedSink& out_;
   std::uint64_t start_;
   Limits limits_;
+  Header header_;
   IndexBuilder index_;
   Digester digester_;
 };

@@ -71,9 +71,12 @@ void AtomicFileSink::commit() {
   input_.reset();
 }
 
+bool AtomicFileSink::replaces(const os::FileId& file) const {
+  return (replaced_ && replaced_->id == file) || os::leadsTo(target_, file);
+}
+
 void AtomicFileSink::protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) {
-  const os::FileId id = input.statusWhenOpened().id;
-  if (input_ || !((replaced_ && replaced_->id == id) || os::leadsTo(target_, id))) return;
+  if (input_ || !replaces(input.statusWhenOpened().id)) return;
   // NFS locks only a file that is open for writing. What cannot be opened so has no appends either.
   os::File file = os::File::tryOpen(target_, os::kRead | os::kWrite | os::kNoWait);
   input_.emplace(ProtectedInput{input.statusWhenOpened(), std::move(file)});

@@ -22,6 +22,7 @@ class AtomicFileSink final : public BuiltInSink {
   std::optional<std::uint64_t> reserve(std::uint64_t size) override;
   void writeAt(std::uint64_t offset, Bytes bytes) const override;
   void commit() override;
+  bool replaces(const os::FileId& file) const override;
   void protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) override;
 
  private:

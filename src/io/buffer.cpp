@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "os/memory.hpp"
 
@@ -42,6 +43,18 @@ class Arena {
 
 }  // namespace
 
+Buffer allocateResult(std::size_t size) {
+  const auto* allocator = callContext().allocator;
+  if (allocator == nullptr || size == 0) return Buffer(size);
+  Buffer given = (*allocator)(size);
+  if (given.size() < size || given.data() == nullptr) {
+    fail(ErrorCode::OutOfMemory, "the allocator did not give ", size, " bytes");
+  }
+  if (given.size() == size) return given;
+  const auto whole = std::make_shared<Buffer>(std::move(given));
+  return {{whole->data(), size}, whole};
+}
+
 std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes) {
   std::uint64_t total = 0;
   for (const std::uint64_t size : sizes) {
@@ -50,13 +63,14 @@ std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes) {
   }
   std::vector<Buffer> buffers;
   reserveMore(buffers, sizes.size());
-  const auto arena = total >= kHugePage ? std::make_shared<Arena>(total) : nullptr;
+  const bool isPacked = total >= kHugePage && callContext().allocator == nullptr;
+  const auto arena = isPacked ? std::make_shared<Arena>(total) : nullptr;
   std::size_t offset = 0;
   std::shared_ptr<void> owner;
   std::size_t ownedEnd = 0;
   for (const std::uint64_t size : sizes) {
     if (!arena || size == 0) {
-      buffers.emplace_back(size);
+      buffers.push_back(allocateResult(size));
       continue;
     }
     offset = alignUp(offset, bufferAlignmentFor(size));

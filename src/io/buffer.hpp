@@ -18,8 +18,11 @@ constexpr std::size_t bufferAlignmentFor(std::uint64_t size) {
 }
 
 /// A buffer for each size, packed together so that small ones share huge pages. A page is given
-/// back when the last buffer on it goes.
+/// back when the last buffer on it goes. With a caller's allocator, each is an allocateResult().
 std::vector<Buffer> allocateMany(std::span<const std::uint64_t> sizes);
+
+/// Memory for a load to return: from the caller's allocator, if there is one.
+Buffer allocateResult(std::size_t size);
 
 /// A copy that is aligned to 8, in one allocation.
 View alignedCopyOf(Bytes bytes);

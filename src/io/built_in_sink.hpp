@@ -17,6 +17,9 @@ class BuiltInSink : public Sink {
   virtual void protectInput(const FileSource& /*input*/,
                             std::chrono::milliseconds /*lockTimeout*/) {}
 
+  /// Whether commit() would put the bytes in place of this file.
+  virtual bool replaces(const os::FileId& /*file*/) const { return false; }
+
   /// Whether reserve() may succeed.
   virtual bool canReserve() const noexcept { return false; }
   /// Sets aside the next `size` bytes for writeAt(), and gives the offset of the first. write()

@@ -24,7 +24,9 @@ ByteStream::ByteStream(const Input& input) {
     readAhead_ = 0;
     std::istream* stream = std::get<std::istream*>(Access::from(input));
     requireUsable(*stream);
-    readSequential_ = [stream](MutableBytes out) { return readStream(*stream, out); };
+    readSequential_ = [stream, owner = Access::details(input).owner](MutableBytes out) {
+      return readStream(*stream, out);
+    };
   }
 }
 

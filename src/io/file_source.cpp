@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "io/buffer.hpp"
 #include "os/memory.hpp"
@@ -152,10 +153,10 @@ bool preload(const std::filesystem::path& path) noexcept {
                   const auto file = FileSource::open(path)->file();
                   file->expectSequentialReads();
                   Buffer discarded(4 * kMiB);
-                  while (file->readSome(discarded) != 0) {
+                  while (file->readSome(discarded) != 0 && !pollStop()) {
                   }
                 });
-    return true;
+    return !pollStop();
   } catch (const std::exception& error) {
     logWarning(error.what());
     return false;

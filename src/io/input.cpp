@@ -8,6 +8,7 @@
 #include "base/bytes.hpp"
 #include "base/fail.hpp"
 #include "io/file_source.hpp"
+#include "io/range_source.hpp"
 #include "os/paths.hpp"
 #include "os/readiness.hpp"
 
@@ -66,8 +67,11 @@ bool mayHaveMore(const std::istream& stream) {
 // Leaves the stream where it found it, so that one stream can be probed and then opened.
 class StreamSource final : public Source {
  public:
-  explicit StreamSource(std::istream& stream)
-      : stream_(stream), start_(bufferOf(stream).pubseekoff(0, std::ios::cur, std::ios::in)) {
+  // `input` may own the stream.
+  StreamSource(std::istream& stream, Input input)
+      : input_(std::move(input)),
+        stream_(stream),
+        start_(bufferOf(stream).pubseekoff(0, std::ios::cur, std::ios::in)) {
     const std::streamoff end = start_ < 0 ? -1
                                           : static_cast<std::streamoff>(stream.rdbuf()->pubseekoff(
                                                 0, std::ios::end, std::ios::in));
@@ -76,7 +80,7 @@ class StreamSource final : public Source {
     seek(0);
   }
 
-  std::string name() const override { return kStreamName; }
+  std::string name() const override { return nameOf(input_); }
   std::uint64_t size() const override { return size_; }
 
   void read(std::span<const ReadRequest> requests) const override {
@@ -99,35 +103,57 @@ class StreamSource final : public Source {
     }
   }
 
+  Input input_;
   std::istream& stream_;
   std::streamoff start_;
   std::uint64_t size_ = 0;
   mutable std::mutex mutex_;
 };
 
-}  // namespace
-
-std::string nameOf(const Input& input) {
-  if (const auto* path = pathOf(input)) return path->string();
+std::string nameOfWhole(const Input& input) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) return *path;
   const auto* source = std::get_if<std::shared_ptr<const Source>>(&Access::from(input));
   if (source == nullptr) return kStreamName;
   if (!*source) fail(ErrorCode::InvalidArgument, "the Source is null");
   return (*source)->name();
 }
 
-const std::filesystem::path* pathOf(const Input& input) noexcept {
-  return std::get_if<std::filesystem::path>(&Access::from(input));
-}
-
-std::shared_ptr<const Source> openSource(const Input& input) {
-  if (const auto* path = pathOf(input)) return FileSource::open(*path);
+std::shared_ptr<const Source> openWhole(const Input& input) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) {
+    const auto file = FileSource::open(*path);
+    const std::string& name = Access::details(input).name;
+    return name.empty() ? file : std::make_shared<FileSource>(file->file(), name);
+  }
   if (const auto* stream = std::get_if<std::istream*>(&Access::from(input))) {
-    return std::make_shared<StreamSource>(**stream);
+    return std::make_shared<StreamSource>(**stream, input);
   }
   return std::get<std::shared_ptr<const Source>>(Access::from(input));
 }
 
+}  // namespace
+
+std::string nameOf(const Input& input) {
+  const auto& details = Access::details(input);
+  const std::string whole = nameOfWhole(input);
+  if (!details.name.empty()) return details.name;
+  return details.size ? concat(whole, " from byte ", details.offset) : whole;
+}
+
+const std::filesystem::path* pathOf(const Input& input) noexcept {
+  if (Access::details(input).size) return nullptr;
+  return std::get_if<std::filesystem::path>(&Access::from(input));
+}
+
+std::shared_ptr<const Source> openSource(const Input& input) {
+  std::shared_ptr<const Source> whole = openWhole(input);
+  const auto& details = Access::details(input);
+  if (!details.size && (details.name.empty() || whole->name() == details.name)) return whole;
+  const std::uint64_t size = details.size ? *details.size : whole->size();
+  return rangeOf(std::move(whole), details.offset, size, nameOf(input));
+}
+
 bool isSequential(const Input& input) {
+  if (Access::details(input).size) return false;
   const auto* path = pathOf(input);
   if (path == nullptr) return std::holds_alternative<std::istream*>(Access::from(input));
   const std::optional<os::FileStatus> status = os::statusOf(*path);
@@ -155,6 +181,30 @@ std::size_t readStream(std::istream& stream, MutableBytes out) {
 }
 
 }  // namespace detail
+
+Input Input::ofOwned(std::shared_ptr<std::istream> stream) {
+  if (!stream) detail::fail(ErrorCode::InvalidArgument, "the stream is null");
+  Input input(*stream);
+  input.details_.owner = std::move(stream);
+  return input;
+}
+
+Input Input::named(std::string name) const {
+  Input input = *this;
+  input.details_.name = std::move(name);
+  return input;
+}
+
+Input Input::range(std::uint64_t offset, std::uint64_t size) const {
+  if (!detail::fitsWithin(offset, size, details_.size.value_or(UINT64_MAX))) {
+    detail::fail(ErrorCode::InvalidArgument, size, " bytes from offset ", offset,
+                 " go past the end of the input");
+  }
+  Input input = *this;
+  input.details_.offset += offset;
+  input.details_.size = size;
+  return input;
+}
 
 std::shared_ptr<Source> Source::fromMemory(Bytes bytes, std::shared_ptr<const void> owner) {
   return std::make_shared<detail::MemorySource>(bytes, std::move(owner));

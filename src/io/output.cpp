@@ -27,7 +27,8 @@ std::shared_ptr<Sink> openSink(const Output& output, bool sync, bool atomic) {
   const auto& to = Access::to(output);
   if (const auto* path = std::get_if<std::filesystem::path>(&to))
     return Sink::toFile(*path, sync, atomic);
-  if (const auto* stream = std::get_if<std::ostream*>(&to)) return makeStreamSink(**stream);
+  if (const auto* stream = std::get_if<std::ostream*>(&to))
+    return makeStreamSink(**stream, Access::name(output));
   const auto& sink = std::get<std::shared_ptr<Sink>>(to);
   if (!sink) fail(ErrorCode::InvalidArgument, "the Sink is null");
   return sink;

@@ -67,11 +67,11 @@ class OverwritingSink final : public BuiltInSink {
 
 class StreamSink final : public BuiltInSink {
  public:
-  explicit StreamSink(std::ostream& stream) : stream_(stream) {
+  StreamSink(std::ostream& stream, std::string name) : stream_(stream), name_(std::move(name)) {
     if (stream.fail()) fail(ErrorCode::Io, "<stream>: the stream has failed, or was never opened");
   }
 
-  std::string name() const override { return "<stream>"; }
+  std::string name() const override { return name_; }
 
   void write(Bytes bytes) override {
     checked([&] {
@@ -99,6 +99,7 @@ class StreamSink final : public BuiltInSink {
   }
 
   std::ostream& stream_;
+  std::string name_;
 };
 
 }  // namespace
@@ -111,8 +112,8 @@ std::shared_ptr<Sink> makeOverwritingSink(const std::filesystem::path& path, boo
   return std::make_shared<OverwritingSink>(path, sync);
 }
 
-std::shared_ptr<Sink> makeStreamSink(std::ostream& stream) {
-  return std::make_shared<StreamSink>(stream);
+std::shared_ptr<Sink> makeStreamSink(std::ostream& stream, const std::string& name) {
+  return std::make_shared<StreamSink>(stream, name.empty() ? "<stream>" : name);
 }
 
 }  // namespace poppack::detail

@@ -14,7 +14,7 @@ std::shared_ptr<Sink> makeDeviceSink(const std::filesystem::path& path, bool syn
 /// For a regular file, which is created or emptied at the first write.
 std::shared_ptr<Sink> makeOverwritingSink(const std::filesystem::path& path, bool sync);
 
-/// `stream` must outlive it.
-std::shared_ptr<Sink> makeStreamSink(std::ostream& stream);
+/// `stream` must outlive it. `name` may be empty.
+std::shared_ptr<Sink> makeStreamSink(std::ostream& stream, const std::string& name);
 
 }  // namespace poppack::detail

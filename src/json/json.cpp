@@ -1,6 +1,7 @@
 #include "poppack/json.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <bit>
@@ -57,7 +58,8 @@ struct Encode {
   }
   Json operator()(const std::string& text) const { return text; }
   Json operator()(const Attribute::Blob& blob) const {
-    return tagged("$bytes", fmt::format("{:02x}", fmt::join(blob, "")));
+    const auto* octets = reinterpret_cast<const unsigned char*>(blob.data());
+    return tagged("$bytes", fmt::format("{:02x}", fmt::join(octets, octets + blob.size(), "")));
   }
   Json operator()(const Attribute::List& list) const {
     Json array = Json::array();

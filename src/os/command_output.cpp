@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/bytes.hpp"
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "os/file.hpp"
 #include "os/readiness.hpp"
@@ -77,6 +78,7 @@ std::string outputOf(const std::string& command, std::chrono::seconds timeout) {
     } else if (hasEnded) {
       break;
     }
+    detail::throwIfStopped();
     if (output.size() > detail::kMiB) detail::fail(ErrorCode::Io, "it printed over 1 MiB");
     if (std::chrono::steady_clock::now() > deadline) {
       detail::fail(ErrorCode::Io, "it did not end within ", timeout.count(), " s");

@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "os/paths.hpp"
 #include "os/readiness.hpp"
@@ -35,10 +36,16 @@ int systemFlags(unsigned flags) {
   return result;
 }
 
+void waitHeedingStop(int descriptor, Direction direction) {
+  while (!waitUntilReady(descriptor, direction, detail::kStopPollInterval))
+    detail::throwIfStopped();
+}
+
 // An inherited descriptor may be non-blocking.
 ssize_t whenReady(int descriptor, Direction direction, const auto& call) {
   ssize_t result = uninterrupted(call);
   while (result < 0 && errno == EAGAIN) {
+    if (detail::callContext().stop != nullptr) waitHeedingStop(descriptor, direction);
     waitUntilReady(descriptor, direction);
     result = uninterrupted(call);
   }
@@ -136,6 +143,7 @@ std::size_t File::readUpTo(std::uint64_t offset, MutableBytes out) const {
 }
 
 std::size_t File::readSome(MutableBytes out) const {
+  if (detail::callContext().stop != nullptr) waitHeedingStop(descriptor_, Direction::Read);
   const ssize_t got = whenReady(descriptor_, Direction::Read,
                                 [&] { return ::read(descriptor_, out.data(), out.size()); });
   if (got < 0) failSystem("read");

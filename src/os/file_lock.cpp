@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/call_context.hpp"
 #include "os/process.hpp"
 #include "os/retry.hpp"
 
@@ -29,6 +30,7 @@ LockResult FileLock::acquire(const File& file, LockKind kind, std::chrono::milli
       return LockResult::TimedOut;
     }
     if (keepWaiting && !keepWaiting()) return LockResult::Declined;
+    detail::throwIfStopped();
     std::this_thread::sleep_for(pause);
   }
   descriptor_ = file.descriptor();

@@ -29,7 +29,8 @@ class POPPACK_API FileLock {
   }
   ~FileLock();
 
-  /// Tries at least once. `keepWaiting`, if any, is asked between the tries.
+  /// Tries at least once. `keepWaiting`, if any, is asked between the tries. Throws if the
+  /// caller asks to stop.
   LockResult acquire(const File& file, LockKind kind, std::chrono::milliseconds timeout,
                      const std::function<bool()>& keepWaiting = {});
 

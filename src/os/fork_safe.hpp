@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/call_context.hpp"
 #include "os/process.hpp"
 
 // A fork copies only the calling thread, so a plain mutex that another thread held at that moment
@@ -22,6 +23,8 @@ class ForkSafeMutex {
     std::chrono::microseconds pause(10);
     for (int holder = 0; !holder_.compare_exchange_weak(holder, self);) {
       if (holder != self) continue;
+      // The holder may be waiting for a server, on behalf of the same call.
+      if (pause.count() == 1000) detail::pollStop();
       std::this_thread::sleep_for(pause);
       pause = std::min(2 * pause, std::chrono::microseconds(1000));
       holder = 0;

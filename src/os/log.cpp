@@ -20,7 +20,9 @@ void setLogCallback(Callback callback) {
 
 void logWarning(std::string_view message) noexcept {
   try {
-    if (const auto callback = currentCallback.get()) (*callback)(detail::printable(message));
+    if (const auto callback = currentCallback.get()) {
+      (*callback)(detail::printable(detail::shortened(message, detail::kLongestMessage)));
+    }
   } catch (...) {
     // A warning must not fail the call that it is about.
   }

@@ -21,3 +21,4 @@ target_include_directories(poppack_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}
 target_link_libraries(poppack_remote PUBLIC poppack
   PRIVATE poppack::hiredis OpenSSL::Crypto $<BUILD_INTERFACE:fmt::fmt-header-only>
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_compile_definitions(poppack_remote PRIVATE POPPACK_BUNDLED_CURL=$<BOOL:${POPPACK_BUNDLED_CURL}>)

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/call_context.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/miss_budget.hpp"
 
@@ -33,6 +34,7 @@ class WatchedStore final : public cache::Store {
     try {
       (++failedTries_ % kTriesBetweenPatientOnes == 0 ? store_ : impatient_)->get(Hash());
     } catch (const Error&) {
+      poppack::detail::rethrowIfStopped();
       return false;
     }
     failedTries_ = 0;

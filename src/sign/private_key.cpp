@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "poppack/sign.hpp"
 #include "poppack/stream_reader.hpp"
 #include "poppack/writer.hpp"
@@ -38,18 +39,21 @@ class NewSignature {
     verify(file, {.threads = options.threads,
                   .limits = options.limits,
                   .onProgress = options.onProgress,
-                  .trustedKeys = record});
+                  .trustedKeys = record,
+                  .bases = options.bases});
     seal(payload_, subject_->structureHash(), key);
   }
 
   // Ed25519 gives the same bytes each time.
   bool isInTheFile() const {
+    const poppack::detail::InternalCalls internal;
     const auto found = subject_->signatures().find(id_);
     return found != subject_->signatures().end() && found->second.size() == payload_.size() &&
            std::ranges::equal(found->second.load(), payload_);
   }
 
   void commitTo(Writer& writer) const {
+    const poppack::detail::InternalCalls internal;
     writer.addSignature({.name = id_, .format = kSignatureFormat}, payload_);
     writer.close();
   }
@@ -84,7 +88,7 @@ void PrivateKey::sign(const std::filesystem::path& file, const ReaderOptions& op
   // Its lock is taken first, so that no append comes between the reading and the signature.
   Writer writer = Writer::append(file, {.sync = true, .limits = options.limits});
   const NewSignature signature(file, *key_, options);
-  if (!signature.isInTheFile()) signature.commitTo(writer);
+  signature.isInTheFile() ? writer.abandon() : signature.commitTo(writer);
 }
 
 void PrivateKey::writeSignature(const Input& file, const Output& out,

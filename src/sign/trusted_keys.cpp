@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "poppack/sign.hpp"
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
@@ -60,6 +61,7 @@ ChunkCheck TrustedKeys::operator()(const Reader& file) const {
     try {
       return checkAgainst(subject, checkedSignature(*subject, found->second, *key));
     } catch (const Error& error) {
+      poppack::detail::rethrowIfStopped();
       if (!refusal) refusal = error;
     }
   }

@@ -1,19 +1,32 @@
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-file(GLOB sources CONFIGURE_DEPENDS adapter/*.cpp)
-add_executable(conformance_adapter ${sources})
-poppack_configure(conformance_adapter)
-target_compile_options(conformance_adapter PRIVATE -O0)
-target_link_libraries(conformance_adapter PRIVATE poppack::json fmt::fmt OpenSSL::Crypto)
-set_target_properties(conformance_adapter PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+# A program that speaks the suite's protocol, with the reading and the writing of `folder`.
+function(poppack_add_adapter target folder)
+  add_executable(${target} adapter/main.cpp ${folder}/reading.cpp ${folder}/writing.cpp)
+  poppack_configure(${target})
+  target_compile_options(${target} PRIVATE -O0)
+  target_include_directories(${target} PRIVATE .)
+  target_link_libraries(${target} PRIVATE ${ARGN} poppack::json fmt::fmt-header-only OpenSSL::Crypto)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
 
-set(library "'$<TARGET_FILE:conformance_adapter>'")
-set(second_reader "'${POPPACK_PYTHON}' -B -m popread serve")
-add_test(NAME Conformance.Library
-         COMMAND "${POPPACK_PYTHON}" -B -m popconform --with devices --reader "${library}")
-add_test(NAME Conformance.SecondReaderAndLibrarysWriter
-         COMMAND "${POPPACK_PYTHON}" -B -m popconform --with devices --reader "${second_reader}"
-                 --writer "${library}")
-set_tests_properties(Conformance.Library Conformance.SecondReaderAndLibrarysWriter PROPERTIES
-  ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/second_reader")
+function(poppack_add_conformance_test name)
+  add_test(NAME Conformance.${name}
+           COMMAND "${POPPACK_PYTHON}" -B -m popconform --with devices --with deltas ${ARGN})
+  set_tests_properties(Conformance.${name} PROPERTIES
+    ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/second_reader")
+endfunction()
+
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+poppack_add_adapter(conformance_adapter adapter)
+set(library "${emulator} '$<TARGET_FILE:conformance_adapter>'")
+poppack_add_conformance_test(Library --reader "${library}")
+poppack_add_conformance_test(SecondReaderAndLibrarysWriter
+                             --reader "'${POPPACK_PYTHON}' -B -m popread serve" --writer "${library}")
+
+if(POPPACK_WITH_C)
+  poppack_add_adapter(conformance_c_adapter c_adapter poppack::c)
+  set(c_api "${emulator} '$<TARGET_FILE:conformance_c_adapter>'")
+  poppack_add_conformance_test(CApi --reader "${c_api}" --writer "${c_api}")
+endif()

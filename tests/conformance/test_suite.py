@@ -29,7 +29,8 @@ def test_there_are_over_500_different_files_and_they_are_the_same_each_time(case
 
 def test_each_must_of_the_format_has_a_case(cases):
     # The introduction says what the word means.
-    text = " ".join((SPEC / "format.md").read_text().partition("## Conventions")[2].split())
+    text = (SPEC / "format.md").read_text().partition("## Conventions")[2]
+    text = " ".join((text + (SPEC / "deltas.md").read_text()).split())
     covered = set()
     for rule in {rule for _, rule, _ in cases if rule} | {RECOVERY_RULE}:
         assert text.count(rule) == 1, rule

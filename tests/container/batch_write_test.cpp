@@ -52,7 +52,7 @@ TEST(BatchWrite, FilePipeAndSingleCallsGiveTheSameBytes) {
     }
   }
   verify(folder / "f");
-  EXPECT_TRUE(sameBytes(Reader(folder / "f").tensor("tied").load(), tensors[6].bytes));
+  EXPECT_TRUE(sameBytes(Reader(folder / "f").tensor("tied").load(), pool.substr(6, 5 * kMiB + 3)));
 }
 
 TEST(BatchWrite, MixesCompressedTensorsAndFollowsBytesThatTheSinkHadBefore) {

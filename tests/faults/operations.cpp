@@ -1,5 +1,7 @@
 #include "faults/operations.hpp"
 
+#include "support/versions.hpp"
+
 #ifdef POPPACK_WITH_CACHE
 #include "poppack/cache.hpp"
 #endif
@@ -42,6 +44,16 @@ Operation appending() {
 
 Operation repacking() {
   return onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
+}
+
+// The file is the base, and is replaced by what a delta of it stands for.
+Operation makingAndApplyingADelta() {
+  return onFile(versionFile(0), [next = memory(versionFile(1))](const fs::path& path) {
+    std::stringstream delta;
+    delta.exceptions(std::ios::badbit);
+    repack(Reader(next), delta, {.writer = {.bases = {path}}});
+    repack(Reader(delta, {.bases = {path}}), path);
+  });
 }
 
 // Three chunks, so that the faults strike helper threads too.
@@ -132,6 +144,7 @@ Operations allOperations() {
       {"Write", writing},
       {"Append", appending},
       {"Repack", repacking},
+      {"Delta", makingAndApplyingADelta},
       {"Parallel", loadingAndSavingInParallel},
       {"Batches", mappingAndSavingInBatches},
       {"Staged", loadingDirectlyAndSavingPlanes},

@@ -10,7 +10,7 @@ if(NOT POPPACK_BUILD_FUZZERS)
   target_compile_options(poppack_fuzz_support PUBLIC -O0)
 endif()
 
-foreach(name code container importers parsers seeds)
+foreach(name code container deltas importers parsers seeds)
   set(target poppack_fuzz_${name})
   if(POPPACK_BUILD_FUZZERS)
     add_executable(${target} ${name}.cpp)

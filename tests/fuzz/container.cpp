@@ -1,9 +1,7 @@
 // Every reader of the container. On a file that verify() accepts, they must all agree.
 
-#include <algorithm>
-#include <random>
-
 #include "fuzz/harness.hpp"
+#include "fuzz/mutation.hpp"
 #include "fuzz/reseal.hpp"
 #include "poppack/sign.hpp"
 
@@ -98,21 +96,9 @@ void examine(const std::string& file) {
 }  // namespace poppack::fuzz
 
 // NOLINTBEGIN(readability-identifier-naming)
-extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
-
-// Most changes are made in place and away from padding: one that moves bytes breaks every offset.
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t most, unsigned seed) {
-  constexpr std::size_t kWindow = 16;
-  std::minstd_rand random(seed);
-  if (size <= kWindow || random() % 16 == 0) return LLVMFuzzerMutate(data, size, most);
-  std::size_t start = 0;
-  for (int tries = 0; tries < 8; ++tries) {
-    start = random() % (size - kWindow);
-    if (std::count(data + start, data + start + kWindow, 0) != kWindow) break;
-  }
-  LLVMFuzzerMutate(data + start, kWindow, kWindow);
-  return size;
+  return poppack::fuzz::mutateInPlace(data, size, most, seed);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

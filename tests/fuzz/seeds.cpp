@@ -9,6 +9,7 @@
 #include "poppack/convert.hpp"
 #include "poppack/json.hpp"
 #include "support/specimen.hpp"
+#include "support/versions.hpp"
 
 namespace poppack::fuzz {
 namespace {
@@ -41,6 +42,15 @@ Seeds containerSeeds() {
     require(resealed(sound) == sound && resealed(file) == sound, "sealing follows the format");
   }
   return seeds;
+}
+
+Seeds deltaSeeds() {
+  const auto version = [](std::size_t number) {
+    return Source::fromMemory(test::versionFile(number));
+  };
+  const std::string first = test::deltaOf(version(1), {version(0)});
+  require(resealed(first) == first, "sealing follows the format");
+  return {first, test::deltaOf(version(2), {version(0), Source::fromMemory(Bytes(first))})};
 }
 
 std::string npy(const std::string& type, const std::string& order) {
@@ -116,6 +126,7 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("usage: poppack_fuzz_seeds FOLDER");
   const fs::path folder = argv[1];
   save(folder / "container", containerSeeds());
+  save(folder / "deltas", deltaSeeds());
   save(folder / "importers", importerSeeds());
   save(folder / "parsers", parserSeeds());
 } catch (const std::exception& error) {

@@ -75,6 +75,13 @@ inline CLI::Option* addRepeated(CLI::App& verb, const std::string& name,
   return verb.add_option(name, values, about)->allow_extra_args(false);
 }
 
+inline CLI::Option* addBases(CLI::App& verb, std::vector<std::string>& bases) {
+  return addRepeated(verb, "--base", bases,
+                     "The file that a delta was made against. For a chain of deltas, repeat\n"
+                     "the flag for each earlier file, oldest first")
+      ->type_name("OLD");
+}
+
 inline void addNoAtomic(CLI::App& verb, bool& atomic) {
   verb.add_flag_callback(
       "--no-atomic", [&atomic] { atomic = false; },

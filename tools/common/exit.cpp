@@ -21,7 +21,7 @@ Exit reportingErrors(const std::function<Exit()>& work) {
   try {
     return work();
   } catch (const UsageError& error) {
-    complain(error.what());
+    complain(detail::shortened(error.what(), detail::kLongestMessage));
     printError("Run with --help for more information.\n");
     return Exit::Usage;
   } catch (const std::exception& error) {

@@ -91,6 +91,15 @@ Input seekableInput(const std::string& name) {
   return detail::withContext(path.native(), [&] { return std::make_shared<PipeCopy>(path, true); });
 }
 
+std::vector<Input> baseInputs(const std::vector<std::string>& names) {
+  std::vector<Input> inputs;
+  for (const std::string& name : names) {
+    if (name == "-") throw UsageError("a base cannot come from standard input");
+    inputs.push_back(seekableInput(name));
+  }
+  return inputs;
+}
+
 std::shared_ptr<const Source> anyFileSource(const std::string& name) {
   const fs::path path = inputPath(name);
   return detail::withContext(path.native(), [&]() -> std::shared_ptr<const Source> {

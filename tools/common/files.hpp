@@ -28,6 +28,9 @@ bool isPipe(const std::string& name);
 /// temporary file.
 Input seekableInput(const std::string& name);
 
+/// seekableInput() for each --base. Throws UsageError for "-".
+std::vector<Input> baseInputs(const std::vector<std::string>& names);
+
 /// A local file of any kind, to read at any offset. A pipe is first copied, as above.
 std::shared_ptr<const Source> anyFileSource(const std::string& name);
 

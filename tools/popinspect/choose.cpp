@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -11,7 +12,8 @@ namespace poppack::tools {
 
 Reader openReader(const SectionChoice& choice) {
   const ReaderOptions options{.onConflict = choice.onConflict,
-                              .trustedKeys = trustIn(choice.keyFiles)};
+                              .trustedKeys = trustIn(choice.keyFiles),
+                              .bases = baseInputs(choice.bases)};
   return Reader(seekableInput(choice.file), options);
 }
 

@@ -59,6 +59,7 @@ void printCode(const std::vector<Section>& sections) {
   for (const Section& section : sections) {
     if (section.kind() != Kind::Executable || section.layout() == Layout::Alias) continue;
     const auto& [code, error] = describer.describe(section);
+    if (error && error->code() == ErrorCode::MissingBase) continue;  // The summary says so.
     if (error) print("\n  The code of {} is unreadable: {}\n", section.toString(), error->what());
     if (!code) continue;
     print("\n  The code of {} is {}\n", section.toString(), headline(*code));

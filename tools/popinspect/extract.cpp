@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/files.hpp"
 #include "os/file_status.hpp"
 #include "popinspect/payload_file.hpp"
@@ -17,7 +19,9 @@ Exit extract(const SectionChoice& choice, const std::string& output, bool atomic
       throw Error(ErrorCode::Io, destination.string() + ": a link could lead out of the folder");
     }
   }
-  if (output != "-" && isSameFile(choice.file, destination)) {
+  const auto isDestination = [&](const std::string& file) { return isSameFile(file, destination); };
+  if (output != "-" &&
+      (isDestination(choice.file) || std::ranges::any_of(choice.bases, isDestination))) {
     throw UsageError(destination.string() + " is the file being read, and would be lost");
   }
   ProgressBar progress("extracting", section.size());

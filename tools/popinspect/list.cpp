@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -33,6 +33,7 @@ Attributes sectionJson(const Section& section) {
   json["stored_size"] = plainNumber(section.storedSize());
   json["digest"] = section.digest().toHex();
   json["layout"] = toString(section.layout());
+  if (const auto base = section.baseDigest()) json["base_digest"] = base->toHex();
   json["segment"] = plainNumber(section.segment());
   if (const auto original = section.original()) {
     json["original"] = Attributes{{"kind", poppack::toString(original->kind())},
@@ -69,20 +70,22 @@ Exit list(const ListArguments& arguments) {
   kinds.reserve(arguments.kinds.size());
   for (const std::string& kind : arguments.kinds) kinds.push_back(parseKind(kind));
 
+  const std::vector<Input> bases = baseInputs(arguments.bases);
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
     if (!arguments.json && &file != &arguments.files.front()) print("\n");
-    status = std::max(status, reportingErrors([&] {
-                        const Reader reader(seekableInput(file),
-                                            {.allowTornTail = arguments.allowTornTail});
-                        std::vector<Section> shown = reader.sections();
-                        std::erase_if(shown, [&](const Section& section) {
-                          return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
-                        });
-                        (arguments.json ? printJson : printSummary)(
-                            reader, shown, arguments.code.value_or(!remote::isUrl(file)));
-                        return Exit::Fine;
-                      }));
+    status =
+        std::max(status, reportingErrors([&] {
+                   const Reader reader(seekableInput(file),
+                                       {.allowTornTail = arguments.allowTornTail, .bases = bases});
+                   std::vector<Section> shown = reader.sections();
+                   std::erase_if(shown, [&](const Section& section) {
+                     return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
+                   });
+                   (arguments.json ? printJson : printSummary)(
+                       reader, shown, arguments.code.value_or(!remote::isUrl(file)));
+                   return Exit::Fine;
+                 }));
   }
   return status;
 }

@@ -34,6 +34,7 @@ void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
   addDevice(verb, choice.target, choice.device);
   addOnConflict(verb, choice.onConflict);
   addKeys(verb, choice.keyFiles);
+  addBases(verb, choice.bases);
 }
 
 Exit run(int argc, char** argv) {
@@ -59,6 +60,8 @@ Exit run(int argc, char** argv) {
       "Read the executables, and show their real format, architecture and\n"
       "entry points (default: yes, except for a URL)");
 
+  addBases(line.app(), listing.bases);
+
   CheckArguments checking;
   CLI::App& checkVerb = line.addVerb(
       "check",
@@ -73,18 +76,17 @@ Exit run(int argc, char** argv) {
   addDevice(checkVerb, checking.target, checking.device);
   addOnConflict(checkVerb, checking.onConflict);
 
-  std::vector<std::string> files;
-  unsigned threads = 0;
-  std::vector<std::string> keyFiles;
+  VerifyArguments verifying;
   CLI::App& verifyVerb =
       line.addVerb("verify", "Check every byte of each file for damage",
                    "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -\n"
                    "  popinspect verify s3://models/net.pop --key release.pem.pub",
-                   [&] { return verifyFiles(files, threads, keyFiles); });
-  verifyVerb.add_option("FILE", files, "The Poppack files to check")->required();
-  verifyVerb.add_option("--threads", threads,
+                   [&] { return verifyFiles(verifying); });
+  verifyVerb.add_option("FILE", verifying.files, "The Poppack files to check")->required();
+  verifyVerb.add_option("--threads", verifying.threads,
                         "How many threads to use (default: one for each CPU, up to 16)");
-  addKeys(verifyVerb, keyFiles);
+  addKeys(verifyVerb, verifying.keyFiles);
+  addBases(verifyVerb, verifying.bases);
 
   SectionChoice choice;
   std::string output;
@@ -122,6 +124,7 @@ Exit run(int argc, char** argv) {
   addNoAtomic(unpackVerb, atomic);
   addOnConflict(unpackVerb, choice.onConflict);
   addKeys(unpackVerb, choice.keyFiles);
+  addBases(unpackVerb, choice.bases);
 
   CLI::App& lintVerb =
       line.addVerb("lint",
@@ -131,6 +134,7 @@ Exit run(int argc, char** argv) {
   lintVerb.add_option("FILE", choice.file, "The Poppack file to look at")->required();
   addOnConflict(lintVerb, choice.onConflict);
   addKeys(lintVerb, choice.keyFiles);
+  addBases(lintVerb, choice.bases);
 
   std::string first;
   std::string second;
@@ -144,7 +148,8 @@ Exit run(int argc, char** argv) {
 
   line.app().callback([&] {
     const bool listsToo = listing.json || listing.allowTornTail || listing.code.has_value() ||
-                          !listing.files.empty() || !listing.kinds.empty();
+                          !listing.files.empty() || !listing.kinds.empty() ||
+                          !listing.bases.empty();
     if (listsToo && !line.app().get_subcommands().empty()) throw UsageError("the verb comes first");
   });
   return line.run(argc, argv, [&] { return list(listing); });

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
 #include "common/console.hpp"
+#include "common/files.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popinspect/code.hpp"
@@ -48,8 +51,21 @@ std::string details(const Section& section, bool severalSegments) {
     parts.push_back((section.layout() == Layout::Alias ? "alias of " : "stored as ") +
                     quote(original->name()));
   }
+  if (const auto base = section.storedSize() == 0 ? std::nullopt : section.baseDigest()) {
+    parts.push_back("delta of " + base->toHex());
+  }
   if (severalSegments) parts.push_back(fmt::format("segment {}", section.segment()));
   return fmt::to_string(fmt::join(parts, "; "));
+}
+
+void printSaving(const std::vector<Section>& sections, std::uint64_t fileSize) {
+  const std::uint64_t whole = storedPayloadSize(sections);
+  print("  a delta: {} in place of {}", humanSize(fileSize), humanSize(whole));
+  if (whole > fileSize) {
+    print(", which saves {:.1f}%",
+          100 - 100 * static_cast<double>(fileSize) / static_cast<double>(whole));
+  }
+  print("\n  it needs a base (--base) that has the digests after \"delta of\" below\n");
 }
 
 void printSections(const std::vector<Section>& sections, bool severalSegments) {
@@ -111,6 +127,7 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown, bool 
   const std::uint64_t fileSize = last.offset + last.size;
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
+  if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize);
   printSegments(segments);
   printSections(shown, segments.size() > 1);
   if (withCode) printCode(shown);

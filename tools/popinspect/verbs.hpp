@@ -12,6 +12,7 @@ namespace poppack::tools {
 struct ListArguments {
   std::vector<std::string> files;
   std::vector<std::string> kinds;
+  std::vector<std::string> bases;
   bool json = false;
   bool allowTornTail = false;
   std::optional<bool> code;  ///< By default, unless the file is a URL.
@@ -30,8 +31,13 @@ struct CheckArguments {
 };
 Exit check(const CheckArguments& arguments);
 
-Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
-                 const std::vector<std::string>& keyFiles);
+struct VerifyArguments {
+  std::vector<std::string> files;
+  unsigned threads = 0;
+  std::vector<std::string> keyFiles;
+  std::vector<std::string> bases;
+};
+Exit verifyFiles(const VerifyArguments& arguments);
 
 /// How a command line names one section.
 struct SectionChoice {
@@ -43,6 +49,7 @@ struct SectionChoice {
   std::optional<std::string> device;
   OnConflict onConflict = OnConflict::Error;
   std::vector<std::string> keyFiles;
+  std::vector<std::string> bases;
 };
 Reader openReader(const SectionChoice& choice);
 /// `kinds` are those that may be meant, or empty for all.

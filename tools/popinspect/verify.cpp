@@ -19,25 +19,27 @@ std::uint64_t expectedSize(const Input& input) {
   }
 }
 
-void verifyFile(const std::string& file, unsigned threads, const Trust& keys) {
-  const bool streams = isPipe(file) && !keys;
+void verifyFile(const std::string& file, ReaderOptions options) {
+  const bool streams = isPipe(file) && !options.trustedKeys;
   const Input input = streams ? Input(inputPath(file)) : seekableInput(file);
   ProgressBar progress("verifying", streams ? 0 : expectedSize(input));
-  verify(input, {.threads = threads, .onProgress = progress.callback(), .trustedKeys = keys});
+  options.onProgress = progress.callback();
+  verify(input, options);
 }
 
 }  // namespace
 
-Exit verifyFiles(const std::vector<std::string>& files, unsigned threads,
-                 const std::vector<std::string>& keyFiles) {
-  requireStandardInputOnce(files);
-  const Trust keys = trustIn(keyFiles);
+Exit verifyFiles(const VerifyArguments& arguments) {
+  requireStandardInputOnce(arguments.files);
+  const ReaderOptions options{.threads = arguments.threads,
+                              .trustedKeys = trustIn(arguments.keyFiles),
+                              .bases = baseInputs(arguments.bases)};
   Exit status = Exit::Fine;
-  for (const std::string& file : files) {
+  for (const std::string& file : arguments.files) {
     status = std::max(status, reportingErrors([&] {
-                        verifyFile(file, threads, keys);
+                        verifyFile(file, options);
                         print("{}: OK{}\n", quotedIfUnsafe(shownName(file)),
-                              keys ? ", signed by a trusted key" : "");
+                              options.trustedKeys ? ", signed by a trusted key" : "");
                         return Exit::Fine;
                       }));
   }

@@ -95,9 +95,11 @@ Exit exportFile(const ExportArguments& arguments) {
                                            os::hasType(arguments.output, os::FileType::Directory)));
   const auto format = isFolder ? convert::Format::Safetensors : chooseFormat(arguments);
   refuseToReplaceInput(arguments.input, arguments.output);
+  for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.output);
   Scope scope{arguments.program};
   if (arguments.target) scope.device = parseTarget(*arguments.target);
-  const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict});
+  const Reader reader(seekableInput(arguments.input),
+                      {.onConflict = arguments.onConflict, .bases = baseInputs(arguments.bases)});
   return converting("exporting", [&](const convert::OnProgress& onProgress) {
     const convert::ExportOptions options{arguments.tensors, scope, onProgress};
     if (isFolder) return convert::exportFolder(reader, arguments.output, options);

@@ -68,6 +68,7 @@ void addInputAndOutput(CLI::App& verb, RewriteArguments& arguments, bool several
   verb.add_option("-o,--output", arguments.output,
                   "The Poppack file to write, which may also be an input")
       ->required();
+  addBases(verb, arguments.bases);
   addStorageFlags(verb, arguments.storage);
 }
 
@@ -133,6 +134,7 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
                   "If a tensor has variants for different devices, export the variant\n"
                   "that best fits this device, such as api=cuda,arch=sm_90,+fp8")
       ->type_name("DEVICE");
+  addBases(verb, arguments.bases);
   addOnConflict(verb, arguments.onConflict);
   addNoAtomic(verb, arguments.atomic);
 }
@@ -151,6 +153,7 @@ void addSigningVerbs(CommandLine& line, SignArguments& arguments) {
   verb.add_option("--key", arguments.key, "The file of the private key to sign with")
       ->type_name("PEM")
       ->required();
+  addBases(verb, arguments.bases);
   verb.add_option("--threads", arguments.threads,
                   "How many threads to use (default: one for each CPU, up to 16)");
 }
@@ -201,10 +204,23 @@ Exit run(int argc, char** argv) {
                    "Copy a file, optionally dropping sections. The copy is uncompressed,\n"
                    "so that it can be memory-mapped, unless you give --compress",
                    "  poppack repack model.pop -o small.pop --compress\n"
-                   "  poppack repack model.pop -o sm_90.pop --device sm_90 --drop-kind feed",
+                   "  poppack repack model.pop -o sm_90.pop --device sm_90 --drop-kind feed\n"
+                   "  poppack repack update.pop -o new.pop --base old.pop",
                    [&] { return repackFile(rewriting); });
   addInputAndOutput(repackVerb, rewriting, /*severalInputs=*/false);
   addSelectionFlags(repackVerb, rewriting);
+
+  CLI::App& deltaVerb =
+      line.addVerb("delta",
+                   "Write only how a file differs from an earlier one, its base. The\n"
+                   "result reads like the whole file wherever you give --base",
+                   "  poppack delta new.pop -o update.pop --base old.pop\n"
+                   "  poppack repack update.pop -o new.pop --base old.pop",
+                   [&] { return makeDelta(rewriting); });
+  addInputAndOutput(deltaVerb, rewriting, /*severalInputs=*/false);
+  deltaVerb.get_option("--base")->required();
+  deltaVerb.get_option("--compress")
+      ->description("Has no effect, since a delta is always compressed");
 
   CLI::App& recoverVerb = line.addVerb(
       "recover",

@@ -1,6 +1,6 @@
 #include "poppack/rewrite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -101,7 +101,10 @@ class Selection {
   std::vector<Target> devices_;
 };
 
-Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy) {
+enum class Result { Whole, Delta };
+
+Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
+             Result result = Result::Whole) {
   requireStandardInputOnce(arguments.inputs);
   // Before the inputs, so that it notices if the file is replaced once they are open. Opening any
   // other kind of output may wait.
@@ -110,7 +113,8 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy)
   std::vector<Input> inputs;
   inputs.reserve(arguments.inputs.size());
   for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
-  const Reader reader(inputs, {.onConflict = arguments.onConflict});
+  const std::vector<Input> bases = baseInputs(arguments.bases);
+  const Reader reader(inputs, {.onConflict = arguments.onConflict, .bases = bases});
 
   const Selection selection(arguments, reader);
   std::uint64_t total = 0;
@@ -118,6 +122,10 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy)
   ProgressBar progress("copying", total);
   RewriteOptions options{selection, arguments.deduplicate, arguments.storage.toOptions()};
   options.writer.onProgress = progress.callback();
+  if (result == Result::Delta) {
+    options.writer.compression = Compression::Zstd;
+    options.writer.bases = bases;
+  }
   copy(reader, replaced ? replaced : open(), options);
   return Exit::Fine;
 }
@@ -129,7 +137,9 @@ Exit recoverOnce(const RewriteArguments& arguments) {
     options.onProgress = progress.callback();
     return recover(seekableInput(arguments.inputs.front()),
                    openBinaryOutput(arguments.output, arguments.storage.atomic), options,
-                   {.threads = options.threads, .onProgress = progress.callback()});
+                   {.threads = options.threads,
+                    .onProgress = progress.callback(),
+                    .bases = baseInputs(arguments.bases)});
   }();
   // Standard output may be the file itself.
   for (const std::string& loss : recovery.dropped) printError(fmt::format("dropped: {}\n", loss));
@@ -141,6 +151,11 @@ Exit recoverOnce(const RewriteArguments& arguments) {
 
 Exit repackFile(const RewriteArguments& arguments) {
   return betweenAppends(arguments, [&] { return rewrite(arguments, poppack::repack); });
+}
+
+Exit makeDelta(const RewriteArguments& arguments) {
+  return betweenAppends(arguments,
+                        [&] { return rewrite(arguments, poppack::repack, Result::Delta); });
 }
 
 Exit mergeFiles(const RewriteArguments& arguments) {

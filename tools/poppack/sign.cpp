@@ -26,8 +26,9 @@ Exit signFiles(const SignArguments& arguments) {
   for (const std::string& file : arguments.files) {
     status = std::max(status, reportingErrors([&] {
                         ProgressBar progress("signing");
-                        key.sign(localPath(file),
-                                 {.threads = arguments.threads, .onProgress = progress.callback()});
+                        key.sign(localPath(file), {.threads = arguments.threads,
+                                                   .onProgress = progress.callback(),
+                                                   .bases = baseInputs(arguments.bases)});
                         return Exit::Fine;
                       }));
   }

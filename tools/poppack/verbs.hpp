@@ -45,6 +45,7 @@ Exit append(const CreateArguments& arguments);
 struct RewriteArguments {
   std::vector<std::string> inputs;
   std::string output;
+  std::vector<std::string> bases;
   std::vector<std::string> dropNames;
   std::vector<std::string> dropKinds;
   std::vector<std::string> dropPrograms;
@@ -55,6 +56,7 @@ struct RewriteArguments {
   StorageArguments storage;
 };
 Exit repackFile(const RewriteArguments& arguments);
+Exit makeDelta(const RewriteArguments& arguments);
 Exit mergeFiles(const RewriteArguments& arguments);
 Exit recoverFile(const RewriteArguments& arguments);
 
@@ -63,6 +65,7 @@ Exit generateKey(const std::string& file);
 struct SignArguments {
   std::vector<std::string> files;
   std::string key;
+  std::vector<std::string> bases;
   unsigned threads = 0;
 };
 Exit signFiles(const SignArguments& arguments);
@@ -79,6 +82,7 @@ struct ExportArguments {
   std::string input;
   std::string output;
   std::optional<std::string> format;
+  std::vector<std::string> bases;
   std::vector<std::string> tensors;
   std::optional<std::string> program;
   std::optional<std::string> target;

@@ -10,7 +10,7 @@ import torch
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
 from . import requirements
-from .files import Input, Output, Path
+from .files import Base, Input, Output, Path
 from .reader import Reader
 from .signing import Keys
 from .tensor_files import load_tensors
@@ -49,14 +49,16 @@ def save_compiled(
                 out.add_tensor(name, tensor, program=_PROGRAM, attributes=layout)
 
 
-def load_compiled(filename: Input, *, trusted_keys: Keys | None = None) -> Callable[..., Any]:
+def load_compiled(
+    filename: Input, *, trusted_keys: Keys | None = None, base: Base = None
+) -> Callable[..., Any]:
     """Returns what `save_compiled` saved, ready to be called. It needs no compiler.
 
     This runs code from the file. Raises Error if it is for another machine or version of PyTorch.
     """
     from torch.export.pt2_archive._package import AOTICompiledModel
 
-    with Reader(filename, trusted_keys=trusted_keys) as reader:
+    with Reader(filename, trusted_keys=trusted_keys, base=base) as reader:
         program = requirements.program_in(reader, _FORMAT, "poppack.torch.save_compiled")
         requirements.require(program, _this_machine(program.attributes["device"]))
         layouts = {section.name: section.attributes for section in reader.select("tensor")}

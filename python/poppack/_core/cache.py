@@ -3,10 +3,11 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _native
 from .._errors import ErrorCode, make_error
+from .._typing import Self
 from .._values import Attributes
 from .files import Path
 from .reader import Reader

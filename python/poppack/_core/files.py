@@ -25,6 +25,8 @@ class Writable(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Input: TypeAlias = "Path | Url | Buffer | Readable"
+# The file that a delta was made against. For a chain of deltas, all earlier files, oldest first.
+Base: TypeAlias = "Input | list[Any] | tuple[Input, ...] | None"
 Output: TypeAlias = Path | Url | Writable
 
 
@@ -127,6 +129,16 @@ def native_input(file: Input) -> str | Url | memoryview | FileSource:
         return os.fsdecode(file)
     view = buffer_of(file)
     return FileSource(file) if view is None else view
+
+
+def listed_bases(base: Base) -> list[Any]:
+    if base is None:
+        return []
+    return list(base) if isinstance(base, list | tuple) else [base]
+
+
+def native_bases(base: Base) -> list[str | Url | memoryview | FileSource]:
+    return [native_input(one) for one in listed_bases(base)]
 
 
 def default_threads(*sources: object) -> int:

@@ -7,7 +7,7 @@ import pathlib
 
 from .. import _native
 from .._errors import ErrorCode, make_error
-from .files import Input, Output, Path, native_output
+from .files import Base, Input, Output, Path, native_output
 from .reader import Reader
 from .signing import Keys
 
@@ -28,9 +28,11 @@ def import_folder(folder: Path, file: Output, *, compress: bool = False) -> None
     _warn(_native.import_folder(folder, native_output(file), compress))
 
 
-def export_folder(file: Input, folder: Path, *, trusted_keys: Keys | None = None) -> None:
+def export_folder(
+    file: Input, folder: Path, *, trusted_keys: Keys | None = None, base: Base = None
+) -> None:
     """Writes the folder that `file` was imported from, byte for byte. It must be new or empty."""
-    with Reader(file, trusted_keys=trusted_keys) as reader:
+    with Reader(file, trusted_keys=trusted_keys, base=base) as reader:
         _warn(_native.export_folder(reader._native, folder))
 
 

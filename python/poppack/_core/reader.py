@@ -1,13 +1,22 @@
 """Opens files and finds their sections."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from .. import _native
 from .._errors import ErrorCode, make_error
 from .._tensors.destinations import memory_for
+from .._typing import Self
 from .._values import Device, Kind
-from .files import FileSource, Input, default_threads, native_input
+from .files import (
+    Base,
+    FileSource,
+    Input,
+    default_threads,
+    listed_bases,
+    native_bases,
+    native_input,
+)
 from .reopening import lasting, lasting_keys, refuse_secrets, reopen
 from .section import Section
 from .signing import Keys, native_keys
@@ -26,15 +35,16 @@ def check_file_for_valid_executable(file: Input) -> int | None:
     return found
 
 
-def verify(file: Input, *, trusted_keys: Keys | None = None) -> None:
+def verify(file: Input, *, trusted_keys: Keys | None = None, base: Base = None) -> None:
     """Checks every byte of `file`, and raises Error at the first damage.
 
-    With `trusted_keys`, one of those public keys must also have signed the file.
+    With `trusted_keys`, one of those public keys must also have signed the file. A delta needs its
+    `base`.
     """
     source = native_input(file)
-    _native.verify(
-        source, {"threads": default_threads(source), "trusted_keys": native_keys(trusted_keys)}
-    )
+    bases = native_bases(base)
+    threads, keys = default_threads(source, *bases), native_keys(trusted_keys)
+    _native.verify(source, {"threads": threads, "trusted_keys": keys, "base": bases})
     if isinstance(source, FileSource):
         source.rewind()
 
@@ -46,6 +56,9 @@ class Reader:
     current position. What a Reader returns stays valid after the Reader is closed. With
     `trusted_keys`, one of those public keys must have signed each file. A Reader of paths or URLs
     can be pickled, and then opens them again.
+
+    To read the payloads of a delta, pass the file that it was made against as `base`. For a chain
+    of deltas, pass a list of all the earlier files. A base needs no signature.
 
     The methods that look up a section take two filters. `program` chooses that program's section,
     or else one that all programs share. `device` chooses the variant that fits the device best. It
@@ -64,27 +77,31 @@ class Reader:
         allow_torn_tail: bool = False,
         skip_payload_verification: bool = False,
         trusted_keys: Keys | None = None,
+        base: Base = None,
     ) -> None:
         files = file if isinstance(file, list | tuple) else [file]
         sources = [native_input(one) for one in files]
+        bases = native_bases(base)
         keys = native_keys(trusted_keys)
-        options = {
-            "threads": threads or default_threads(*sources),
+        options: dict[str, Any] = {
+            "threads": threads or default_threads(*sources, *bases),
             "on_conflict": on_conflict,
             "preload": preload,
             "direct_io": direct_io,
             "allow_torn_tail": allow_torn_tail,
             "skip_payload_verification": skip_payload_verification,
             "trusted_keys": keys,
+            "base": bases,
         }
         self._handle: _native.Reader | None = _native.open_reader(sources, options)
-        self._reopening = lasting(files), {**options, "trusted_keys": lasting_keys(keys)}
+        options.update(trusted_keys=lasting_keys(keys), base=lasting(listed_bases(base)))
+        self._reopening = lasting(files), options
 
     def __reduce__(self) -> tuple[Any, ...]:
         files, options = self._reopening
-        if files is None or self._handle is None:
+        if files is None or options["base"] is None or self._handle is None:
             raise TypeError("only an open Reader of paths or URLs can be pickled")
-        refuse_secrets(files)
+        refuse_secrets([*files, *options["base"]])
         return reopen, (type(self), (files,), options)
 
     @classmethod
@@ -198,3 +215,15 @@ class Reader:
                 case _:
                     raise TypeError("each request is (section, out) or (section, out, offset)")
         self._native.read_into(checked)
+
+    def update_in_place(self, requests: Iterable[tuple[Section, Any]]) -> None:
+        """Turns memory that holds the base of a delta into the delta's own tensors.
+
+        A request is `(section, held)`, where `held` is memory as for `read_into`. The Reader needs
+        no `base`. Everything is checked first, and then only what differs is written. So if some
+        memory holds neither the base nor the result, Error is raised and nothing is changed.
+        """
+        held = list(requests)  # Keeps the memory alive.
+        self._native.update_in_place(
+            [(one._native, memory_for(one._native, out, None), 0) for one, out in held]
+        )

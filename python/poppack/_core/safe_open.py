@@ -3,14 +3,15 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, cast
 
 from .. import _native
 from .._errors import Error, ErrorCode, make_error
 from .._tensors.dtypes import safetensors_name
 from .._tensors.frameworks import Framework, numpy_framework, torch_framework
 from .._tensors.shapes import array_info
-from .files import Input, is_file_object, native_input
+from .._typing import Self
+from .files import Base, Input, is_file_object, listed_bases, native_input
 from .reader import Reader
 from .reopening import lasting, lasting_keys, refuse_secrets, reopen
 from .safetensors_file import SafetensorsReader
@@ -107,7 +108,8 @@ class safe_open:
     `trusted_keys`, one of those public keys must have signed the file, and nothing is mapped.
 
     `program` chooses that program's tensors, with those that all programs share. `on_conflict` says
-    which counts if an append gave a name a new value.
+    which counts if an append gave a name a new value. `base` is the file that a delta was made against,
+    or for a chain of deltas a list of all the earlier files.
 
     It also reads safetensors files. They have no checksums, so their bytes are not checked, and
     `trusted_keys` refuses them. If `filename` is a path or a URL, this object can be pickled.
@@ -123,6 +125,7 @@ class safe_open:
         trusted_keys: Keys | None = None,
         program: str | None = None,
         on_conflict: Literal["error", "first", "last"] = "error",
+        base: Base = None,
     ) -> None:
         self._framework, self._device = _framework_and_device(framework, device)
         if backend not in ("pread", "mmap", "direct"):
@@ -130,16 +133,18 @@ class safe_open:
             raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
         keys = native_keys(trusted_keys)
         options: dict[str, Any] = {"trusted_keys": keys, "on_conflict": on_conflict}
-        self._reader = _open(filename, {**options, "direct_io": backend == "direct"})
+        self._reader = _open(filename, {**options, "direct_io": backend == "direct", "base": base})
         self._mapped = _may_map(filename, backend)
         self._program, self._is_jax = program, framework in _JAX
         options.update(backend=backend, program=program, trusted_keys=lasting_keys(keys))
+        options["base"] = lasting(listed_bases(base))
         self._reopening = (lasting(filename), framework, device), options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._reopening[0][0] is None or self._reader._handle is None:
+        (file, *_), bases = self._reopening[0], self._reopening[1]["base"]
+        if file is None or bases is None or self._reader._handle is None:
             raise TypeError("only an open safe_open of a path or a URL can be pickled")
-        refuse_secrets([self._reopening[0][0]])
+        refuse_secrets([file, *bases])
         return reopen, (type(self), *self._reopening)
 
     def _sections(self) -> list[_native.Section]:

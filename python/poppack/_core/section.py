@@ -110,6 +110,11 @@ class Section:
         return self._native.digest()
 
     @property
+    def base_digest(self) -> int | None:
+        """If the payload is stored as a delta, the digest of the payload that it needs."""
+        return self._native.base_digest()
+
+    @property
     def tied_to(self) -> "Section | None":
         """The section that this one is an alias of, or None if it is not an alias."""
         original = self._native.original() if self._native.layout() == "alias" else None

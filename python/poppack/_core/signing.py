@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from .. import _native
 from .._errors import ErrorCode, make_error
-from .files import Path
+from .files import Base, Path, native_bases
 
 Key: TypeAlias = Path | bytes
 Keys: TypeAlias = Key | Iterable[Key]
@@ -17,12 +17,12 @@ def generate_key(path: Path) -> None:
     _native.generate_key(path)
 
 
-def sign_file(path: Path, private_key: Key) -> None:
+def sign_file(path: Path, private_key: Key, *, base: Base = None) -> None:
     """Verifies the file at `path`, and appends a signature unless it already has the same one.
 
-    `private_key` is the path of a PEM file, or that file's bytes.
+    `private_key` is the path of a PEM file, or that file's bytes. A delta needs its `base`.
     """
-    _native.sign_file(path, private_key)
+    _native.sign_file(path, private_key, native_bases(base))
 
 
 def native_keys(keys: Keys | None) -> list[Key] | None:

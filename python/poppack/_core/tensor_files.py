@@ -8,7 +8,7 @@ from .. import _native
 from .._errors import NotTensorsError
 from .._tensors.frameworks import Framework
 from .._tensors.shapes import array_info
-from .files import Output
+from .files import Base, Output
 from .reader import Reader
 from .writer import Writer
 
@@ -52,6 +52,7 @@ def save_tensors(
     compress: bool,
     atomic: bool = True,
     sort_keys: bool = False,
+    base: Base = None,
 ) -> None:
     if not isinstance(tensors, Mapping):
         raise NotTensorsError(f"expected a dict of tensors, not {type(tensors).__name__}")
@@ -67,7 +68,7 @@ def save_tensors(
         held = {name: held[name] for name in sorted(held)}
     infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
     attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
-    with Writer(file, compress=compress, atomic=atomic, attributes=attributes) as out:
+    with Writer(file, compress=compress, atomic=atomic, attributes=attributes, base=base) as out:
         batch = _Batch(out._native)
         first_names: dict[Hashable, str] = {}
         for name, tensor in held.items():

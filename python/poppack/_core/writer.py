@@ -4,18 +4,21 @@ import dataclasses
 import io
 import os
 import threading
-from typing import TYPE_CHECKING, Any, NewType, Self, TypeAlias, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, NewType, TypeAlias, TypedDict, cast
 
 from .. import _native
 from .._errors import ErrorCode, make_error
 from .._tensors.frameworks import framework_of
+from .._typing import Self, Unpack
 from .._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
 from .files import (
+    Base,
     Output,
     Path,
     Readable,
     copy_to_end,
     is_file_object,
+    native_bases,
     native_output,
     require_binary,
 )
@@ -37,6 +40,7 @@ class Options(TypedDict, total=False):
     threads: int
     sync: bool
     atomic: bool
+    base: Base
     attributes: Attributes | None
 
 
@@ -59,6 +63,10 @@ def _checked_keywords(given: Options | Fields, allowed: Any, **more: object) -> 
     for name in given.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
     return {**given, **more}
+
+
+def _native_options(options: Options) -> dict[str, Any]:
+    return _checked_keywords(options, Options, base=native_bases(options.get("base")))
 
 
 class SectionWriter:
@@ -135,6 +143,7 @@ class Writer:
         sync        For a path, `close` returns only when the file is on the disk. Default False.
         atomic      Write a temporary file, and rename it over the path. Default True.
         attributes  Your own values, for the segment as a whole.
+        base        Write a delta: only how each section differs from its namesake in this file.
 
     Pass `atomic=False` where a rename cannot work, as on an S3 mount or a bind-mounted file. The
     file is then written straight to the path, so a failed save loses the old file. While this
@@ -157,9 +166,7 @@ class Writer:
     """
 
     def __init__(self, file: Output, **options: Unpack[Options]) -> None:
-        self._initialize(
-            _native.open_writer(native_output(file), False, _checked_keywords(options, Options))
-        )
+        self._initialize(_native.open_writer(native_output(file), False, _native_options(options)))
 
     def _initialize(self, native: _native.Writer) -> None:
         self._native = native
@@ -172,7 +179,7 @@ class Writer:
     def append(cls, path: Path, **options: Unpack[Options]) -> Self:
         """Adds a segment to an existing file. Other appends wait until this Writer is closed."""
         return cls._from_native(
-            _native.open_writer(os.fsdecode(path), True, _checked_keywords(options, Options))
+            _native.open_writer(os.fsdecode(path), True, _native_options(options))
         )
 
     @classmethod
@@ -194,6 +201,10 @@ class Writer:
         """Ends any open section, and commits the file. A file object stays open."""
         with self._lock:
             self._native.close()
+
+    def abandon(self) -> None:
+        """Discards all that was written, unless the Writer is closed."""
+        self._native.give_up()
 
     def add_executable(
         self, name: str, data: Payload, *, part_of: str | None = None, **fields: Unpack[Fields]

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import torch
 
 from .._core.aot_inductor import load_compiled, save_compiled
-from .._core.files import Input, Output
+from .._core.files import Base, Input, Output
+from .._core.reader import Reader
 from .._core.safe_open import safe_open
 from .._core.signing import Keys
 from .._core.tensor_files import save_tensors, tensors_as_bytes
-from .._tensors import torch_modules, torch_tensors
+from .._tensors import torch_modules, torch_tensors, torch_updates
 from .._tensors.torch_sharing import covered_names, overwritten_names, storage_ptr, storage_size
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ __all__ = [
     "save_model",
     "storage_ptr",
     "storage_size",
+    "update_model",
 ]
 
 
@@ -39,11 +41,13 @@ def save_file(
     compress: bool = False,
     atomic: bool = True,
     sort_keys: bool = False,
+    base: Base = None,
 ) -> None:
     """Saves the tensors to a path, a URL or a binary file object. `compress` uses zstd.
 
     Tensors that are the very same memory are stored once, and share memory again when loaded.
-    With `sort_keys`, the bytes of the file do not depend on the order of the dict.
+    With `sort_keys`, the bytes of the file do not depend on the order of the dict. With `base`,
+    the file is a delta: it holds only what differs from that file, and needs it to be loaded.
 
     A path gets the whole new file or keeps what it had, because a temporary file is renamed over
     it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
@@ -58,6 +62,7 @@ def save_file(
         compress=compress,
         atomic=atomic,
         sort_keys=sort_keys,
+        base=base,
     )
 
 
@@ -82,6 +87,7 @@ def load_file(
     trusted_keys: Keys | None = None,
     program: str | None = None,
     on_conflict: Literal["error", "first", "last"] = "error",
+    base: Base = None,
 ) -> dict[str, torch.Tensor]:
     """Loads all tensors of a file onto `device`, and checks every byte of them.
 
@@ -97,6 +103,7 @@ def load_file(
         trusted_keys=trusted_keys,
         program=program,
         on_conflict=on_conflict,
+        base=base,
     ) as file:
         return file.get_tensors()
 
@@ -115,6 +122,7 @@ def save_model(
     compress: bool = False,
     atomic: bool = True,
     sort_keys: bool = False,
+    base: Base = None,
 ) -> None:
     """Saves the model's `state_dict()` with `save_file`.
 
@@ -128,6 +136,7 @@ def save_model(
         compress=compress,
         atomic=atomic,
         sort_keys=sort_keys,
+        base=base,
     )
 
 
@@ -141,6 +150,7 @@ def load_model(
     trusted_keys: Keys | None = None,
     program: str | None = None,
     on_conflict: Literal["error", "first", "last"] = "error",
+    base: Base = None,
 ) -> tuple[list[str], list[str]]:
     """Loads a file's tensors into the model, and returns the lists (missing, unexpected).
 
@@ -164,6 +174,7 @@ def load_model(
         trusted_keys=trusted_keys,
         program=program,
         on_conflict=on_conflict,
+        base=base,
     ) as file:
         sections = {section.name(): section for section in file._sections()}
         state = torch_modules.plain_state(model)
@@ -185,6 +196,25 @@ def load_model(
                 missing, unexpected = _load_state(model, stand_ins, strict)
             torch_modules.fill(reader, state, stored)
         return missing, unexpected + lost
+
+
+def update_model(
+    model: torch.nn.Module | Mapping[str, torch.Tensor],
+    delta: Input,
+    *,
+    trusted_keys: Keys | None = None,
+    program: str | None = None,
+) -> None:
+    """Applies a delta to a model, or a dict of tensors, that holds the delta's base.
+
+    The base's file is not needed. Everything is checked first, and then only what differs is
+    written. So if the model holds other weights, or the delta is damaged, Error is raised and
+    nothing is changed. The model must have every tensor of the delta, with its type and shape.
+    """
+    state = model.state_dict() if isinstance(model, torch.nn.Module) else model
+    with Reader(delta, trusted_keys=trusted_keys) as reader:
+        sections = reader._native.select("tensor", program, None)
+        torch_updates.update(reader._native, state, {one.name(): one for one in sections})
 
 
 def _load_state(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "base/hashing.hpp"
 #include "poppack/stream_reader.hpp"
 
@@ -70,7 +71,10 @@ Attributes FullKey::decoded() const {
 View writeEntry(const FullKey& key, const std::function<void(Writer&)>& fill) {
   const auto sink = std::make_shared<EntrySink>();
   Writer writer(sink);
-  writer.addOpaque({.name = kKeySection}, key.bytes);
+  {
+    const poppack::detail::InternalCalls internal;
+    writer.addOpaque({.name = kKeySection}, key.bytes);
+  }
   fill(writer);
   writer.close();
   return sink->take();
@@ -89,6 +93,7 @@ Reader openEntry(const View& file, const std::string& name) {
 
 CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name,
                         const Trust& trust) {
+  const poppack::detail::InternalCalls internal;
   verify(std::make_shared<EntrySource>(file, name), {.trustedKeys = trust});
   Reader reader = openEntry(file, name);
   if (const std::vector<SegmentInfo> segments = reader.segments(); segments.size() != 1) {

@@ -5,15 +5,21 @@
 #include <functional>
 #include <string>
 
+#include "base/call_context.hpp"
 #include "base/text.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::cache::detail {
 
+using poppack::detail::InternalCalls;
 using poppack::detail::quote;
+using poppack::detail::rethrowIfStopped;
+using poppack::detail::throwIfStopped;
 
-/// The exception being handled, safe to print. A Store or a Source may throw anything.
+/// The exception being handled, safe to print. A Store or a Source may throw anything. If the
+/// caller has asked to stop, that is thrown instead, since it is nobody's failure.
 inline std::string currentFailure() {
+  rethrowIfStopped();
   try {
     throw;
   } catch (const std::exception& error) {

@@ -60,6 +60,7 @@ bool OwnDirectory::store(const Hash& id, Bytes file) {
     stored = true;
     withDirectory([&] { accountForStore(*directory_, options_, file.size()); });
   } catch (const std::exception& error) {
+    rethrowIfStopped();
     const std::string what = stored ? "cannot look after its directory: " : "cannot store: ";
     warnings_.once(WarningKind::Directory, what + error.what());
   }

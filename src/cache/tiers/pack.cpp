@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/call_context.hpp"
 #include "base/text.hpp"
 #include "cache/common/entry_file.hpp"
 #include "cache/tiers/pack.hpp"
@@ -42,6 +43,7 @@ class Pack final : public EntryCollection {
   std::optional<View> read(const Hash& id) const override {
     const std::optional<Section> section = reader_.find(Kind::Opaque, id.toHex());
     if (!section) return std::nullopt;
+    const poppack::detail::InternalCalls internal;
     const auto file = std::make_shared<const Buffer>(section->load());
     return View(*file, file);
   }

@@ -84,6 +84,7 @@ bool StoreSet::tryOn(Tier& tier, const Hash& id, bool isWrite, const std::functi
   try {
     use();
   } catch (const Error& error) {
+    rethrowIfStopped();
     noteFailure(tier, id, isWrite && (isRefusal(error) || tier.isReachable()));
     return false;
   } catch (...) {

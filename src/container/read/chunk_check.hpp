@@ -2,7 +2,8 @@
 
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
-#include "format/index.hpp"
+#include "container/read/delta_decoder.hpp"
+#include "io/input.hpp"
 
 // What both readers do to a chunk, so that both report a fault in the same words.
 namespace poppack::detail {
@@ -21,6 +22,13 @@ inline void checkChunk(const ChunkPlace& place, const Hash& found, const Chunk& 
     fail(ErrorCode::Corrupt, place.toString(), " fails its checksum");
 }
 
+/// Reads and checks a chunk's stored bytes, for which `out` has the size.
+inline void readStoredChunk(const Source& source, const ChunkPlace& place, const Chunk& chunk,
+                            MutableBytes out) {
+  readAt(source, place.fileOffset, out);
+  checkChunk(place, hash128(out), chunk);
+}
+
 /// Calls `visit(offset, hash, size)` for each chunk of `bytes`, which start where a chunk does.
 void hashEachChunk(Bytes bytes, const auto& visit) {
   for (std::size_t offset = 0; offset < bytes.size(); offset += kChunkSize) {
@@ -29,9 +37,9 @@ void hashEachChunk(Bytes bytes, const auto& visit) {
   }
 }
 
-inline void decodeChunk(const ChunkPlace& place, ChunkDecoder& decoder, const EncodedChunk& chunk,
-                        Filter filter, MutableBytes out) {
-  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, filter, out); });
+inline void decodeChunk(const ChunkPlace& place, DeltaDecoder& decoder, const EncodedChunk& chunk,
+                        Filter filter, const Bases* bases, MutableBytes out) {
+  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, filter, bases, out); });
 }
 
 }  // namespace poppack::detail

@@ -31,6 +31,11 @@ bool prepareIfCold(const Segment& segment, const Chunk& chunk) {
          file->prepareIfCold(segment.start + chunk.offset + chunk.storedSize / 2);
 }
 
+bool hasRemoteBase(const Section& section) {
+  const auto& bases = Access::segment(section)->bases;
+  return bases && bases->isRemote();
+}
+
 // Whether `isCold` holds for any of a few items, which are spread evenly.
 bool sampleFinds(auto items, const auto& isCold) {
   bool found = false;
@@ -45,17 +50,18 @@ class Pass {
  public:
   using Work = void (*)(std::span<const Piece>, PieceLoader&);
 
-  Pass(const ReaderOptions& options, Work work)
-      : options_(options), work_(work), progress_(options.onProgress) {}
+  Pass(const ReaderOptions& options, Work work) : options_(options), work_(work) {}
 
   void run(const WantedList& requests) {
     const std::vector<std::size_t> order = survey(requests);
+    CallProgress call(total_, options_.onProgress);
+    Progress progress(call.callback());
     for (std::size_t i = 0; i < requests.size; ++i) {
       const auto [section, out, offset] = requests.at(order.empty() ? i : order[i]);
       addPieces(section, offset, out, pieces_);
-      if (pieces_.size() >= (isRemote_ ? kRemoteWindow : kWindow)) runWindow();
+      if (pieces_.size() >= (isRemote_ ? kRemoteWindow : kWindow)) runWindow(progress);
     }
-    runWindow();
+    runWindow(progress);
   }
 
  private:
@@ -74,6 +80,8 @@ class Pass {
       const Wanted wanted = requests.at(i);
       checkRange(wanted.section, wanted.offset, wanted.out.size());
       isRemote_ = isRemote_ || isRemote(wanted.section);
+      hasRemoteBase_ = hasRemoteBase_ || hasRemoteBase(wanted.section);
+      total_ += wanted.out.size();
       const auto place = placeOf(wanted);
       isSorted = std::exchange(last, place) <= place && isSorted;
     }
@@ -83,12 +91,13 @@ class Pass {
     return order;
   }
 
-  void runWindow() {
+  void runWindow(Progress& progress) {
     sortInFileOrder(pieces_);
     const std::span<const Piece> pieces = pieces_;
     const std::size_t total = decodedSizeOf(pieces);
     const auto isCold = [](const Piece& one) { return prepareIfCold(*one.segment, *one.chunk); };
-    const bool waits = isRemote_ || (total >= kSmallestColdLoad && sampleFinds(pieces, isCold));
+    const bool waits =
+        isRemote_ || hasRemoteBase_ || (total >= kSmallestColdLoad && sampleFinds(pieces, isCold));
     const unsigned threads = total >= 2 * kChunkSize ? loadThreads(options_, waits) : 1;
     const std::size_t smallest = isRemote_ ? kSmallestRemoteTask : kChunkSize;
     std::vector<std::span<const Piece>> tasks;
@@ -103,16 +112,17 @@ class Pass {
       work_(tasks[task], loaders_[worker]);
       std::size_t delivered = 0;
       for (const Piece& piece : tasks[task]) delivered += piece.out.size();
-      progress_.add(delivered, worker);
+      progress.add(delivered, worker);
     });
-    progress_.report();
+    progress.report();
     pieces_.clear();
   }
 
   const ReaderOptions& options_;
   Work work_;
-  Progress progress_;
+  std::uint64_t total_ = 0;
   bool isRemote_ = false;
+  bool hasRemoteBase_ = false;
   std::vector<Piece> pieces_;
   std::vector<PieceLoader> loaders_;
 };
@@ -128,7 +138,8 @@ unsigned loadThreads(const ReaderOptions& options, bool waits) noexcept {
 bool isRemote(const Section& section) { return Access::segment(section)->source->isRemote(); }
 
 bool readsWait(std::span<const Section> sections) {
-  if (std::ranges::any_of(sections, isRemote)) return true;
+  if (std::ranges::any_of(sections, isRemote) || std::ranges::any_of(sections, hasRemoteBase))
+    return true;
   std::uint64_t size = 0;
   for (const Section& section : sections) size += std::min(section.size(), kSmallestColdLoad);
   return size >= kSmallestColdLoad && sampleFinds(sections, [](const Section& section) {

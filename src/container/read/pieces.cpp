@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/access.hpp"
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
 #include "container/read/chunk_check.hpp"
@@ -39,7 +40,7 @@ void addPieces(const Section& section, std::uint64_t offset, MutableBytes out,
     const auto decodedSize = static_cast<std::uint32_t>(decodedChunkSize(section.size(), number));
     const std::size_t size = std::min<std::size_t>(decodedSize - skipped, out.size() - done);
     withContext([&] { return contextOf(section); },
-                [&] { checkDecodable(filter, chunks[number].codec); });
+                [&] { checkDecodable(filter, chunks[number].codec, segment.isDelta()); });
     pieces.push_back({&section, &segment, &chunks[number], number, decodedSize, skipped, filter,
                       out.subspan(done, size)});
     done += size;
@@ -90,6 +91,7 @@ void PieceLoader::load(std::span<const Piece> pieces) {
     end = endOfRun(pieces, begin, segment.source->isRemote() ? kRemoteBatch : kChunkSize);
     const auto batch = pieces.subspan(begin, end - begin);
     try {
+      throwIfStopped();
       loadBatch(batch);
     } catch (...) {
       // Chunks are read into the caller's memory, where nothing unsigned may stay.
@@ -149,7 +151,8 @@ Bytes PieceLoader::decode(const Piece& piece, Bytes stored) {
   }
   if (piece.chunk->codec == Codec::Raw) return stored;
   const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
-  decodeChunk(place, decoder_, {piece.chunk->codec, stored}, piece.filter, to);
+  decodeChunk(place, decoder_, {piece.chunk->codec, stored}, piece.filter,
+              piece.segment->bases.get(), to);
   return to;
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "container/read/segment.hpp"
+#include "container/read/delta_decoder.hpp"
 
 // Loads in terms of chunks, on one thread. The loader and the staging pipeline share them out.
 namespace poppack::detail {
@@ -59,7 +59,7 @@ class PieceLoader {
   Scratch stored_;
   Scratch decoded_;
   Buffer bounce_;
-  ChunkDecoder decoder_;
+  DeltaDecoder decoder_;
 };
 
 }  // namespace poppack::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "container/read/catalog.hpp"
 #include "io/input.hpp"
@@ -17,9 +18,11 @@ struct Summary {
   std::uint64_t kinds = 0;
   std::optional<Hash> hash;
   bool severalHashes = false;
+  bool isDelta = false;
 
   void add(const Footer& footer) {
     kinds |= footer.kinds;
+    isDelta |= (footer.features & kDeltaFeature) != 0;
     if (footer.hashState == HashState::None) return;
     const Hash another = footer.programHash.value();
     severalHashes |= footer.hashState == HashState::Several || hash.value_or(another) != another;
@@ -31,6 +34,9 @@ Summary summariseFooters(const Source& source, const Expectations& expected) {
   Summary summary;
   FooterChain footers(source, source.size(), kFooterSize, expected.limits);
   while (const std::optional<LocatedFooter> found = footers.next()) summary.add(found->footer);
+  if (summary.isDelta) {
+    fail(ErrorCode::MissingBase, "it is a delta, and cannot be used without its base");
+  }
   for (const Kind kind : expected.kinds) {
     if ((summary.kinds & kindBit(kind)) == 0) {
       fail(ErrorCode::NotFound, "there is no ", toString(kind));
@@ -116,13 +122,19 @@ std::optional<Hash> Reader::checkFileForValidExecutable(const Input& input) noex
 
 std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
     const std::filesystem::path& directory) {
+  return scanDirectory(directory, {.kinds = {Kind::Executable}});
+}
+
+std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
+    const std::filesystem::path& directory, const Expectations& expectations) {
   std::map<Hash, std::vector<std::filesystem::path>> found;
   const os::Listing listing = os::listDirectory(directory);
   if (listing.problem != 0 && listing.problem != ENOENT) {
     withContext(directory.native(), [&] { failSystem("list the directory", listing.problem); });
   }
   for (const std::filesystem::path& path : listing.paths) {
-    if (const auto hash = Reader::checkFileForValidExecutable(path)) found[*hash].push_back(path);
+    throwIfStopped();
+    if (const auto hash = probe(path, expectations).hash) found[*hash].push_back(path);
   }
   for (auto& [hash, paths] : found) std::ranges::sort(paths);
   return found;

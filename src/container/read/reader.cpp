@@ -5,6 +5,7 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/read/bases.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/read/views.hpp"
@@ -21,10 +22,12 @@ bool environmentAsksForPreload() { return os::firstVariable({"POPPACK_PRELOAD"})
 std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderOptions& options) {
   if (inputs.empty()) fail(ErrorCode::InvalidArgument, "a Reader needs at least one input");
   Catalog catalog{std::make_shared<const ReaderOptions>(options), {}};
+  std::shared_ptr<const Bases> bases;
   for (const Input& input : inputs) {
     const auto* path = pathOf(input);
     if (path != nullptr && (options.preload || environmentAsksForPreload())) preload(*path);
-    const Segments more = openSegments(input, catalog.options, catalog.segments.size());
+    Segments more = openSegments(input, catalog.options, catalog.segments.size());
+    attachBases(more, options, bases);
     if (options.trustedKeys) {
       addIfTrusted(more, catalog);
     } else {
@@ -38,12 +41,6 @@ bool contains(const Catalog& catalog, Kind kind) noexcept {
   return std::ranges::any_of(catalog.segments, [&](const auto& segment) {
     return (segment->footer.kinds & kindBit(kind)) != 0;
   });
-}
-
-void requireTrusted(const Catalog& catalog, const Section& section) {
-  if (catalog.options->trustedKeys && !Access::segment(section)->authenticate) {
-    failAt(section, ErrorCode::Untrusted, "it is from a Reader without trustedKeys");
-  }
 }
 
 Section executableIn(const Catalog& catalog, std::string_view name, Scope scope) {

@@ -21,7 +21,8 @@ Mapped mapPart(const Section& section, std::uint64_t offset, std::optional<std::
     return std::move(mapChecked<Mapped>({&range, 1}, *segment.options).front());
   }
   // Whoever can write to a file could change a mapping of it after the check.
-  Buffer copy = withContext([&] { return contextOf(section); }, [&] { return Buffer(range.size); });
+  Buffer copy =
+      withContext([&] { return contextOf(section); }, [&] { return allocateResult(range.size); });
   section.readInto(copy, offset);
   return asMapped<Mapped>(std::move(copy));
 }
@@ -51,8 +52,11 @@ std::optional<Section> Section::original() const {
 
 std::size_t Section::segment() const noexcept { return segment_->position; }
 
+std::optional<Hash> Section::baseDigest() const { return baseDigestOf(*this); }
+
 Buffer Section::load() const {
-  Buffer buffer = withContext([&] { return contextOf(*this); }, [&] { return Buffer(size()); });
+  Buffer buffer =
+      withContext([&] { return contextOf(*this); }, [&] { return allocateResult(size()); });
   readInto(buffer);
   return buffer;
 }
@@ -67,6 +71,25 @@ std::string Section::loadText() const {
 void Section::readInto(MutableBytes out, std::uint64_t offset) const {
   const Wanted wanted{*this, out, offset};
   loadInto(WantedList{1, [&](std::size_t /*i*/) { return wanted; }}, *segment_->options);
+}
+
+std::size_t Section::countOfValues(const ElementType& type, std::size_t valueSize) const {
+  const TensorInfo info = tensorInfo();
+  if (info.type != type || type.blockElements() != 1 || type.blockBytes() != valueSize) {
+    failAt(*this, ErrorCode::Mismatch,
+           concat("it is ", info.toString(), ", and the values are ", printable(type.name()),
+                  " of ", valueSize, " bytes"));
+  }
+  return size() / valueSize;
+}
+
+void Section::readCheckedValues(MutableBytes out, const ElementType& type,
+                                std::size_t valueSize) const {
+  if (const std::size_t count = countOfValues(type, valueSize); out.size() != size()) {
+    failAt(*this, ErrorCode::Mismatch,
+           concat("it has ", count, " values, and the memory for them ", out.size() / valueSize));
+  }
+  readInto(out);
 }
 
 bool Section::isContiguous() const noexcept {

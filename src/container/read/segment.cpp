@@ -153,10 +153,15 @@ void failAt(const Section& section, ErrorCode code, const std::string& cause) {
 
 SegmentInfo describeSegment(std::string source, std::uint64_t start, const Footer& footer,
                             const Index& index) {
-  return {std::move(source),       start,
-          footer.segmentSize,      footer.indexSize,
-          footer.version,          index.attributes(),
-          index.tables().programs, hasOnlySignatures(footer, index)};
+  return {std::move(source),
+          start,
+          footer.segmentSize,
+          footer.indexSize,
+          footer.version,
+          index.attributes(),
+          index.tables().programs,
+          hasOnlySignatures(footer, index),
+          (footer.features & kDeltaFeature) != 0};
 }
 
 }  // namespace poppack::detail

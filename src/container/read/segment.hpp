@@ -10,6 +10,8 @@
 
 namespace poppack::detail {
 
+class Bases;
+
 /// One open segment: all that its Sections need. Immutable.
 struct Segment {
   std::shared_ptr<const Source> source;
@@ -20,7 +22,10 @@ struct Segment {
   std::size_t position;  ///< Among its Reader's segments.
   /// Set under trustedKeys. It takes a section's number in this segment.
   ChunkCheck authenticate{};
+  /// Set for a delta that a Reader has opened, even if it was given none.
+  std::shared_ptr<const Bases> bases{};
 
+  bool isDelta() const noexcept { return (footer.features & kDeltaFeature) != 0; }
   /// Whether it has signatures and nothing else.
   bool holdsSignatures() const noexcept;
 };

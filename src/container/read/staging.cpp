@@ -5,6 +5,7 @@
 #include "container/read/loader.hpp"
 #include "container/read/pieces.hpp"
 #include "exec/parallel.hpp"
+#include "exec/progress.hpp"
 
 namespace poppack {
 namespace {
@@ -78,6 +79,10 @@ void readThrough(std::span<const Section> sections, MutableBytes staging,
       std::max(loadThreads(options, readsWait(sections)), options.threads == 0 ? 2U : 1U);
   const StagingPlan plan(sections, staging, threads);
 
+  std::uint64_t total = 0;
+  for (const Section& section : sections) total += section.size();
+  CallProgress progress(total, options.onProgress);
+
   std::vector<PieceLoader> loaders(threads);
   const auto fill = [&](std::size_t number, unsigned worker) {
     std::vector<Piece> pieces;
@@ -92,7 +97,7 @@ void readThrough(std::span<const Section> sections, MutableBytes staging,
     deliver(plan.ranges(begin, end));
     std::uint64_t size = 0;
     for (const StagedRange& range : plan.ranges(begin, end)) size += range.bytes.size();
-    if (options.onProgress) options.onProgress(size);
+    progress.advance(size);
   };
   const auto useful = static_cast<unsigned>(std::min<std::size_t>(threads, plan.slots()));
   // A caller that is slow for each call gets more at once, while the other half is filled.

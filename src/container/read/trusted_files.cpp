@@ -1,6 +1,7 @@
 #include "container/read/trusted_files.hpp"
 
 #include "base/access.hpp"
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 
 namespace poppack::detail {
@@ -39,6 +40,7 @@ void addIfTrusted(const Segments& file, Catalog& catalog) {
   const Reader unchecked = uncheckedReaderOf(file, options);
   std::shared_ptr<const ChunkCheck> check;
   try {
+    const InternalCalls internal;
     check = std::make_shared<const ChunkCheck>(options.trustedKeys(unchecked));
     if (!*check || std::ranges::all_of(file, &Segment::holdsSignatures)) {
       fail(ErrorCode::Untrusted, "nothing in it is vouched for");
@@ -62,6 +64,12 @@ void addIfTrusted(const Segments& file, Catalog& catalog) {
       catalog.segments.push_back(std::make_shared<const Segment>(std::move(copy)));
     }
     first += segment->index.tables().entries.size();
+  }
+}
+
+void requireTrusted(const Catalog& catalog, const Section& section) {
+  if (catalog.options->trustedKeys && !Access::segment(section)->authenticate) {
+    failAt(section, ErrorCode::Untrusted, "it is from a Reader without trustedKeys");
   }
 }
 

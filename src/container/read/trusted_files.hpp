@@ -11,6 +11,9 @@ namespace poppack::detail {
 /// signatures are set aside, as nothing vouches for them.
 void addIfTrusted(const Segments& file, Catalog& catalog);
 
+/// Refuses a section from a Reader without trustedKeys, if `catalog` has them.
+void requireTrusted(const Catalog& catalog, const Section& section);
+
 /// For a reader that cannot check signatures, and so must not seem to.
 void refuseTrustedKeys(const ReaderOptions& options, std::string_view reason);
 

@@ -33,8 +33,9 @@ std::vector<PlacedRange> placeInFileOrder(std::span<const PayloadRange> ranges) 
     if (ranges[i].size == 0) continue;
     const Segment& segment = *Access::segment(section);
     const std::uint32_t number = Access::number(section);
-    withContext([&] { return contextOf(section); },
-                [&] { checkDecodable(segment.index.payloadOwner(number).filter, Codec::Raw); });
+    withContext(
+        [&] { return contextOf(section); },
+        [&] { checkDecodable(segment.index.payloadOwner(number).filter, Codec::Raw, false); });
     const std::uint64_t start = segment.start + segment.index.chunksOf(number).front().offset;
     const std::uint64_t begin = alignDown(ranges[i].offset, kChunkSize);
     const std::uint64_t end =

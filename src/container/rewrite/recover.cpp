@@ -3,6 +3,7 @@
 #include "container/read/trusted_files.hpp"
 #include "container/rewrite/salvage.hpp"
 #include "container/rewrite/section_copier.hpp"
+#include "exec/progress.hpp"
 #include "io/input.hpp"
 #include "io/local_copy.hpp"
 #include "poppack/probe.hpp"
@@ -13,12 +14,13 @@ namespace {
 using namespace detail;
 
 // Ahead of the copy, because a Writer cannot take back a section that it has begun.
-void checkDigest(const Section& section, Scratch& scratch) {
+void checkDigest(const Section& section, Scratch& scratch, CallProgress& progress) {
   constexpr std::uint64_t kPieceSize = 32 * kChunkSize;
   Digester digester;
   while (digester.size() < section.size()) {
     const MutableBytes piece = scratch.get(std::min(kPieceSize, section.size() - digester.size()));
     section.readInto(piece, digester.size());
+    progress.advance(piece.size());
     hashEachChunk(piece, [&](std::size_t /*offset*/, const Hash& hash, std::size_t size) {
       digester.add(hash, size);
     });
@@ -26,6 +28,14 @@ void checkDigest(const Section& section, Scratch& scratch) {
   if (digester.finish().digest.value() != section.digest()) {
     failAt(section, ErrorCode::Corrupt, "its payload fails its checksum");
   }
+}
+
+std::uint64_t sizeOfAllPayloads(const Segments& segments) {
+  std::uint64_t size = 0;
+  for (const auto& segment : segments) {
+    for (const Entry& entry : segment->index.tables().entries) size += entry.size;
+  }
+  return size;
 }
 
 // Recovery reads each payload up to three times, and each section apart.
@@ -50,10 +60,15 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   refuseTrustedKeys(reading, "a signature vouches only for a whole file");
   const std::string name = nameOf(in);
   const auto source = withContext(name, [&] { return openSource(in); });
-  std::shared_ptr<Sink> sink = openRewriteSink(out, {source}, options);
-  const Salvage salvage = withContext(name, [&] {
+  const std::shared_ptr<Sink> sink = openRewriteSink(out, {source}, options);
+  Salvage salvage = withContext(name, [&] {
     return salvageSegments(cheapToReread(source), std::make_shared<const ReaderOptions>(reading));
   });
+
+  std::shared_ptr<const Bases> bases;
+  attachBases(salvage.segments, reading, bases);
+  // Each payload is read once to check it, and once to copy it.
+  CallProgress progress(2 * sizeOfAllPayloads(salvage.segments));
 
   Recovery recovery;
   std::vector<SegmentPlan> plans;
@@ -67,7 +82,7 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
     for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
       try {
         Section section = sectionAt(segment, number);
-        checkDigest(section, scratch);
+        checkDigest(section, scratch, progress);
         plan.sections.push_back(std::move(section));
         recovery.sectionsKept += segment->holdsSignatures() ? 0 : 1;
       } catch (const Error& error) {
@@ -88,7 +103,12 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   } else {
     std::ranges::move(signatures, std::back_inserter(plans));
   }
-  writeCopies(std::move(plans), std::move(sink), {.deduplicate = false, .writer = options});
+  RewriteOptions copying{.deduplicate = false, .writer = options};
+  copying.writer.onProgress = [&](std::uint64_t bytes) {
+    if (options.onProgress) options.onProgress(bytes);
+    progress.advance(bytes);
+  };
+  writeCopies(std::move(plans), sink, std::move(copying));
   return recovery;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
 #include "container/read/builds.hpp"
@@ -33,6 +34,7 @@ struct Walk {
   };
 
   View attributes;
+  std::uint64_t features = 0;
   std::vector<Found> sections;
   std::uint64_t soundUpTo = 0;
   std::optional<SectionInfo> interrupted;
@@ -100,7 +102,9 @@ class Salvager {
       RecordWalker walker(ByteStream::forSkipping(source_, start), options_->limits);
       walker.beginSegment();
       walk.attributes = walker.attributes();
+      walk.features = walker.header().features;
       while (auto section = walker.beginSection()) {
+        throwIfStopped();
         walk.interrupted = section->info;
         Walk::Found found{std::move(*section)};
         while (const auto next = walker.nextChunk()) {
@@ -135,6 +139,7 @@ class Salvager {
       builder->beginSection(record, found.section.offset, info);
       for (Chunk chunk : found.chunks) {
         if (record.layout == Layout::Contiguous) {
+          throwIfStopped();
           attempt([&] {
             const MutableBytes bytes = scratch.get(chunk.storedSize);
             readAt(*source_, start + chunk.offset, bytes);
@@ -145,7 +150,7 @@ class Salvager {
       }
       builder->endSection(found.end);
     }
-    add(start, Footer(),
+    add(start, Footer{.features = walk.features},
         Index(builder->finish(rules.programHashes(builder->entries())), View({}, builder),
               options_->limits));
   }

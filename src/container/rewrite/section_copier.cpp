@@ -1,5 +1,6 @@
 #include "container/rewrite/section_copier.hpp"
 
+#include <list>
 #include <map>
 #include <mutex>
 #include <set>
@@ -9,9 +10,11 @@
 #include "base/fail.hpp"
 #include "container/read/builds.hpp"
 #include "container/read/loader.hpp"
+#include "container/read/pieces.hpp"
 #include "container/read/segment.hpp"
 #include "container/read_ahead.hpp"
 #include "container/write/writer_core.hpp"
+#include "exec/parallel.hpp"
 #include "io/built_in_sink.hpp"
 #include "io/byte_stream.hpp"
 #include "io/output.hpp"
@@ -34,8 +37,12 @@ class ChunkReader {
   void readChunk(std::size_t index, std::uint64_t offset, MutableBytes out) {
     if (out.empty()) return;
     if (places_[index] != kLocal && copyFromWindow(places_[index], offset, out)) return;
-    const Wanted wanted{sections_[index], out, offset};
-    loadInto(WantedList{1, [&](std::size_t /*i*/) { return wanted; }}, {.threads = 1});
+    std::vector<Piece> pieces;
+    addPieces(sections_[index], offset, out, pieces);
+    std::list<PieceLoader> loader = takeLoader();
+    loader.front().load(pieces);
+    const std::lock_guard lock(loadersMutex_);
+    idleLoaders_.splice(idleLoaders_.begin(), loader);
   }
 
  private:
@@ -45,8 +52,17 @@ class ChunkReader {
     loadInto(requests, {.threads = Access::segment(requests.front().section)->options->threads});
   }
 
+  // A list of one. Loaders are used again for their memory, and for the parts of bases in it.
+  std::list<PieceLoader> takeLoader() {
+    std::list<PieceLoader> one;
+    const std::lock_guard lock(loadersMutex_);
+    if (idleLoaders_.empty()) idleLoaders_.emplace_back();
+    one.splice(one.begin(), idleLoaders_, idleLoaders_.begin());
+    return one;
+  }
+
   bool copyFromWindow(std::size_t place, std::uint64_t offset, MutableBytes out) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lockHeedingStop(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     if (readAhead_.hasPassed(place, offset)) return false;
     try {
@@ -61,7 +77,9 @@ class ChunkReader {
 
   std::span<const Section> sections_;
   std::vector<std::size_t> places_;  // In readAhead_.
-  std::mutex mutex_;                 // For the rest.
+  std::mutex loadersMutex_;
+  std::list<PieceLoader> idleLoaders_;
+  std::timed_mutex mutex_;  // For the rest.
   ReadAhead readAhead_;
   std::exception_ptr failure_;  // Else each waiting thread would try again, in turn.
 };
@@ -151,7 +169,7 @@ class Copier {
       return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
     }
     Buffer kept = keepIfRepeated(section, fetch);
-    const SectionId id = out_.begin(section, storage);
+    const SectionId id = out_.begin(section, storage, section.digest());
     if (kept.empty()) {
       out_.write(section.size(), fetch);
     } else {
@@ -190,6 +208,14 @@ class Copier {
   std::uint64_t roomToKeep_ = kRemoteReadAhead;
 };
 
+std::uint64_t payloadSizeOf(std::span<const SegmentPlan> plans) {
+  std::uint64_t size = 0;
+  for (const SegmentPlan& plan : plans) {
+    for (const Section& section : plan.sections) size += section.size();
+  }
+  return size;
+}
+
 }  // namespace
 
 std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
@@ -204,14 +230,15 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
   return sink;
 }
 
-void writeCopies(std::vector<SegmentPlan> plans, std::shared_ptr<Sink> sink,
-                 const RewriteOptions& options) {
+void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& sink,
+                 RewriteOptions options) {
   for (SegmentPlan& plan : plans) {
     for (const auto& [key, value] : options.writer.attributes) plan.attributes[key] = value;
   }
-  WriterOptions writing = options.writer;
-  writing.attributes = plans.front().attributes;
-  WriterCore core(std::move(sink), writing);
+  CallProgress progress(payloadSizeOf(plans), options.writer.onProgress);
+  options.writer.onProgress = progress.callback();
+  options.writer.attributes = plans.front().attributes;
+  WriterCore core(sink, options.writer);
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);
     Copier(core, options).copyAll(plan.sections);

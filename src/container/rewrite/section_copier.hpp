@@ -21,8 +21,8 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
                                       const WriterOptions& options);
 
 /// Writes the segments, of which there is at least one, and commits. `options.keep` is not used.
-void writeCopies(std::vector<SegmentPlan> plans, std::shared_ptr<Sink> sink,
-                 const RewriteOptions& options);
+void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& sink,
+                 RewriteOptions options);
 
 /// Refuses options under which a copy would give damaged bytes new checksums.
 void requireVerification(const ReaderOptions& options);

@@ -22,7 +22,8 @@ PayloadDecoder::PayloadDecoder(RecordWalker& walker, unsigned threads,
       decoders_(threads),
       stored_(threads * kChunksPerThread) {}
 
-void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index) {
+void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index, const Bases* bases) {
+  bases_ = bases;
   index_ = &index;
   section_ = section;
   undecodable_.reset();
@@ -82,14 +83,14 @@ void PayloadDecoder::decode(std::size_t number, unsigned worker) {
   checkChunk(place, item.decodedHash, chunk);
   if (item.known) item.decodedHash = item.known->decoded;
   if (item.known || chunk.codec == Codec::Raw || undecodable_) return;
-  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, section_->record.filter,
+  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, section_->record.filter, bases_,
               item.decoded);
   item.decodedHash = hash128(item.decoded);
 }
 
 void PayloadDecoder::noteDecodability(Codec codec) {
   try {
-    checkDecodable(section_->record.filter, codec);
+    checkDecodable(section_->record.filter, codec, bases_ != nullptr);
   } catch (const Error& error) {
     undecodable_ = error;
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "container/read/delta_decoder.hpp"
 #include "container/stream/prechecked_source.hpp"
 #include "format/index_builder.hpp"
 #include "format/record_walker.hpp"
@@ -19,7 +20,8 @@ class PayloadDecoder {
   PayloadDecoder(RecordWalker& walker, unsigned threads, const PrecheckedSource* prechecked);
 
   /// `index` has just begun `section`, and must last until that has ended.
-  void begin(const WalkedSection& section, IndexBuilder& index);
+  /// So must `bases`, which is null unless the segment is a delta.
+  void begin(const WalkedSection& section, IndexBuilder& index, const Bases* bases);
   bool hasEnded() const noexcept { return ended_; }
 
   /// The next decoded bytes, valid until the next call. Meaningless if undecodable().
@@ -46,12 +48,13 @@ class PayloadDecoder {
   RecordWalker& walker_;
   unsigned threads_;
   const PrecheckedSource* prechecked_;
-  std::vector<ChunkDecoder> decoders_;
+  std::vector<DeltaDecoder> decoders_;
   std::vector<Scratch> stored_;  // One for each item of a batch.
   Scratch decoded_;
   std::vector<Item> batch_;
 
   IndexBuilder* index_ = nullptr;
+  const Bases* bases_ = nullptr;
   std::optional<WalkedSection> section_;
   std::optional<WalkedChunk> upcoming_;
   Digester digester_;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/access.hpp"
+#include "base/call_context.hpp"
 #include "container/read/chunk_check.hpp"
 #include "container/read/loader.hpp"
 #include "container/stream/file_parts.hpp"
@@ -65,6 +66,7 @@ class PrecheckedSource::Ahead {
         work();
         return true;
       } catch (const Error&) {
+        rethrowIfStopped();
         if (!failure) failure = std::current_exception();
         return false;
       }
@@ -73,7 +75,7 @@ class PrecheckedSource::Ahead {
   struct Worker {
     Scratch stored;
     Scratch decoded;
-    ChunkDecoder decoder;
+    DeltaDecoder decoder;
   };
 
   bool checkBatch() {
@@ -127,6 +129,7 @@ class PrecheckedSource::Ahead {
       std::size_t size = 0;
       while (count < left.size() && size < smallest) size += left[count++].size;
       MutableBytes bytes = worker.stored.get(size);
+      throwIfStopped();
       if (!row.passes([&] { readAt(source_, left.front().offset, bytes); })) return;
       for (FilePart& part : takeFront(left, count)) {
         const Bytes own = takeFront(bytes, part.size);
@@ -148,11 +151,12 @@ class PrecheckedSource::Ahead {
     const ChunkPlace place{part.number, part.offset};
     Bytes decoded = stored;
     naming(part.section, [&] {
-      checkDecodable(part.entry().filter, chunk.codec);
+      checkDecodable(part.entry().filter, chunk.codec, (*part.segment)->isDelta());
       checkChunk(place, hash128(stored), chunk);
       if (chunk.codec == Codec::Raw) return;
       const MutableBytes room = worker.decoded.get(part.decodedSize());
-      decodeChunk(place, worker.decoder, {chunk.codec, stored}, part.entry().filter, room);
+      decodeChunk(place, worker.decoder, {chunk.codec, stored}, part.entry().filter,
+                  (*part.segment)->bases.get(), room);
       decoded = room;
     });
     part.decodedHash = chunk.codec == Codec::Raw ? chunk.hash.value() : hash128(decoded);

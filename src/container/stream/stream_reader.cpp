@@ -1,5 +1,6 @@
 #include "poppack/stream_reader.hpp"
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "container/read/segment.hpp"
 #include "container/read/trusted_files.hpp"
@@ -35,6 +36,7 @@ class StreamReader::State final : public std::streambuf {
     std::optional<StreamedSection> section;
     orFail([&] {
       while (segment_ && !section) {
+        throwIfStopped();
         if (const auto walked = walker_.beginSection()) {
           section = beginSection(*walked);
         } else {
@@ -63,6 +65,11 @@ class StreamReader::State final : public std::streambuf {
       setg(nullptr, nullptr, nullptr);
     }
     const MutableBytes used(all.data(), size);
+    if (callContext().allocator != nullptr) {
+      Buffer result = withContext(context(), [&] { return allocateResult(size); });
+      copyBytes(used, result.data());
+      return result;
+    }
     return {used, std::make_shared<Buffer>(std::move(all))};
   }
 
@@ -92,6 +99,7 @@ class StreamReader::State final : public std::streambuf {
   struct SegmentSoFar {
     IndexBuilder index;
     SegmentRules rules;
+    bool isDelta;
   };
 
   static ByteStream open(const Input& input, const PrecheckedSource* prechecked) {
@@ -126,7 +134,9 @@ class StreamReader::State final : public std::streambuf {
     if (!walker_.beginSegment()) return;
     checkLimit(segments_.size() + 1, options_.limits.maxSegments, "the number of segments",
                "maxSegments");
-    segment_ = SegmentSoFar{IndexBuilder(walker_.attributes(), options_.limits), {}};
+    const bool isDelta = (walker_.header().features & kDeltaFeature) != 0;
+    if (isDelta && !bases_) bases_ = std::make_shared<const Bases>(options_.bases, options_);
+    segment_ = SegmentSoFar{IndexBuilder(walker_.attributes(), options_.limits), {}, isDelta};
   }
 
   StreamedSection beginSection(const WalkedSection& walked) {
@@ -136,7 +146,7 @@ class StreamReader::State final : public std::streambuf {
              [&] { segment_->rules.admit(walked.info, options_.limits); });
     IndexBuilder& index = segment_->index;
     index.beginSection(record, walked.offset, walked.info);
-    payload_.begin(walked, index);
+    payload_.begin(walked, index, segment_->isDelta ? bases_.get() : nullptr);
 
     StreamedSection section{walked.info, record.layout};
     if (record.layout == Layout::Contiguous) section.size = record.size;
@@ -170,6 +180,7 @@ class StreamReader::State final : public std::streambuf {
 
   std::string name_;
   ReaderOptions options_;
+  std::shared_ptr<const Bases> bases_;  // From the first delta on.
   RecordWalker walker_;
   PayloadDecoder payload_;
   std::istream stream_;

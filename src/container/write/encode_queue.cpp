@@ -1,5 +1,6 @@
 #include "container/write/encode_queue.hpp"
 
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
 #include "exec/parallel.hpp"
@@ -26,8 +27,10 @@ EncodeQueue::EncodeQueue(SegmentEncoder& encoder, BufferedSink& out, const Write
       chunkEncoders_(threads_),
       stagingTarget_(4 * kChunkSize * threads_) {}
 
-void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info,
-                               bool compress) {
+void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info, bool compress,
+                               std::shared_ptr<DeltaBase> base) {
+  base_ = std::move(base);
+  offset_ = 0;
   compress_ = compress;
   isContiguous_ = record.layout == Layout::Contiguous;
   filter_ = record.filter;
@@ -67,7 +70,7 @@ void EncodeQueue::write(std::uint64_t size, const Fetch& fetch) {
     return;
   }
   for (std::uint64_t chunk = 0; chunk < chunkCount(size); ++chunk) {
-    pushChunk(decodedChunkSize(size, chunk), nullptr, chunk * kChunkSize);
+    pushChunk(decodedChunkSize(size, chunk), nullptr);
     if (steps_.size() >= kMostSteps) run(fetch);
   }
   run(fetch);
@@ -77,17 +80,19 @@ void EncodeQueue::endSection() {
   if (partial_ != 0) pushStaged();
   if (steps_.empty()) steps_.emplace_back();
   steps_.back().ends = true;
-  if (steps_.size() >= kMostSteps) drain();
+  const std::shared_ptr<DeltaBase> base = std::exchange(base_, nullptr);
+  if (steps_.size() >= kMostSteps || (base && base->isSearched())) drain();
 }
 
 void EncodeQueue::drain() { run({}); }
 
-void EncodeQueue::pushChunk(std::size_t size, const std::byte* data, std::uint64_t fetchOffset) {
+void EncodeQueue::pushChunk(std::size_t size, const std::byte* data) {
   if (steps_.empty() || steps_.back().chunkSize != 0) steps_.emplace_back();
   Step& step = steps_.back();
   step.chunkSize = size;
   step.chunk = data;
-  step.fetchOffset = fetchOffset;
+  step.offset = std::exchange(offset_, offset_ + size);
+  step.base = base_;
   step.compress = compress_;
   step.filter = filter_;
 }
@@ -123,6 +128,7 @@ void EncodeQueue::runInOrder(const Fetch& fetch) {
     work += step.chunkSize * (step.compress ? kCompressionCost : 1);
   }
   if (work == 0) {
+    throwIfStopped();
     for (const Step& step : steps_) emit(step, slots_.front());
     return;
   }
@@ -148,7 +154,8 @@ void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsig
   slot.result = {{Codec::Raw, decoded}, static_cast<std::uint32_t>(decoded.size()), hash, hash};
   if (!step.compress) return;
   auto& encoded = slot.result.encoded;
-  encoded = chunkEncoders_[worker].encode(decoded, step.filter, options_.level, slot.compressed);
+  encoded = chunkEncoders_[worker].encode({decoded, hash, step.offset, step.filter, options_.level},
+                                          step.base.get(), slot.compressed);
   if (encoded.codec != Codec::Raw) slot.result.storedHash = hash128(encoded.stored);
 }
 

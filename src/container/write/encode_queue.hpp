@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "container/write/delta_encoder.hpp"
 #include "container/write/run_writer.hpp"
 #include "poppack/writer.hpp"
 
@@ -15,7 +16,9 @@ class EncodeQueue {
   /// All three must outlive this. `out` is the encoder's.
   EncodeQueue(SegmentEncoder& encoder, BufferedSink& out, const WriterOptions& options);
 
-  void beginSection(const SectionRecord& record, const SectionInfo& info, bool compress);
+  /// A section with a `base` is also to be compressed.
+  void beginSection(const SectionRecord& record, const SectionInfo& info, bool compress,
+                    std::shared_ptr<DeltaBase> base = nullptr);
   /// `last` promises that the payload ends with these bytes. They must stay valid until
   /// finishBorrowed() returns.
   void borrow(Bytes bytes, bool last);
@@ -38,7 +41,7 @@ class EncodeQueue {
     HashedChunk result;
   };
 
-  void pushChunk(std::size_t size, const std::byte* data, std::uint64_t fetchOffset = 0);
+  void pushChunk(std::size_t size, const std::byte* data);
   void pushCallers(Bytes chunk, bool isUnderOneRun);
   void pushStaged();
   void run(const Fetch& fetch);
@@ -54,10 +57,12 @@ class EncodeQueue {
   std::vector<Step> steps_;
   bool hasBorrowed_ = false;
   std::vector<Slot> slots_;
-  std::vector<ChunkEncoder> chunkEncoders_;
+  std::vector<DeltaEncoder> chunkEncoders_;
   bool compress_ = false;
   bool isContiguous_ = false;
   Filter filter_ = Filter::None;
+  std::shared_ptr<DeltaBase> base_;
+  std::uint64_t offset_ = 0;  // Of the open section's next chunk.
   // Copies of bytes that the caller has taken back. [0, staged_) belongs to steps, and the
   // `partial_` bytes after that are the start of the next chunk.
   Buffer staging_;

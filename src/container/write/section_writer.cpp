@@ -127,6 +127,11 @@ std::ostream& SectionWriter::stream() {
   return *section.stream;
 }
 
+void SectionWriter::abandon() noexcept {
+  const auto core = section_ ? section_->writer.lock() : nullptr;
+  if (core && core->isOpen(section_->id)) core->abandon();
+}
+
 SectionId SectionWriter::close() {
   detail::OpenSection& section = unlessMovedFrom(section_);
   if (!section.closed) section.finish()->end();

@@ -7,6 +7,8 @@
 
 namespace poppack::detail {
 
+class DeltaBase;
+
 /// Fills `out` with a payload's bytes from `offset` on. Called from several threads at once.
 using Fetch = std::function<void(std::uint64_t offset, MutableBytes out)>;
 
@@ -29,7 +31,8 @@ struct WriteStep {
   std::optional<Start> start{};
   std::size_t chunkSize = 0;
   const std::byte* chunk = nullptr;  ///< If null, the chunk is fetched.
-  std::uint64_t fetchOffset = 0;
+  std::uint64_t offset = 0;          ///< Of the chunk, in its payload.
+  std::shared_ptr<DeltaBase> base{};
   bool compress = false;
   Filter filter = Filter::None;
   Guard guard = Guard::None;
@@ -37,7 +40,7 @@ struct WriteStep {
 
   /// `out` has the chunk's size.
   void copyChunk(const Fetch& fetch, MutableBytes out) const {
-    if (chunk == nullptr) fetch(fetchOffset, out);
+    if (chunk == nullptr) fetch(offset, out);
     if (chunk != nullptr) copyBytes({chunk, chunkSize}, out.data());
   }
 };

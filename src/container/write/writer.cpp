@@ -72,7 +72,7 @@ SectionId add(WriterCore& core, const DescriptorParts& descriptor, const Payload
               const SectionOptions& options) {
   const SectionInfo info = core.describe(descriptor);
   const auto section = [&] { return core.name() + ": " + info.toString(); };
-  if (const auto* bytes = std::get_if<Bytes>(&Access::from(payload))) {
+  if (const auto* bytes = std::get_if<View>(&Access::from(payload))) {
     return addBytes(core, info, *bytes, withSize(options, bytes->size(), core, info));
   }
   // The input is opened first, so that a missing one leaves the writer as it was.
@@ -87,8 +87,8 @@ SectionId add(WriterCore& core, const DescriptorParts& descriptor, const Payload
 }
 
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
-  auto sink = openSink(output, options.sync, options.atomic);
-  return std::make_shared<WriterCore>(std::move(sink), std::move(options));
+  const auto sink = openSink(output, options.sync, options.atomic);
+  return std::make_shared<WriterCore>(sink, std::move(options));
 }
 
 }  // namespace
@@ -139,12 +139,28 @@ SectionId Writer::addTensor(std::string_view name, const TensorInfo& info, const
 std::vector<SectionId> Writer::addTensors(std::span<const NewTensor> tensors) {
   std::vector<WriterCore::WholeSection> sections;
   reserveMore(sections, tensors.size());
-  for (const auto& [descriptor, type, bytes, options] : tensors) {
+  for (const auto& [descriptor, type, given, options] : tensors) {
     SectionInfo info = core().describe({Kind::Tensor, descriptor, &type});
+    const auto* held = std::get_if<View>(&Access::from(given));
+    if (held == nullptr) {
+      throw prefixed(core().name() + ": " + info.toString(),
+                     Error(ErrorCode::InvalidArgument, "addTensors() takes only bytes in memory"));
+    }
+    const Bytes bytes = *held;
     const SectionOptions sized = withSize(options, bytes.size(), core(), info);
     sections.push_back({std::move(info), bytes, sized});
   }
   return core().addAll(sections);
+}
+
+SectionId Writer::addCheckedValues(const Descriptor& descriptor, const TensorInfo& info,
+                                   Bytes values, std::size_t valueSize,
+                                   const SectionOptions& options) {
+  if (info.type.blockElements() != 1 || info.type.blockBytes() != valueSize) {
+    fail(ErrorCode::Mismatch, "a value of ", valueSize, " bytes cannot be one ",
+         printable(info.type.name()));
+  }
+  return addTensor(descriptor, info, values, options);
 }
 
 SectionId Writer::addFeed(const Descriptor& descriptor, const TensorInfo& item,
@@ -193,5 +209,9 @@ SectionWriter Writer::beginFeed(const Descriptor& descriptor, const TensorInfo& 
 }
 
 void Writer::close() { core().close(); }
+
+void Writer::abandon() noexcept {
+  if (core_) core_->abandon();
+}
 
 }  // namespace poppack

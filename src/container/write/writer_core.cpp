@@ -4,6 +4,8 @@
 
 #include "base/fail.hpp"
 #include "format/canonical.hpp"
+#include "os/process.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -38,7 +40,8 @@ void finishNaming(const SectionInfo& info, EncodeQueue& queue) {
 
 struct WriterCore::SegmentState {
   SegmentState(BufferedSink& out, Bytes attributes, const WriterOptions& options)
-      : encoder(out, attributes, options.limits), queue(encoder, out, options) {}
+      : encoder(out, attributes, options.limits, !options.bases.empty()),
+        queue(encoder, out, options) {}
 
   SegmentEncoder encoder;
   EncodeQueue queue;
@@ -59,20 +62,54 @@ void WriterCore::orFail(const auto& work) {
   }
 }
 
-WriterCore::WriterCore(std::shared_ptr<Sink> sink, WriterOptions options,
+// `work` takes the bytes from `done` on, and `size` of them.
+void WriterCore::reporting(std::uint64_t done, std::uint64_t size, std::uint64_t total,
+                           const auto& work) {
+  CallProgress progress(total);
+  progress.startAt(done);
+  progress_ = &progress;
+  orFail([&] {
+    work();
+    progress.finishAt(done + size);
+  });
+  progress_ = nullptr;
+}
+
+void WriterCore::writeToOpen(std::uint64_t size, const auto& work) {
+  reporting(open_->written, size, open_->promised.value_or(0), [&] {
+    account(size);
+    work();
+  });
+}
+
+WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
                        std::optional<std::uint64_t> appendedTo)
     : name_(sink->name()),
       options_(std::move(options)),
       descriptors_(options_.limits),
       appendedTo_(appendedTo),
-      out_(std::move(sink)) {
+      out_(sink) {
   orFail([&] {
     checkOptions(options_);
+    options_.onProgress = [this, given = std::move(options_.onProgress)](std::uint64_t bytes) {
+      if (given) given(bytes);
+      if (progress_ != nullptr) progress_->advance(bytes);
+    };
+    if (!options_.bases.empty()) bases_.emplace(options_, *sink);
     startSegment(options_.attributes);
   });
 }
 
-WriterCore::~WriterCore() = default;
+WriterCore::~WriterCore() {
+  // An exception has its own message, and a forked child leaves the file to its parent.
+  if (!segment_ || std::uncaught_exceptions() > exceptionsAtStart_ || os::processId() != creator_)
+    return;
+  try {
+    logWarning(name_ + ": the Writer was destroyed without close(), so nothing was committed");
+  } catch (const std::bad_alloc&) {
+    // There is no other way to say it.
+  }
+}
 
 SectionInfo WriterCore::describe(const DescriptorParts& descriptor) {
   requireUsable();
@@ -91,15 +128,17 @@ SectionInfo WriterCore::describe(SectionId section) {
   return segment_->encoder.index().describe(number);
 }
 
-SectionId WriterCore::begin(const SectionInfo& info, const SectionOptions& options) {
+SectionId WriterCore::begin(const SectionInfo& info, const SectionOptions& options,
+                            std::optional<Hash> digest) {
   requireUsable();
   SectionOptions sized = options;
   if (!sized.size) sized.size = requiredSize(info);
-  const SectionRecord record = recordFor(info, sized);
+  const Storage storage = storageFor(info, sized, digest);
   const SectionId id = admit(info);
   supersede();
   open_ = OpenPayload{id, info, sized.size};
-  orFail([&] { segment_->queue.beginSection(record, info, compresses(options)); });
+  orFail(
+      [&] { segment_->queue.beginSection(storage.record, info, storage.compress, storage.base); });
   return id;
 }
 
@@ -107,20 +146,23 @@ std::vector<SectionId> WriterCore::addAll(std::span<const WholeSection> sections
   requireUsable();
   std::vector<SectionId> ids;
   ids.reserve(sections.size());
-  std::vector<SectionRecord> records;
-  reserveMore(records, sections.size());
+  std::vector<Storage> storages;
+  reserveMore(storages, sections.size());
+  std::uint64_t total = 0;
   SegmentRules trial;
   for (const WholeSection& section : sections) {
-    records.push_back(recordFor(section.info, section.options));
+    storages.push_back(storageFor(section.info, section.options));
+    total += section.payload.size();
     refusing(section.info,
              [&] { trial.admitAfter(segment_->rules, section.info, options_.limits); });
   }
   trial = {};
   supersede();
-  orFail([&] {
+  reporting(0, total, total, [&] {
     EncodeQueue& queue = segment_->queue;
     for (const auto& [info, payload, options] : sections) {
-      queue.beginSection(records[ids.size()], info, compresses(options));
+      Storage& storage = storages[ids.size()];
+      queue.beginSection(storage.record, info, storage.compress, std::move(storage.base));
       ids.push_back(admit(info));
       queue.borrow(payload, /*last=*/true);
       // A user's Sink gains nothing from the wait, and this way its errors can name the section.
@@ -143,18 +185,14 @@ void WriterCore::requireOpen(SectionId section, const SectionInfo& info) const {
 bool WriterCore::isOpen(SectionId section) const noexcept { return open_ && open_->id == section; }
 
 void WriterCore::write(Bytes bytes, bool last) {
-  orFail([&] {
-    account(bytes.size());
+  writeToOpen(bytes.size(), [&] {
     segment_->queue.borrow(bytes, last || open_->written == open_->promised);
     segment_->queue.finishBorrowed();
   });
 }
 
 void WriterCore::write(std::uint64_t size, const Fetch& fetch) {
-  orFail([&] {
-    account(size);
-    segment_->queue.write(size, fetch);
-  });
+  writeToOpen(size, [&] { segment_->queue.write(size, fetch); });
 }
 
 void WriterCore::end() {
@@ -208,9 +246,15 @@ void WriterCore::close() {
   supersede();
   orFail([&] {
     finishSegment();
+    if (bases_ && !bases_->hasFoundAny()) {
+      logWarning(name_ +
+                 ": no section has an earlier version in the base, so the delta saves nothing");
+    }
+    throwIfStopped();
     out_->commit();
   });
   segment_.reset();
+  bases_.reset();
   inherit_ = {};
   out_.reset();
 }
@@ -220,8 +264,19 @@ void WriterCore::abandon(std::exception_ptr cause) noexcept {
   open_.reset();
   handOver_ = {};
   segment_.reset();
+  bases_.reset();
+  progress_ = nullptr;
   inherit_ = {};
   out_.reset();
+}
+
+void WriterCore::abandon() noexcept {
+  if (!segment_) return;
+  try {
+    fail(ErrorCode::InvalidState, printable(name_), ": the writer was abandoned");
+  } catch (...) {
+    abandon(std::current_exception());
+  }
 }
 
 void WriterCore::requireUsable() const {
@@ -229,13 +284,12 @@ void WriterCore::requireUsable() const {
   if (!segment_) fail(ErrorCode::InvalidState, printable(name_), ": the writer is closed");
 }
 
-bool WriterCore::compresses(const SectionOptions& options) const noexcept {
-  return options.compression.value_or(options_.compression) != Compression::None;
-}
-
 // Also refuses a size or an alignment that does not suit.
-SectionRecord WriterCore::recordFor(const SectionInfo& info, const SectionOptions& options) const {
-  const bool compress = compresses(options);
+WriterCore::Storage WriterCore::storageFor(const SectionInfo& info, const SectionOptions& options,
+                                           std::optional<Hash> digest) {
+  std::shared_ptr<DeltaBase> base = bases_ ? bases_->baseFor(info, digest) : nullptr;
+  const bool compress =
+      base || options.compression.value_or(options_.compression) != Compression::None;
   SectionRecord record{.layout = options.size && !compress ? Layout::Contiguous : Layout::Framed};
   if (record.layout == Layout::Contiguous) record.size = *options.size;
   if (compress && (info.kind() == Kind::Tensor || info.kind() == Kind::Feed)) {
@@ -247,11 +301,14 @@ SectionRecord WriterCore::recordFor(const SectionInfo& info, const SectionOption
     checkPayloadSize(info, *options.size, ErrorCode::Mismatch);
     checkLimit(*options.size, options_.limits.maxDecodedSize, "its size", "maxDecodedSize");
   });
-  return record;
+  return {record, compress, std::move(base)};
 }
 
 void WriterCore::supersede() {
   if (!open_) return;
+  if (options_.requireClosedSections) {
+    orFail([] { fail(ErrorCode::InvalidState, "it was not closed, and may be incomplete"); });
+  }
   if (const auto handOver = std::exchange(handOver_, {})) handOver();
   end();
 }

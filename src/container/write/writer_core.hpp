@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "container/write/base_chooser.hpp"
 #include "container/write/encode_queue.hpp"
 #include "format/descriptor_codec.hpp"
+#include "os/process.hpp"
 #include "poppack/writer.hpp"
 
 namespace poppack::detail {
@@ -26,7 +28,7 @@ class WriterCore {
   };
 
   /// `appendedTo` is the checksum of the footer that the sink's bytes will follow, if any.
-  WriterCore(std::shared_ptr<Sink> sink, WriterOptions options,
+  WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
              std::optional<std::uint64_t> appendedTo = {});
   WriterCore(const WriterCore&) = delete;
   WriterCore& operator=(const WriterCore&) = delete;
@@ -39,8 +41,9 @@ class WriterCore {
   /// The descriptor of an earlier section of this segment, which is ended if it is still open.
   SectionInfo describe(SectionId section);
 
-  /// Ends any open section, and opens this one.
-  SectionId begin(const SectionInfo& info, const SectionOptions& options);
+  /// Ends any open section, and opens this one. A `digest` that is known helps to find its base.
+  SectionId begin(const SectionInfo& info, const SectionOptions& options,
+                  std::optional<Hash> digest = {});
   /// Runs `handOver` just before another call ends the open section, for the bytes that are still
   /// in a stream's buffer.
   void onSuperseded(std::function<void()> handOver) { handOver_ = std::move(handOver); }
@@ -65,6 +68,8 @@ class WriterCore {
 
   /// Fails the writer and discards its output.
   void abandon(std::exception_ptr cause) noexcept;
+  /// The same at the caller's wish, unless it has been closed.
+  void abandon() noexcept;
 
  private:
   struct OpenPayload {
@@ -73,11 +78,18 @@ class WriterCore {
     std::optional<std::uint64_t> promised;
     std::uint64_t written = 0;
   };
+  struct Storage {
+    SectionRecord record;
+    bool compress;
+    std::shared_ptr<DeltaBase> base;
+  };
   struct SegmentState;
 
   void requireUsable() const;
-  bool compresses(const SectionOptions& options) const noexcept;
-  SectionRecord recordFor(const SectionInfo& info, const SectionOptions& options) const;
+  Storage storageFor(const SectionInfo& info, const SectionOptions& options,
+                     std::optional<Hash> digest = {});
+  void reporting(std::uint64_t done, std::uint64_t size, std::uint64_t total, const auto& work);
+  void writeToOpen(std::uint64_t size, const auto& work);
   void supersede();
   void account(std::uint64_t size);
   std::uint32_t numberOf(SectionId section) const;
@@ -92,6 +104,10 @@ class WriterCore {
   DescriptorEncoder descriptors_;
   std::optional<std::uint64_t> appendedTo_;
   InheritHash inherit_;
+  std::optional<BaseChooser> bases_;
+  CallProgress* progress_ = nullptr;  // Of the call that is being made.
+  int exceptionsAtStart_ = std::uncaught_exceptions();
+  int creator_ = os::processId();
   std::optional<BufferedSink> out_;
   std::unique_ptr<SegmentState> segment_;  // Null once closed or failed.
   std::optional<OpenPayload> open_;

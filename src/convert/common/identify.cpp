@@ -24,7 +24,8 @@ bool startsJsonObject(std::string_view text) {
 std::string resemblance(std::string_view start) {
   if (start.starts_with("\x89POP")) return ": it is a Poppack file already";
   if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
-    return ": it looks like a pickle, which only Python can read";
+    return ": it looks like a pickle, which only Python can read; convert a PyTorch checkpoint "
+           "with poppack.torch.import_file";
   }
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
     return ": it looks like UTF-16 text, and an index must be UTF-8";

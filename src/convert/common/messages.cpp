@@ -1,6 +1,7 @@
 #include "convert/common/messages.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "exec/progress.hpp"
 #include "poppack/convert.hpp"
 
 namespace poppack::convert {
@@ -15,11 +16,14 @@ class Progress {
   /// Long work that completes no bytes passes 0, so that the listener can give up.
   void advance(std::uint64_t bytes) {
     done_ += bytes;
+    poppack::detail::throwIfStopped();
     if (listener_) listener_(done_, total_);
+    call_.report(done_, total_);
   }
 
  private:
   OnProgress listener_;
+  poppack::detail::CallProgress call_{0};
   std::uint64_t done_ = 0;
   std::uint64_t total_ = 0;
 };

@@ -22,7 +22,8 @@ void addMember(ImportPlan& plan, const ZipMember& member) {
   const Region& bytes = member.bytes;
   if (member.name.ends_with("/data.pkl")) {
     fail(ErrorCode::Unsupported,
-         "this is a PyTorch checkpoint, and so a pickle; save it as safetensors first");
+         "this is a PyTorch checkpoint, and so a pickle; convert it in Python, with "
+         "poppack.torch.import_file");
   }
   // The Finder adds a namesake for each file, which holds its extended attributes.
   const bool claimsToBeArray =

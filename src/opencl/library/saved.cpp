@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "base/text.hpp"
 #include "opencl/library/loader.hpp"
 #include "opencl/library/program_state.hpp"
@@ -69,6 +70,7 @@ View fittingBinary(const Reader& reader, const std::string& name, cl_device_id d
   if (section.descriptor().format != kBinaryFormat) {
     throw Error(ErrorCode::NotFound, section.toString() + " is not an OpenCL binary");
   }
+  const poppack::detail::InternalCalls internal;
   const auto bytes = std::make_shared<const Buffer>(section.load());
   return {*bytes, bytes};
 }

@@ -1,5 +1,8 @@
 #include "remote/common/curl_handle.hpp"
 
+#include <algorithm>
+
+#include "os/file_status.hpp"
 #include "os/readiness.hpp"
 
 namespace poppack::remote::detail {
@@ -10,6 +13,16 @@ int prepareSocket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose
   // Otherwise megabytes would wait in the socket, and a slow link would look like a silent one.
   os::limitUnsentBytes(socket);
   return CURL_SOCKOPT_OK;
+}
+
+// A bundled libcurl cannot know where this distribution keeps them.
+const char* systemCertificates() {
+  constexpr std::array kPlaces{"/etc/ssl/certs/ca-certificates.crt",
+                               "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                               "/etc/ssl/cert.pem"};
+  const auto* found =
+      std::ranges::find_if(kPlaces, [](const char* one) { return os::exists(one); });
+  return found == kPlaces.end() ? kPlaces.front() : *found;
 }
 
 }  // namespace
@@ -24,8 +37,9 @@ CurlHandle::CurlHandle(const std::string& url, const std::string& caFile, System
   set(CURLOPT_SOCKOPTFUNCTION, prepareSocket);
   const bool hasBoth = info<const char*>(CURLINFO_CAINFO) != nullptr &&
                        info<const char*>(CURLINFO_CAPATH) != nullptr;
-  if (!caFile.empty()) set(CURLOPT_CAINFO, caFile.c_str());
-  if (!caFile.empty() || (hasBoth && system == SystemCertificates::Bundle)) {
+  const bool namesFile = !caFile.empty() || kIsCurlBundled;
+  if (namesFile) set(CURLOPT_CAINFO, caFile.empty() ? systemCertificates() : caFile.c_str());
+  if (namesFile || (hasBoth && system == SystemCertificates::Bundle)) {
     (curl().easy_setopt)(get(), CURLOPT_CAPATH, nullptr);  // Some TLS libraries have no folder.
   } else if (hasBoth && system == SystemCertificates::Folder) {
     set(CURLOPT_CAINFO, nullptr);

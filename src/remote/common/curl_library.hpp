@@ -6,6 +6,9 @@
 
 namespace poppack::remote::detail {
 
+/// The portable wheel brings its own libcurl, under a name that no other code will ask for.
+inline constexpr bool kIsCurlBundled = POPPACK_BUNDLED_CURL == 1;
+
 /// libcurl brings some thirty libraries, which take longer to load than a tool takes to run. So it
 /// is loaded with the first URL, and not with every program that links the cache.
 class CurlLibrary {
@@ -16,7 +19,7 @@ class CurlLibrary {
  private:
   CurlLibrary();
 
-  os::SharedLibrary library_{"libcurl.so.4"};
+  os::SharedLibrary library_{kIsCurlBundled ? "libpoppack_curl.so" : "libcurl.so.4"};
 
  public:
 // NOLINTBEGIN(bugprone-macro-parentheses)

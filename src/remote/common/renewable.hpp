@@ -27,6 +27,7 @@ class Renewable {
     try {
       return hold(std::make_shared<const T>(fetch_(false)));
     } catch (const Error& error) {
+      poppack::detail::rethrowIfStopped();
       if (!held.value || Time::now() >= held.value->expires) throw;
       hold(held.value);
       lock.unlock();  // The log callback may wait for a thread that needs these too.

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <memory>
 #include <random>
 #include <string>
+#include "base/call_context.hpp"
 
 namespace poppack::remote::detail {
 
@@ -28,6 +29,7 @@ std::shared_ptr<void> leaseEndingWith(auto release) {
   static char token;
   return {&token, [release = std::move(release)](void* /*token*/) noexcept {
             try {
+              const poppack::detail::IgnoredStop evenSo;
               release();
             } catch (...) {  // NOLINT(bugprone-empty-catch)
             }

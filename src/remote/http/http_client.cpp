@@ -1,5 +1,6 @@
 #include "remote/http/http_client.hpp"
 
+#include "base/call_context.hpp"
 #include "remote/http/active_exchange.hpp"
 
 namespace poppack::remote::detail {
@@ -36,6 +37,7 @@ std::uint64_t Transfers::advance(bool mayWait) {
   CURLM* multi = connections_->multi.get();
   for (ActiveExchange& exchange : active_) mayWait = !exchange.startIfDue(multi) && mayWait;
   if (mayWait) requireMultiOk(curl().multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr));
+  poppack::detail::throwIfStopped();
   if (client_.waiting_.onWait) client_.waiting_.onWait();
   int count = 0;
   requireMultiOk(curl().multi_perform(multi, &count));

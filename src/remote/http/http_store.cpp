@@ -1,6 +1,6 @@
 #include "remote/http/http_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "remote/http/http_client.hpp"
 #include "remote/http/upload_body.hpp"

@@ -7,8 +7,13 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/call_context.hpp"
+
 namespace poppack::remote::detail {
 namespace {
+
+using poppack::detail::kStopPollInterval;
+using poppack::detail::throwIfStopped;
 
 // What Redis takes by default.
 constexpr std::size_t kLargestRedisValue = 512 << 20;
@@ -40,9 +45,27 @@ RedisConnection::RedisConnection(const RedisServer& server, const Deadline& dead
   handle_.set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(timeLeft(deadline).count()));
   if (!server.clientCertificate.empty())
     handle_.set(CURLOPT_SSLCERT, server.clientCertificate.c_str());
-  const CURLcode code = curl().easy_perform(handle_.get());
+  const CURLcode code = connect();
   if (code == CURLE_OPERATION_TIMEDOUT) throw timedOut("the server", deadline.allowed());
   if (code != CURLE_OK) throw handle_.failure(subject_, code);
+}
+
+// In steps, so that the caller can stop it.
+CURLcode RedisConnection::connect() {
+  multi_ = {curl().multi_init(), [easy = handle_.get()](CURLM* multi) {
+              if (multi == nullptr) return;
+              curl().multi_remove_handle(multi, easy);
+              curl().multi_cleanup(multi);
+            }};
+  if (!multi_ || curl().multi_add_handle(multi_.get(), handle_.get()) != CURLM_OK)
+    throw std::bad_alloc();
+  for (int count = 0; curl().multi_perform(multi_.get(), &count) == CURLM_OK;) {
+    if (const CURLMsg* end = curl().multi_info_read(multi_.get(), &count)) return end->data.result;
+    curl().multi_poll(multi_.get(), nullptr, 0, static_cast<int>(kStopPollInterval.count()),
+                      nullptr);
+    throwIfStopped();
+  }
+  return CURLE_OUT_OF_MEMORY;
 }
 
 bool RedisConnection::isStale() const {
@@ -117,7 +140,8 @@ std::size_t RedisConnection::receive(Deadline& deadline) {
 
 void RedisConnection::await(os::Direction direction, const Deadline& deadline) const {
   os::waitUntilReady(handle_.info<curl_socket_t>(CURLINFO_ACTIVESOCKET), direction,
-                     timeLeft(deadline));
+                     std::min(timeLeft(deadline), kStopPollInterval));
+  throwIfStopped();
 }
 
 }  // namespace poppack::remote::detail

@@ -33,12 +33,14 @@ class RedisConnection {
   std::optional<View> call(std::initializer_list<Bytes> words, Deadline& deadline);
 
  private:
+  CURLcode connect();
   void send(std::initializer_list<Bytes> words, Deadline& deadline);
   std::size_t receive(Deadline& deadline);
   void await(os::Direction direction, const Deadline& deadline) const;
 
   std::string subject_;  // For messages.
   CurlHandle handle_;
+  std::shared_ptr<CURLM> multi_;  // It owns the connection.
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
 };
 

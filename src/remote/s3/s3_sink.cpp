@@ -2,6 +2,7 @@
 
 #include "remote/s3/s3_sink.hpp"
 
+#include "base/call_context.hpp"
 #include "remote/http/upload_body.hpp"
 #include "remote/s3/part_sizes.hpp"
 #include "remote/url/url.hpp"
@@ -198,6 +199,7 @@ class S3Sink final : public Sink {
     inFlight_.clear();
     if (uploadId_.empty()) return;
     try {
+      const poppack::detail::IgnoredStop evenSo;
       Exchange removal;
       removal.method = "DELETE";
       removal.url = urlWith();

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <openssl/sha.h>
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -31,6 +33,32 @@ class Fields {
 inline std::string hexOf(Bytes bytes) {
   const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
   return fmt::format("{:02x}", fmt::join(first, first + bytes.size(), ""));
+}
+
+inline std::string sha256HexOf(Bytes bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), sum.data());
+  return hexOf(sum);
+}
+
+inline Attribute valueInHex(const std::string& hex) {
+  Attribute::Blob bytes;
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    bytes.push_back(static_cast<std::byte>(std::stoi(hex.substr(at, 2), nullptr, 16)));
+  }
+  return bytes.empty() ? Attributes() : Attribute::fromCanonicalBytes(bytes);
+}
+
+template <typename T = std::uint32_t>
+T numberIn(const Attribute& value) {
+  return static_cast<T>(value.as<std::uint64_t>());
+}
+
+template <typename T = std::uint32_t>
+std::vector<T> numbersIn(const Attribute::List& list) {
+  std::vector<T> numbers;
+  for (const Attribute& item : list) numbers.push_back(numberIn<T>(item));
+  return numbers;
 }
 
 inline Target targetFrom(const Fields& fields) {

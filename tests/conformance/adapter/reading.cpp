@@ -1,7 +1,4 @@
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
 
 #include "fields.hpp"
 
@@ -14,10 +11,7 @@ Attributes describeFound(const Section& section) {
 }
 
 Attribute sha256Of(const Section& section) try {
-  const Buffer payload = section.load();
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
-  SHA256(reinterpret_cast<const unsigned char*>(payload.data()), payload.size(), sum.data());
-  return hexOf(sum);
+  return sha256HexOf(section.load());
 } catch (const Error& error) {
   if (error.code() != ErrorCode::Unsupported) throw;
   return nullptr;
@@ -55,6 +49,14 @@ Attributes readAll(const Reader& reader) {
   return {{"segments", listed}};
 }
 
+ReaderOptions withBases(const Fields& request) {
+  ReaderOptions options;
+  if (!request.has("bases")) return options;
+  for (const Attribute& path : request.list("bases"))
+    options.bases.emplace_back(path.as<std::string>());
+  return options;
+}
+
 Reader openAsAsked(const Fields& request) {
   const std::string& choice = request.text("on_conflict");
   return Reader(request.text("file"), {.onConflict = choice == "first"  ? OnConflict::First
@@ -87,14 +89,14 @@ Attributes chooseAsAsked(const Fields& request) {
 std::optional<Attributes> answerAsReader(const Fields& request) {
   const std::string& op = request.text("op");
   const std::string& file = request.text("file");
-  if (op == "read") return readAll(Reader(file));
+  if (op == "read") return readAll(Reader(file, withBases(request)));
   if (op == "find") return findAsAsked(request);
   if (op == "choose") return chooseAsAsked(request);
   if (op == "hash") {
     return {{{"hash", openAsAsked(request).readExecutableHash(request.text("program")).toHex()}}};
   }
   if (op == "verify") {
-    verify(file);
+    verify(file, withBases(request));
     return Attributes();
   }
   if (op != "probe") return std::nullopt;

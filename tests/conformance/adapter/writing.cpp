@@ -3,26 +3,6 @@
 namespace poppack::conformance {
 namespace {
 
-Attribute valueInHex(const std::string& hex) {
-  Attribute::Blob bytes;
-  for (std::size_t at = 0; at < hex.size(); at += 2) {
-    bytes.push_back(static_cast<std::byte>(std::stoi(hex.substr(at, 2), nullptr, 16)));
-  }
-  return bytes.empty() ? Attributes() : Attribute::fromCanonicalBytes(bytes);
-}
-
-template <typename T = std::uint32_t>
-T numberIn(const Attribute& value) {
-  return static_cast<T>(value.as<std::uint64_t>());
-}
-
-template <typename T = std::uint32_t>
-std::vector<T> numbersIn(const Attribute::List& list) {
-  std::vector<T> numbers;
-  for (const Attribute& item : list) numbers.push_back(numberIn<T>(item));
-  return numbers;
-}
-
 Metadata::Options optionsIn(const Attribute::List& list) {
   Metadata::Options options;
   for (const Attribute& item : list) {

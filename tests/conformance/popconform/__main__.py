@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .case import Case
 from .cases import OPTIONAL, all_cases
-from .checks import check_reader, check_recovery, check_writer
+from .checks import check_reader, check_recovery, check_writer, with_bases_written
 from .implementation import Implementation
 
 
@@ -19,7 +19,8 @@ def _export(cases: Iterator[Case], folder: Path) -> None:
         stem = folder / case.name
         stem.parent.mkdir(parents=True, exist_ok=True)
         Path(f"{stem}.pop").write_bytes(case.data)
-        exchanges = [{"request": request, "answers": right} for request, right in case.exchanges]
+        named = with_bases_written(case, stem, lambda path: path.name)
+        exchanges = [{"request": request, "answers": right} for request, right in named]
         Path(f"{stem}.json").write_text(json.dumps(exchanges, indent=1) + "\n")
 
 

@@ -14,12 +14,14 @@ class Case:
     data: bytes
     # Each request, without its `file`, and the answers that are right.
     exchanges: list[tuple[dict, list[dict]]]
-    # Words of spec/format.md around the MUST that it tests.
+    # Words of the specification around the MUST that it tests.
     rule: str = ""
     # Of a valid file, for the writers.
     segments: list[Segment] = field(default_factory=list)
     # False if it has what no writer of 1.0 can be asked to make.
     is_writable: bool = True
+    # The files that a request's `bases` can name, by their place in this list.
+    bases: list[bytes] = field(default_factory=list)
 
 
 def _as_segments(parts: tuple[Section | Segment, ...]) -> list[Segment]:

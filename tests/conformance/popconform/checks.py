@@ -1,7 +1,7 @@
 """Holds a reader or a writer to the cases. Each check yields its complaints."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .case import Case
@@ -31,9 +31,22 @@ def _reads_as(case: Case, reader: Implementation, file: Path) -> Iterator[str]:
         yield from _exchange(reader, file, request, right)
 
 
+def with_bases_written(
+    case: Case, stem: Path, name_of: Callable[[Path], str]
+) -> Iterator[tuple[dict, list[dict]]]:
+    """The case's exchanges, with the names of files in place of the numbers of bases."""
+    paths = [Path(f"{stem}.base-{number}.pop") for number in range(len(case.bases))]
+    for path, data in zip(paths, case.bases, strict=True):
+        path.write_bytes(data)
+    for request, right in case.exchanges:
+        names = [name_of(paths[number]) for number in request.get("bases", ())]
+        yield request | ({"bases": names} if "bases" in request else {}), right
+
+
 def check_reader(case: Case, reader: Implementation, folder: Path) -> Iterator[str]:
     (folder / "case.pop").write_bytes(case.data)
-    yield from _reads_as(case, reader, folder / "case.pop")
+    for request, right in with_bases_written(case, folder / "case", str):
+        yield from _exchange(reader, folder / "case.pop", request, right)
 
 
 def _write_request(segment: Segment, folder: Path, compress: bool) -> dict:

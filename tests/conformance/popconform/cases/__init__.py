@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from ..case import Case
 from . import (
     attributes,
+    deltas,
     descriptors,
     devices,
     floats,
@@ -18,7 +19,7 @@ from . import (
 
 _MODULES = payloads, floats, descriptors, attributes, records, index, lookup, future, stored
 # What a reader may leave out.
-OPTIONAL = {"devices": devices}
+OPTIONAL = {"devices": devices, "deltas": deltas}
 
 
 def all_cases(optional: Iterable[str] = OPTIONAL) -> Iterator[Case]:

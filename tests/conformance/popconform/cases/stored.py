@@ -16,5 +16,7 @@ def cases() -> Iterator[Case]:
     yield case
     for path in sorted(TOP.glob("tests/frozen/*/*.pop")):
         answers = json.loads(path.with_suffix(".json").read_text())
+        if "bases" in answers:
+            continue  # It is among the cases of deltas.
         exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
         yield Case(f"frozen-{path.parent.name}-{path.stem}", path.read_bytes(), exchanges)

@@ -1,0 +1,143 @@
+#include "capi/files.hpp"
+#include "capi/handles.hpp"
+#include "capi/metadata_json.hpp"
+#include "poppack/remote.hpp"
+
+struct poppack_stream {
+  std::optional<poppack::SectionWriter> section;
+};
+
+using namespace poppack;
+using namespace poppack::capi;
+
+namespace {
+
+void giveId(SectionId added, std::uint64_t* id) {
+  if (id != nullptr) *id = static_cast<std::uint64_t>(added);
+}
+
+void requireFittingKind(const GivenDescriptor& given) {
+  if (given.kind < Kind::Executable || given.kind > Kind::Feed) {
+    fail(ErrorCode::InvalidArgument, "a section of the kind ", static_cast<int>(given.kind),
+         " cannot be written");
+  }
+  if (given.tensor && given.kind != Kind::Tensor && given.kind != Kind::Feed) {
+    fail(ErrorCode::InvalidArgument, "only a tensor or a feed has an element_type");
+  }
+}
+
+SectionId addWhole(Writer& out, const GivenDescriptor& given, Bytes bytes) {
+  requireFittingKind(given);
+  if (given.kind == Kind::Executable) return out.addExecutable(given.common, bytes);
+  if (given.kind == Kind::Opaque) return out.addOpaque(given.common, bytes);
+  if (given.kind == Kind::Tensor) return out.addTensor(given.common, given.requiredTensor(), bytes);
+  if (given.kind == Kind::Feed) return out.addFeed(given.common, given.requiredTensor(), bytes);
+  if (!bytes.empty()) fail(ErrorCode::InvalidArgument, "a metadata section has no payload");
+  const Attributes fields = attributesFrom(toC(given.metadata), "metadata");
+  return out.addMetadata(given.common,
+                         detail::withContext("metadata", [&] { return metadataFrom(fields); }));
+}
+
+SectionWriter beginPieces(Writer& out, const GivenDescriptor& given,
+                          const SectionOptions& options) {
+  requireFittingKind(given);
+  if (given.kind == Kind::Executable) return out.beginExecutable(given.common, options);
+  if (given.kind == Kind::Opaque) return out.beginOpaque(given.common, options);
+  if (given.kind == Kind::Metadata)
+    fail(ErrorCode::InvalidArgument, "a metadata section has no payload");
+  if (given.kind == Kind::Feed) return out.beginFeed(given.common, given.requiredTensor(), options);
+  return out.beginTensor(given.common, given.requiredTensor(), options);
+}
+
+}  // namespace
+
+poppack_error* poppack_writer_open(const poppack_output* output,
+                                   const poppack_write_options* options, const poppack_call* call,
+                                   poppack_writer** writer) {
+  return giving(writer, "writer", call, [&] {
+    const poppack_write_options given = copyIn(options, "options");
+    if (given.append == 0)
+      return new poppack_writer{Writer(outputFrom(output), writerOptionsFrom(given))};
+    const char* path = copyIn(&required(output, "output"), "output").location;
+    if (path == nullptr || remote::isUrl(path))
+      fail(ErrorCode::InvalidArgument, "an append needs a path");
+    return new poppack_writer{Writer::append(path, writerOptionsFrom(given))};
+  });
+}
+
+poppack_error* poppack_writer_add(poppack_writer* writer, const poppack_descriptor* descriptor,
+                                  const void* data, size_t size, const poppack_call* call,
+                                  uint64_t* id) {
+  return guarded(call, [&] {
+    giveId(addWhole(required(writer, "writer").get(), GivenDescriptor(descriptor),
+                    bytesOf(data, size)),
+           id);
+  });
+}
+
+poppack_error* poppack_writer_alias(poppack_writer* writer, const poppack_descriptor* descriptor,
+                                    uint64_t original, uint64_t* id) {
+  return guarded([&] {
+    const GivenDescriptor given(descriptor);
+    giveId(
+        required(writer, "writer").get().addAlias(given.common, SectionId{original}, given.tensor),
+        id);
+  });
+}
+
+poppack_error* poppack_writer_begin(poppack_writer* writer, const poppack_descriptor* descriptor,
+                                    const uint64_t* size, poppack_stream** stream) {
+  return giving(stream, "stream", nullptr, [&] {
+    const SectionOptions options{.size = size == nullptr ? std::nullopt : std::optional(*size)};
+    auto made = std::make_unique<poppack_stream>();
+    made->section.emplace(
+        beginPieces(required(writer, "writer").get(), GivenDescriptor(descriptor), options));
+    return made.release();
+  });
+}
+
+poppack_error* poppack_writer_close(poppack_writer* writer, const poppack_call* call) {
+  return guarded(call, [&] {
+    if (!required(writer, "writer").owned)
+      fail(ErrorCode::InvalidState, "the cache closes its own writer");
+    writer->owned->close();
+  });
+}
+
+void poppack_writer_free(poppack_writer* writer) {
+  if (writer != nullptr && writer->owned) delete writer;
+}
+
+poppack_error* poppack_stream_write(poppack_stream* stream, const void* data, size_t size,
+                                    const poppack_call* call) {
+  return guarded(call, [&] { required(stream, "stream").section->write(bytesOf(data, size)); });
+}
+
+poppack_error* poppack_stream_close(poppack_stream* stream, uint64_t* id) {
+  return guarded([&] { giveId(required(stream, "stream").section->close(), id); });
+}
+
+void poppack_stream_free(poppack_stream* stream) {
+  if (stream != nullptr) stream->section->abandon();
+  delete stream;
+}
+
+poppack_error* poppack_repack(const poppack_reader* reader, const poppack_output* output,
+                              const poppack_write_options* options, const poppack_call* call) {
+  return guarded(call, [&] {
+    const poppack_write_options given = copyIn(options, "options");
+    if (given.append != 0) fail(ErrorCode::InvalidArgument, "a copy cannot be appended");
+    repack(required(reader, "reader").open->reader, outputFrom(output),
+           {.writer = writerOptionsFrom(given)});
+  });
+}
+
+poppack_error* poppack_recover(const poppack_input* input, const poppack_output* output,
+                               const poppack_call* call, size_t* losses) {
+  OwnedInput owned(input);
+  return guarded(call, [&] {
+    const Recovery recovery = recover(owned.take(), outputFrom(output));
+    for (const std::string& loss : recovery.dropped) logWarning("dropped: " + loss);
+    if (losses != nullptr) *losses = recovery.dropped.size();
+  });
+}

@@ -1,0 +1,126 @@
+#include "codec/window_finder.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/hashing.hpp"
+#include "io/buffer.hpp"
+
+namespace poppack::detail {
+namespace {
+
+// Addresses in code change every few dozen bytes, so a longer string would seldom be found again.
+constexpr std::size_t kSampleSize = 24;
+constexpr int kLeastSparsenessLog2 = 7;
+constexpr int kMostSlotsLog2 = 22;
+// A window is made of whole blocks of the base.
+constexpr std::uint64_t kBlockSize = 16 * kKiB;
+constexpr std::size_t kMostBlocks = WindowFinder::kWindowSize / kBlockSize;
+
+// What one string counts for. One that the base has in several places says little about where the
+// chunk came from. One that it has once speaks for the neighbouring blocks too.
+constexpr std::uint32_t kWeightIfUnique = 8;
+constexpr std::uint32_t kWeightOfNeighbour = 2;
+constexpr std::uint32_t kWeightIfRepeated = 1;
+constexpr std::uint32_t kLeastWeight = 3;
+
+struct Votes {
+  std::uint32_t block;
+  std::uint32_t weight;
+};
+
+// Gives a zero for about one position in 2^kLeastSparsenessLog2, by the bytes that follow it, but
+// for none in a run of zeros.
+void markCandidates(const std::uint8_t* bytes, std::size_t count, std::uint8_t* marks) {
+  constexpr int kMask = (1 << kLeastSparsenessLog2) - 1;
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) {
+    const int some = (bytes[i] + bytes[i + 3] + 0x35) ^ bytes[i + 1];
+    marks[i] = static_cast<std::uint8_t>((some + (bytes[i + 2] ^ bytes[i + 6])) & kMask);
+  }
+}
+
+// The blocks with the most votes, in order.
+std::vector<Votes> elect(std::vector<Votes> votes) {
+  std::ranges::sort(votes, {}, &Votes::block);
+  std::vector<Votes> sums;
+  for (const Votes& one : votes) {
+    if (sums.empty() || sums.back().block != one.block) sums.push_back({one.block, 0});
+    sums.back().weight += one.weight;
+  }
+  std::erase_if(sums, [](const Votes& one) { return one.weight < kLeastWeight; });
+  std::ranges::sort(sums, std::greater(),
+                    [](const Votes& one) { return std::pair(one.weight, one.block); });
+  sums.resize(std::min(sums.size(), kMostBlocks));
+  std::ranges::sort(sums, {}, &Votes::block);
+  return sums;
+}
+
+}  // namespace
+
+WindowFinder::WindowFinder(std::uint64_t baseSize) : baseSize_(baseSize) {
+  const auto sizeLog2 = static_cast<int>(std::bit_width(baseSize));
+  sparsenessLog2_ = std::max(kLeastSparsenessLog2, sizeLog2 - kMostSlotsLog2);
+  const int slotsLog2 = std::clamp(sizeLog2 - sparsenessLog2_ + 1, 0, kMostSlotsLog2);
+  reserveMore(slots_, std::size_t{1} << slotsLog2);
+  slots_.resize(std::size_t{1} << slotsLog2);
+}
+
+// Calls `visit(position, slot, check)`.
+void WindowFinder::forEachSample(Bytes bytes, const auto& visit) const {
+  constexpr std::uint64_t kScramble = 0x9E3779B97F4A7C15;
+  const std::uint64_t threshold = UINT64_MAX >> (sparsenessLog2_ - kLeastSparsenessLog2);
+  std::array<std::uint8_t, 4 * kKiB> marks;
+  for (std::size_t start = 0; start + kSampleSize < bytes.size(); start += marks.size()) {
+    const std::size_t count = std::min(marks.size(), bytes.size() - kSampleSize - start);
+    markCandidates(reinterpret_cast<const std::uint8_t*>(&bytes[start]), count, marks.data());
+    for (std::size_t at = 0; at < count; at += kSampleSize / 2) {
+      const void* found = std::memchr(&marks[at], 0, count - at);
+      if (found == nullptr) break;
+      at = static_cast<const std::uint8_t*>(found) - marks.data();
+      const std::uint64_t hash = hash64(bytes.subspan(start + at, kSampleSize));
+      if (hash * kScramble > threshold) continue;
+      visit(start + at, hash & (slots_.size() - 1), static_cast<std::uint32_t>(hash >> 32) | 1);
+    }
+  }
+}
+
+void WindowFinder::add(std::uint64_t offset, Bytes bytes) {
+  forEachSample(bytes, [&](std::size_t at, std::size_t place, std::uint32_t check) {
+    Slot& slot = slots_[place];
+    const auto block = static_cast<std::uint32_t>((offset + at) / kBlockSize);
+    if (slot.check == 0) slot = {check, block & INT32_MAX, 0};
+    if (slot.check == check && slot.block != block) slot.isRepeated = 1;
+  });
+}
+
+Window WindowFinder::windowFor(Bytes chunk) const {
+  std::vector<Votes> votes;
+  const auto vote = [&](std::uint32_t block, std::uint32_t weight) {
+    if (block * kBlockSize >= baseSize_) return;
+    // Most strings follow another from the same block, so this keeps the list short.
+    for (Votes& recent : std::span(votes).last(std::min<std::size_t>(votes.size(), 4))) {
+      if (recent.block == block) recent.weight += std::exchange(weight, 0);
+    }
+    if (weight != 0) votes.push_back({block, weight});
+  };
+  forEachSample(chunk, [&](std::size_t /*at*/, std::size_t place, std::uint32_t check) {
+    const Slot& slot = slots_[place];
+    if (slot.check != check) return;
+    const std::uint32_t block = slot.block;
+    if (slot.isRepeated != 0) return vote(block, kWeightIfRepeated);
+    vote(block, kWeightIfUnique);
+    vote(block + 1, kWeightOfNeighbour);
+    if (block != 0) vote(block - 1, kWeightOfNeighbour);
+  });
+  Window window;
+  for (const Votes& one : elect(std::move(votes))) {
+    const std::uint64_t offset = one.block * kBlockSize;
+    if (window.empty() || window.back().end() != offset) window.push_back({offset, 0});
+    window.back().size += static_cast<std::uint32_t>(std::min(kBlockSize, baseSize_ - offset));
+  }
+  return window;
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,109 @@
+#include "container/read/bases.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <unordered_set>
+
+#include "base/access.hpp"
+#include "codec/delta_chunk.hpp"
+#include "container/read/catalog.hpp"
+#include "container/read/chunk_check.hpp"
+
+namespace poppack::detail {
+namespace {
+
+const Chunk* firstDeltaChunk(const Segment& segment, std::uint32_t number) {
+  if (!segment.isDelta()) return nullptr;
+  const std::span<const Chunk> chunks = segment.index.chunksOf(number);
+  const auto found = std::ranges::find_if(chunks, needsBase, &Chunk::codec);
+  return found == chunks.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Bases::Bases(std::span<const Input> inputs, const ReaderOptions& options) {
+  const auto own = std::make_shared<const ReaderOptions>(ReaderOptions{
+      .threads = options.threads, .directIo = options.directIo, .limits = options.limits});
+  for (const Input& input : inputs) {
+    const Segments more =
+        withContext("a base", [&] { return openSegments(input, own, segments_.size()); });
+    segments_.insert(segments_.end(), more.begin(), more.end());
+  }
+  for (const auto& segment : segments_) {
+    isRemote_ = isRemote_ || segment->source->isRemote();
+    const std::span<const Entry> entries = segment->index.tables().entries;
+    for (std::uint32_t number = 0; number < entries.size(); ++number) {
+      if (!ownsPayload(entries[number].layout)) continue;
+      byDigest_[entries[number].digest.value()].push_back({segment->position, number});
+    }
+  }
+}
+
+// A search by breadth. A delta that leaves a payload as it was has that payload as its own base.
+Section Bases::find(const Hash& digest) const {
+  struct Step {
+    Hash needed;
+    std::optional<Section> first;  // The section with `digest` that leads here.
+  };
+  std::unordered_set<Hash> seen{digest};
+  std::optional<Hash> missing;
+  for (std::deque<Step> steps{{digest, {}}}; !steps.empty(); steps.pop_front()) {
+    const auto& [needed, first] = steps.front();
+    const auto found = byDigest_.find(needed);
+    if (found == byDigest_.end()) {
+      missing = missing.value_or(needed);
+      continue;
+    }
+    for (const auto& [segment, number] : found->second) {
+      if (firstDeltaChunk(*segments_[segment], number) != nullptr) continue;
+      return first ? *first : sectionAt(segments_[segment], number);
+    }
+    for (const auto& [segment, number] : found->second) {
+      const Section delta = sectionAt(segments_[segment], number);
+      const Hash next = withContext("its base", [&] { return baseDigestOf(delta).value(); });
+      if (seen.insert(next).second) steps.push_back({next, first.value_or(delta)});
+    }
+  }
+  failMissing(digest, missing.value_or(digest));
+}
+
+void Bases::failMissing(const Hash& wanted, const Hash& missing) const {
+  const std::string given = Catalog{nullptr, segments_}.name();
+  fail(ErrorCode::MissingBase, "needs its base, the payload with the digest ", wanted,
+       segments_.empty() ? "; name the file that has it with --base, base= or ReaderOptions::bases"
+       : byDigest_.contains(wanted)
+           ? concat(", which is in ", given, " only as a delta; add a base that has the digest ",
+                    missing, " whole")
+           : ", which is not in " + given);
+}
+
+void attachBases(Segments& segments, const ReaderOptions& options,
+                 std::shared_ptr<const Bases>& opened) {
+  for (auto& segment : segments) {
+    if (!segment->isDelta()) continue;
+    if (!opened) {
+      opened = withContext(segment->source->name(),
+                           [&] { return std::make_shared<const Bases>(options.bases, options); });
+    }
+    Segment copy = *segment;
+    copy.bases = opened;
+    segment = std::make_shared<const Segment>(std::move(copy));
+  }
+}
+
+std::optional<Hash> baseDigestOf(const Section& section) {
+  const Segment& segment = *Access::segment(section);
+  const Chunk* chunk = firstDeltaChunk(segment, Access::number(section));
+  if (chunk == nullptr) return std::nullopt;
+  const auto number = chunk - segment.index.chunksOf(Access::number(section)).data();
+  const ChunkPlace place{static_cast<std::uint64_t>(number), segment.start + chunk->offset};
+  return withContext([&] { return contextOf(section); },
+                     [&] {
+                       Buffer stored(chunk->storedSize);
+                       readStoredChunk(*segment.source, place, *chunk, stored);
+                       return withContext([&] { return place.toString(); },
+                                          [&] { return DeltaChunk::parse(stored).base; });
+                     });
+}
+
+}  // namespace poppack::detail

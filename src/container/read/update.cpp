@@ -1,0 +1,148 @@
+// Reader::updateInPlace(): memory that holds the bases of a delta becomes the delta's payloads.
+
+#include "base/access.hpp"
+#include "container/read/chunk_check.hpp"
+#include "container/read/loader.hpp"
+#include "container/read/pieces.hpp"
+#include "container/read/trusted_files.hpp"
+#include "exec/parallel.hpp"
+#include "exec/progress.hpp"
+
+namespace poppack {
+namespace {
+
+using namespace detail;
+
+// Memory that stays as it is may be a mapping that is shared with other processes.
+void copyDifferences(Bytes from, MutableBytes to) {
+  constexpr std::size_t kStep = 256;
+  while (!from.empty()) {
+    const Bytes wanted = takeFront(from, std::min(kStep, from.size()));
+    const MutableBytes held = takeFront(to, wanted.size());
+    if (!equalBytes(wanted, held)) copyBytes(wanted, held.data());
+  }
+}
+
+class Update {
+ public:
+  Update(std::span<const LoadRequest> requests, const ReaderOptions& options)
+      : requests_(requests), heldDigests_(requests.size()) {
+    std::uint64_t total = 0;
+    bool isAnyRemote = false;
+    for (const auto& [section, out, offset] : requests) {
+      if (offset != 0 || out.size() != section.size()) {
+        failAt(section, ErrorCode::Mismatch,
+               concat("an update takes memory for all its ", section.size(), " bytes"));
+      }
+      addPieces(section, 0, out, pieces_);
+      owners_.resize(pieces_.size(), ends_.size());
+      ends_.push_back(pieces_.size());
+      total += out.size();
+      isAnyRemote = isAnyRemote || isRemote(section);
+    }
+    states_.resize(pieces_.size());
+    workers_.resize(total < 2 * kChunkSize ? 1 : loadThreads(options, isAnyRemote));
+    progress_.emplace(total, options.onProgress);
+  }
+
+  void run() {
+    forEachPiece([&](std::size_t i, unsigned) { states_[i].held = hash128(pieces_[i].out); });
+    digestHeldMemory();
+    Progress progress(progress_->callback());
+    forEachPiece([&](std::size_t i, unsigned worker) {
+      states_[i].changes = newBytesOf(i, workers_[worker]).data() != pieces_[i].out.data();
+      progress.add(pieces_[i].out.size(), worker);
+    });
+    progress.report();
+    const IgnoredStop toTheEnd;  // Half an update is worse than a late end.
+    forEachPiece([&](std::size_t i, unsigned worker) {
+      if (states_[i].changes) copyDifferences(newBytesOf(i, workers_[worker]), pieces_[i].out);
+    });
+  }
+
+ private:
+  struct State {
+    Hash held;
+    bool changes = false;
+  };
+  struct Worker {
+    Scratch stored;
+    Scratch decoded;
+    ChunkDecoder decoder;
+    PieceLoader loader;
+  };
+
+  void forEachPiece(const Task& task) const {
+    parallelFor(pieces_.size(), static_cast<unsigned>(workers_.size()), task);
+  }
+
+  void digestHeldMemory() {
+    Digester digester;
+    for (std::size_t request = 0, i = 0; request < requests_.size(); ++request) {
+      for (; i < ends_[request]; ++i) digester.add(states_[i].held, pieces_[i].out.size());
+      heldDigests_[request] = digester.finish().digest.value();
+    }
+  }
+
+  // Checked. They are the piece's own memory if that is right as it is.
+  Bytes newBytesOf(std::size_t i, Worker& worker) const {
+    Piece piece = pieces_[i];
+    const bool isUpToDate = heldDigests_[owners_[i]] == piece.section->digest();
+    if (!isUpToDate && !needsBase(piece.chunk->codec)) {
+      piece.out = worker.decoded.get(piece.out.size());
+      worker.loader.load({&piece, 1});
+      return piece.out;
+    }
+    return withContext([&] { return contextOf(*piece.section); },
+                       [&] {
+                         const Bytes bytes = isUpToDate ? piece.out : applyDelta(i, worker);
+                         if (const ChunkCheck& authenticate = piece.segment->authenticate) {
+                           authenticate(Access::number(*piece.section), piece.number, bytes);
+                         }
+                         return bytes;
+                       });
+  }
+
+  Bytes applyDelta(std::size_t i, Worker& worker) const {
+    const Piece& piece = pieces_[i];
+    const ChunkPlace place{piece.number, piece.fileOffset()};
+    const MutableBytes stored = worker.stored.get(piece.chunk->storedSize);
+    readStoredChunk(*piece.segment->source, place, *piece.chunk, stored);
+    const auto apply = [&]() -> Bytes {
+      const DeltaChunk delta = DeltaChunk::parse(stored);
+      if (const Hash& held = heldDigests_[owners_[i]]; delta.base != held) {
+        fail(ErrorCode::MissingBase, "needs its base, the payload with the digest ", delta.base,
+             ", but the memory holds one with the digest ", held);
+      }
+      const Window ownPlace{{piece.number * kChunkSize, piece.decodedSize}};
+      if (piece.chunk->codec != Codec::Changes || delta.window != ownPlace) {
+        fail(ErrorCode::Unsupported, "takes bytes from elsewhere in its base, as a delta of code ",
+             "does, and so cannot be applied in place; load it with its base");
+      }
+      if (delta.body.empty() && delta.decoded == states_[i].held) return piece.out;
+      const MutableBytes copy = worker.decoded.get(piece.out.size());
+      copyBytes(piece.out, copy.data());
+      worker.decoder.decodeDelta(Codec::Changes, delta, copy, copy);
+      return copy;
+    };
+    return withContext([&] { return place.toString(); }, apply);
+  }
+
+  std::span<const LoadRequest> requests_;
+  std::vector<Hash> heldDigests_;  // For each request, as is the next.
+  std::vector<std::size_t> ends_;  // In `pieces_`.
+  std::vector<Piece> pieces_;
+  std::vector<std::size_t> owners_;  // For each piece, as is the next: its request.
+  std::vector<State> states_;
+  std::vector<Worker> workers_;
+  std::optional<CallProgress> progress_;
+};
+
+}  // namespace
+
+void Reader::updateInPlace(std::span<const LoadRequest> requests) const {
+  for (const LoadRequest& request : requests) requireTrusted(*catalog_, request.section);
+  Update(requests, *catalog_->options).run();
+}
+
+}  // namespace poppack

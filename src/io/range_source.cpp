@@ -1,0 +1,51 @@
+#include "io/range_source.hpp"
+
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/fail.hpp"
+
+namespace poppack::detail {
+namespace {
+
+class RangeSource final : public Source {
+ public:
+  RangeSource(std::shared_ptr<const Source> whole, std::uint64_t offset, std::uint64_t size,
+              std::string name)
+      : whole_(std::move(whole)), offset_(offset), size_(size), name_(std::move(name)) {}
+
+  std::string name() const override { return name_; }
+  std::uint64_t size() const override { return size_; }
+  bool isRemote() const override { return whole_->isRemote(); }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    std::vector<ReadRequest> shifted(requests.begin(), requests.end());
+    for (ReadRequest& request : shifted) request.offset += offset_;
+    whole_->read(shifted);
+  }
+  std::optional<View> map(std::uint64_t offset, std::uint64_t size) const override {
+    return whole_->map(offset_ + offset, size);
+  }
+  std::optional<Buffer> mapCopyOnWrite(std::uint64_t offset, std::uint64_t size) const override {
+    return whole_->mapCopyOnWrite(offset_ + offset, size);
+  }
+
+ private:
+  std::shared_ptr<const Source> whole_;
+  std::uint64_t offset_;
+  std::uint64_t size_;
+  std::string name_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::uint64_t offset,
+                                      std::uint64_t size, std::string name) {
+  if (!fitsWithin(offset, size, whole->size())) {
+    fail(ErrorCode::Truncated, "truncated: the file ends at byte ", whole->size(),
+         ", before the range does");
+  }
+  return std::make_shared<RangeSource>(std::move(whole), offset, size, std::move(name));
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,3 @@
+bool copiesThroughItsOwnClasses();
+
+int main() { return copiesThroughItsOwnClasses() ? 0 : 1; }
