@@ -125,9 +125,9 @@ def fetch_one(path: str, module: str, name: str) -> Work:
     return Work(run)
 
 
-def load(path: str, module: str) -> Work:
+def load(path: str, module: str, **options: Any) -> Work:
     load_file = libraries.loader(module)
-    return Work(lambda: load_file(path))
+    return Work(lambda: load_file(path, **options))
 
 
 def curl_and_discard(url: str, size: int) -> Work:

@@ -35,7 +35,7 @@ class ServedModel {
 
 // nginx has one thread, so once it has answered another request, it has logged all before.
 double requestsFor(const std::string& url) {
-  probe(remote::open(server("HTTP_URL") + "/nothing"));
+  std::ignore = probe(remote::open(server("HTTP_URL") + "/nothing"));
   std::ifstream log(server("HTTP_LOG"));
   double count = 0;
   for (std::string line; std::getline(log, line);) {

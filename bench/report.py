@@ -7,6 +7,7 @@ from results import Results
 from rows import (
     CHARTED,
     COUNTS,
+    FIGURES,
     LOADER_MEMORY,
     MAIN_CASES,
     MEMORY,
@@ -75,6 +76,21 @@ def _counts(results: Results) -> str:
     return _table("Counts", ["<Case", "Count", "Goal"], rows)
 
 
+def _figures(results: Results) -> str:
+    def cells(value: float, case: str, goal: float | None) -> list[str]:
+        shown = f"**{_number(value)}**" if goal and value > goal else _number(value)
+        return [case, shown, f"{goal:g}" if goal else ""]
+
+    return "".join(
+        _table(
+            title,
+            ["<Case", "Measured", "Goal"],
+            [cells(results[name]["value"], *row) for name, row in rows.items() if name in results],
+        )
+        for title, rows in FIGURES.items()
+    )
+
+
 def _sizes(results: Results) -> str:
     types = "f32", "f32, zstd", "bf16", "bf16, zstd", "bf16, ZipNN", "f16", "f16, zstd"
     rows = [
@@ -107,7 +123,7 @@ def _loader_memory(results: Results) -> str:
 
 
 def tables(results: Results) -> str:
-    parts = _comparisons, _counts, _sizes, _tool_memory, _loader_memory
+    parts = _comparisons, _figures, _counts, _sizes, _tool_memory, _loader_memory
     return "".join(part(results) for part in parts)
 
 
@@ -117,6 +133,7 @@ def missing(results: Results) -> list[str]:
     measured = {row for row, _ in _measured(rows, results)}
     counters = {
         **dict.fromkeys(COUNTS, "count"),
+        **{name: "value" for rows in FIGURES.values() for name in rows},
         **{f"sizes/{name}": "f32" for name in WEIGHTS},
         **dict.fromkeys(MEMORY, "reader_MiB"),
         **dict.fromkeys(LOADER_MEMORY, "resident_MiB"),

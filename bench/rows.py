@@ -27,6 +27,7 @@ def _peers(cache: str, case: str, loaders: dict[str, str]) -> list[Row]:
     return [Row(f"python/peers/{cache}/{name}", case, label) for name, label in loaders.items()]
 
 
+_LIBRARIES = {"nvrtc": "NVRTC", "arrow": "Arrow", "llvm": "llvmlite"}
 _SAFETENSORS_MAPS = "safetensors, which maps"
 _COPYING_LOADERS = {
     "tensorizer": "tensorizer",
@@ -142,6 +143,14 @@ TABLES = {
         Row("python/transformers/warm", "`from_pretrained`, warm", "the folder", 1.1),
         Row("python/transformers/cold", "`from_pretrained`, cold", "the folder", 1),
     ],
+    "Deltas": [
+        Row("delta/load", "load GPT-2 in bf16 from a delta, warm", "the whole file", 2),
+        *(
+            Row(f"delta/{verb}/{name}", f"{verb} a delta of {label}", "`zstd --patch-from`", 1)
+            for name, label in _LIBRARIES.items()
+            for verb in ("make", "apply")
+        ),
+    ],
     "CUDA": [
         Row(f"cuda/{kernel}/{call}", f"{label}, {when}", "NVRTC", 1 / 50)
         for kernel, label in {"matmul": "matrix product", "sort": "CUB sort"}.items()
@@ -185,6 +194,28 @@ COUNTS = {
     "remote/probe": ("requests for a probe over HTTP", 2),
     "remote/fleet_redis": ("of 16 new machines, those that compile SGEMM again, with Redis", 0),
     "remote/fleet_http": ("the same with nginx", 0),
+}
+
+# By the table's title: what is measured, and the most that it should be.
+FIGURES: dict[str, dict[str, tuple[str, float | None]]] = {
+    "Deltas: size and memory": {
+        "delta/size/small": ("2% of bf16 weights changed by up to 3 steps: % of the raw size", 3),
+        "delta/size/random": ("2% of them replaced by random bits: % of the raw size", 3),
+        **{
+            f"delta/size/{name}": (f"{label}: size over that of `zstd --patch-from`", 1.25)
+            for name, label in _LIBRARIES.items()
+        },
+        **{
+            f"delta/memory/{verb}_{size}": (f"{verb} a delta of {label} of code: peak MiB", None)
+            for verb in ("make", "apply")
+            for size, label in ((512, "512 MiB"), (4096, "4 GiB"))
+        },
+    },
+    "From Ctrl-C to the exception, in ms": {
+        "cancel/save": ("a compressed save", 100),
+        "cancel/server": ("a load from a server that has fallen silent", 100),
+        "cancel/lock": ("a wait for a lock", 100),
+    },
 }
 
 MEMORY = {

@@ -14,6 +14,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import cancelling
+import delta_benchmarks
 import framework_benchmarks
 import numpy_benchmarks
 import peak_memory
@@ -63,6 +65,10 @@ PYTHON: dict[str, Callable[[Path], Results]] = {
     "python/fetch_one": numpy_benchmarks.fetch_one,
     "python/zipnn": numpy_benchmarks.zipnn,
     "python/sizes": real_weights.sizes,
+    "delta/tensors": delta_benchmarks.tensors,
+    "delta/code": delta_benchmarks.code,
+    "delta/memory": delta_benchmarks.memory,
+    "cancel": cancelling.measure,
 }
 
 
