@@ -56,6 +56,9 @@ class SafetensorsReader:
     def select(self, kind: str, program: str | None, device: None) -> list[_Tensor]:
         return list(self._tensors.values())
 
+    def find(self, kind: str, name: str, program: str | None, device: None) -> _Tensor | None:
+        return self._tensors.get(name) if kind == "tensor" else None
+
     def get(self, kind: str, name: str, program: str | None, device: None) -> _Tensor:
         if name not in self._tensors:
             raise make_error(ErrorCode.NOT_FOUND, f"the safetensors file has no tensor {name!r}")

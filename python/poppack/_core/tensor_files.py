@@ -19,7 +19,7 @@ METADATA_ATTRIBUTE = "metadata"
 LoadPayloads = Callable[[list[_native.Section]], list[Any]]
 
 
-class _Batch:
+class TensorBatch:
     """Gathers tensors, to write many in one parallel pass."""
 
     # Their bytes may be copies, as of tensors on a GPU, so only so many are held.
@@ -49,6 +49,7 @@ def save_tensors(
     file: Output,
     metadata: Mapping[str, str] | None,
     *,
+    documents: Mapping[str, bytes] | None = None,
     compress: bool,
     atomic: bool = True,
     sort_keys: bool = False,
@@ -69,7 +70,7 @@ def save_tensors(
     infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
     attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
     with Writer(file, compress=compress, atomic=atomic, attributes=attributes, base=base) as out:
-        batch = _Batch(out._native)
+        batch = TensorBatch(out._native)
         first_names: dict[Hashable, str] = {}
         for name, tensor in held.items():
             info = infos[name]
@@ -82,6 +83,8 @@ def save_tensors(
                 first_names[memory] = name
                 batch.add(fields, framework.bytes_of(tensor))
         batch.write()
+        for name, text in (documents or {}).items():
+            out.add_opaque(name, text, format="json")
 
 
 def tensors_as_bytes(

@@ -11,6 +11,8 @@ from .._core.reader import Reader
 from .._core.safe_open import safe_open
 from .._core.signing import Keys
 from .._core.tensor_files import save_tensors, tensors_as_bytes
+from .._state.files import load_state, save_state, save_state_async
+from .._state.torch_pickles import import_file
 from .._tensors import torch_modules, torch_tensors, torch_updates
 from .._tensors.torch_sharing import covered_names, overwritten_names, storage_ptr, storage_size
 
@@ -18,15 +20,19 @@ if TYPE_CHECKING:
     from .._values import Buffer
 
 __all__ = [
+    "import_file",
     "load",
     "load_compiled",
     "load_file",
     "load_model",
+    "load_state",
     "safe_open",
     "save",
     "save_compiled",
     "save_file",
     "save_model",
+    "save_state",
+    "save_state_async",
     "storage_ptr",
     "storage_size",
     "update_model",

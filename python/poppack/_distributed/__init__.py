@@ -1,0 +1,1 @@
+"""Storage for torch.distributed.checkpoint, as spec/state.md describes."""

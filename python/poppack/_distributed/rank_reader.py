@@ -1,0 +1,196 @@
+"""Reads parts of the items in one rank's file.
+
+Types and shapes come from the metadata alone, since a signature covers only the payloads here.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import _native
+from .._core.reader import Reader
+from .._errors import ErrorCode, make_error
+from .._tensors import torch_tensors
+from .._tensors.torch_layouts import copy_values, row_major_strides
+from .._tensors.torch_sharing import overlapping_names
+from .authentication import HASH_SIZE, chunk_hashes, sha256
+from .folder import Folder
+from .items import CHUNK_SIZE, HASHES_SECTION, NAME_ATTRIBUTE, Item, ItemKey, RankFile
+
+_STAGING_SIZE = 64 << 20
+_LARGEST_PART = 16 << 20
+
+
+class Part(NamedTuple):
+    """A box of an item's elements, which has the shape of the tensor that it is to fill."""
+
+    item: Item
+    first: int  # The position of its first element in the item.
+    target: Any
+
+    @classmethod
+    def of(cls, item: Item, offsets: Sequence[int], target: Any) -> "Part":
+        ends = [at + length for at, length in zip(offsets, target.shape, strict=False)]
+        fits = len(offsets) == target.dim() == len(item.shape) and all(
+            at >= 0 and end <= length
+            for at, end, length in zip(offsets, ends, item.shape, strict=True)
+        )
+        if item.dtype is None or not fits:
+            stored = (
+                "is not a tensor" if item.dtype is None else f"has the shape {list(item.shape)}"
+            )
+            wanted = f"{list(target.shape)} at {list(offsets)}"
+            problem = f"{item.section_name!r} {stored}, so it cannot give {wanted}"
+            raise make_error(ErrorCode.MISMATCH, problem)
+        steps = zip(offsets, row_major_strides(item.shape), strict=True)
+        return cls(item, sum(at * stride for at, stride in steps), target)
+
+    def span(self, from_axis: int = 0) -> int:
+        """Returns the number of the item's elements from the box's first to its last."""
+        steps = list(zip(self.target.shape, row_major_strides(self.item.shape), strict=True))
+        return 1 + sum(int(length - 1) * stride for length, stride in steps[from_axis:])
+
+    def chunks(self) -> range:
+        """Returns the bytes of the chunks that the box's span touches."""
+        width = self.item.dtype.itemsize
+        start, end = self.first * width, (self.first + self.span()) * width
+        return range(start - start % CHUNK_SIZE, min(end + -end % CHUNK_SIZE, self.item.size))
+
+    def is_one_run(self) -> bool:
+        """Whether the target's memory is to hold exactly one run of the stored bytes."""
+        target = self.target
+        return bool(
+            type(target) is torch.Tensor
+            and target.is_cpu
+            and target.dtype == self.item.dtype
+            and torch_tensors.is_as_stored(target)
+            and self.span() == target.numel()
+        )
+
+    def split(self) -> Iterator["Part"]:
+        """Yields boxes that fit the staging buffer, and that need every chunk in their spans."""
+        shape, width = self.target.shape, self.item.dtype.itemsize
+        axis = next((axis for axis, length in enumerate(shape) if length > 1), None)
+        if axis is not None:
+            stride = row_major_strides(self.item.shape)[axis]
+            # The gaps along the outermost axis are the widest.
+            gap = (stride - self.span(axis + 1)) * width
+            if gap >= CHUNK_SIZE or self.span() * width > _LARGEST_PART:
+                half = shape[axis] // 2
+                for start, length in (0, half), (half, shape[axis] - half):
+                    target = self.target.narrow(axis, start, length)
+                    yield from Part(self.item, self.first + start * stride, target).split()
+                return
+        yield self
+
+
+class Staging:
+    """A buffer for the parts that cannot be read straight into their tensors."""
+
+    @functools.cached_property
+    def plain(self) -> Any:
+        return torch.frombuffer(_native.allocate(_STAGING_SIZE), dtype=torch.uint8)
+
+    @functools.cached_property
+    def pinned(self) -> Any:
+        return torch.empty(_STAGING_SIZE, dtype=torch.uint8, device="cpu", pin_memory=True)
+
+
+class RankReader:
+    """With `authenticate`, no byte leaves it before its chunk has matched the signed hash."""
+
+    def __init__(
+        self, folder: Folder, file: RankFile, authenticate: bool, staging: Staging
+    ) -> None:
+        self._subject, self._staging = f"{folder}: {file.name}", staging
+        self._reader = Reader(folder.file(file.name))
+        if self._reader.attributes.get(NAME_ATTRIBUTE) != file.name:
+            code = ErrorCode.UNTRUSTED if authenticate else ErrorCode.MISMATCH
+            raise make_error(code, f"{self._subject} is not the file that this checkpoint wrote")
+        self._hashes = self._read_hashes(file) if authenticate else None
+
+    def _read_hashes(self, file: RankFile) -> dict[ItemKey, memoryview]:
+        sizes = [-(-item.size // CHUNK_SIZE) * HASH_SIZE for item in file.items]
+        section = self._reader.find("opaque", HASHES_SECTION)
+        listed = section.load() if section and section.size == sum(sizes) else None
+        if listed is None or sha256(listed) != file.sha256:
+            raise make_error(ErrorCode.UNTRUSTED, f"{self._subject} is not what was signed")
+        hashes, at = {}, 0
+        for item, size in zip(file.items, sizes, strict=True):
+            hashes[item.key] = listed[at : at + size]
+            at += size
+        return hashes
+
+    def _section(self, item: Item) -> _native.Section:
+        kind = "opaque" if item.dtype is None else "tensor"
+        section = self._reader._native.get(kind, item.section_name, None, None)
+        if section.size() != item.size:
+            code = ErrorCode.MISMATCH if self._hashes is None else ErrorCode.UNTRUSTED
+            sizes = f"{section.size()} bytes, and the metadata says {item.size}"
+            raise make_error(code, f"{self._subject}: {item.section_name!r} has {sizes}")
+        return section
+
+    def _authenticate(self, reads: list[tuple[Item, int, Any]]) -> None:
+        """Each is an item, a position in it, and the whole chunks that were read from there."""
+        if self._hashes is None:
+            return
+        found, at = chunk_hashes(data for _, _, data in reads), 0
+        for item, start, data in reads:
+            first, size = start // CHUNK_SIZE * HASH_SIZE, -(-len(data) // CHUNK_SIZE) * HASH_SIZE
+            if found[at : at + size] != self._hashes[item.key][first : first + size]:
+                problem = f"{self._subject}: {item.section_name!r} is not what was signed"
+                raise make_error(ErrorCode.UNTRUSTED, problem)
+            at += size
+
+    def read_bytes(self, items: list[Item]) -> list[memoryview]:
+        loaded = self._reader._native.load([self._section(item) for item in items], False)
+        views = [memoryview(memory) for memory in loaded]
+        self._authenticate([(item, 0, view) for item, view in zip(items, views, strict=True)])
+        return views
+
+    def fill(self, parts: list[Part]) -> None:
+        wanted = {str(at): part for at, part in enumerate(parts) if part.target.numel()}
+        runs = {at: p.target for at, p in wanted.items() if self._hashes is None and p.is_one_run()}
+        # Threads must not write to the same memory, as they would for tied weights.
+        direct = runs.keys() - overlapping_names(runs)
+        requests = [
+            (
+                self._section(item),
+                torch_tensors.memory_to_fill(item.section_name, target),
+                first * item.dtype.itemsize,
+            )
+            for at, (item, first, target) in wanted.items()
+            if at in direct
+        ]
+        self._reader._native.read_into(requests)
+        batch: list[tuple[Part, range, int]] = []
+        used = 0
+        for part in (box for at, one in wanted.items() if at not in direct for box in one.split()):
+            chunks = part.chunks()
+            if used + len(chunks) > _STAGING_SIZE:
+                self._fill_through_staging(batch)
+                batch, used = [], 0
+            batch.append((part, chunks, used))
+            used += len(chunks) + -len(chunks) % 64
+        if batch:
+            self._fill_through_staging(batch)
+
+    def _fill_through_staging(self, batch: list[tuple[Part, range, int]]) -> None:
+        """Each is a part, the bytes of its chunks, and their place in the staging buffer."""
+        gpus = {part.target.device for part, _, _ in batch if part.target.is_cuda}
+        staging = self._staging.pinned if gpus else self._staging.plain
+        memory = staging.numpy()
+        reads = [(p.item, chunks.start, memory[at : at + len(chunks)]) for p, chunks, at in batch]
+        self._reader._native.read_into(
+            [(self._section(item), data, start) for item, start, data in reads]
+        )
+        self._authenticate(reads)
+        for (item, first, target), chunks, at in batch:
+            offset = first + (at - chunks.start) // item.dtype.itemsize
+            strides = row_major_strides(item.shape)
+            values = staging.view(item.dtype).as_strided(target.shape, strides, offset)
+            copy_values(target, values, non_blocking=target.is_cuda)
+        for gpu in gpus:
+            torch.cuda.current_stream(gpu).synchronize()

@@ -1,0 +1,147 @@
+"""The steps of a load, as torch.distributed.checkpoint calls them."""
+
+import collections
+import dataclasses
+import io
+import os
+import traceback
+from typing import Any
+
+import torch
+from torch.distributed.checkpoint import CheckpointException, DefaultLoadPlanner, storage
+from torch.distributed.checkpoint.planner import LoadItemType
+
+from .._core.files import Path
+from .._core.reopening import lasting_keys
+from .._core.signing import Keys, native_keys
+from .._core.url import Url
+from .._errors import Error, ErrorCode, make_error
+from .._state.torch_pickles import load_restricted
+from .authentication import sha256
+from .folder import Folder
+from .items import Item, RankFile, key_of
+from .metadata_file import read_metadata
+from .rank_reader import Part, RankReader, Staging
+
+
+class StorageReader(storage.StorageReader):  # type: ignore[misc]
+    """Loads what a `StorageWriter` saved, on any number of ranks, and checks every byte it reads.
+
+    With `trusted_keys`, one of those public keys must have signed the checkpoint.
+
+    PyTorch's planner pickles each value that is not a tensor, and loading a pickle can run code. So
+    such a value must be one that `torch.load(weights_only=True)` accepts, unless you give
+    `trusted_keys` or `allow_pickles`.
+    """
+
+    def __init__(
+        self, path: Path | Url, *, trusted_keys: Keys | None = None, allow_pickles: bool = False
+    ) -> None:
+        self._folder = Folder(path)
+        self._keys = lasting_keys(native_keys(trusted_keys))
+        self._allows_pickles = allow_pickles or self._keys is not None
+        self._files: list[RankFile] = []
+
+    @property
+    def checkpoint_id(self) -> str:
+        return str(self._folder)
+
+    @classmethod
+    def validate_checkpoint_id(cls, checkpoint_id: Path | Url) -> bool:
+        return isinstance(checkpoint_id, str | os.PathLike | Url) and checkpoint_id != ""
+
+    def reset(self, checkpoint_id: Path | Url | None = None) -> None:
+        if checkpoint_id is not None:
+            self._folder = Folder(checkpoint_id)
+
+    def read_metadata(self, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("rank") is None:
+            return read_metadata(self._folder, self._keys)
+        # PyTorch asks for a rank's own metadata after the call above has failed. It then hides any
+        # Exception behind "metadata is None", but it lets a CheckpointException through. Were this
+        # call to succeed, the rank would stop talking to the others.
+        try:
+            read_metadata(self._folder, self._keys)
+            error = make_error(
+                ErrorCode.IO, f"{self._folder}: its metadata was unreadable at first"
+            )
+        except Error as cause:
+            error = cause
+        raise CheckpointException(str(error), {kwargs["rank"]: (error, traceback.StackSummary())})
+
+    def set_up_storage_reader(
+        self, metadata: Any, is_coordinator: bool, *args: Any, **kwargs: Any
+    ) -> None:
+        self._files = metadata.storage_data
+
+    def prepare_local_plan(self, plan: Any) -> Any:
+        names = " ".join(file.name for file in self._files)
+        return dataclasses.replace(plan, storage_data=sha256(names.encode()))
+
+    def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
+        if len({plan.storage_data for plan in plans}) > 1:
+            problem = f"{self._folder}: the ranks found different checkpoints"
+            raise make_error(ErrorCode.MISMATCH, problem)
+        return plans
+
+    def read_data(self, plan: Any, planner: Any) -> Any:
+        places = {
+            item.key: (at, item) for at, file in enumerate(self._files) for item in file.items
+        }
+        by_file = collections.defaultdict(list)
+        for request in plan.items:
+            if (key := key_of(request.storage_index)) not in places:
+                problem = f"{self._folder}: no rank saved {key[0]!r} at {list(key[1])}"
+                raise make_error(ErrorCode.NOT_FOUND, problem)
+            at, item = places[key]
+            by_file[at].append((request, item))
+        staging = Staging()
+        for at, wanted in by_file.items():
+            reader = RankReader(self._folder, self._files[at], self._keys is not None, staging)
+            values = [pair for pair in wanted if pair[0].type == LoadItemType.BYTE_IO]
+            tensors = [pair for pair in wanted if pair[0].type != LoadItemType.BYTE_IO]
+            self._load_values(reader, values, planner)
+            for batch in [tensors] if _fills_in_place(planner) else [[pair] for pair in tensors]:
+                _load_tensors(reader, batch, planner)
+        done = torch.futures.Future()
+        done.set_result(None)
+        return done
+
+    def _load_values(
+        self, reader: RankReader, wanted: list[tuple[Any, Item]], planner: Any
+    ) -> None:
+        for _, item in wanted:
+            if item.dtype is not None:
+                problem = f"{item.key[0]!r} was saved as a tensor, and needs one to be loaded into"
+                raise make_error(ErrorCode.MISMATCH, f"{self._folder}: {problem}")
+        loaded = reader.read_bytes([item for _, item in wanted])
+        for (request, item), data in zip(wanted, loaded, strict=True):
+            stream = io.BytesIO(data)
+            if not self._allows_pickles:
+                advice = "if you trust the checkpoint, give trusted_keys or allow_pickles=True"
+                value = load_restricted(stream, f"{self._folder}: {item.key[0]!r}", advice)
+                # The planner's loader is unrestricted, so it gets only a pickle that was made here.
+                torch.save(value, stream := io.BytesIO())
+                stream.seek(0)
+            planner.load_bytes(request, stream)
+
+
+def _fills_in_place(planner: Any) -> bool:
+    """Whether many tensors may be resolved before any is committed. Others may share a buffer."""
+    return all(
+        getattr(type(planner), method, None) is getattr(DefaultLoadPlanner, method)
+        for method in ("resolve_tensor", "transform_tensor", "commit_tensor")
+    )
+
+
+def _load_tensors(reader: RankReader, wanted: list[tuple[Any, Item]], planner: Any) -> None:
+    parts = []
+    for request, item in wanted:
+        target = planner.resolve_tensor(request).detach()
+        if target.shape != tuple(request.lengths):
+            shapes = f"{list(target.shape)}, where its plan has {list(request.lengths)}"
+            raise make_error(ErrorCode.MISMATCH, f"{item.key[0]!r}: the planner gave {shapes}")
+        parts.append(Part.of(item, request.storage_offsets, target))
+    reader.fill(parts)
+    for (request, _), part in zip(wanted, parts, strict=True):
+        planner.commit_tensor(request, part.target)

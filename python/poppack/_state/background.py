@@ -1,0 +1,136 @@
+"""Runs saves on one thread, in the order of their calls, and lets no failure go unnoticed."""
+
+import atexit
+import collections
+import ctypes
+import logging
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+
+Save = Callable[[], None]
+
+_LOG = logging.getLogger("poppack")
+# Each holds a snapshot, so with a slow disk and no limit they would use up the memory.
+_MOST_PENDING = 2
+
+
+class _SaveFuture(Future[None]):
+    """Notes whether its outcome has been given to anyone."""
+
+    was_asked = False
+
+    def result(self, timeout: float | None = None) -> None:
+        self.exception(timeout)
+        return super().result()
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        error = super().exception(timeout)
+        self.was_asked = True
+        return error
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        # Its lock is reentrant, as a signal handler may save.
+        self._changed = threading.Condition()
+        self._pending: collections.deque[tuple[Save, _SaveFuture]] = collections.deque()
+        self._failures: list[tuple[_SaveFuture, BaseException]] = []
+        self._thread: threading.Thread | None = None
+
+    def wait_for_turn(self, most_pending: int = 0) -> None:
+        """Waits until so few saves are pending. Raises a failure that nobody has been given."""
+        with self._changed:
+            # A future's callback runs on the saving thread, which must not wait for itself.
+            if threading.current_thread() is not self._thread:
+                self._changed.wait_for(lambda: len(self._pending) <= most_pending)
+            error = self._take_failure()
+        if error is not None:
+            error.add_note("An earlier save_state_async failed so. This save was not started.")
+            raise error
+
+    def submit(self, prepare: Callable[[], Save]) -> Future[None]:
+        """Calls `prepare` when there is room, and later runs the save that it returns."""
+        future = _SaveFuture()
+        if not threading.main_thread().is_alive():
+            # The interpreter is exiting, and might not wait for a new thread.
+            self.wait_for_turn()
+            prepare()()
+            future.set_result(None)
+            return future
+        self.wait_for_turn(_MOST_PENDING - 1)
+        save = prepare()
+        with self._changed:
+            if self._thread is None:
+                # The interpreter waits for it at exit, as it is not a daemon.
+                thread = threading.Thread(target=self._work, name="poppack-save", daemon=False)
+                thread.start()
+                self._thread = thread
+            self._pending.append((save, future))
+        return future
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._pending:
+                    self._thread = None
+                    return
+            try:
+                self._run_first()
+            except BaseException:
+                # A future lets a callback's SystemExit through. Later saves must still be written.
+                _LOG.exception("a callback of a save failed")
+
+    def _run_first(self) -> None:
+        save, future = self._pending[0]
+        is_wanted, error = future.set_running_or_notify_cancel(), None
+        try:
+            if is_wanted:
+                save()
+        except BaseException as caught:
+            error = caught
+            traceback.clear_frames(error.__traceback__)  # They hold the snapshot.
+            _LOG.error("a save in the background failed: %s", error)
+        del save
+        with self._changed:
+            self._pending.popleft()
+            if error is not None:
+                self._failures.append((future, error))
+            self._changed.notify_all()
+        if error is not None:
+            future.set_exception(error)
+        elif is_wanted:
+            future.set_result(None)
+
+    def _take_failure(self) -> BaseException | None:
+        while self._failures:
+            future, error = self._failures.pop(0)
+            if not future.was_asked:
+                return error
+        return None
+
+    def report_at_exit(self) -> None:
+        errors = list(iter(self._take_failure, None))
+        if errors:
+            _make_exit_status_1()
+        for error in errors:
+            print("poppack: a save_state_async failed, and nobody asked for it:", file=sys.stderr)
+            traceback.print_exception(error)
+
+
+def _make_exit_status_1() -> None:
+    # A Python exit handler can set the status only with os._exit, which would skip the other
+    # handlers and lose unflushed files. C's exit handlers run after all of that.
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
+
+
+SAVES = _Queue()
+atexit.register(SAVES.report_at_exit)
+os.register_at_fork(after_in_child=SAVES.clear)

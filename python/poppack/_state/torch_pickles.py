@@ -1,0 +1,57 @@
+"""Reads what `torch.save` wrote, through PyTorch's restricted loader alone."""
+
+import os
+import re
+import zipfile
+from typing import Any
+
+import torch
+
+from .. import _native
+from .._core.files import Output, Path, Readable, require_binary
+from .._errors import ErrorCode, make_error
+from .files import save_state
+
+# Before this version, a crafted file could run code in spite of weights_only (CVE-2025-32434).
+_OLDEST_SAFE = (2, 6)
+
+
+def load_restricted(file: Any, subject: str, advice: str, **options: Any) -> Any:
+    """`advice` says what to do about a file that needs more than weights_only allows."""
+    if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_SAFE:
+        problem = f"{subject}: PyTorch {torch.__version__} cannot load it safely; 2.6 is needed"
+        raise make_error(ErrorCode.UNSUPPORTED, problem)
+    try:
+        return torch.load(file, weights_only=True, **options)
+    except MemoryError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise make_error(ErrorCode.IO, f"{subject}: {error.strerror}", error.errno) from error
+        if needed := re.search(r"GLOBAL (\S+)", str(error)):
+            problem = f"{subject}: it needs {needed[1]}, which weights_only refuses; {advice}"
+        else:
+            problem = f"{subject}: torch.load(weights_only=True) cannot read it ({error!r})"
+        raise make_error(ErrorCode.UNSUPPORTED, problem) from error
+
+
+def import_file(source: Path | Readable, filename: Output, *, compress: bool = False) -> None:
+    """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
+
+    `source` is a path or a binary file object. It is read with `torch.load(weights_only=True)`,
+    which needs PyTorch 2.6. If it holds a model's `state_dict()`, the result also suits
+    `load_file` and `load_model`.
+    """
+    if isinstance(source, str | os.PathLike):
+        file: Any = os.fsdecode(source)
+        if _native.is_url(os.fsencode(file)):
+            problem = f"{_native.without_secrets(file)}: this takes a file, not a URL"
+            raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+        # A mapping lets a file be larger than the memory. The format before 1.6 cannot be mapped.
+        subject, is_mapped = file, zipfile.is_zipfile(file)
+    else:
+        require_binary(source, "read")
+        file, subject, is_mapped = source, "the file object", False
+    advice = "if you trust the file, load it yourself, and give its values to save_state"
+    state = load_restricted(file, subject, advice, map_location="cpu", mmap=is_mapped)
+    save_state(state, filename, compress=compress)

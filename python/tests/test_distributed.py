@@ -1,0 +1,286 @@
+"""torch.distributed.checkpoint in one process."""
+
+import contextlib
+import json
+import os
+import pickle
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+from python_support import damage, fails
+
+import poppack
+
+torch = pytest.importorskip("torch", minversion="2.11", reason="PyTorch is not installed")
+import torch.distributed.checkpoint as dcp  # noqa: E402
+from state_support import assert_same, needs_gpu  # noqa: E402
+from torch.distributed.checkpoint.planner import LoadItemType  # noqa: E402
+
+from poppack.torch.distributed import StorageReader, StorageWriter  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
+MIB = 1 << 20
+
+
+@pytest.fixture(params=["unsigned", "signed"])
+def keys(request):
+    """The options of the writer, and those of the reader."""
+    if request.param == "unsigned":
+        return {}, {}
+    poppack.generate_key("key.pem")
+    return {"private_key": "key.pem"}, {"trusted_keys": "key.pem.pub"}
+
+
+def save(state, place="c", planner=None, **options):
+    dcp.save(state, storage_writer=StorageWriter(place, **options), planner=planner)
+
+
+def load(state, place="c", planner=None, **options):
+    dcp.load(state, storage_reader=StorageReader(place, **options), planner=planner)
+    return state
+
+
+@contextlib.contextmanager
+def rank_fails(code, match=None):
+    with fails(code, match):
+        try:
+            yield
+        except dcp.CheckpointException as error:
+            while isinstance(error, dcp.CheckpointException):
+                error = error.failures[0][0]
+            raise error from None
+
+
+def rank_file(place="c"):
+    (path,) = Path(place).glob("rank-*")
+    return path
+
+
+def rewrite(path, change):
+    """Gives each payload to `change`, and corrects the checksums."""
+    with poppack.Reader(path) as old, poppack.Writer(path, attributes=old.attributes) as out:
+        for section in old.sections():
+            data = change(section.name, bytes(section.load()))
+            if section.kind == "tensor":
+                out.add_tensor(section.name, data, section.info)
+            else:
+                out.add_opaque(section.name, data)
+
+
+class BoxPlanner(dcp.DefaultLoadPlanner):
+    """Fills the tensor "t" from the box at `offsets` of the stored one."""
+
+    def __init__(self, offsets):
+        super().__init__()
+        self.offsets = torch.Size(offsets)
+
+    def create_local_plan(self):
+        zeros = torch.Size([0] * len(self.offsets))
+        index, shape = dcp.metadata.MetadataIndex("t", zeros), self.state_dict["t"].shape
+        return dcp.LoadPlan(
+            [dcp.ReadItem(LoadItemType.TENSOR, index, zeros, index, self.offsets, shape)]
+        )
+
+
+def load_box(offsets, lengths, dtype, **options):
+    return load({"t": torch.zeros(lengths, dtype=dtype)}, planner=BoxPlanner(offsets), **options)[
+        "t"
+    ]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_tensors_of_any_layout_and_plain_values_come_back(keys, device):
+    def state(fill):
+        def made(*shape, dtype=torch.float32):
+            return (torch.randn(shape, device=device) * fill).to(dtype)
+
+        tied = made(3, 4)
+        tensors = {"a": tied, "tied": tied, "row": tied[1], "turned": made(700, 500).t()}
+        tensors |= {"scalar": made(), "empty": made(0, 2), "flags": made(3, dtype=torch.bool)}
+        tensors |= {"half": made(3, dtype=torch.bfloat16), "leaf": torch.nn.Parameter(made(2))}
+        return {"model": tensors, "groups": [{"lr": fill / 10, "betas": (fill, None)}]}
+
+    saved = state(1)
+    save(saved, **keys[0])
+    assert_same(load(state(0), **keys[1]), saved)
+    assert torch.equal(poppack.torch.load_file(rank_file(), device)["model.a"], saved["model"]["a"])
+    wider = load({"model": {"half": torch.zeros(3, device=device)}}, **keys[1])
+    assert torch.equal(wider["model"]["half"], saved["model"]["half"].float())
+
+
+def test_any_box_of_a_tensor_is_read(keys):
+    whole, chance = torch.randn(3, 5, 70_000), random.Random(0)
+    save({"t": whole}, **keys[0])
+    for _ in range(20):
+        ends = [sorted(chance.sample(range(length + 1), 2)) for length in whole.shape]
+        box = whole[tuple(slice(*pair) for pair in ends)]
+        assert torch.equal(load_box([at for at, _ in ends], box.shape, box.dtype, **keys[1]), box)
+    with rank_fails("MISMATCH", r"cannot give \[1, 1, 2\] at \[0, 0, 69999\]"):
+        load_box([0, 0, 69_999], [1, 1, 2], whole.dtype, **keys[1])
+
+
+def test_a_tensor_may_be_larger_than_the_staging_buffer(keys):
+    whole = torch.arange(18 * MIB, dtype=torch.int32).reshape(2, -1)
+    save({"t": whole}, sync=False, **keys[0])
+    assert torch.equal(load_box([0, 1], [2, 9 * MIB - 1], whole.dtype, **keys[1]), whole[:, 1:])
+
+
+def test_only_the_chunks_that_are_needed_are_read(keys):
+    whole = torch.arange(1, 7, dtype=torch.uint8).repeat_interleave(MIB).reshape(2, 3 * MIB)
+    save({"t": whole}, **keys[0])
+    for chunk in (1, 3, 4, 6):
+        damage(rank_file(), bytes([chunk]) * 4096)
+    middle = load_box([0, MIB], [2, MIB], whole.dtype, **keys[1])
+    assert torch.equal(middle, whole[:, MIB : 2 * MIB])
+    with rank_fails("CORRUPT", "rank-0-.*checksum"):
+        load_box([0, MIB], [2, MIB + 1], whole.dtype, **keys[1])
+
+
+def test_a_planner_may_change_types_and_reuse_a_buffer():
+    class Halving(dcp.DefaultSavePlanner):
+        def resolve_data(self, item):
+            return super().resolve_data(item).half()
+
+    class Doubling(dcp.DefaultLoadPlanner):
+        buffer = torch.empty(2)
+
+        def resolve_tensor(self, item):
+            return self.buffer
+
+        def commit_tensor(self, item, tensor):
+            super().resolve_tensor(item).copy_(tensor * 2)
+
+    save({"a": torch.ones(2), "b": torch.full((2,), 3.0)}, planner=Halving())
+    state = load({"a": torch.zeros(2), "b": torch.zeros(2)}, planner=Doubling())
+    assert state["a"].tolist() == [2, 2] and state["b"].tolist() == [6, 6]
+
+
+def test_the_metadata_alone_rebuilds_the_state():
+    from torch.distributed.checkpoint.state_dict_loader import _load_state_dict_from_keys
+
+    state = {"a.b": {"list": [torch.ones(2, dtype=torch.int8)], "step": 3}}
+    save(state)
+    assert_same(_load_state_dict_from_keys(storage_reader=StorageReader("c")), state)
+
+
+def test_saving_over_a_checkpoint_removes_only_its_files():
+    writer, planner = StorageWriter("c"), dcp.DefaultSavePlanner(enable_plan_caching=True)
+    dcp.save({"t": torch.ones(1)}, storage_writer=writer, planner=planner)
+    first = rank_file()
+    Path("c/notes.pop").touch()
+    dcp.save({"t": torch.zeros(1)}, storage_writer=writer, planner=planner)
+    assert rank_file() != first and Path("c/notes.pop").exists()
+    assert load({"t": torch.ones(1)})["t"] == 0
+
+
+def test_a_failed_save_leaves_the_folder_as_it_was():
+    save({"t": torch.ones(1)})
+    before = sorted(os.listdir("c"))
+    with rank_fails("UNSUPPORTED", "'t': it is on the meta device"):
+        save({"a": torch.ones(1), "t": torch.empty(1, device="meta")})
+    with rank_fails("IO", "absent.pem"):
+        save({"t": torch.zeros(1)}, private_key="absent.pem")
+    with fails("UNSUPPORTED", "use_collectives"):
+        dcp.save({"t": torch.zeros(1)}, storage_writer=StorageWriter("c"), use_collectives=False)
+    assert sorted(os.listdir("c")) == before and load({"t": torch.zeros(1)})["t"] == 1
+
+
+def test_a_checkpoint_id_moves_a_writer_and_a_reader_even_after_pickling():
+    writer, reader = pickle.loads(pickle.dumps((StorageWriter("unused"), StorageReader("unused"))))
+    dcp.save({"step": 3}, storage_writer=writer, checkpoint_id=Path("new/c"))
+    dcp.load(state := {"step": 0}, storage_reader=reader, checkpoint_id="new/c")
+    assert state == {"step": 3} and not Path("unused").exists()
+    assert "hush" not in StorageReader("https://me:hush@127.0.0.1/c?hush").checkpoint_id
+
+
+def test_a_bad_place_is_named():
+    with pytest.raises(TypeError, match="a path or a URL, not int"):
+        StorageWriter(3)
+    with fails("INVALID_ARGUMENT", "empty"):
+        StorageReader("")
+    with rank_fails("IO", "c/metadata.pop"):
+        load({"t": 0})
+    save({"t": torch.ones(1)})
+    with rank_fails("IO", "cannot make the folder"):
+        save({}, "c/metadata.pop")
+
+
+def test_files_of_different_saves_cannot_be_mixed(keys):
+    for place in "cd":
+        save({"t": torch.ones(1)}, place, **keys[0])
+    shutil.copy(rank_file("d"), rank_file("c"))
+    with rank_fails("UNTRUSTED" if keys[1] else "MISMATCH", "not the file that this checkpoint"):
+        load({"t": torch.zeros(1)}, **keys[1])
+
+
+@pytest.mark.parametrize(
+    "changed", ["t", "step", "poppack.checkpoint.hashes", "poppack.checkpoint"]
+)
+def test_a_change_with_correct_checksums_is_refused_before_it_is_used(changed):
+    poppack.generate_key("key.pem")
+    save({"t": torch.ones(MIB // 2), "step": 1}, private_key="key.pem")
+    for path in Path("c").iterdir():
+        rewrite(path, lambda name, data: data[:-1] + b"!" if name == changed else data)
+    state = {"t": torch.zeros(MIB // 2), "step": 0}
+    with rank_fails("UNTRUSTED", "is not what was signed"):
+        load(state, trusted_keys="key.pem.pub")
+    assert not state["t"].any() and state["step"] == (changed == "t")
+
+
+def test_a_missing_or_foreign_signature_is_refused():
+    for name in ("key.pem", "other.pem"):
+        poppack.generate_key(name)
+    save({"step": 1})
+    with rank_fails("UNTRUSTED", "not signed"):
+        load({"step": 0}, trusted_keys="key.pem.pub")
+    save({"step": 1}, private_key=Path("other.pem").read_bytes())
+    with rank_fails("UNTRUSTED"):
+        load({"step": 0}, trusted_keys="key.pem.pub")
+    assert load({"step": 0}, trusted_keys=["key.pem.pub", "other.pem.pub"]) == {"step": 1}
+    assert load({"step": 0}) == {"step": 1}
+
+
+def test_the_metadata_cannot_name_a_file_elsewhere():
+    def redirect(name, text):
+        document = json.loads(text)
+        document["files"][0]["name"] = "../" + document["files"][0]["name"]
+        return json.dumps(document).encode()
+
+    save({"step": 1})
+    rewrite("c/metadata.pop", redirect)
+    with rank_fails("CORRUPT", "not the name of a rank's file"):
+        load({"step": 0})
+
+
+class MakesAFolder:
+    def __reduce__(self):
+        return os.makedirs, ("ran", 0o777, True)
+
+
+def test_a_pickle_runs_code_only_if_it_is_trusted():
+    poppack.generate_key("key.pem")
+    save({"extra": MakesAFolder()}, private_key="key.pem")
+    with rank_fails("UNSUPPORTED", "'extra': it needs os.makedirs.*allow_pickles"):
+        load({"extra": 0})
+    assert not Path("ran").exists()
+    for options in ({"allow_pickles": True}, {"trusted_keys": "key.pem.pub"}):
+        load({"extra": 0}, **options)
+        Path("ran").rmdir()
+
+
+def test_saving_over_a_checkpoint_on_s3_empties_its_files(s3, s3_server, monkeypatch):
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    credentials = poppack.Credentials(
+        access_key_id=s3_server["AWS_ACCESS_KEY_ID"],
+        secret_access_key=s3_server["AWS_SECRET_ACCESS_KEY"],
+    )
+    place = poppack.Url("s3://models/again", credentials)
+    poppack.generate_key("key.pem")
+    for step in (1.0, 2.0):
+        save({"t": torch.full((MIB,), step)}, place, private_key="key.pem")
+    assert (load({"t": torch.zeros(MIB)}, place, trusted_keys="key.pem.pub")["t"] == 2).all()
+    listed = s3.list_objects_v2(Bucket="models", Prefix="again/rank-")["Contents"]
+    assert sorted(one["Size"] // MIB for one in listed) == [0, 4]
