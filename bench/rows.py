@@ -102,6 +102,18 @@ TABLES = {
         *_peers("warm", "`load_file`, warm, mmap", _MAPPING_LOADERS),
         *_peers("cold", "`load_file`, cold", _COPYING_LOADERS | _MAPPING_LOADERS),
     ],
+    "Training state": [
+        Row("python/training/stall", "the stall of `save_state_async`", "one copy", 1.2),
+        Row(
+            "python/training/stall_huge", "the stall of `save_state_async`", "one copy, huge pages"
+        ),
+        Row("python/training/save", "distributed save", "`FileSystemWriter`", 1),
+        Row("python/training/save_synced", "distributed save, synced", "`FileSystemWriter`", 1),
+        Row("python/training/load", "distributed load", "`FileSystemReader`", 1),
+        Row(
+            "python/training/load_resharded", "distributed load, resharded", "`FileSystemReader`", 1
+        ),
+    ],
     "NumPy": [
         Row("python/numpy", "NumPy `load_file`", "safetensors", 1 / 4),
         Row("python/numpy_huge", "NumPy `load_file`", "safetensors, huge pages", 1 / 1.4),

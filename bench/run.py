@@ -25,6 +25,7 @@ import remote_benchmarks
 import report
 import results
 import torch_benchmarks
+import training_benchmarks
 from results import Results
 
 TOP = Path(__file__).parents[1]
@@ -52,6 +53,11 @@ PYTHON: dict[str, Callable[[Path], Results]] = {
     "python/torch/save": torch_benchmarks.save,
     "python/gpt2": torch_benchmarks.gpt2,
     "python/gpu": torch_benchmarks.gpu,
+    "python/training/stall": training_benchmarks.stall,
+    "python/training/save": training_benchmarks.save,
+    "python/training/save_synced": training_benchmarks.save_synced,
+    "python/training/load": training_benchmarks.load,
+    "python/training/load_resharded": training_benchmarks.load_resharded,
     "python/peers/copying": peers.copying,
     "python/peers/mapping": peers.mapping,
     "python/remote/https": remote_benchmarks.https,

@@ -1,6 +1,7 @@
 """Runs one contender in a process of its own, a turn at a time, as its parent asks."""
 
 import gc
+import importlib
 import json
 import logging
 import os
@@ -27,7 +28,7 @@ ENVIRONMENT = {
 
 
 class Contender(NamedTuple):
-    # A function of contenders.py. It gets the path, and the arguments by name.
+    # A function of contenders.py, or MODULE.FUNCTION. It gets the path, and the arguments by name.
     function: str
     path: Path | str
     arguments: Mapping[str, Any] = {}
@@ -134,7 +135,10 @@ def _serve(function: str, path: str, arguments: str) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     logging.getLogger("poppack").addHandler(_ExitOnWarning(logging.WARNING))
-    work = getattr(contenders, function)(path, **json.loads(arguments))
+    module, _, name = function.rpartition(".")
+    work = getattr(importlib.import_module(module or "contenders"), name)(
+        path, **json.loads(arguments)
+    )
     # This keeps the collections below short.
     gc.collect()
     gc.freeze()

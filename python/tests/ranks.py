@@ -17,9 +17,11 @@ from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
 from poppack.torch.distributed import StorageReader, StorageWriter
 
-# PyTorch is imported once, and not for each rank.
+# These are imported once, and not for each rank. DTensors import torch._dynamo on first use.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["torch.distributed.checkpoint", "torch.distributed.tensor"])
+_CONTEXT.set_forkserver_preload(
+    ["pytest", "torch._dynamo", "torch.distributed.tensor", "poppack.torch.distributed"]
+)
 
 
 def run(count, job, *arguments, **options):

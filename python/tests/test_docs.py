@@ -15,7 +15,11 @@ BLOCKS = {
 }
 
 
-NEEDS = {"frameworks.md": ["numba"], "whole-models.md": ["jax", "torch", "transformers"]}
+NEEDS = {
+    "frameworks.md": ["numba"],
+    "training.md": ["torch"],
+    "whole-models.md": ["jax", "torch", "transformers"],
+}
 
 
 @pytest.mark.parametrize(
