@@ -216,17 +216,17 @@ def test_files_of_different_saves_cannot_be_mixed(keys):
 
 
 @pytest.mark.parametrize(
-    "changed", ["t", "step", "poppack.checkpoint.hashes", "poppack.checkpoint"]
+    "changed", ["t", "run.step", "poppack.checkpoint.hashes", "poppack.checkpoint"]
 )
 def test_a_change_with_correct_checksums_is_refused_before_it_is_used(changed):
     poppack.generate_key("key.pem")
-    save({"t": torch.ones(MIB // 2), "step": 1}, private_key="key.pem")
+    save({"t": torch.ones(MIB // 2), "run": {"step": 1}}, private_key="key.pem")
     for path in Path("c").iterdir():
         rewrite(path, lambda name, data: data[:-1] + b"!" if name == changed else data)
-    state = {"t": torch.zeros(MIB // 2), "step": 0}
+    state = {"t": torch.zeros(MIB // 2), "run": {"step": 0}}
     with rank_fails("UNTRUSTED", "is not what was signed"):
         load(state, trusted_keys="key.pem.pub")
-    assert not state["t"].any() and state["step"] == (changed == "t")
+    assert not state["t"].any() and state["run"]["step"] == (changed == "t")
 
 
 def test_a_missing_or_foreign_signature_is_refused():
