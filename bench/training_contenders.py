@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,8 @@ def clone(source: str) -> Work:
 
 def start_save(source: str, path: str) -> Work:
     """Only the call is timed. The save ends before the next turn of any contender."""
-    tensors, started = _tensors(source), []
+    tensors = _tensors(source)
+    started: list[Future[None]] = []
 
     def saved(_: object) -> Tensors:
         started[0].result()

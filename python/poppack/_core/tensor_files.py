@@ -19,7 +19,7 @@ METADATA_ATTRIBUTE = "metadata"
 LoadPayloads = Callable[[list[_native.Section]], list[Any]]
 
 
-class TensorBatch:
+class _Batch:
     """Gathers tensors, to write many in one parallel pass."""
 
     # Their bytes may be copies, as of tensors on a GPU, so only so many are held.
@@ -70,7 +70,7 @@ def save_tensors(
     infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
     attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
     with Writer(file, compress=compress, atomic=atomic, attributes=attributes, base=base) as out:
-        batch = TensorBatch(out._native)
+        batch = _Batch(out._native)
         first_names: dict[Hashable, str] = {}
         for name, tensor in held.items():
             info = infos[name]

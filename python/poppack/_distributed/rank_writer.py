@@ -4,7 +4,7 @@ import contextlib
 import io
 from typing import Any
 
-from .._core.tensor_files import TensorBatch
+from .._core.tensor_files import _Batch
 from .._core.writer import Writer
 from .._tensors import torch_tensors
 from .authentication import chunk_hashes, sha256
@@ -36,7 +36,7 @@ def write_rank_file(
 def _write_items(
     out: Writer, requests: list[Any], planner: Any, hashed: bool
 ) -> tuple[list[Item], bytes]:
-    batch = TensorBatch(out._native)
+    batch = _Batch(out._native)
     items, hashes = [], []
     for request in requests:
         value, key = planner.resolve_data(request), key_of(request.index)
