@@ -1,7 +1,6 @@
 """How soon Ctrl-C ends a call in Python. It goes through the stop token that C++ callers have."""
 
 import signal
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +8,8 @@ from pathlib import Path
 import poppack
 import poppack.numpy
 import weights
+from remote_benchmarks import servers_module
 from results import Results
-
-sys.path.append(str(Path(__file__).parents[1] / "tests/servers"))
-import servers  # noqa: E402
 
 
 def _slowest_ms(call: Callable[[], object], delays: list[float]) -> float:
@@ -33,7 +30,7 @@ def measure(folder: Path) -> Results:
     tensors, path = weights.gibibyte(), folder / "a.pop"
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     delays = [0.1 + 0.007 * step for step in range(15)]
-    with servers.web_and_redis() as web:
+    with servers_module().web_and_redis() as web:
         poppack.numpy.save_file(dict(list(tensors.items())[:20]), Path(web["HTTP_ROOT"], "a.pop"))
         silent = poppack.Reader(web["FAULTY_URL"] + "/silence/3-9999/a.pop")
         poppack.Writer(path).close()

@@ -20,7 +20,7 @@ _AWS = str(_TOP / "build/awscli/bin/aws")
 _OURS = {"module": "poppack.torch"}
 
 
-def _servers() -> Any:
+def servers_module() -> Any:
     sys.path.append(str(_TOP / "tests/servers"))
     return importlib.import_module("servers")
 
@@ -33,10 +33,10 @@ def _curl(url: str, file: Path, **more: Any) -> Contender:
 def https(folder: Path) -> Results:
     files = weights.Files(weights.gibibyte(), folder)
     file = files.path("poppack.torch")
-    with _servers().nginx(folder) as web:
+    with servers_module().nginx(folder) as web:
         Path(web["HTTP_ROOT"], "w.pop").symlink_to(file)
         url = web["HTTPS_URL"] + "/delayed/w.pop"
-        launcher = _servers().trusting_as_the_system(web["HTTPS_CERTIFICATE"], folder)
+        launcher = servers_module().trusting_as_the_system(web["HTTPS_CERTIFICATE"], folder)
         pair = Contender("load", url, _OURS, launcher=launcher), _curl(url, file, launcher=launcher)
         return compare({"python/remote/https": pair}, files.tensors, 11)
 
@@ -45,7 +45,7 @@ def https(folder: Path) -> Results:
 def _bucket(folder: Path) -> Iterator[dict[str, str]]:
     """Gives the variables that lead to it. With them, no client looks for other credentials."""
     (folder / "s3").mkdir()
-    with _servers().s3(folder / "s3", volume_mib=1024) as variables:
+    with servers_module().s3(folder / "s3", volume_mib=1024) as variables:
         variables |= {
             "AWS_ENDPOINT_URL_S3": variables["AWS_ENDPOINT_URL"],
             "AWS_REGION": "us-east-1",

@@ -3,7 +3,15 @@ from python_support import fails
 
 torch = pytest.importorskip("torch")
 
-from poppack.torch import load_model, save, save_model, update_model  # noqa: E402
+from poppack.torch import (
+    load_model,
+    load_state,
+    save,
+    save_model,
+    save_state,
+    save_state_async,
+    update_model,
+)  # noqa: E402
 
 
 def tied_model(seed):
@@ -63,3 +71,12 @@ def test_names_types_and_ties_must_fit(trained):
     state = tied_model(1).state_dict()
     with fails("UNSUPPORTED", "shares memory"):
         update_model(state | {"2.bias": state["0.bias"]}, "delta.pop")
+
+
+def test_training_state_may_be_a_delta(trained):
+    save_state({"model": tied_model(1).state_dict(), "step": 1}, "1.pop")
+    save_state_async({"model": trained.state_dict(), "step": 2}, "2.pop", base="1.pop").result()
+    with fails("MISSING_BASE"):
+        load_state("2.pop")
+    state = load_state("2.pop", base="1.pop")
+    assert (save(state["model"]), state["step"]) == (bytes_of(trained), 2)

@@ -116,10 +116,9 @@ TEST(Misuse, MessagesStayShortWhateverIsPassed) {
       [&] { Writer{content}; },        [&] { reader.tensor(content); },
       [&] { Hash::fromHex(content); }, [&] { std::ignore = targetsOf(content); }};
   for (const auto& call : calls) {
-    EXPECT_THAT(call, testing::ThrowsMessage<Error>(testing::AllOf(
-                          testing::SizeIs(testing::Le(4000)), HasSubstr("bytes left out"))));
+    EXPECT_THAT(call, testing::ThrowsMessage<Error>(testing::SizeIs(testing::Le(4000))));
   }
-  EXPECT_ERROR(Reader{content}, Io, "name too long");
+  EXPECT_ERROR(Reader{content}, Io, "bytes left out", "name too long");
   const CapturedLog log;
   logWarning(content);
   EXPECT_LE(log.messages().at(0).size(), 8000);

@@ -21,8 +21,8 @@ TEST_F(DeltaTools, MakeAndApplyAChain) {
   EXPECT_EQ(output("cat d1 | popinspect verify - --base v0"), "-: OK\n");
   EXPECT_EQ(output("popinspect extract d2 net -o - --base v0 --base d1"),
             output("popinspect extract v2 net -o -"));
-  EXPECT_EQ(output("poppack export d1 -o - --format npz --base v0 --tensor frozen"),
-            output("poppack export v1 -o - --format npz --tensor frozen"));
+  EXPECT_EQ(output("poppack export d1 -o - --format npz --base v0 --tensor frozen 2>/dev/null"),
+            output("poppack export v1 -o - --format npz --tensor frozen 2>/dev/null"));
   output("popinspect diff d2 v2; poppack repack d2 -o v0 --base v0 --base d1; cmp v0 v2");
 }
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import torch
 
-from .._core.files import Input, Output, native_output
+from .._core.files import Base, Input, Output, listed_bases, native_output
 from .._core.reopening import lasting
 from .._core.safe_open import safe_open
 from .._core.signing import Keys
@@ -24,7 +24,12 @@ _VERSION = 1
 
 
 def save_state(
-    state: object, filename: Output, *, compress: bool = False, atomic: bool = True
+    state: object,
+    filename: Output,
+    *,
+    compress: bool = False,
+    atomic: bool = True,
+    base: Base = None,
 ) -> None:
     """Saves nested dicts, lists and tuples of tensors, NumPy arrays and plain values.
 
@@ -34,11 +39,16 @@ def save_state(
     It first waits for the saves that `save_state_async` has started, so that none overtakes it.
     """
     SAVES.wait_for_turn()
-    _write(*encode(state), filename, compress=compress, atomic=atomic)
+    _write(*encode(state), filename, compress=compress, atomic=atomic, base=base)
 
 
 def save_state_async(
-    state: object, filename: Output, *, compress: bool = False, atomic: bool = True
+    state: object,
+    filename: Output,
+    *,
+    compress: bool = False,
+    atomic: bool = True,
+    base: Base = None,
 ) -> Future[None]:
     """Copies the state to the CPU's memory, and saves that copy as `save_state` would, on a thread.
 
@@ -51,11 +61,14 @@ def save_state_async(
     """
     native_output(filename)  # Refuses what is not a file now, rather than on the thread.
     file = lasting(filename) or filename
+    bases = [lasting(one) or one for one in listed_bases(base)]
 
     def prepare() -> Save:
         tree, arrays = encode(state)
         copies = snapshot(arrays)
-        return functools.partial(_write, tree, copies, file, compress=compress, atomic=atomic)
+        return functools.partial(
+            _write, tree, copies, file, compress=compress, atomic=atomic, base=bases
+        )
 
     return SAVES.submit(prepare)
 
@@ -72,13 +85,16 @@ def load_state(
     *,
     backend: str = "pread",
     trusted_keys: Keys | None = None,
+    base: Base = None,
 ) -> Any:
     """Loads what `save_state` saved, with every tensor on `device`, and checks every byte.
 
     It never runs code, or imports anything that the file names. The arguments are those of
     `load_file`. A file of tensors alone, such as one from `save_file`, gives a dict of them.
     """
-    with safe_open(filename, "pt", device, backend=backend, trusted_keys=trusted_keys) as file:
+    with safe_open(
+        filename, "pt", device, backend=backend, trusted_keys=trusted_keys, base=base
+    ) as file:
         reader = file._reader
         section = reader.find("opaque", _SECTION)
         if section is None:
