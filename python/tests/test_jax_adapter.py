@@ -42,3 +42,15 @@ def test_a_program_with_a_callback_runs_and_fails_require_hits():
     machine.run()
     assert machine.run("--require-hits", status=1) == [6, 0]
     assert "calls back into Python" in machine.errors
+
+
+def test_a_callback_is_never_that_of_the_process_that_compiled():
+    script = """
+import json, os, jax, numpy as np
+
+answer = lambda: np.int32(os.environ["ANSWER"])
+print(json.dumps(int(jax.jit(lambda: jax.pure_callback(answer, np.int32(0)) + 1)())))
+"""
+    machine = Machine("one", script)
+    assert [machine.run(ANSWER=answer) for answer in ("1", "5")] == [2, 6]
+    assert "not caching" not in machine.errors

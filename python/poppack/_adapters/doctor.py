@@ -23,7 +23,7 @@ def _state(name: str, is_on: bool) -> tuple[str, str]:
     version = sys.modules[name].__version__
     if adapter.problem:
         return "FAIL", f"{version} is not supported, since {adapter.problem}"
-    return "ok", f"{version} has all {len(adapter.hooks)} functions that the adapter replaces"
+    return "ok", f"{version} has all {adapter.installed} functions that the adapter replaces"
 
 
 def main() -> int:

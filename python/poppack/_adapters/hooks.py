@@ -18,6 +18,7 @@ class Hook(NamedTuple):
     module: str
     name: str  # Such as "Class.method".
     replacement: Callable[..., Any]
+    is_for: Callable[[ModuleType], bool]
 
 
 class Adapter:
@@ -26,16 +27,20 @@ class Adapter:
     def __init__(self, framework: str) -> None:
         self.framework = framework
         self.hooks: list[Hook] = []
+        self.installed = 0
         self.problem = ""
 
-    def replaces(self, module: str, name: str) -> Callable[[_Function], _Function]:
+    def replaces(
+        self, module: str, name: str, is_for: Callable[[ModuleType], bool] = lambda _: True
+    ) -> Callable[[_Function], _Function]:
         """Marks a function that takes the original, and then the original's arguments.
 
-        Its parameters must have the original's names, up to any `*rest`.
+        Its parameters must have the original's names, up to any `*rest`. If only some versions
+        of the framework need it, `is_for` tells them by the module.
         """
 
         def register(replacement: _Function) -> _Function:
-            self.hooks.append(Hook(module, name, replacement))
+            self.hooks.append(Hook(module, name, replacement, is_for))
             return replacement
 
         return register
@@ -71,6 +76,8 @@ class Adapter:
         self.report(message)
 
     def _install(self, hook: Hook, module: ModuleType) -> None:
+        if not hook.is_for(module):
+            return
         *owners, name = hook.name.split(".")
         try:
             owner = functools.reduce(getattr, owners, module)
@@ -98,6 +105,7 @@ class Adapter:
             vars(wrapper)["cache_clear"] = original.cache_clear
         is_decorated = isinstance(found, classmethod | staticmethod)
         setattr(owner, name, type(found)(wrapper) if is_decorated else wrapper)
+        self.installed += 1
         package = hook.module
         while package := package.rpartition(".")[0]:
             if vars(sys.modules[package]).get(name) is original:

@@ -73,11 +73,14 @@ def _store(
     module_name: str,
     backend: Any,
     executable: Any,
-    host_callbacks: Any,
+    *host_callbacks: Any,
 ) -> None:
-    """Unlike the original, this stores quick compiles too, and in every process."""
+    """Unlike the original, this stores quick compiles too, and in every process.
+
+    JAX 0.11 passes no callbacks, since it binds them again when it loads the code.
+    """
     put = sys.modules["jax._src.compilation_cache"].put_executable_and_time
-    if host_callbacks:
+    if any(host_callbacks):
         ADAPTER.report(f"{module_name} calls back into Python, so its code holds addresses")
         return
     try:

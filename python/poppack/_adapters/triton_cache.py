@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 from .._core import machine
@@ -17,6 +18,7 @@ from .hooks import Adapter
 ADAPTER = Adapter("triton")
 
 _CACHE = "triton.runtime.cache"
+_BUILD = "triton.runtime.build"
 _current = store.CurrentCompile()
 
 
@@ -40,8 +42,14 @@ def _create(original: Any, self: Any, key: str, override: bool = False, dump: bo
         self._poppack = _State()
 
 
+def _builds_from_files(build: ModuleType) -> bool:
+    """Triton 3.6 builds host code only from text, in one function, and has no paths in its key."""
+    return hasattr(build, "compile_module_from_file")
+
+
 @ADAPTER.replaces("triton.compiler.compiler", "compile")
-@ADAPTER.replaces("triton.runtime.build", "_compile_so")
+@ADAPTER.replaces(_BUILD, "_compile_so", _builds_from_files)
+@ADAPTER.replaces(_BUILD, "compile_module_from_src", lambda build: not _builds_from_files(build))
 def _compile(original: Any, *arguments: Any, **options: Any) -> Any:
     with _current.begin() as compile:
         compiled = original(*arguments, **options)
@@ -123,7 +131,7 @@ def _put_file(original: Any, self: Any, data: Any, filename: str, binary: bool =
     return path
 
 
-@ADAPTER.replaces("triton.runtime.build", "_get_cache_manager")
+@ADAPTER.replaces(_BUILD, "_get_cache_manager", _builds_from_files)
 def _manager_for_host_code(original: Any, src: bytes, config: dict[str, Any]) -> Any:
     """The key of host code has the paths of Triton's headers, which its version stands for."""
     root = os.path.dirname(sys.modules["triton"].__file__ or "")
