@@ -1,12 +1,25 @@
+import ctypes
+import functools
 import os
 
 import pytest
 import servers
 
 
+@functools.cache
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not os.environ.get("TEST_SLOW"):
         pytest.skip("it takes long: set TEST_SLOW=1")
+    if item.get_closest_marker("gpu") and not has_gpu():
+        give_up = pytest.fail if os.environ.get("REQUIRE_GPU") else pytest.skip
+        give_up("there is no NVIDIA GPU")
 
 
 @pytest.fixture(autouse=True)

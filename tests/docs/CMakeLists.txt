@@ -46,4 +46,17 @@ if(TARGET docs_cuda)
   if(NOT EXISTS "${nvrtc}" AND NOT DEFINED ENV{REQUIRE_GPU_COMPILERS})
     set_tests_properties(Docs.cuda PROPERTIES DISABLED ON)
   endif()
+
+  # The same code with the real driver.
+  set(skipped 77)
+  add_executable(docs_cuda_gpu cuda.cpp ../cuda/gpu/page_context.cpp)
+  poppack_configure(docs_cuda_gpu)
+  add_dependencies(docs_cuda_gpu docs_cuda)  # Only one of them may extract the code.
+  target_link_libraries(docs_cuda_gpu PRIVATE poppack_test_gpu)
+  target_compile_options(docs_cuda_gpu PRIVATE -O0 -UNDEBUG -DPOPPACK_SKIPPED=${skipped})
+  set_target_properties(docs_cuda_gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_test(NAME Docs.cudaOnGpu COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run.sh" $<TARGET_FILE_DIR:popinspect_tool>
+           "${PROJECT_SOURCE_DIR}/docs/cuda.md" $<TARGET_FILE:docs_cuda_gpu>)
+  set_tests_properties(Docs.cudaOnGpu PROPERTIES SKIP_RETURN_CODE ${skipped}
+                       ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0)
 endif()

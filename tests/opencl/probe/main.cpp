@@ -5,6 +5,7 @@
 #include "session.hpp"
 
 // opencl_probe SCENARIO
+// opencl_probe gpu                                succeeds if the first device is a GPU
 // opencl_probe source|il FILE OPTIONS [SIZE...]    prints what the kernel "fill" writes
 // opencl_probe specialised FILE OPTIONS           the same for IL with a specialisation constant
 // opencl_probe binary FILE OPTIONS                prints the binary, and creates no kernel
@@ -12,6 +13,11 @@
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   probe::Session session;
+  if (words == std::vector<std::string>{"gpu"}) {
+    cl_device_type type = 0;
+    clGetDeviceInfo(session.devices.at(0), CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+    return (type & CL_DEVICE_TYPE_GPU) != 0 ? 0 : 1;
+  }
   if (words.size() < 3) return words.size() == 1 && probe::playScenario(words[0], session) ? 0 : 2;
 
   const std::string code = (std::ostringstream() << std::ifstream(words[1]).rdbuf()).str();
