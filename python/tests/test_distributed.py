@@ -157,6 +157,17 @@ def test_a_planner_may_change_types_and_reuse_a_buffer():
     assert state["a"].tolist() == [2, 2] and state["b"].tolist() == [6, 6]
 
 
+@pytest.mark.parametrize("method", ["resolve_data", "lookup_object", "transform_object"])
+def test_a_planner_may_save_each_tensor_from_the_same_buffer(keys, method):
+    def through_buffer(self, *arguments):
+        return buffer.copy_(getattr(dcp.DefaultSavePlanner, method)(self, *arguments))
+
+    buffer, state = torch.empty(2), {"a": torch.ones(2), "b": torch.full((2,), 3.0)}
+    planner = type("Reusing", (dcp.DefaultSavePlanner,), {method: through_buffer})()
+    save(state, planner=planner, **keys[0])
+    assert_same(load({"a": torch.zeros(2), "b": torch.zeros(2)}, **keys[1]), state)
+
+
 def test_the_metadata_alone_rebuilds_the_state():
     from torch.distributed.checkpoint.state_dict_loader import _load_state_dict_from_keys
 

@@ -10,6 +10,7 @@ from .._tensors import torch_tensors
 from .authentication import chunk_hashes, sha256
 from .folder import Folder, new_rank_file
 from .items import HASHES_SECTION, NAME_ATTRIBUTE, Item, RankFile, key_of
+from .planners import saves_in_place
 
 
 def write_rank_file(
@@ -36,7 +37,7 @@ def write_rank_file(
 def _write_items(
     out: Writer, requests: list[Any], planner: Any, hashed: bool
 ) -> tuple[list[Item], bytes]:
-    batch = _Batch(out._native)
+    batch, may_wait = _Batch(out._native), saves_in_place(planner)
     items, hashes = [], []
     for request in requests:
         value, key = planner.resolve_data(request), key_of(request.index)
@@ -49,6 +50,8 @@ def _write_items(
             data = torch_tensors.bytes_of(value)
             item = Item(key, value.dtype, tuple(value.shape))
             batch.add({"name": item.section_name, "info": info}, data)
+            if not may_wait:
+                batch.write()
         items.append(item)
         if hashed:
             hashes.append(chunk_hashes([data]))

@@ -8,7 +8,7 @@ import traceback
 from typing import Any
 
 import torch
-from torch.distributed.checkpoint import CheckpointException, DefaultLoadPlanner, storage
+from torch.distributed.checkpoint import CheckpointException, storage
 from torch.distributed.checkpoint.planner import LoadItemType
 
 from .._core.files import Path
@@ -21,6 +21,7 @@ from .authentication import sha256
 from .folder import Folder
 from .items import Item, RankFile, key_of
 from .metadata_file import read_metadata
+from .planners import fills_in_place
 from .rank_reader import Part, RankReader, Staging
 
 
@@ -101,7 +102,7 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
             values = [pair for pair in wanted if pair[0].type == LoadItemType.BYTE_IO]
             tensors = [pair for pair in wanted if pair[0].type != LoadItemType.BYTE_IO]
             self._load_values(reader, values, planner)
-            for batch in [tensors] if _fills_in_place(planner) else [[pair] for pair in tensors]:
+            for batch in [tensors] if fills_in_place(planner) else [[pair] for pair in tensors]:
                 _load_tensors(reader, batch, planner)
         done = torch.futures.Future()
         done.set_result(None)
@@ -124,14 +125,6 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
                 torch.save(value, stream := io.BytesIO())
                 stream.seek(0)
             planner.load_bytes(request, stream)
-
-
-def _fills_in_place(planner: Any) -> bool:
-    """Whether many tensors may be resolved before any is committed. Others may share a buffer."""
-    return all(
-        getattr(type(planner), method, None) is getattr(DefaultLoadPlanner, method)
-        for method in ("resolve_tensor", "transform_tensor", "commit_tensor")
-    )
 
 
 def _load_tensors(reader: RankReader, wanted: list[tuple[Any, Item]], planner: Any) -> None:
