@@ -360,6 +360,27 @@ def test_an_import_runs_no_code_and_names_each_cause():
     assert not Path("ran").exists() and not Path("out.pop").exists()
 
 
+@can_import
+@pytest.mark.parametrize("source", [Path, lambda name: io.BytesIO(Path(name).read_bytes())])
+def test_an_import_finds_damage_in_its_source(source):
+    torch.save({"w": torch.full((64,), 7, dtype=torch.uint8)}, "run.pt")
+    damage("run.pt", b"\7" * 64)
+    with fails("CORRUPT", "run/data/0"):
+        import_file(source("run.pt"), "out.pop")
+    assert not Path("out.pop").exists()
+
+
+@can_import
+def test_a_source_without_checksums_is_imported():
+    from torch.utils.serialization import config
+
+    with config.patch({"save.compute_crc32": False}):
+        torch.save(torch.ones(2), "run.pt")
+    for source in ("run.pt", io.BytesIO(Path("run.pt").read_bytes())):
+        import_file(source, "out.pop")
+        assert_same(load_state("out.pop"), torch.ones(2))
+
+
 def test_an_import_is_refused_where_weights_only_is_not_safe(monkeypatch):
     torch.save({}, "empty.pt")
     monkeypatch.setattr(torch, "__version__", "2.5.1+cpu")

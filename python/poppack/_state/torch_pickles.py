@@ -3,6 +3,7 @@
 import os
 import re
 import zipfile
+import zlib
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from .files import save_state
 
 # Before this version, a crafted file could run code in spite of weights_only (CVE-2025-32434).
 _OLDEST_SAFE = (2, 6)
+_ZIP_MAGIC = b"PK\3\4"
+_READ_SIZE = 1 << 20
 
 
 def load_restricted(file: Any, subject: str, advice: str, **options: Any) -> Any:
@@ -35,6 +38,26 @@ def load_restricted(file: Any, subject: str, advice: str, **options: Any) -> Any
         raise make_error(ErrorCode.UNSUPPORTED, problem) from error
 
 
+def _check_archive(file: Any, subject: str) -> None:
+    """Compares the CRC-32 of each member of a zip archive, which PyTorch writes but ignores."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # PyTorch writes 0 when it is told not to compute them.
+            for member in (one for one in archive.infolist() if one.CRC):
+                with archive.open(member) as data:
+                    while data.read(_READ_SIZE):
+                        pass
+    except (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise make_error(ErrorCode.CORRUPT, f"{subject}: it is damaged ({error})") from error
+    except OSError as error:
+        raise make_error(ErrorCode.IO, f"{subject}: {error}", error.errno or 0) from error
+
+
+def _is_archive(file: Any, start: int) -> bool:
+    file.seek(start)
+    return bool(file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC)
+
+
 def import_file(source: Path | Readable, filename: Output, *, compress: bool = False) -> None:
     """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
 
@@ -48,10 +71,13 @@ def import_file(source: Path | Readable, filename: Output, *, compress: bool = F
             problem = f"{_native.without_secrets(file)}: this takes a file, not a URL"
             raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
         # A mapping lets a file be larger than the memory. The format before 1.6 cannot be mapped.
-        subject, is_mapped = file, zipfile.is_zipfile(file)
+        subject, is_mapped, start = file, zipfile.is_zipfile(file), None
     else:
         require_binary(source, "read")
         file, subject, is_mapped = source, "the file object", False
+        start = file.tell() if hasattr(file, "seekable") and file.seekable() else None
     advice = "if you trust the file, load it yourself, and give its values to save_state"
     state = load_restricted(file, subject, advice, map_location="cpu", mmap=is_mapped)
+    if is_mapped or (start is not None and _is_archive(file, start)):
+        _check_archive(file, subject)
     save_state(state, filename, compress=compress)
