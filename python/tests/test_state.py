@@ -27,7 +27,7 @@ from poppack.torch import (  # noqa: E402
     save_state_async,
 )
 
-can_import = pytest.mark.skipif(torch.__version__ < "2.6", reason="weights_only is not safe")
+can_import = pytest.mark.skipif(torch.__version__ < "2.10", reason="weights_only is not safe")
 
 
 @pytest.fixture(params=["at once", "in the background"])
@@ -383,6 +383,6 @@ def test_a_source_without_checksums_is_imported():
 
 def test_an_import_is_refused_where_weights_only_is_not_safe(monkeypatch):
     torch.save({}, "empty.pt")
-    monkeypatch.setattr(torch, "__version__", "2.5.1+cpu")
-    with fails("UNSUPPORTED", "2.6 is needed"):
+    monkeypatch.setattr(torch, "__version__", "2.9.1+cpu")
+    with fails("UNSUPPORTED", "2.10 is needed"):
         import_file("empty.pt", "out.pop")

@@ -13,8 +13,8 @@ from .._core.files import Output, Path, Readable, require_binary
 from .._errors import ErrorCode, make_error
 from .files import save_state
 
-# Before this version, a crafted file could run code in spite of weights_only (CVE-2025-32434).
-_OLDEST_SAFE = (2, 6)
+# Before this version, a crafted file could run code in spite of weights_only (CVE-2026-24747).
+_OLDEST_SAFE = (2, 10)
 _ZIP_MAGIC = b"PK\3\4"
 _READ_SIZE = 1 << 20
 
@@ -22,7 +22,7 @@ _READ_SIZE = 1 << 20
 def load_restricted(file: Any, subject: str, advice: str, **options: Any) -> Any:
     """`advice` says what to do about a file that needs more than weights_only allows."""
     if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_SAFE:
-        problem = f"{subject}: PyTorch {torch.__version__} cannot load it safely; 2.6 is needed"
+        problem = f"{subject}: PyTorch {torch.__version__} cannot load it safely; 2.10 is needed"
         raise make_error(ErrorCode.UNSUPPORTED, problem)
     try:
         return torch.load(file, weights_only=True, **options)
@@ -62,7 +62,7 @@ def import_file(source: Path | Readable, filename: Output, *, compress: bool = F
     """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
 
     `source` is a path or a binary file object. It is read with `torch.load(weights_only=True)`,
-    which needs PyTorch 2.6. If it holds a model's `state_dict()`, the result also suits
+    which needs PyTorch 2.10. If it holds a model's `state_dict()`, the result also suits
     `load_file` and `load_model`.
     """
     if isinstance(source, str | os.PathLike):
