@@ -198,6 +198,18 @@ def test_a_failed_save_leaves_the_folder_as_it_was():
     assert sorted(os.listdir("c")) == before and load({"t": torch.zeros(1)})["t"] == 1
 
 
+def test_ranks_that_name_different_places_on_s3_keep_the_last_checkpoint(s3):
+    class WithAStrayRank(StorageWriter):
+        def write_data(self, plan, planner):
+            return StorageWriter("s3://models/stray").write_data(plan, planner)
+
+    place = "s3://models/agreed"
+    save({"step": 1}, place)
+    with rank_fails("INVALID_ARGUMENT", "a rank wrote to s3://models/stray"):
+        dcp.save({"step": 2}, storage_writer=WithAStrayRank(place))
+    assert load({"step": 0}, place) == {"step": 1}
+
+
 def test_a_checkpoint_id_moves_a_writer_and_a_reader_even_after_pickling():
     writer, reader = pickle.loads(pickle.dumps((StorageWriter("unused"), StorageReader("unused"))))
     dcp.save({"step": 3}, storage_writer=writer, checkpoint_id=Path("new/c"))

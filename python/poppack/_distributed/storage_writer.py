@@ -87,8 +87,9 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
             file = write_rank_file(
                 self._folder, self._rank, plan.items, planner, is_signed, **options
             )
+            stored = file, str(self._folder).rstrip("/")
             results = [
-                storage.WriteResult(request.index, item.size, file)
+                storage.WriteResult(request.index, item.size, stored)
                 for request, item in zip(plan.items, file.items, strict=True)
             ]
         done = torch.futures.Future()
@@ -96,8 +97,13 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         return done
 
     def finish(self, metadata: Any, results: list[list[Any]]) -> None:
-        files: list[RankFile] = [written[0].storage_data for written in results if written]
-        for file in files:
+        stored = [written[0].storage_data for written in results if written]
+        files: list[RankFile] = [file for file, _ in stored]
+        for file, place in stored:
+            # A shared folder may have another path on each machine, so it is searched instead.
+            if self._folder.is_remote and place != str(self._folder).rstrip("/"):
+                problem = f"a rank wrote to {place}, but all must be given the same URL"
+                raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
             if (file.sha256 is None) != (self._key is None):
                 problem = "private_key must be given on every rank, or on none"
                 raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
