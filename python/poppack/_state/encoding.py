@@ -4,6 +4,7 @@ import base64
 import collections
 import json
 import math
+import re
 import struct
 from collections.abc import Iterable
 from typing import Any
@@ -28,6 +29,8 @@ _LARGEST_PLAIN_INT = 1 << 53
 _DEEPEST = 100
 # In characters. With its escapes, such a name is still within the format's limit.
 _LONGEST_NAME = 1024
+# JSON cannot tell these two code points from the one that they encode in UTF-16.
+_SURROGATE_PAIR = re.compile(r"[\ud800-\udbff][\udc00-\udfff]")
 
 
 class _Label(str):
@@ -69,6 +72,10 @@ class _Encoder:
     def node(self, value: Any, path: _Path, is_key: bool = False) -> Any:
         # Types are compared exactly, since a subclass would not come back as itself.
         kind = type(value)
+        if kind is str and not value.isascii() and _SURROGATE_PAIR.search(value):
+            raise self._unsupported(path, "it has a surrogate pair; save it as bytes")
+        if kind in (np.str_, np.bytes_) and len(np.asarray(value).item()) != len(value):
+            raise self._unsupported(path, "NumPy would drop its last NULs; make it a str or bytes")
         if value is None or kind in (bool, str):
             return value
         if kind is int:
