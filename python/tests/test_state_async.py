@@ -129,6 +129,35 @@ def test_a_callback_may_save_or_exit(gate):
     assert [load_state(f"{name}.pop") for name in ("first", "second", "third")] == [1, 2, 3]
 
 
+def test_a_callbacks_save_does_not_overtake_a_pending_one():
+    gate, done = Gate(), threading.Event()
+    first = save_state_async(0, gate)
+    first.add_done_callback(lambda _: save_state(2, "s.pop"))
+    first.add_done_callback(lambda _: done.set())
+    second = save_state_async(1, "s.pop")
+    gate.opened.set()
+    second.result(60)
+    assert done.wait(60) and load_state("s.pop") == 2
+
+
+def test_a_callback_may_wait_for_a_later_save(gate):
+    done, saving = threading.Event(), save_state_async(1, "first.pop")
+    saving.add_done_callback(lambda _: save_state_async(2, "s.pop").result(2) or done.set())
+    gate.set()
+    assert done.wait(4) and load_state("s.pop") == 2
+
+
+def test_a_callbacks_save_does_not_swallow_a_failure(gate):
+    done, saving = threading.Event(), save_state_async(1, "absent/s.pop")
+    saving.add_done_callback(lambda _: save_state(2, "s.pop"))
+    saving.add_done_callback(lambda _: done.set())
+    gate.set()
+    assert done.wait(60)
+    with pytest.raises(FileNotFoundError, match="absent"):
+        save_state(3, "s.pop")
+    assert load_state("s.pop") == 2
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_does_not_wait_for_its_parents_saves(gate):
     if (child := os.fork()) == 0:

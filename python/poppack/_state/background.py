@@ -28,6 +28,8 @@ class _SaveFuture(Future[None]):
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        if not self.done():
+            SAVES.catch_up()
         error = super().exception(timeout)
         self.was_asked = True
         return error
@@ -43,13 +45,29 @@ class _Queue:
         self._pending: collections.deque[tuple[Save, _SaveFuture]] = collections.deque()
         self._failures: list[tuple[_SaveFuture, BaseException]] = []
         self._thread: threading.Thread | None = None
+        self._is_writing = False
+
+    def catch_up(self) -> bool:
+        """Returns whether this is the saving thread, and if so, runs the pending saves.
+
+        A future's callback runs on that thread, which cannot wait for itself.
+        """
+        if threading.current_thread() is not self._thread:
+            return False
+        while self._pending and not self._is_writing:
+            try:
+                self._run_first()
+            except BaseException:
+                # A future lets a callback's SystemExit through. Later saves must still be written.
+                _LOG.exception("a callback of a save failed")
+        return True
 
     def wait_for_turn(self, most_pending: int = 0) -> None:
         """Waits until so few saves are pending. Raises a failure that nobody has been given."""
+        if self.catch_up():
+            return  # A future swallows what its callback raises, so a failure is kept for later.
         with self._changed:
-            # A future's callback runs on the saving thread, which must not wait for itself.
-            if threading.current_thread() is not self._thread:
-                self._changed.wait_for(lambda: len(self._pending) <= most_pending)
+            self._changed.wait_for(lambda: len(self._pending) <= most_pending)
             error = self._take_failure()
         if error is not None:
             error.add_note("An earlier save_state_async failed so. This save was not started.")
@@ -81,15 +99,12 @@ class _Queue:
                 if not self._pending:
                     self._thread = None
                     return
-            try:
-                self._run_first()
-            except BaseException:
-                # A future lets a callback's SystemExit through. Later saves must still be written.
-                _LOG.exception("a callback of a save failed")
+            self.catch_up()
 
     def _run_first(self) -> None:
         save, future = self._pending[0]
         is_wanted, error = future.set_running_or_notify_cancel(), None
+        self._is_writing = True  # A file object's write() may itself save.
         try:
             if is_wanted:
                 save()
@@ -97,6 +112,7 @@ class _Queue:
             error = caught
             traceback.clear_frames(error.__traceback__)  # They hold the snapshot.
             _LOG.error("a save in the background failed: %s", error)
+        self._is_writing = False
         del save
         with self._changed:
             self._pending.popleft()
