@@ -186,6 +186,18 @@ def test_saving_over_a_checkpoint_removes_only_its_files():
     assert load({"t": torch.ones(1)})["t"] == 0
 
 
+def test_another_file_with_the_metadatas_name_is_not_replaced():
+    os.mkdir("c")
+    poppack.torch.save_state({"notes": 1}, "c/metadata.pop")
+    with rank_fails("CONFLICT", "metadata.pop is not a checkpoint's"):
+        save({"step": 1})
+    assert os.listdir("c") == ["metadata.pop"]
+    assert poppack.torch.load_state("c/metadata.pop") == {"notes": 1}
+    Path("c/metadata.pop").write_bytes(b"")  # A damaged checkpoint must not stop a run from saving.
+    save({"step": 1})
+    assert load({"step": 0}) == {"step": 1}
+
+
 def test_a_failed_save_leaves_the_folder_as_it_was():
     save({"t": torch.ones(1)})
     before = sorted(os.listdir("c"))

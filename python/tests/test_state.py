@@ -384,6 +384,16 @@ def test_a_source_without_checksums_is_imported():
         assert_same(load_state("out.pop"), torch.ones(2))
 
 
+@can_import
+def test_an_import_does_not_replace_its_source():
+    torch.save({"step": 1}, "run.pt")
+    Path("link.pop").symlink_to("run.pt")
+    for target in ("run.pt", "link.pop"):
+        with fails("INVALID_ARGUMENT", "would replace it"):
+            import_file("run.pt", target)
+    assert torch.load("run.pt") == {"step": 1}
+
+
 def test_an_import_is_refused_where_weights_only_is_not_safe(monkeypatch):
     torch.save({}, "empty.pt")
     monkeypatch.setattr(torch, "__version__", "2.9.1+cpu")

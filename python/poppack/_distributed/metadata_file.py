@@ -9,7 +9,7 @@ from torch.distributed.checkpoint import metadata as dcp
 from .._core.reader import Reader
 from .._core.signing import Key, Keys
 from .._core.writer import Writer
-from .._errors import ErrorCode, make_error
+from .._errors import Error, ErrorCode, make_error
 from .._state.decoding import decode, dtype_called, parsing, require_version
 from .._state.encoding import dtype_name, encode
 from .authentication import check_seal, make_seal
@@ -20,6 +20,18 @@ _NAME = "metadata.pop"
 _SECTION = "poppack.checkpoint"
 _SEAL_SECTION = "poppack.checkpoint.seal"
 _VERSION = 1
+
+
+def refuse_foreign_metadata(folder: Folder) -> None:
+    """Raises if a save would replace a sound Poppack file that belongs to no checkpoint."""
+    try:
+        with Reader(folder.file(_NAME)) as reader:
+            is_foreign = reader.find("opaque", _SECTION) is None
+    except Error:
+        return  # It is absent or damaged.
+    if is_foreign:
+        problem = f"{folder}: its {_NAME} is not a checkpoint's; move it, or save elsewhere"
+        raise make_error(ErrorCode.CONFLICT, problem)
 
 
 def write_metadata(

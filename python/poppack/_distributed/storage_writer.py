@@ -17,7 +17,7 @@ from .._errors import Error, ErrorCode, make_error
 from .authentication import make_seal
 from .folder import Folder
 from .items import RankFile
-from .metadata_file import read_metadata, write_metadata
+from .metadata_file import read_metadata, refuse_foreign_metadata, write_metadata
 from .rank_writer import write_rank_file
 
 _LOG = logging.getLogger("poppack")
@@ -76,6 +76,7 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         # The plans are given no file names, because a planner may cache them for the next save.
         if self._key is not None:
             make_seal(b"", self._key)  # A bad key fails now, not when all has been written.
+        refuse_foreign_metadata(self._folder)
         self._earlier_files = self._folder.rank_files()
         return plans
 

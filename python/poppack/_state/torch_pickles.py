@@ -58,6 +58,13 @@ def _is_archive(file: Any, start: int) -> bool:
     return bool(file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC)
 
 
+def _is_same_file(source: str, target: Output) -> bool:
+    try:
+        return isinstance(target, str | os.PathLike) and os.path.samefile(source, target)
+    except (OSError, ValueError):
+        return False
+
+
 def import_file(source: Path | Readable, filename: Output, *, compress: bool = False) -> None:
     """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
 
@@ -69,6 +76,9 @@ def import_file(source: Path | Readable, filename: Output, *, compress: bool = F
         file: Any = os.fsdecode(source)
         if _native.is_url(os.fsencode(file)):
             problem = f"{_native.without_secrets(file)}: this takes a file, not a URL"
+            raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+        if _is_same_file(file, filename):
+            problem = f"{file}: the result would replace it; give that another name"
             raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
         # A mapping lets a file be larger than the memory. The format before 1.6 cannot be mapped.
         subject, is_mapped, start = file, zipfile.is_zipfile(file), None
