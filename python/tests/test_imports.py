@@ -11,7 +11,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "poppack"
 # A module may import from its own layer and from earlier ones. Unlisted modules come last.
-LAYERS = [{"_errors", "_values", "_native"}, {"_tensors"}, {"_core"}]
+LAYERS = [{"_errors", "_typing", "_values", "_native"}, {"_tensors"}, {"_core"}]
 
 
 def imported_names(path, package):

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -29,7 +30,8 @@ unsigned knownCpuQuota() noexcept {
 
 int processId() noexcept { return ::getpid(); }
 
-int threadId() noexcept { return ::gettid(); }
+// glibc has gettid() only from 2.30.
+int threadId() noexcept { return static_cast<int>(::syscall(SYS_gettid)); }
 
 bool threadExists(int id) noexcept { return ::kill(id, 0) == 0 || errno != ESRCH; }
 
