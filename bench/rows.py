@@ -223,10 +223,10 @@ FIGURES: dict[str, dict[str, tuple[str, float | None]]] = {
             for size, label in ((512, "512 MiB"), (4096, "4 GiB"))
         },
     },
-    "From Ctrl-C to the exception, in ms": {
-        "cancel/save": ("a compressed save", 100),
-        "cancel/server": ("a load from a server that has fallen silent", 100),
-        "cancel/lock": ("a wait for a lock", 100),
+    "Cancelling": {
+        "cancel/save": ("ms from Ctrl-C to the exception, in a compressed save", 100),
+        "cancel/server": ("the same, in a load from a server that has fallen silent", 100),
+        "cancel/lock": ("the same, in a wait for a lock", 100),
     },
 }
 

@@ -59,7 +59,7 @@ pub struct View {
 extern "C" {
     fn poppack_error_message(error: Handle) -> *const c_char;
     fn poppack_error_free(error: Handle);
-    fn poppack_cache_open(options: &CacheOptions, cache: &mut Handle) -> Handle;
+    fn poppack_cache_open(options: &CacheOptions, call: *const c_void, cache: &mut Handle) -> Handle;
     fn poppack_cache_free(cache: Handle);
     fn poppack_cache_get(
         cache: Handle, key: Text, compile: Compile, user: *mut c_void, call: *const c_void,
@@ -108,7 +108,7 @@ impl Cache {
                 directory: directory.as_ptr(),
                 ..zeroed()
             };
-            check(poppack_cache_open(&options, &mut cache))?;
+            check(poppack_cache_open(&options, null(), &mut cache))?;
         }
         Ok(Cache(cache))
     }

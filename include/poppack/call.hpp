@@ -33,7 +33,8 @@ struct CallOptions {
   /// Once it asks to stop, each call that reads, writes or waits throws Error(Cancelled).
   StopToken stop{};
   /// Called on the calling thread with the payload bytes that a call has done so far, and its
-  /// total. That is 0 while it is not known, as for a pipe.
+  /// total. That is 0 while it is not known, as for a pipe. It must not use the Writer or the
+  /// StreamReader that is at work.
   std::function<void(std::uint64_t done, std::uint64_t total)> onProgress{};
   /// Must run `task` on another thread, at any time. Poppack then starts no thread of its own. The
   /// calling thread works too, and waits only for tasks that have started, so a full pool is safe.

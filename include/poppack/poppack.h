@@ -147,7 +147,8 @@ typedef struct poppack_output {
   size_t struct_size;
   /* A path, or an s3:// or https:// URL. The file appears whole, or not at all. */
   const char* location;
-  /* Must take all the bytes. It is called on the thread that calls the writer. */
+  /* Must take all the bytes. It is called on the thread that calls the writer, until that is closed
+   * or freed. */
   poppack_error* (*write)(void* user, const void* data, size_t size);
   void* user;
 } poppack_output;
@@ -249,8 +250,8 @@ POPPACK_CHECKED poppack_error* poppack_verify(const poppack_input* input,
 
 /* ---- Reading ---- */
 
-/* The three structs below are filled by the library, as far as the `struct_size` that you set. What
- * they point to lasts as long as the reader or the section that they describe. */
+/* The library fills an `info` or a descriptor as far as the `struct_size` that you set. What it
+ * points to lasts as long as the reader or the section that it describes. */
 
 typedef struct poppack_reader_info {
   size_t struct_size;
@@ -274,7 +275,6 @@ typedef struct poppack_segment_info {
 
 typedef struct poppack_section_info {
   size_t struct_size;
-  const poppack_descriptor* descriptor;
   /* Of the payload, after any decompression. */
   uint64_t size;
   /* Identifies the payload's bytes, however they are stored. */
@@ -304,7 +304,7 @@ typedef struct poppack_view {
 
 /* For poppack_reader_load(). */
 enum {
-  /* Reads into new memory, which you may change. */
+  /* Reads into new memory. You may cast the view's const away, and change it. */
   POPPACK_LOAD_COPY = 0,
   /* Maps the file read-only, and fails if a payload is not contiguous. Do not change the file in
    * place while a view of it lives. With trusted keys, it copies. */
@@ -333,7 +333,9 @@ POPPACK_CHECKED poppack_error* poppack_reader_section(const poppack_reader* read
 POPPACK_CHECKED poppack_error* poppack_reader_find(const poppack_reader* reader, uint32_t kind,
                                                    poppack_text name, const poppack_scope* scope,
                                                    poppack_section** section);
+/* Either `descriptor` or `info` may be NULL. */
 POPPACK_CHECKED poppack_error* poppack_section_describe(const poppack_section* section,
+                                                        poppack_descriptor* descriptor,
                                                         poppack_section_info* info);
 POPPACK_C_API void poppack_section_free(poppack_section* section);
 
@@ -389,12 +391,14 @@ POPPACK_CHECKED poppack_error* poppack_writer_add(poppack_writer* writer,
  * element type and shape too, unless `descriptor` gives others. */
 POPPACK_CHECKED poppack_error* poppack_writer_alias(poppack_writer* writer,
                                                     const poppack_descriptor* descriptor,
-                                                    uint64_t original, uint64_t* id);
+                                                    uint64_t original, const poppack_call* call,
+                                                    uint64_t* id);
 /* Starts a section whose payload you write piece by piece. Give its `size` if you know it, so that
  * it can be mapped later, and otherwise NULL. Close the stream before you use the writer again. */
 POPPACK_CHECKED poppack_error* poppack_writer_begin(poppack_writer* writer,
                                                     const poppack_descriptor* descriptor,
-                                                    const uint64_t* size, poppack_stream** stream);
+                                                    const uint64_t* size, const poppack_call* call,
+                                                    poppack_stream** stream);
 POPPACK_CHECKED poppack_error* poppack_writer_close(poppack_writer* writer,
                                                     const poppack_call* call);
 /* Discards what was written, unless the writer was closed. */
@@ -402,7 +406,8 @@ POPPACK_C_API void poppack_writer_free(poppack_writer* writer);
 
 POPPACK_CHECKED poppack_error* poppack_stream_write(poppack_stream* stream, const void* data,
                                                     size_t size, const poppack_call* call);
-POPPACK_CHECKED poppack_error* poppack_stream_close(poppack_stream* stream, uint64_t* id);
+POPPACK_CHECKED poppack_error* poppack_stream_close(poppack_stream* stream,
+                                                    const poppack_call* call, uint64_t* id);
 /* If the stream was not closed, its writer fails, so that half a payload is never committed. */
 POPPACK_C_API void poppack_stream_free(poppack_stream* stream);
 
@@ -414,7 +419,9 @@ POPPACK_CHECKED poppack_error* poppack_repack(const poppack_reader* reader,
 /* Copies the intact sections of a damaged file. It logs a warning for each loss, and if `losses` is
  * not NULL, sets it to their number. */
 POPPACK_CHECKED poppack_error* poppack_recover(const poppack_input* input,
+                                               const poppack_read_options* reading,
                                                const poppack_output* output,
+                                               const poppack_write_options* writing,
                                                const poppack_call* call, size_t* losses);
 
 /* ---- The compile cache ---- */
@@ -444,13 +451,13 @@ typedef poppack_error* (*poppack_compile)(void* user, poppack_writer* entry);
 
 /* Trouble with a cache's storage is never an error: it is a miss, and a warning to the log. */
 POPPACK_CHECKED poppack_error* poppack_cache_open(const poppack_cache_options* options,
-                                                  poppack_cache** cache);
+                                                  const poppack_call* call, poppack_cache** cache);
 POPPACK_C_API void poppack_cache_free(poppack_cache* cache);
 
 /* Gives the entry for `key`, which is JSON of all that the compile depends on. The entry has been
  * checked, and is in memory. On a miss it calls `compile` and stores the result, while other
  * callers with that key wait. If `compile` is NULL, a miss sets *entry to NULL. `was_hit` may be
- * NULL. */
+ * NULL. What `call` says applies also to the calls that `compile` makes. */
 POPPACK_CHECKED poppack_error* poppack_cache_get(const poppack_cache* cache, poppack_text key,
                                                  poppack_compile compile, void* user,
                                                  const poppack_call* call, poppack_reader** entry,

@@ -176,7 +176,8 @@ class POPPACK_API Reader {
   ///
   /// It checks everything first, and then writes only what differs. So if the memory holds neither
   /// the base nor the result, it throws Error(MissingBase) and changes nothing; likewise for
-  /// damage. Only a file that fails between those two readings leaves a mixture. It works for
+  /// damage. A part that the delta stores whole replaces whatever the memory holds. If the file
+  /// fails or memory runs out after the check, a mixture is left: call it again. It works for
   /// tensors and feeds, and may throw Error(Unsupported) for other sections.
   void updateInPlace(std::span<const LoadRequest> requests) const;
   /// Like Section::view() for each of `sections`, in their order, but checks them all in one

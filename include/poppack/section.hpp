@@ -56,7 +56,7 @@ class POPPACK_API Section : public SectionInfo {
   void readValues(R&& out) const {
     readCheckedValues(out, detail::elementTypeIn<R>(), sizeof(std::ranges::range_value_t<R>));
   }
-  /// The same into a new vector.
+  /// The same into a new vector. For bool, which a vector packs into bits, use readValues().
   template <typename T>
   std::vector<T> loadValues() const {
     std::vector<T> values(countOfValues(ElementTypeOf<T>::kValue, sizeof(T)));

@@ -16,6 +16,7 @@ namespace poppack {
 
 namespace detail {
 class FileSource;
+class RangeSource;
 }  // namespace detail
 
 /// For Source::read(): asks for bytes [offset, offset + out.size()) of the file.
@@ -62,6 +63,7 @@ class POPPACK_API Source {
  private:
   friend struct detail::Access;
   virtual const detail::FileSource* asFileSource() const noexcept { return nullptr; }
+  virtual const detail::RangeSource* asRangeSource() const noexcept { return nullptr; }
 };
 
 /// A parameter that says what to read: pass a path, a Source or an istream. An istream is read from

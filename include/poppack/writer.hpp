@@ -50,7 +50,7 @@ struct WriterOptions {
   Attributes attributes{};
   Limits limits{};
   /// Called on the calling thread with the number of payload bytes stored since the previous call.
-  /// Throw from it to cancel the save.
+  /// Throw from it to cancel the save. It must not use the Writer.
   std::function<void(std::uint64_t bytes)> onProgress{};
   /// By default, a path is written under a temporary name and then renamed. Set this to false where
   /// a file cannot be renamed, as on an S3 mount or for a bind-mounted file. The bytes then go

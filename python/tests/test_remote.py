@@ -64,10 +64,11 @@ def test_a_section_as_a_file_reads_ahead(web):
 
 
 def test_an_interrupt_ends_the_wait_of_every_thread_of_a_load(web):
+    shutil.copy(Path(web["HTTP_ROOT"], "w é.pop"), Path(web["HTTP_ROOT"], "stalls.pop"))
     script = f"""if True:
         import signal, poppack
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        section = poppack.Reader("{web["FAULTY_URL"]}/silence/4-99/w%20%C3%A9.pop").tensor("w")
+        section = poppack.Reader("{web["FAULTY_URL"]}/silence/4-99/stalls.pop").tensor("w")
         signal.alarm(1)
         section.load()
     """

@@ -399,3 +399,18 @@ def test_an_import_is_refused_where_weights_only_is_not_safe(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "2.9.1+cpu")
     with fails("UNSUPPORTED", "2.10 is needed"):
         import_file("empty.pt", "out.pop")
+
+
+@pytest.mark.parametrize("function", [save_state, save_state_async])
+def test_a_save_syncs_if_asked(function, monkeypatch):
+    asked = []
+
+    def writer(*arguments, sync, **options):
+        asked.append(sync)
+        return poppack.Writer(*arguments, sync=sync, **options)
+
+    monkeypatch.setattr("poppack._core.tensor_files.Writer", writer)
+    function({"step": 1}, "run.pop", sync=True)
+    save_state({"step": 2}, "other.pop")
+    assert asked == [True, False]
+    assert load_state("run.pop") == {"step": 1}

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "cache/common/warnings.hpp"
 #include "cache/local/miss_log.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -60,7 +61,7 @@ std::optional<KeyOutline> outlineOfEntry(const EntryCollection& collection, cons
   try {
     if (const auto file = collection.read(id)) return outlineOf(checkEntry(*file, id, "").key);
   } catch (const std::exception&) {
-    // A damaged entry is near to nothing.
+    rethrowIfStopped();  // Otherwise it is damaged, and so near to nothing.
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "cache/common/warnings.hpp"
 #include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "cache/tiers/store_set.hpp"
@@ -49,6 +50,7 @@ class Pusher {
       checkEntry(file, id, "", signing_.trust());
       return true;
     } catch (const Error&) {
+      rethrowIfStopped();
       return false;
     }
   }
@@ -62,6 +64,7 @@ class Pusher {
       file = signing_.forSharing(*file);
       if (file) return file;
     } catch (const Error& error) {
+      rethrowIfStopped();
       if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
       logWarning(std::string("not pushed: ") + error.what());
     }

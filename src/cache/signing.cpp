@@ -1,6 +1,7 @@
 #include "cache/signing.hpp"
 
 #include "cache/common/entry_file.hpp"
+#include "cache/common/warnings.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -10,6 +11,7 @@ Trust eitherOf(Trust own, Trust others) {
     try {
       return own(file);
     } catch (const Error&) {
+      rethrowIfStopped();
       if (!others) throw;
       return others(file);
     }

@@ -1,4 +1,5 @@
 #include "cache/common/settings.hpp"
+#include "cache/common/warnings.hpp"
 #include "cache/local/eviction.hpp"
 #include "cache/local/miss_log.hpp"
 #include "cache/local/tier_log.hpp"
@@ -77,6 +78,7 @@ void forEachEntry(const std::filesystem::path& place,
       info.key = key.at("fields").as<Attributes>();
       info.version = key.at("version").as<std::string>();
     } catch (const std::exception& error) {
+      detail::rethrowIfStopped();
       info.damage = error.what();
     }
     visit(info);

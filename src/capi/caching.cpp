@@ -42,8 +42,9 @@ cache::Content contentOf(poppack_compile compile, void* user) {
 
 }  // namespace
 
-poppack_error* poppack_cache_open(const poppack_cache_options* options, poppack_cache** cache) {
-  return giving(cache, "cache", nullptr, [&] {
+poppack_error* poppack_cache_open(const poppack_cache_options* options, const poppack_call* call,
+                                  poppack_cache** cache) {
+  return giving(cache, "cache", call, [&] {
     return new poppack_cache{cache::Cache(cacheOptionsFrom(copyIn(options, "options")))};
   });
 }

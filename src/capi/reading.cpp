@@ -120,15 +120,20 @@ poppack_error* poppack_reader_find(const poppack_reader* reader, uint32_t kind, 
 }
 
 poppack_error* poppack_section_describe(const poppack_section* section,
+                                        poppack_descriptor* descriptor,
                                         poppack_section_info* info) {
   return guarded([&] {
     const Section& own = required(section, "section").section;
-    const ShownDescriptor& shown = section->descriptor.get([&] { return ShownDescriptor(own); });
+    if (descriptor != nullptr) {
+      const ShownDescriptor& shown = section->descriptor.get([&] { return ShownDescriptor(own); });
+      copyOut(shown.get(), descriptor, "descriptor");
+    }
+    if (info == nullptr) return;
     const std::size_t tiedTo =
         own.layout() == Layout::Alias ? section->open->indexOfOriginal(*own.original()) : SIZE_MAX;
-    copyOut({0, &shown.get(), own.size(), toC(own.digest()), own.segment(), tiedTo,
-             own.isContiguous() ? 1U : 0U, 0},
-            info, "info");
+    copyOut(
+        {0, own.size(), toC(own.digest()), own.segment(), tiedTo, own.isContiguous() ? 1U : 0U, 0},
+        info, "info");
   });
 }
 

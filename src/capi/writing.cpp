@@ -49,6 +49,12 @@ SectionWriter beginPieces(Writer& out, const GivenDescriptor& given,
   return out.beginTensor(given.common, given.requiredTensor(), options);
 }
 
+WriterOptions optionsForCopy(const poppack_write_options* options) {
+  const poppack_write_options given = copyIn(options, "options");
+  if (given.append != 0) fail(ErrorCode::InvalidArgument, "a copy cannot be appended");
+  return writerOptionsFrom(given);
+}
+
 }  // namespace
 
 poppack_error* poppack_writer_open(const poppack_output* output,
@@ -76,8 +82,8 @@ poppack_error* poppack_writer_add(poppack_writer* writer, const poppack_descript
 }
 
 poppack_error* poppack_writer_alias(poppack_writer* writer, const poppack_descriptor* descriptor,
-                                    uint64_t original, uint64_t* id) {
-  return guarded([&] {
+                                    uint64_t original, const poppack_call* call, uint64_t* id) {
+  return guarded(call, [&] {
     const GivenDescriptor given(descriptor);
     giveId(
         required(writer, "writer").get().addAlias(given.common, SectionId{original}, given.tensor),
@@ -86,8 +92,9 @@ poppack_error* poppack_writer_alias(poppack_writer* writer, const poppack_descri
 }
 
 poppack_error* poppack_writer_begin(poppack_writer* writer, const poppack_descriptor* descriptor,
-                                    const uint64_t* size, poppack_stream** stream) {
-  return giving(stream, "stream", nullptr, [&] {
+                                    const uint64_t* size, const poppack_call* call,
+                                    poppack_stream** stream) {
+  return giving(stream, "stream", call, [&] {
     const SectionOptions options{.size = size == nullptr ? std::nullopt : std::optional(*size)};
     auto made = std::make_unique<poppack_stream>();
     made->section.emplace(
@@ -113,8 +120,9 @@ poppack_error* poppack_stream_write(poppack_stream* stream, const void* data, si
   return guarded(call, [&] { required(stream, "stream").section->write(bytesOf(data, size)); });
 }
 
-poppack_error* poppack_stream_close(poppack_stream* stream, uint64_t* id) {
-  return guarded([&] { giveId(required(stream, "stream").section->close(), id); });
+poppack_error* poppack_stream_close(poppack_stream* stream, const poppack_call* call,
+                                    uint64_t* id) {
+  return guarded(call, [&] { giveId(required(stream, "stream").section->close(), id); });
 }
 
 void poppack_stream_free(poppack_stream* stream) {
@@ -125,18 +133,18 @@ void poppack_stream_free(poppack_stream* stream) {
 poppack_error* poppack_repack(const poppack_reader* reader, const poppack_output* output,
                               const poppack_write_options* options, const poppack_call* call) {
   return guarded(call, [&] {
-    const poppack_write_options given = copyIn(options, "options");
-    if (given.append != 0) fail(ErrorCode::InvalidArgument, "a copy cannot be appended");
     repack(required(reader, "reader").open->reader, outputFrom(output),
-           {.writer = writerOptionsFrom(given)});
+           {.writer = optionsForCopy(options)});
   });
 }
 
-poppack_error* poppack_recover(const poppack_input* input, const poppack_output* output,
+poppack_error* poppack_recover(const poppack_input* input, const poppack_read_options* reading,
+                               const poppack_output* output, const poppack_write_options* writing,
                                const poppack_call* call, size_t* losses) {
   OwnedInput owned(input);
   return guarded(call, [&] {
-    const Recovery recovery = recover(owned.take(), outputFrom(output));
+    const Recovery recovery = recover(owned.take(), outputFrom(output), optionsForCopy(writing),
+                                      readerOptionsFrom(reading));
     for (const std::string& loss : recovery.dropped) logWarning("dropped: " + loss);
     if (losses != nullptr) *losses = recovery.dropped.size();
   });

@@ -25,13 +25,14 @@ constexpr std::uint32_t kWeightOfNeighbour = 2;
 constexpr std::uint32_t kWeightIfRepeated = 1;
 constexpr std::uint32_t kLeastWeight = 3;
 
-struct Votes {
+struct BlockWeight {
   std::uint32_t block;
   std::uint32_t weight;
 };
 
-// Gives a zero for about one position in 2^kLeastSparsenessLog2, by the bytes that follow it, but
-// for none in a run of zeros.
+// Sets marks[i] to zero where position i is to be sampled. That is about one position in 128, and
+// none in a run of zeros. It depends only on the bytes there, so moved content has the same
+// samples.
 void markCandidates(const std::uint8_t* bytes, std::size_t count, std::uint8_t* marks) {
   constexpr int kMask = (1 << kLeastSparsenessLog2) - 1;
 #pragma omp simd
@@ -41,19 +42,19 @@ void markCandidates(const std::uint8_t* bytes, std::size_t count, std::uint8_t* 
   }
 }
 
-// The blocks with the most votes, in order.
-std::vector<Votes> elect(std::vector<Votes> votes) {
-  std::ranges::sort(votes, {}, &Votes::block);
-  std::vector<Votes> sums;
-  for (const Votes& one : votes) {
+// The blocks with the highest total weight, in order.
+std::vector<BlockWeight> heaviestBlocks(std::vector<BlockWeight> weights) {
+  std::ranges::sort(weights, {}, &BlockWeight::block);
+  std::vector<BlockWeight> sums;
+  for (const BlockWeight& one : weights) {
     if (sums.empty() || sums.back().block != one.block) sums.push_back({one.block, 0});
     sums.back().weight += one.weight;
   }
-  std::erase_if(sums, [](const Votes& one) { return one.weight < kLeastWeight; });
+  std::erase_if(sums, [](const BlockWeight& one) { return one.weight < kLeastWeight; });
   std::ranges::sort(sums, std::greater(),
-                    [](const Votes& one) { return std::pair(one.weight, one.block); });
+                    [](const BlockWeight& one) { return std::pair(one.weight, one.block); });
   sums.resize(std::min(sums.size(), kMostBlocks));
-  std::ranges::sort(sums, {}, &Votes::block);
+  std::ranges::sort(sums, {}, &BlockWeight::block);
   return sums;
 }
 
@@ -96,26 +97,26 @@ void WindowFinder::add(std::uint64_t offset, Bytes bytes) {
 }
 
 Window WindowFinder::windowFor(Bytes chunk) const {
-  std::vector<Votes> votes;
-  const auto vote = [&](std::uint32_t block, std::uint32_t weight) {
+  std::vector<BlockWeight> weights;
+  const auto addWeight = [&](std::uint32_t block, std::uint32_t weight) {
     if (block * kBlockSize >= baseSize_) return;
     // Most strings follow another from the same block, so this keeps the list short.
-    for (Votes& recent : std::span(votes).last(std::min<std::size_t>(votes.size(), 4))) {
+    for (BlockWeight& recent : std::span(weights).last(std::min<std::size_t>(weights.size(), 4))) {
       if (recent.block == block) recent.weight += std::exchange(weight, 0);
     }
-    if (weight != 0) votes.push_back({block, weight});
+    if (weight != 0) weights.push_back({block, weight});
   };
   forEachSample(chunk, [&](std::size_t /*at*/, std::size_t place, std::uint32_t check) {
     const Slot& slot = slots_[place];
     if (slot.check != check) return;
     const std::uint32_t block = slot.block;
-    if (slot.isRepeated != 0) return vote(block, kWeightIfRepeated);
-    vote(block, kWeightIfUnique);
-    vote(block + 1, kWeightOfNeighbour);
-    if (block != 0) vote(block - 1, kWeightOfNeighbour);
+    if (slot.isRepeated != 0) return addWeight(block, kWeightIfRepeated);
+    addWeight(block, kWeightIfUnique);
+    addWeight(block + 1, kWeightOfNeighbour);
+    if (block != 0) addWeight(block - 1, kWeightOfNeighbour);
   });
   Window window;
-  for (const Votes& one : elect(std::move(votes))) {
+  for (const BlockWeight& one : heaviestBlocks(std::move(weights))) {
     const std::uint64_t offset = one.block * kBlockSize;
     if (window.empty() || window.back().end() != offset) window.push_back({offset, 0});
     window.back().size += static_cast<std::uint32_t>(std::min(kBlockSize, baseSize_ - offset));

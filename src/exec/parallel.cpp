@@ -99,6 +99,29 @@ void rethrowIfFailed(const std::exception_ptr& failure) {
   std::rethrow_exception(failure);
 }
 
+// Every index that a worker takes reaches `task`, even after a stop.
+void runEach(std::size_t count, unsigned threads, const auto& task) {
+  std::atomic<std::size_t> next = 0;
+  std::mutex failureMutex;
+  std::size_t failedIndex = count;
+  std::exception_ptr failure;
+  runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        task(index, worker);
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(failureMutex);
+        if (index < failedIndex) {
+          failedIndex = index;
+          failure = std::current_exception();
+        }
+      }
+    }
+  });
+  rethrowIfFailed(failure);
+}
+
 }  // namespace
 
 std::unique_lock<std::timed_mutex> lockHeedingStop(std::timed_mutex& mutex) {
@@ -115,26 +138,10 @@ unsigned resolveThreads(unsigned requested) noexcept {
 }
 
 void parallelFor(std::size_t count, unsigned threads, const Task& task) {
-  std::atomic<std::size_t> next = 0;
-  std::mutex failureMutex;
-  std::size_t failedIndex = count;
-  std::exception_ptr failure;
-  runWorkers(std::min<std::size_t>(threads, count), [&](unsigned worker) {
-    for (std::size_t index = next++; index < count; index = next++) {
-      try {
-        throwIfStopped();
-        task(index, worker);
-      } catch (...) {
-        next = count;
-        const std::lock_guard lock(failureMutex);
-        if (index < failedIndex) {
-          failedIndex = index;
-          failure = std::current_exception();
-        }
-      }
-    }
+  runEach(count, threads, [&](std::size_t index, unsigned worker) {
+    throwIfStopped();
+    task(index, worker);
   });
-  rethrowIfFailed(failure);
 }
 
 void parallelForInTurns(std::size_t count, unsigned threads, const Task& before, const Task& inTurn,
@@ -143,8 +150,9 @@ void parallelForInTurns(std::size_t count, unsigned threads, const Task& before,
   std::condition_variable changed;
   std::size_t turn = 0;
   std::size_t firstFailed = count;
-  parallelFor(count, threads, [&](std::size_t index, unsigned worker) {
+  runEach(count, threads, [&](std::size_t index, unsigned worker) {
     try {
+      throwIfStopped();
       before(index, worker);
       std::unique_lock lock(mutex);
       waitPollingStop(changed, lock, [&] { return turn == index || firstFailed < index; });

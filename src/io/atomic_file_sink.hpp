@@ -22,7 +22,7 @@ class AtomicFileSink final : public BuiltInSink {
   std::optional<std::uint64_t> reserve(std::uint64_t size) override;
   void writeAt(std::uint64_t offset, Bytes bytes) const override;
   void commit() override;
-  bool replaces(const os::FileId& file) const override;
+  const std::filesystem::path* target() const noexcept override { return &target_; }
   void protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) override;
 
  private:
@@ -33,6 +33,7 @@ class AtomicFileSink final : public BuiltInSink {
     os::FileLock lock{};
   };
 
+  bool replaces(const os::FileId& file) const;
   void requireInputUnchanged() const;
 
   std::string name_;

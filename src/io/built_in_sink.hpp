@@ -17,8 +17,8 @@ class BuiltInSink : public Sink {
   virtual void protectInput(const FileSource& /*input*/,
                             std::chrono::milliseconds /*lockTimeout*/) {}
 
-  /// Whether commit() would put the bytes in place of this file.
-  virtual bool replaces(const os::FileId& /*file*/) const { return false; }
+  /// The path whose file the bytes will take the place of, or null.
+  virtual const std::filesystem::path* target() const noexcept { return nullptr; }
 
   /// Whether reserve() may succeed.
   virtual bool canReserve() const noexcept { return false; }

@@ -2,17 +2,19 @@
 
 #include <vector>
 
+#include "base/access.hpp"
 #include "base/bytes.hpp"
 #include "base/fail.hpp"
 
 namespace poppack::detail {
-namespace {
 
 class RangeSource final : public Source {
  public:
   RangeSource(std::shared_ptr<const Source> whole, std::uint64_t offset, std::uint64_t size,
               std::string name)
       : whole_(std::move(whole)), offset_(offset), size_(size), name_(std::move(name)) {}
+
+  const Source& whole() const noexcept { return *whole_; }
 
   std::string name() const override { return name_; }
   std::uint64_t size() const override { return size_; }
@@ -31,13 +33,13 @@ class RangeSource final : public Source {
   }
 
  private:
+  const RangeSource* asRangeSource() const noexcept override { return this; }
+
   std::shared_ptr<const Source> whole_;
   std::uint64_t offset_;
   std::uint64_t size_;
   std::string name_;
 };
-
-}  // namespace
 
 std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::uint64_t offset,
                                       std::uint64_t size, std::string name) {
@@ -46,6 +48,11 @@ std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::
          ", before the range does");
   }
   return std::make_shared<RangeSource>(std::move(whole), offset, size, std::move(name));
+}
+
+const Source& wholeOf(const Source& source) {
+  const RangeSource* range = Access::asRange(source);
+  return range == nullptr ? source : wholeOf(range->whole());
 }
 
 }  // namespace poppack::detail

@@ -12,4 +12,7 @@ namespace poppack::detail {
 std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::uint64_t offset,
                                       std::uint64_t size, std::string name);
 
+/// What `source` is a range of, or else `source` itself.
+const Source& wholeOf(const Source& source);
+
 }  // namespace poppack::detail

@@ -35,6 +35,7 @@ class OverwritingSink final : public BuiltInSink {
       : name_(path.string()), path_(os::absolutePath(path)), sync_(sync) {}
 
   std::string name() const override { return name_; }
+  const std::filesystem::path* target() const noexcept override { return &path_; }
   void write(Bytes bytes) override { file().write(bytes); }
 
   void commit() override {
@@ -68,7 +69,8 @@ class OverwritingSink final : public BuiltInSink {
 class StreamSink final : public BuiltInSink {
  public:
   StreamSink(std::ostream& stream, std::string name) : stream_(stream), name_(std::move(name)) {
-    if (stream.fail()) fail(ErrorCode::Io, "<stream>: the stream has failed, or was never opened");
+    if (stream.fail())
+      fail(ErrorCode::Io, printable(name_), ": the stream has failed, or was never opened");
   }
 
   std::string name() const override { return name_; }

@@ -29,7 +29,7 @@ std::optional<FileStatus> examine(const auto& call) noexcept {
   return FileStatus{.type = typeOf(found.st_mode),
                     .id = {found.st_dev, found.st_ino},
                     .size = static_cast<std::uint64_t>(found.st_size),
-                    .modified = std::chrono::system_clock::time_point(
+                    .modified = std::chrono::sys_time<std::chrono::nanoseconds>(
                         seconds + std::chrono::nanoseconds(found.st_mtim.tv_nsec)),
                     .mode = found.st_mode & 07777,
                     .owner = found.st_uid,

@@ -27,7 +27,8 @@ struct FileStatus {
   FileType type;
   FileId id;
   std::uint64_t size;
-  std::chrono::system_clock::time_point modified;
+  std::chrono::sys_time<std::chrono::nanoseconds>
+      modified;  // libc++'s clock has only microseconds.
   unsigned mode;
   unsigned owner;
   unsigned group;

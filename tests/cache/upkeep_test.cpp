@@ -39,6 +39,14 @@ TEST_F(CacheUpkeep, AReportDirectoryHearsOfEveryCompileEvenIfTheCacheWritesNothi
   EXPECT_EQ(explainMisses(report).at(0).reason, "the cache was disabled");
 }
 
+TEST_F(CacheUpkeep, AStopIsNotTakenForDamage) {
+  build(open(), "a");
+  const CallScope scope({.stop = [] { return true; }});
+  EXPECT_ERROR(cache::forEachEntry(directory, [](const auto&) { ADD_FAILURE(); }), Cancelled,
+               "cancelled");
+  EXPECT_ERROR(cache::writePack(std::vector{directory}, dir / "pack.pop"), Cancelled, "cancelled");
+}
+
 TEST_F(CacheUpkeep, LookingAfterADirectoryDoesNotMakeIt) {
   const Cache cache = open();
   EXPECT_EQ(stats(cache).entries + prune(cache).entries + clear(cache).entries, 0);

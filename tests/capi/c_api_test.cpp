@@ -145,7 +145,7 @@ TEST_F(CApi, StreamThatIsFreedOrLeftOpenFailsItsWriter) {
   for (const bool isFreed : {true, false}) {
     poppack_stream* stream = nullptr;
     ASSERT_OK(poppack_writer_open(&output, nullptr, nullptr, &writer));
-    ASSERT_OK(poppack_writer_begin(writer, &opaque, nullptr, &stream));
+    ASSERT_OK(poppack_writer_begin(writer, &opaque, nullptr, nullptr, &stream));
     ASSERT_OK(poppack_stream_write(stream, "half", 4, nullptr));
     if (isFreed) poppack_stream_free(std::exchange(stream, nullptr));
     EXPECT_REFUSED(poppack_writer_close(writer, nullptr), "^invalid_state");
@@ -250,7 +250,7 @@ TEST_F(CApi, CacheCompilesOnceAndStoresNoFailure) {
   auto options = POPPACK_INIT(poppack_cache_options);
   options.directory = directory.c_str();
   poppack_cache* cache = nullptr;
-  ASSERT_OK(poppack_cache_open(&options, &cache));
+  ASSERT_OK(poppack_cache_open(&options, nullptr, &cache));
   const poppack_text key = POPPACK_TEXT(R"({"source": "x", "level": 2})");
   const poppack_compile compile = [](void* descriptor, poppack_writer* entry) {
     return poppack_writer_add(entry, static_cast<poppack_descriptor*>(descriptor), "code", 4,

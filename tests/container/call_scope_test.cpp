@@ -89,6 +89,26 @@ TEST_F(CallScopes, StopEachCallAtEachPointAndCommitNothing) {
   }
 }
 
+TEST_F(CallScopes, StopASaveWhenOneThreadAnswersLate) {
+  const std::string large(48 * kMiB, 'x');
+  const std::thread::id caller = std::this_thread::get_id();
+  for (int answers = 0; answers < 4; ++answers) {
+    Writer out(dir / "b.pop", {.threads = 4});
+    int left = answers;
+    const CallScope scope({.stop = [&] {
+      if (std::this_thread::get_id() != caller || left-- > 0) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));
+      return true;
+    }});
+    try {
+      out.addOpaque({.name = "x"}, large);
+      EXPECT_GE(left, 0);  // The other threads did the work.
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::Cancelled);
+    }
+  }
+}
+
 TEST_F(CallScopes, NestAndEndWithTheirBlock) {
   const std::stop_source source;
   {

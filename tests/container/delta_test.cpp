@@ -1,6 +1,8 @@
+#include <fstream>
 #include <random>
 
 #include "support/doubles.hpp"
+#include "support/forgery.hpp"
 #include "support/versions.hpp"
 
 namespace poppack::test {
@@ -113,8 +115,16 @@ TEST_F(Delta, NeverReplacesItsOwnBase) {
   writeFile(dir / "a.pop", tensorFile(before));
   fs::create_symlink("a.pop", dir / "link.pop");
   EXPECT_ERROR(Writer(dir / "link.pop", {.bases = {dir / "a.pop"}}), InvalidArgument, "own base");
-  EXPECT_ERROR(Writer(dir / "a.pop", {.atomic = false, .bases = {dir / "a.pop"}}).close(),
-               InvalidState, "reading");
+  EXPECT_ERROR(Writer(dir / "a.pop", {.atomic = false, .bases = {dir / "a.pop"}}), InvalidArgument,
+               "own base");
+  std::ifstream stream(dir / "a.pop", std::ios::binary);
+  const Input path = dir / "a.pop";
+  for (const Input& same : {Input(stream), Input(stream).named("old"), path.named("old"),
+                            path.range(0, fs::file_size(dir / "a.pop")), Input(base)}) {
+    EXPECT_ERROR(Writer(dir / "a.pop", {.bases = {same}}), InvalidArgument, "own base");
+  }
+  writeFile(dir / "copy.pop", tensorFile(before));
+  Writer(dir / "copy.pop", {.bases = {path}}).abandon();
   repack(Reader(memory(delta), {.bases = {dir / "a.pop"}}), dir / "a.pop");
   EXPECT_TRUE(sameBytes(readFile(dir / "a.pop"), tensorFile(after)));
 }
@@ -123,6 +133,25 @@ TEST_F(Delta, IsRecoveredFromItsRecords) {
   std::ostringstream saved;
   recover(memory(delta.substr(0, delta.size() - 1)), saved, {}, {.bases = {base}});
   EXPECT_TRUE(sameBytes(saved.str(), tensorFile(after)));
+}
+
+TEST_F(Delta, LosesNothingToRecoveryWhenItIsTheBaseThatIsDamaged) {
+  const auto withTwo = [](const std::string& tensor, const WriterOptions& options) {
+    return fileOf(
+        [&](Writer& out) {
+          out.addOpaque({.name = "note"}, std::string("kept"));
+          out.addTensor("w", {ElementType::U8, {tensor.size()}}, tensor);
+        },
+        options);
+  };
+  std::string old = withTwo(before, {});
+  std::string changes = withTwo(after, {.bases = {memory(old)}});
+  std::ostringstream saved;
+  old[old.size() / 2] ^= 1;
+  EXPECT_ERROR(recover(memory(changes), saved, {}, {.bases = {memory(old)}}), Corrupt, "its base");
+  old[old.size() / 2] ^= 1;
+  changes[changes.size() / 2] ^= 1;
+  EXPECT_EQ(recover(memory(changes), saved, {}, {.bases = {memory(old)}}).sectionsKept, 1);
 }
 
 TEST(DeltaOfTensors, SuitsEveryWidthDensityAndLength) {
@@ -165,6 +194,22 @@ TEST(DeltaOfCode, WarnsIfTheBaseHasNothingInCommon) {
   const std::string whole = codeFile("net", prose(5000));
   EXPECT_EQ(applied(deltaOf(memory(whole), {memory(tensorFile("ab"))}), {}), whole);
   EXPECT_THAT(log.messages(), ElementsAre(HasSubstr("saves nothing")));
+}
+
+TEST(DeltaOfCode, RefusesABaseThatGivesALargePayloadsDigestToASmallOne) {
+  const std::string large = prose(2 * kMiB);
+  const auto addLarge = [&](Writer& out) { out.addOpaque({.name = "large"}, large); };
+  const std::string base = fileOf([&](Writer& out) {
+    out.addOpaque({.name = "small"}, prose(5000), {.compression = Compression::Zstd});
+    addLarge(out);
+  });
+  const auto digestOf = [&](const char* name) {
+    const Hash digest = Reader(memory(base)).opaque(name).digest();
+    const std::array halves{digest.low, digest.high};
+    return std::string(reinterpret_cast<const char*>(halves.data()), sizeof halves);
+  };
+  const std::string forged = Forgery(base).replace(digestOf("small"), digestOf("large")).sealed();
+  EXPECT_ERROR(fileOf(addLarge, {.bases = {memory(forged)}}), Corrupt, "past the end of its base");
 }
 
 TEST(DeltaChain, IsFollowedInAnyOrderUpToItsLimit) {

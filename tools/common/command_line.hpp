@@ -23,11 +23,12 @@ class CommandLine {
     app_.set_version_flag("--version", name + " " + std::string(libraryVersion()) + " (format " +
                                            std::to_string(kFormatVersion.major) + "." +
                                            std::to_string(kFormatVersion.minor) + ")");
-    app_.footer(
+    footers_.emplace(
+        &app_,
         "Examples:\n" + examples +
-        "\nIn place of a file name, `-` means standard input or output.\n"
-        "Exit status: 0 success; 1 a file is invalid, files differ, or the work failed;\n"
-        "2 the command line is wrong; 3 `poppack recover` wrote a file, but lost something.");
+            "\nIn place of a file name, `-` means standard input or output.\n"
+            "Exit status: 0 success; 1 a file is invalid, files differ, or the work failed;\n"
+            "2 the command line is wrong; 3 `poppack recover` wrote a file, but lost something.");
     app_.require_subcommand(0, 1);
   }
 
@@ -36,7 +37,7 @@ class CommandLine {
   CLI::App& addVerb(const std::string& name, const std::string& about, const std::string& examples,
                     std::function<Exit()> action) {
     CLI::App* verb = app_.add_subcommand(name, about);
-    verb->footer("Examples:\n" + examples);
+    footers_.emplace(verb, "Examples:\n" + examples);
     actions_.emplace(verb, std::move(action));
     return *verb;
   }
@@ -47,6 +48,7 @@ class CommandLine {
     } catch (const CLI::Success& helpOrVersion) {
       std::ostringstream text;
       app_.exit(helpOrVersion, text);
+      if (helpOrVersion.get_name() == "CallForHelp") text << footers_.at(&chosen()) << '\n';
       printText(text.str());
       return Exit::Fine;
     } catch (const CLI::ParseError& error) {
@@ -60,13 +62,19 @@ class CommandLine {
       }
       throw UsageError(message);
     }
-    const auto chosen = app_.get_subcommands();
-    return chosen.empty() ? withoutVerb() : actions_.at(chosen.front())();
+    return &chosen() == &app_ ? withoutVerb() : actions_.at(&chosen())();
   }
 
  private:
+  const CLI::App& chosen() const {
+    const std::vector<CLI::App*> verbs = app_.get_subcommands();
+    return verbs.empty() ? app_ : *verbs.front();
+  }
+
   CLI::App app_;
   std::map<const CLI::App*, std::function<Exit()>> actions_;
+  // Printed here, since CLI11 from 2.5 on would reflow the examples.
+  std::map<const CLI::App*, std::string> footers_;
 };
 
 /// An option that takes one value each time that it is given.

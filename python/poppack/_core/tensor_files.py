@@ -52,6 +52,7 @@ def save_tensors(
     documents: Mapping[str, bytes] | None = None,
     compress: bool,
     atomic: bool = True,
+    sync: bool = False,
     sort_keys: bool = False,
     base: Base = None,
 ) -> None:
@@ -69,7 +70,9 @@ def save_tensors(
         held = {name: held[name] for name in sorted(held)}
     infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
     attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
-    with Writer(file, compress=compress, atomic=atomic, attributes=attributes, base=base) as out:
+    with Writer(
+        file, compress=compress, atomic=atomic, sync=sync, attributes=attributes, base=base
+    ) as out:
         batch = _Batch(out._native)
         first_names: dict[Hashable, str] = {}
         for name, tensor in held.items():

@@ -120,9 +120,12 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
             stream = io.BytesIO(data)
             if not self._allows_pickles:
                 advice = "if you trust the checkpoint, give trusted_keys or allow_pickles=True"
-                value = load_restricted(stream, f"{self._folder}: {item.key[0]!r}", advice)
+                subject = f"{self._folder}: {item.key[0]!r}"
+                value = load_restricted(stream, subject, advice)
                 # The planner's loader is unrestricted, so it gets only a pickle that was made here.
+                # That is checked too, since an object's attributes can steer how it is pickled.
                 torch.save(value, stream := io.BytesIO())
+                load_restricted(io.BytesIO(stream.getvalue()), subject, advice)
                 stream.seek(0)
             planner.load_bytes(request, stream)
 

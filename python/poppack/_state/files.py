@@ -29,17 +29,19 @@ def save_state(
     *,
     compress: bool = False,
     atomic: bool = True,
+    sync: bool = False,
     base: Base = None,
 ) -> None:
     """Saves nested dicts, lists and tuples of tensors, NumPy arrays and plain values.
 
     Nothing is pickled. A value that cannot be saved raises an error that says where it is, before
-    anything is written. The other arguments are those of `save_file`.
+    anything is written. With `sync`, it waits until the bytes are on the disk. The other
+    arguments are those of `save_file`.
 
     It first waits for the saves that `save_state_async` has started, so that none overtakes it.
     """
     SAVES.wait_for_turn()
-    _write(*encode(state), filename, compress=compress, atomic=atomic, base=base)
+    _write(*encode(state), filename, compress=compress, atomic=atomic, sync=sync, base=base)
 
 
 def save_state_async(
@@ -48,6 +50,7 @@ def save_state_async(
     *,
     compress: bool = False,
     atomic: bool = True,
+    sync: bool = False,
     base: Base = None,
 ) -> Future[None]:
     """Copies the state to the CPU's memory, and saves that copy as `save_state` would, on a thread.
@@ -67,7 +70,7 @@ def save_state_async(
         tree, arrays = encode(state)
         copies = snapshot(arrays)
         return functools.partial(
-            _write, tree, copies, file, compress=compress, atomic=atomic, base=bases
+            _write, tree, copies, file, compress=compress, atomic=atomic, sync=sync, base=bases
         )
 
     return SAVES.submit(prepare)

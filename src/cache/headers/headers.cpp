@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "cache/common/warnings.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "os/file.hpp"
 #include "os/paths.hpp"
@@ -95,7 +96,7 @@ class HeaderWalk {
     try {
       text.resize(os::File::open(place.path, os::kRead).read(text));
     } catch (const Error&) {
-      // Refused below.
+      rethrowIfStopped();  // Otherwise it is refused below.
     }
     if (text.size() != file->size) refuse("cannot be read whole");
     const Place beside{fs::path(place.label).parent_path(), place.path.parent_path()};

@@ -69,7 +69,9 @@ Inventory Directory::inventory() const {
       } else if (const auto status =
                      id && path == entryPath(*id) ? os::statusOf(path) : std::nullopt;
                  status && status->type != os::FileType::Directory) {
-        found.entries.push_back({*id, status->size, status->modified});
+        found.entries.push_back(
+            {*id, status->size,
+             std::chrono::floor<std::chrono::system_clock::duration>(status->modified)});
       }
     }
   }

@@ -61,7 +61,8 @@ void Remover::removeLeftovers(const Inventory& inventory) {
   for (const fs::path& path : inventory.temporaries) {
     if (const auto status = os::linkStatusOf(path);
         status && status->type == os::FileType::Regular &&
-        credible(status->modified, now) < now - kAbandonedAfter) {
+        credible(std::chrono::floor<WallClock::duration>(status->modified), now) <
+            now - kAbandonedAfter) {
       remove(path);
     }
   }

@@ -35,7 +35,8 @@ Attribute::Blob encodeMiss(const MissRecord& record) {
     room -= kept.size();
     outline[name] = Attribute::List{field.text, field.size, kept};
   }
-  return Attribute(Attribute::List{record.id.toHex(), record.time.time_since_epoch().count(),
+  return Attribute(Attribute::List{record.id.toHex(),
+                                   std::chrono::nanoseconds(record.time.time_since_epoch()).count(),
                                    record.reason, outline})
       .canonicalBytes();
 }
@@ -44,7 +45,8 @@ MissRecord decodeMiss(Bytes bytes) {
   const auto parts = Attribute::fromCanonicalBytes(bytes).as<Attribute::List>();
   using Clock = std::chrono::system_clock;
   MissRecord record{Hash::fromHex(parts.at(0).as<std::string>()),
-                    Clock::time_point(Clock::duration(parts.at(1).as<std::int64_t>())),
+                    Clock::time_point(std::chrono::floor<Clock::duration>(
+                        std::chrono::nanoseconds(parts.at(1).as<std::int64_t>()))),
                     parts.at(2).as<std::string>(),
                     {}};
   for (const auto& [name, value] : parts.at(3).as<Attributes>()) {

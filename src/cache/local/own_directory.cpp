@@ -33,6 +33,7 @@ bool OwnDirectory::lock(KeyLock& lock, const Hash& id, KeyLock::Duration duratio
   try {
     withDirectory([&] { directory_->makeShard(id); });
   } catch (const Error&) {
+    rethrowIfStopped();
     return false;  // store() will meet this again, and report it.
   }
   if (lock.acquire(directory_->lockPath(id), options_.lockTimeout, options_.onWait, duration) ==

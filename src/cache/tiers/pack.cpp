@@ -4,6 +4,7 @@
 #include "base/call_context.hpp"
 #include "base/text.hpp"
 #include "cache/common/entry_file.hpp"
+#include "cache/common/warnings.hpp"
 #include "cache/tiers/pack.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -72,6 +73,7 @@ std::optional<View> wholeEntry(const EntryCollection& collection, const Hash& id
     if (file) checkEntry(*file, id, collection.nameOf(id));
     return file;
   } catch (const Error& error) {
+    rethrowIfStopped();
     if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
     logWarning(std::string("left out of the pack: ") + error.what());
     return std::nullopt;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/access.hpp"
+#include "base/call_context.hpp"
 #include "codec/delta_chunk.hpp"
 #include "container/read/catalog.hpp"
 #include "container/read/chunk_check.hpp"
@@ -21,7 +22,8 @@ const Chunk* firstDeltaChunk(const Segment& segment, std::uint32_t number) {
 
 }  // namespace
 
-Bases::Bases(std::span<const Input> inputs, const ReaderOptions& options) {
+Bases::Bases(std::span<const Input> inputs, const ReaderOptions& options)
+    : maxDeltaChain_(options.limits.maxDeltaChain) {
   const auto own = std::make_shared<const ReaderOptions>(ReaderOptions{
       .threads = options.threads, .directIo = options.directIo, .limits = options.limits});
   for (const Input& input : inputs) {
@@ -43,12 +45,14 @@ Bases::Bases(std::span<const Input> inputs, const ReaderOptions& options) {
 Section Bases::find(const Hash& digest) const {
   struct Step {
     Hash needed;
+    std::uint64_t depth;
     std::optional<Section> first;  // The section with `digest` that leads here.
   };
   std::unordered_set<Hash> seen{digest};
   std::optional<Hash> missing;
-  for (std::deque<Step> steps{{digest, {}}}; !steps.empty(); steps.pop_front()) {
-    const auto& [needed, first] = steps.front();
+  for (std::deque<Step> steps{{digest, 1, {}}}; !steps.empty(); steps.pop_front()) {
+    const auto& [needed, depth, first] = steps.front();
+    checkLimit(depth, maxDeltaChain_, "the number of deltas in a row", "maxDeltaChain");
     const auto found = byDigest_.find(needed);
     if (found == byDigest_.end()) {
       missing = missing.value_or(needed);
@@ -59,9 +63,10 @@ Section Bases::find(const Hash& digest) const {
       return first ? *first : sectionAt(segments_[segment], number);
     }
     for (const auto& [segment, number] : found->second) {
+      throwIfStopped();
       const Section delta = sectionAt(segments_[segment], number);
       const Hash next = withContext("its base", [&] { return baseDigestOf(delta).value(); });
-      if (seen.insert(next).second) steps.push_back({next, first.value_or(delta)});
+      if (seen.insert(next).second) steps.push_back({next, depth + 1, first.value_or(delta)});
     }
   }
   failMissing(digest, missing.value_or(digest));

@@ -29,6 +29,7 @@ class Bases {
 
   [[noreturn]] void failMissing(const Hash& wanted, const Hash& missing) const;
 
+  std::uint64_t maxDeltaChain_;
   Segments segments_;
   std::unordered_map<Hash, std::vector<Place>> byDigest_;
   bool isRemote_ = false;

@@ -36,7 +36,6 @@ void DeltaDecoder::decodeAt(std::size_t depth, const EncodedChunk& chunk, Filter
   const DeltaChunk delta = DeltaChunk::parse(chunk.stored);
   const Section& base = baseWith(delta.base);
   const std::size_t size = sizeOf(delta.window);
-  require(delta.window.back().end() <= base.size(), "has a window past the end of its base");
   require(chunk.codec != Codec::Changes || size == out.size(), "has changes to ", size,
           " bytes, not ", out.size());
   const MutableBytes window = chunk.codec == Codec::Changes
@@ -60,6 +59,7 @@ const Section& DeltaDecoder::baseWith(const Hash& digest) {
 
 void DeltaDecoder::gather(std::size_t depth, const Section& base, const Window& window,
                           RawChunks raw, MutableBytes out) {
+  require(window.back().end() <= base.size(), "has a window past the end of its base");
   const Segment& segment = *Access::segment(base);
   checkLimit(depth, segment.options->limits.maxDeltaChain, "the number of deltas in a row",
              "maxDeltaChain");

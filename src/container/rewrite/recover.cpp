@@ -30,6 +30,25 @@ void checkDigest(const Section& section, Scratch& scratch, CallProgress& progres
   }
 }
 
+// Whether the section needs a base and its own bytes are sound, so that a better copy of the base
+// could still give its payload.
+bool isIntactDelta(const Segment& segment, std::uint32_t number, Scratch& scratch) {
+  if (!segment.isDelta()) return false;
+  const std::span<const Chunk> chunks = segment.index.chunksOf(number);
+  if (std::ranges::none_of(chunks, needsBase, &Chunk::codec)) return false;
+  try {
+    for (const Chunk& chunk : chunks) {
+      throwIfStopped();
+      readStoredChunk(*segment.source, {.fileOffset = segment.start + chunk.offset}, chunk,
+                      scratch.get(chunk.storedSize));
+    }
+    return true;
+  } catch (const Error& error) {
+    if (!isDamage(error)) throw;
+    return false;
+  }
+}
+
 std::uint64_t sizeOfAllPayloads(const Segments& segments) {
   std::uint64_t size = 0;
   for (const auto& segment : segments) {
@@ -86,7 +105,7 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
         plan.sections.push_back(std::move(section));
         recovery.sectionsKept += segment->holdsSignatures() ? 0 : 1;
       } catch (const Error& error) {
-        if (!isDamage(error)) throw;
+        if (!isDamage(error) || isIntactDelta(*segment, number, scratch)) throw;
         recovery.dropped.emplace_back(error.what());
         lostContent |= !segment->holdsSignatures();
       }

@@ -18,6 +18,7 @@
 #include "io/built_in_sink.hpp"
 #include "io/byte_stream.hpp"
 #include "io/output.hpp"
+#include "io/range_source.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -223,7 +224,7 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
   std::shared_ptr<Sink> sink = openSink(out, options.sync, options.atomic);
   BuiltInSink* builtIn = Access::asBuiltIn(*sink);
   for (const auto& input : inputs) {
-    const FileSource* file = Access::asFile(*input);
+    const FileSource* file = Access::asFile(wholeOf(*input));
     if (builtIn == nullptr || file == nullptr) continue;
     withContext(sink->name(), [&] { builtIn->protectInput(*file, options.lockTimeout); });
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "container/write/delta_encoder.hpp"
+#include "poppack/writer.hpp"
 
 namespace poppack::detail {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/call_context.hpp"
 #include "opencl/shared/uncacheable.hpp"
 
 namespace poppack::opencl::detail {
@@ -31,6 +32,7 @@ class CachedBuild {
     } catch (const NothingToStore&) {
       return {compileOnce()};
     } catch (const std::exception& error) {
+      poppack::detail::rethrowIfStopped();
       const Code& code = inputs_->code;
       cache_.report(cache::Shortfall::Uncacheable,
                     {{"source", code.source}, {"options", code.options}}, error.what());

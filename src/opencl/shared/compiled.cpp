@@ -1,5 +1,7 @@
 #include "opencl/shared/compiled.hpp"
 
+#include "base/call_context.hpp"
+
 namespace poppack::opencl::detail {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr const char* kNotesSection = "opencl.notes";
 }  // namespace
 
 Compiled Compiled::from(const cache::Entry& entry) {
+  const poppack::detail::InternalCalls internal;
   auto notes =
       Attribute::fromCanonicalBytes(entry.reader().opaque(kNotesSection).load()).as<Attributes>();
   Compiled compiled{entry.binary(), Answers(notes["answers"].as<Attributes>()),

@@ -53,12 +53,15 @@ Attribute canonicalOf(const poppack_descriptor& own) {
 
 poppack_section_info infoOf(const poppack_section* section) {
   auto info = POPPACK_INIT(poppack_section_info);
-  check(poppack_section_describe(section, &info));
+  check(poppack_section_describe(section, nullptr, &info));
   return info;
 }
 
-Attributes describeFound(const poppack_section_info& info) {
-  return {{"descriptor", hexOf(canonicalOf(*info.descriptor).canonicalBytes())},
+Attributes describeFound(const poppack_section* section) {
+  auto descriptor = POPPACK_INIT(poppack_descriptor);
+  auto info = POPPACK_INIT(poppack_section_info);
+  check(poppack_section_describe(section, &descriptor, &info));
+  return {{"descriptor", hexOf(canonicalOf(descriptor).canonicalBytes())},
           {"digest", hashText(info.digest)}};
 }
 
@@ -96,7 +99,7 @@ Attributes readAll(const poppack_reader* reader) {
     const Handle<poppack_section> owner(section, poppack_section_free);
     const poppack_section_info info = infoOf(section);
     Attribute::List& listed = bySegment.at(info.segment);
-    Attributes one = describeFound(info);
+    Attributes one = describeFound(section);
     one["size"] = static_cast<std::int64_t>(info.size);
     one["sha256"] = sha256Of(reader, section);
     one["tied_to"] = nullptr;
@@ -123,7 +126,7 @@ Attributes find(const poppack_reader* reader, const Fields& request, std::size_t
   poppack_section* section = nullptr;
   check(poppack_reader_find(reader, kind, toC(request.text("name")), &scope, &section));
   const Handle<poppack_section> owner(section, poppack_section_free);
-  return describeFound(infoOf(section));
+  return describeFound(section);
 }
 
 Attributes choose(const poppack_reader* reader, const Fields& request) {

@@ -16,12 +16,12 @@ std::uint64_t addPayload(poppack_writer* writer, const poppack_descriptor& descr
     return id;
   }
   poppack_stream* stream = nullptr;
-  check(poppack_writer_begin(writer, &descriptor, nullptr, &stream));
+  check(poppack_writer_begin(writer, &descriptor, nullptr, nullptr, &stream));
   const Handle<poppack_stream> owner(stream, poppack_stream_free);
   for (; file.gcount() != 0; file.read(piece.data(), piece.size())) {
     check(poppack_stream_write(stream, piece.data(), file.gcount(), nullptr));
   }
-  check(poppack_stream_close(stream, &id));
+  check(poppack_stream_close(stream, nullptr, &id));
   return id;
 }
 
@@ -56,7 +56,7 @@ std::uint64_t addSection(poppack_writer* writer, const Fields& section,
   if (!section.has("tied_to")) return addPayload(writer, descriptor, section.text("payload"));
   std::uint64_t id = 0;
   check(poppack_writer_alias(writer, &descriptor, earlier.at(section["tied_to"].as<std::int64_t>()),
-                             &id));
+                             nullptr, &id));
   return id;
 }
 
@@ -67,7 +67,8 @@ void actAsWriter(const Fields& request) {
   auto output = POPPACK_INIT(poppack_output);
   output.location = request.text(op == "write" ? "file" : "to").c_str();
   const poppack_input input = inputAt(request.text("file"));
-  if (op == "recover") return check(poppack_recover(&input, &output, nullptr, nullptr));
+  if (op == "recover")
+    return check(poppack_recover(&input, nullptr, &output, nullptr, nullptr, nullptr));
   auto options = POPPACK_INIT(poppack_write_options);
   options.compression_level = request.flag("compress") ? 3 : 0;
   if (op == "repack")
