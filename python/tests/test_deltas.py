@@ -91,3 +91,11 @@ def test_arrays_are_updated_in_place_only_if_they_hold_the_base():
     held["w"][5, 5] = OLD["w"][5, 5]
     reader.update_in_place(requests)
     assert same(held, NEW)
+
+
+def test_a_delta_does_not_replace_a_base_that_is_a_file_object():
+    weights = {"w": np.arange(1000)}
+    poppack.numpy.save_file(weights, "only.pop")
+    with open("only.pop", "rb") as base, pytest.raises(poppack.Error, match="own base"):
+        poppack.numpy.save_file(weights, "only.pop", base=base)
+    poppack.verify("only.pop")

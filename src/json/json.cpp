@@ -79,7 +79,8 @@ struct Encode {
   const std::string text = field.empty() ? cause : field + ": " + cause;
   std::string message;
   for (const char c : text) {
-    message += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", std::byte(c));
+    message += c >= ' ' && c <= '~' ? std::string(1, c)
+                                    : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
   }
   throw Error(ErrorCode::InvalidArgument, message);
 }

@@ -81,6 +81,21 @@ TEST_F(UpdateInPlace, ChangesNothingUnlessEverythingFits) {
   EXPECT_ERROR(update(Reader(memory(delta)), held), Mismatch, "all its 5000 bytes");
 }
 
+TEST(UpdateOfAMix, IsFinishedByAnotherCall) {
+  const std::string old = noise(3 * kMiB);
+  std::string next = old;
+  for (std::size_t at = 0; at < next.size(); at += kMiB / 2) next[at] ^= 1;
+  const auto fileWith = [](const std::string& bytes) {
+    return memory(fileOf([&](Writer& out) {
+      out.addTensor("w", {ElementType::U8, {bytes.size()}}, bytes);
+    }));
+  };
+  const Reader reader(memory(deltaOf(fileWith(next), {fileWith(old)})));
+  std::string held = next.substr(0, kMiB) + old.substr(kMiB);
+  reader.updateInPlace(std::vector<LoadRequest>{{reader.tensor("w"), held}});
+  EXPECT_TRUE(sameBytes(held, next));
+}
+
 TEST_F(UpdateInPlace, RefusesCodeThatHasMoved) {
   const std::string old = noise(5000);
   const auto fileWith = [](const std::string& code) {

@@ -56,6 +56,9 @@ TEST_F(DeltaTools, KeepTheWholeFilesSignature) {
       "popinspect verify signed --base v0 --key k.pub; poppack repack signed -o again --base v0; "
       "cmp again v1");
   EXPECT_THAT(complaint("popinspect verify d1 --base v0 --key k.pub"), HasSubstr("not signed"));
+  EXPECT_THAT(complaint("poppack repack d1 -o v0 --base v0 --key k.pub"), HasSubstr("not signed"));
+  output("poppack repack signed -o again --base v0 --key k.pub; cmp again v1");
+  EXPECT_THAT(output("popinspect signed"), HasSubstr("Poppack 1.1"));
   output("poppack sign d1 --key k --base v0; poppack repack d1 -o again --base v0; cmp again v1");
 }
 #endif

@@ -90,6 +90,13 @@ inline CLI::Option* addBases(CLI::App& verb, std::vector<std::string>& bases) {
       ->type_name("OLD");
 }
 
+inline void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
+  addRepeated(verb, "--key", keyFiles,
+              "Require a signature that matches this public key file. If you repeat\n"
+              "the flag, any one of the keys is enough")
+      ->type_name("PEM");
+}
+
 inline void addNoAtomic(CLI::App& verb, bool& atomic) {
   verb.add_flag_callback(
       "--no-atomic", [&atomic] { atomic = false; },

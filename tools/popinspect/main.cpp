@@ -17,13 +17,6 @@ void addDevice(CLI::App& verb, std::optional<std::string>& target,
       ->excludes(exact);
 }
 
-void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
-  addRepeated(verb, "--key", keyFiles,
-              "Require a signature that matches this public key file. If you repeat\n"
-              "the flag, any one of the keys is enough")
-      ->type_name("PEM");
-}
-
 void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
   verb.add_option("FILE", choice.file, "The Poppack file to read")->required();
   verb.add_option("NAME", choice.name, "The section's name")->required();

@@ -124,9 +124,11 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown, bool 
   const std::vector<SegmentInfo> segments = reader.segments();
   const std::vector<Section> all = reader.sections();
   const SegmentInfo& last = segments.back();
+  const SegmentInfo& newest =
+      *std::ranges::max_element(segments, {}, [](const auto& one) { return one.version.minor; });
   const std::uint64_t fileSize = last.offset + last.size;
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
-        last.version.minor, humanSize(fileSize), counted(all.size(), "section"));
+        newest.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize);
   printSegments(segments);
   printSections(shown, segments.size() > 1);

@@ -209,6 +209,7 @@ Exit run(int argc, char** argv) {
                    [&] { return repackFile(rewriting); });
   addInputAndOutput(repackVerb, rewriting, /*severalInputs=*/false);
   addSelectionFlags(repackVerb, rewriting);
+  addKeys(repackVerb, rewriting.keyFiles);
 
   CLI::App& deltaVerb =
       line.addVerb("delta",

@@ -114,7 +114,9 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
   inputs.reserve(arguments.inputs.size());
   for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
   const std::vector<Input> bases = baseInputs(arguments.bases);
-  const Reader reader(inputs, {.onConflict = arguments.onConflict, .bases = bases});
+  const Reader reader(inputs, {.onConflict = arguments.onConflict,
+                               .trustedKeys = trustIn(arguments.keyFiles),
+                               .bases = bases});
 
   const Selection selection(arguments, reader);
   std::uint64_t total = 0;

@@ -46,6 +46,7 @@ struct RewriteArguments {
   std::vector<std::string> inputs;
   std::string output;
   std::vector<std::string> bases;
+  std::vector<std::string> keyFiles;
   std::vector<std::string> dropNames;
   std::vector<std::string> dropKinds;
   std::vector<std::string> dropPrograms;

@@ -110,22 +110,31 @@ class Update {
     readStoredChunk(*piece.segment->source, place, *piece.chunk, stored);
     const auto apply = [&]() -> Bytes {
       const DeltaChunk delta = DeltaChunk::parse(stored);
-      if (const Hash& held = heldDigests_[owners_[i]]; delta.base != held) {
+      const Hash& held = heldDigests_[owners_[i]];
+      try {
+        return applyChanges(i, delta, worker);
+      } catch (const Error& error) {
+        if (delta.base == held || error.code() == ErrorCode::OutOfMemory) throw;
         fail(ErrorCode::MissingBase, "needs its base, the payload with the digest ", delta.base,
              ", but the memory holds one with the digest ", held);
       }
-      const Window ownPlace{{piece.number * kChunkSize, piece.decodedSize}};
-      if (piece.chunk->codec != Codec::Changes || delta.window != ownPlace) {
-        fail(ErrorCode::Unsupported, "takes bytes from elsewhere in its base, as a delta of code ",
-             "does, and so cannot be applied in place; load it with its base");
-      }
-      if (delta.body.empty() && delta.decoded == states_[i].held) return piece.out;
-      const MutableBytes copy = worker.decoded.get(piece.out.size());
-      copyBytes(piece.out, copy.data());
-      worker.decoder.decodeDelta(Codec::Changes, delta, copy, copy);
-      return copy;
     };
     return withContext([&] { return place.toString(); }, apply);
+  }
+
+  // Each chunk is judged alone, so that an update which failed half-way can be repeated.
+  Bytes applyChanges(std::size_t i, const DeltaChunk& delta, Worker& worker) const {
+    const Piece& piece = pieces_[i];
+    const Window ownPlace{{piece.number * kChunkSize, piece.decodedSize}};
+    if (piece.chunk->codec != Codec::Changes || delta.window != ownPlace) {
+      fail(ErrorCode::Unsupported, "takes bytes from elsewhere in its base, as a delta of code ",
+           "does, and so cannot be applied in place; load it with its base");
+    }
+    if (delta.decoded == states_[i].held) return piece.out;
+    const MutableBytes copy = worker.decoded.get(piece.out.size());
+    copyBytes(piece.out, copy.data());
+    worker.decoder.decodeDelta(Codec::Changes, delta, copy, copy);
+    return copy;
   }
 
   std::span<const LoadRequest> requests_;

@@ -26,9 +26,12 @@ std::vector<PlacedRange> placeInFileOrder(std::span<const PayloadRange> ranges) 
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     const Section& section = *ranges[i].section;
     if (!section.isContiguous()) {
-      failAt(section, ErrorCode::Unsupported,
-             "it is compressed or was streamed, and so cannot be mapped; load it, or make it "
-             "contiguous with `poppack repack`");
+      failAt(
+          section, ErrorCode::Unsupported,
+          concat(
+              Access::segment(section)->isDelta() ? "it is in a delta"
+                                                  : "it is compressed or was streamed",
+              ", and so cannot be mapped; load it, or make it contiguous with `poppack repack`"));
     }
     if (ranges[i].size == 0) continue;
     const Segment& segment = *Access::segment(section);

@@ -8,10 +8,6 @@
 
 namespace poppack::convert {
 
-std::string formatArguments(fmt::string_view pattern, fmt::format_args arguments) {
-  return fmt::vformat(pattern, arguments);
-}
-
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 400;
   return detail::quote(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");

@@ -15,12 +15,9 @@ namespace poppack::convert {
 /// What the user should be told about a conversion that works.
 using Notes = std::vector<std::string>;
 
-/// Out of line, so that fmt's engine is compiled once.
-std::string formatArguments(fmt::string_view pattern, fmt::format_args arguments);
-
 template <typename... Parts>
 std::string say(fmt::format_string<const Parts&...> pattern, const Parts&... parts) {
-  return formatArguments(pattern, fmt::make_format_args(parts...));
+  return fmt::format(pattern, parts...);
 }
 
 template <typename... Parts>
