@@ -56,13 +56,15 @@ Request::Request(CURLM* multi, const Address& address, const std::string& url, E
                  SystemCertificates certificates)
     : multi_(multi),
       address_(address),
-      origin_(Url(url).origin()),
+      url_(url),
+      origin_(url_.origin()),
       exchange_(exchange),
       headers_(nullptr, curl().slist_free_all),
       handle_(url, address.caFile, certificates) {
   // One connection for each request in flight is faster in bulk than streams on one.
   handle_.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  handle_.set(CURLOPT_PATH_AS_IS, address.region.empty() ? 0L : 1L);
+  // In an S3 key, ".." is only text. Recent libcurl refuses to sign with CURLOPT_PATH_AS_IS.
+  if (!address.region.empty()) handle_.set(CURLOPT_CURLU, url_.handle());
   handle_.set(CURLOPT_BUFFERSIZE, kBufferSize);
   handle_.set(CURLOPT_USERAGENT, fmt::format("poppack/{}", libraryVersion()).c_str());
   handle_.set(CURLOPT_WRITEFUNCTION, onBody);

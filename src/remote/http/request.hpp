@@ -6,6 +6,7 @@
 #include "remote/common/curl_handle.hpp"
 #include "remote/http/address.hpp"
 #include "remote/http/exchange.hpp"
+#include "remote/url/url.hpp"
 
 namespace poppack::remote::detail {
 
@@ -56,6 +57,7 @@ class Request {
 
   CURLM* multi_;
   const Address& address_;
+  Url url_;
   std::string origin_;
   Exchange& exchange_;
   std::shared_ptr<const Credentials> credentials_;

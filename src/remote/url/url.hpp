@@ -20,6 +20,9 @@ class Url {
   /// Null removes the part.
   void set(CURLUPart which, const char* value);
 
+  /// For CURLOPT_CURLU. This Url must outlive the transfer.
+  CURLU* handle() const noexcept { return handle_.get(); }
+
   std::string text() const { return part(CURLUPART_URL); }
   /// Its scheme, host and port: who may be shown its credentials.
   std::string origin() const;
