@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import servers
 from python_support import fails, shell
+from relay import Message, answering
 
 import poppack
 import poppack.numpy
@@ -181,3 +182,19 @@ def test_an_opencl_program_is_compiled_once_for_a_fleet(remote):
         program,
     )
     assert "can be read" in shell('popcache doctor --remote "$1"', remote)
+
+
+def test_the_dots_in_an_s3_key_are_sent_and_signed_as_they_are(monkeypatch):
+    seen = []
+
+    def refuse(request):
+        seen.append((request.path, request.headers["authorization"].split()[0]))
+        return Message(404)
+
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "builder")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hush")
+    with answering(refuse) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        with pytest.raises(FileNotFoundError):
+            poppack.Reader("s3://models/a/../b/./c d.pop")
+    assert set(seen) == {("/models/a/../b/./c%20d.pop", "AWS4-HMAC-SHA256")}
