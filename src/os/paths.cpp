@@ -69,6 +69,7 @@ LinkEnd followLinks(fs::path path) {
 }
 
 fs::path absolutePath(const fs::path& path) {
+  if (path.empty()) return path;  // libc++ would give the working directory.
   std::error_code ignored;
   return fs::absolute(path, ignored);
 }
