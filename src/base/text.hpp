@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <locale>
+#include <new>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -17,7 +18,11 @@ std::string concat(const auto&... parts) {
   // Otherwise a failed allocation would cut the text short, in silence.
   out.exceptions(std::ios::badbit);
   out.imbue(std::locale::classic());
-  (out << ... << parts);
+  try {
+    (out << ... << parts);
+  } catch (const std::ios::failure&) {
+    throw std::bad_alloc();  // libc++ has swallowed the original.
+  }
   return std::move(out).str();
 }
 

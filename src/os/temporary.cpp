@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <random>
 
 #include "base/fail.hpp"
 #include "os/environment.hpp"
 #include "os/paths.hpp"
 #include "os/process.hpp"
+#include "os/random.hpp"
 #include "os/retry.hpp"
 
 namespace poppack::os {
@@ -21,8 +21,7 @@ constexpr const char* kTemporaryFile = "a temporary file in $TMPDIR";
 
 // Not made from the real name, which may already be as long as names can be.
 std::string randomName(const char* prefix, const char* suffix) {
-  std::random_device random;
-  return detail::concat(prefix, std::hex, random(), random(), suffix);
+  return detail::concat(prefix, std::hex, randomBits(), suffix);
 }
 
 File openIn(int directory, const char* name, int flags, unsigned mode = 0) noexcept {

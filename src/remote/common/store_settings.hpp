@@ -4,9 +4,9 @@
 
 #include <chrono>
 #include <memory>
-#include <random>
 #include <string>
 #include "base/call_context.hpp"
+#include "os/random.hpp"
 
 namespace poppack::remote::detail {
 
@@ -20,8 +20,7 @@ struct StoreSettings {
 
 /// What tells the holder of a lease from any other.
 inline std::string newHolderName() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+  return fmt::format("{:016x}{:08x}", os::randomBits(), os::randomBits() >> 32);
 }
 
 /// Calls `release` when its last copy goes. If that fails, the lease is left to expire.

@@ -1,8 +1,8 @@
 #include "remote/http/active_exchange.hpp"
 
 #include <algorithm>
-#include <random>
 
+#include "os/random.hpp"
 #include "remote/url/url.hpp"
 
 namespace poppack::remote::detail {
@@ -18,9 +18,8 @@ constexpr std::size_t kEnoughProgress = 256 << 10;
 
 // Random, so that a fleet that failed together does not come back together.
 Clock::duration backOff(unsigned earlierFailures) {
-  std::random_device random;
   const auto least = kFirstBackOff * (1U << std::min(earlierFailures, 6U));
-  return least + least * (random() % 100) / 100;
+  return least + least * static_cast<unsigned>(os::randomBits() % 100) / 100;
 }
 
 bool areTheSame(const Credentials& a, const Credentials& b) {
