@@ -80,8 +80,11 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
     requireWithinFolder(name, section);
     if (!names.insert(name).second)
       fail(ErrorCode::Conflict, "two sections are the file {}", quote(name));
-    files.emplace_back(name, weightFile ? restoreFile(section, unwritten, payloads)
-                                        : FilePieces{{Region::of(section)}});
+    if (weightFile) {
+      files.emplace_back(name, restoreFile(section, unwritten, payloads));
+    } else {
+      files.emplace_back(name, FilePieces{{Region::of(section)}});
+    }
     hasWeightFiles = hasWeightFiles || weightFile;
   }
   constexpr const char* kUsualName = "model.safetensors";
