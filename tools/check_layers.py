@@ -89,7 +89,7 @@ def _line_problem(file: Path, code: str) -> str | None:
         return _include_problem(file, ours[1])
     if file.parts[:2] == ("src", "os"):
         return None
-    theirs = re.match(r"#include <(.+\.h)>", code)
+    theirs = re.match(r"#include <(\S+\.h)>", code)
     if (theirs and not LIBRARY_HEADERS.match(theirs[1])) or SYSTEM_USE.search(code):
         return "only src/os may use the system"
     return None

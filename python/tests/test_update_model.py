@@ -3,7 +3,7 @@ from python_support import fails
 
 torch = pytest.importorskip("torch")
 
-from poppack.torch import (
+from poppack.torch import (  # noqa: E402
     load_model,
     load_state,
     save,
@@ -11,7 +11,7 @@ from poppack.torch import (
     save_state,
     save_state_async,
     update_model,
-)  # noqa: E402
+)
 
 
 def tied_model(seed):

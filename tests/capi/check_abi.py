@@ -1,7 +1,7 @@
 """check_abi.py COMPILER LIBRARY: fails unless the C API's ABI is just what abi.txt lists.
 
-It prints each line that is missing or new. Add new lines to abi.txt, and never change or remove one,
-except that a struct with a `struct_size` may grow.
+It prints each line that is missing or new. Add new lines to abi.txt, and never change or remove
+one, except that a struct with a `struct_size` may grow.
 """
 
 import re

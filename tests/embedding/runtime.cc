@@ -9,9 +9,12 @@ struct MemoryFile : Source, Sink {
   std::string name() const override { return "held"; }
   std::uint64_t size() const override { return bytes.size(); }
   void read(std::span<const ReadRequest> requests) const override {
-    for (const auto& [offset, out] : requests) bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+    for (const auto& [offset, out] : requests)
+      bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
   }
-  void write(Bytes more) override { bytes.append(reinterpret_cast<const char*>(more.data()), more.size()); }
+  void write(Bytes more) override {
+    bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
+  }
   void commit() override {}
 
   std::string bytes;

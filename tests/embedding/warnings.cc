@@ -6,13 +6,13 @@
 using namespace poppack;
 
 void misuse(const Reader& reader, std::span<const float> values, const Buffer& buffer) {
-  const Bytes ofVector = std::vector<char>(9);  // expected-warning {{will be destroyed}}
+  const Bytes ofVector = std::vector<char>(9);      // expected-warning {{will be destroyed}}
   const Bytes ofLoad = reader.executable().load();  // expected-warning {{will be destroyed}}
-  const std::byte* data = reader.executable().load().data();  // expected-warning {{will be destroyed}}
-  const auto& tensors = Model(reader).tensors();  // expected-warning {{will be destroyed}}
-  reader.find(Kind::Tensor, "w");  // expected-warning {{nodiscard}}
-  probe("a.pop");  // expected-warning {{nodiscard}}
-  CallScope({.stop = [] { return true; }});  // expected-warning {{nodiscard}}
+  auto* data = reader.executable().load().data();   // expected-warning {{will be destroyed}}
+  const auto& tensors = Model(reader).tensors();    // expected-warning {{will be destroyed}}
+  reader.find(Kind::Tensor, "w");                   // expected-warning {{nodiscard}}
+  probe("a.pop");                                   // expected-warning {{nodiscard}}
+  CallScope({.stop = [] { return true; }});         // expected-warning {{nodiscard}}
 
   const Bytes ofSpan = values.first(1);
   const Bytes ofBytes = Bytes(buffer);

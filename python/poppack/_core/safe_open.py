@@ -108,8 +108,8 @@ class safe_open:
     `trusted_keys`, one of those public keys must have signed the file, and nothing is mapped.
 
     `program` chooses that program's tensors, with those that all programs share. `on_conflict` says
-    which counts if an append gave a name a new value. `base` is the file that a delta was made against,
-    or for a chain of deltas a list of all the earlier files.
+    which counts if an append gave a name a new value. `base` is the file that a delta was made
+    against, or for a chain of deltas a list of all the earlier files.
 
     It also reads safetensors files. They have no checksums, so their bytes are not checked, and
     `trusted_keys` refuses them. If `filename` is a path or a URL, this object can be pickled.

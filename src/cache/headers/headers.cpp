@@ -5,8 +5,8 @@
 #include <deque>
 #include <map>
 
+#include "base/call_context.hpp"
 #include "base/text.hpp"
-#include "cache/common/warnings.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "os/file.hpp"
 #include "os/paths.hpp"
@@ -96,7 +96,7 @@ class HeaderWalk {
     try {
       text.resize(os::File::open(place.path, os::kRead).read(text));
     } catch (const Error&) {
-      rethrowIfStopped();  // Otherwise it is refused below.
+      poppack::detail::rethrowIfStopped();  // Otherwise it is refused below.
     }
     if (text.size() != file->size) refuse("cannot be read whole");
     const Place beside{fs::path(place.label).parent_path(), place.path.parent_path()};
