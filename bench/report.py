@@ -127,20 +127,26 @@ def tables(results: Results) -> str:
     return "".join(part(results) for part in parts)
 
 
-def missing(results: Results) -> list[str]:
-    """The keys of the rows that have no result. A failed benchmark has a name but no counters."""
-    rows = [row for rows in TABLES.values() for row in rows if row.key not in NEED_A_GPU]
-    measured = {row for row, _ in _measured(rows, results)}
-    counters = {
-        **dict.fromkeys(COUNTS, "count"),
-        **{name: "value" for rows in FIGURES.values() for name in rows},
-        **{f"sizes/{name}": "f32" for name in WEIGHTS},
-        **dict.fromkeys(MEMORY, "reader_MiB"),
-        **dict.fromkeys(LOADER_MEMORY, "resident_MiB"),
+def missing(results: Results) -> dict[str, list[str]]:
+    """For each table in the order of the page, the keys of its rows that have no result."""
+
+    def without(counter: str, names: Iterable[str]) -> list[str]:
+        # A failed benchmark has a name but no counters.
+        return [name for name in names if counter not in results.get(name, {})]
+
+    def unmeasured(rows: list[Row]) -> list[str]:
+        measured = {row.key for row, _ in _measured(rows, results)} | NEED_A_GPU
+        return [row.key for row in rows if row.key not in measured]
+
+    return {
+        "The main cases": unmeasured(MAIN_CASES),
+        **{title: unmeasured(rows) for title, rows in TABLES.items()},
+        **{title: without("value", rows) for title, rows in FIGURES.items()},
+        "Counts": without("count", COUNTS),
+        "Compressed size": without("f32", (f"sizes/{name}" for name in WEIGHTS)),
+        "Peak memory": without("reader_MiB", MEMORY),
+        "Peak memory in PyTorch": without("resident_MiB", LOADER_MEMORY),
     }
-    keys = [row.key for row in rows if row not in measured]
-    keys += [name for name, counter in counters.items() if counter not in results.get(name, {})]
-    return list(dict.fromkeys(keys))
 
 
 def draw_chart(results: Results, path: Path) -> None:

@@ -5,7 +5,6 @@ import importlib.metadata
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -20,6 +19,7 @@ import framework_benchmarks
 import numpy_benchmarks
 import peak_memory
 import peers
+import publishing
 import real_weights
 import remote_benchmarks
 import report
@@ -33,7 +33,6 @@ OUT = TOP / "build/bench"
 RESULTS = OUT / "results.json"
 NATIVE = TOP / "build/release/bin/poppack_bench"
 SERVERS = TOP / "tests/servers/servers.py"
-BEGIN, END = "<!-- Written by `tools/dev bench --publish`, -->\n", "<!-- up to here. -->\n"
 PACKAGES = (
     "torch",
     "transformers",
@@ -123,13 +122,6 @@ def _setting(binary: Path) -> str:
     )
 
 
-def _publish(text: str) -> None:
-    page = TOP / "docs/performance.md"
-    before, rest = page.read_text().split(BEGIN)
-    page.write_text(before + BEGIN + "\n" + text + END + rest.split(END)[1])
-    shutil.copy(OUT / "chart.svg", TOP / "docs/performance.svg")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument(
@@ -143,7 +135,7 @@ def main() -> None:
     parser.add_argument(
         "--publish",
         action="store_true",
-        help="also update docs/performance.md, if every row has a result",
+        help="also update each table of docs/performance.md that has a result for every row",
     )
     arguments = parser.parse_args()
     binary = arguments.binary or _largest_library()
@@ -166,9 +158,7 @@ def main() -> None:
     report.draw_chart(merged, OUT / "chart.svg")
     print(f"\n{report.tables(measured)}All results so far, and a chart, are in {OUT}.")
     if arguments.publish:
-        if missing := report.missing(merged):
-            raise SystemExit(f"Not published, as these have no result: {', '.join(missing)}")
-        _publish(text)
+        publishing.publish(_setting(binary), merged)
 
 
 if __name__ == "__main__":
