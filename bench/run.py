@@ -112,14 +112,15 @@ def _run(only: str, binary: Path) -> Iterator[Results]:
             yield new
 
 
-def _setting(binary: Path) -> str:
+def _cpu() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    cpu = model[1] if model else os.uname().machine
+    return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}"
+
+
+def _inputs(binary: Path) -> str:
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
-    return (
-        f"Measured on {len(os.sched_getaffinity(0))} cores of {cpu}, with {versions}.\n"
-        f"The binary is `{binary.name}`, {binary.stat().st_size / 1e6:.0f} MB.\n\n"
-    )
+    size = binary.stat().st_size
+    return f"with {versions}.\nThe binary is `{binary.name}`, {size / 1e6:.0f} MB.\n\n"
 
 
 def main() -> None:
@@ -153,12 +154,12 @@ def main() -> None:
     if not measured and not arguments.publish:
         parser.error(f"nothing was measured for {arguments.only!r}")
     merged = results.read(RESULTS)
-    text = _setting(binary) + report.tables(merged)
+    text = f"Measured on {_cpu()}, {_inputs(binary)}{report.tables(merged)}"
     (OUT / "tables.md").write_text(text)
     report.draw_chart(merged, OUT / "chart.svg")
     print(f"\n{report.tables(measured)}All results so far, and a chart, are in {OUT}.")
     if arguments.publish:
-        publishing.publish(_setting(binary), merged)
+        publishing.publish(_cpu(), _inputs(binary), merged)
 
 
 if __name__ == "__main__":
