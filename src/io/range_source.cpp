@@ -51,8 +51,9 @@ std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::
 }
 
 const Source& wholeOf(const Source& source) {
-  const RangeSource* range = Access::asRange(source);
-  return range == nullptr ? source : wholeOf(range->whole());
+  const Source* whole = &source;
+  while (const RangeSource* range = Access::asRange(*whole)) whole = &range->whole();
+  return *whole;
 }
 
 }  // namespace poppack::detail

@@ -12,7 +12,8 @@ namespace {
 std::string trained(std::string tensor, std::size_t width, std::size_t every, unsigned seed = 1) {
   std::minstd_rand random(seed);
   for (std::size_t count = tensor.size() / width / every; count != 0; --count) {
-    tensor[random() % (tensor.size() / width) * width] ^= static_cast<char>(1 + random() % 3);
+    char& byte = tensor[random() % (tensor.size() / width) * width];
+    byte = static_cast<char>(byte ^ static_cast<int>(1 + random() % 3));
   }
   return tensor;
 }
