@@ -12,4 +12,6 @@ if(POPPACK_WITH_CUDA)
 endif()
 if(POPPACK_WITH_C)
   add_subdirectory(c_program)
+  # The C++ flags may name a sanitizer, whose run-time library the program must then link.
+  set_target_properties(c_program PROPERTIES LINKER_LANGUAGE CXX)
 endif()
