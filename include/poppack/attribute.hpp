@@ -77,12 +77,12 @@ class POPPACK_API Attribute {
   }
 
   /// Encodes the value as in spec/format.md. Equal values give equal bytes on every platform.
-  Blob canonicalBytes() const;
+  [[nodiscard]] Blob canonicalBytes() const;
   /// Decodes the result of canonicalBytes(). Throws Error(Corrupt) for invalid bytes, or
   /// Error(LimitExceeded) if the value is nested deeper than the default Limits::maxNesting.
   static Attribute fromCanonicalBytes(std::span<const std::byte> bytes);
   /// The exact value as one line of readable text, safe to print.
-  std::string toString() const;
+  [[nodiscard]] std::string toString() const;
 
   /// True if both the types and the values are equal. Floats are compared bit for bit.
   bool operator==(const Attribute& other) const;

@@ -90,7 +90,7 @@ class View {
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
   [[nodiscard]] bool empty() const noexcept { return bytes_.empty(); }
   [[nodiscard]] const std::byte* begin() const noexcept { return data(); }
-  const std::byte* end() const noexcept { return data() + size(); }
+  [[nodiscard]] const std::byte* end() const noexcept { return data() + size(); }
 
  private:
   Bytes bytes_;
@@ -130,7 +130,7 @@ class POPPACK_API Buffer {
   std::byte* begin() noexcept { return data(); }
   std::byte* end() noexcept { return data() + size(); }
   [[nodiscard]] const std::byte* begin() const noexcept { return data(); }
-  const std::byte* end() const noexcept { return data() + size(); }
+  [[nodiscard]] const std::byte* end() const noexcept { return data() + size(); }
 
  private:
   MutableBytes bytes_;

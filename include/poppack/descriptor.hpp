@@ -69,7 +69,7 @@ class POPPACK_API SectionInfo {
   [[nodiscard]] std::string_view name() const noexcept;
   [[nodiscard]] std::string_view program() const noexcept;
   /// The program that this executable is a part of, if it is one: see asPartOf().
-  std::optional<std::string> partOf() const;
+  [[nodiscard]] std::optional<std::string> partOf() const;
 
   Descriptor descriptor() const;
   /// The type and shape of a tensor, or of one item of a feed. Throws Error(Mismatch) for other
@@ -80,12 +80,12 @@ class POPPACK_API SectionInfo {
 
   /// Everything that the methods above return, as one map, laid out as in spec/format.md. Two
   /// sections count as the same if these maps are equal and their digests are equal.
-  Attribute canonical() const;
+  [[nodiscard]] Attribute canonical() const;
   /// The same as canonical().canonicalBytes(), but much faster.
-  Attribute::Blob canonicalBytes() const;
+  [[nodiscard]] Attribute::Blob canonicalBytes() const;
   /// The section's identity as readable text, such as `tensor "w0" of program "net"`. Safe to
   /// print.
-  std::string toString() const;
+  [[nodiscard]] std::string toString() const;
 
  private:
   friend struct detail::Access;

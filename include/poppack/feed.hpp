@@ -19,7 +19,7 @@ class POPPACK_API Feed {
   /// The type and shape of each item.
   [[nodiscard]] const TensorInfo& itemInfo() const noexcept POPPACK_BORROWED { return itemInfo_; }
   /// The number of items.
-  std::uint64_t size() const noexcept { return section_.size() / itemSize_; }
+  [[nodiscard]] std::uint64_t size() const noexcept { return section_.size() / itemSize_; }
 
   /// Reads item number `index` into `out`, without changing which item next() reads. Throws
   /// Error(InvalidArgument) if there is no such item, Error(Mismatch) unless `out` has the size of

@@ -25,7 +25,7 @@ struct POPPACK_API Hash {
   /// Parses 1 to 32 hex digits, with or without "0x". Throws Error(InvalidArgument) for other text.
   static Hash fromHex(std::string_view text);
   /// 32 lower-case digits, the most significant first.
-  std::string toHex() const;
+  [[nodiscard]] std::string toHex() const;
 
   friend constexpr auto operator<=>(const Hash&, const Hash&) = default;
 };

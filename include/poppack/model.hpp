@@ -66,8 +66,8 @@ class POPPACK_API Model {
  private:
   friend class WeightMap;
   struct Parts;
-  const Reader& reader() const noexcept;
-  const Scope& scope() const noexcept;
+  [[nodiscard]] const Reader& reader() const noexcept;
+  [[nodiscard]] const Scope& scope() const noexcept;
 
   std::shared_ptr<const Parts> parts_;
 };

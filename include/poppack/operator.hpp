@@ -41,7 +41,7 @@ struct POPPACK_API Operator {
   }
 
   /// The operator as several lines of readable text, safe to print.
-  std::string toString() const;
+  [[nodiscard]] std::string toString() const;
   /// The whole operator as a map, which you can pass to toJson() or store in a section's
   /// attributes.
   Attribute describe() const;

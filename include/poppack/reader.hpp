@@ -129,14 +129,14 @@ class POPPACK_API Reader {
   /// you name none, or Error(Conflict) if segments disagree about a program's hash.
   Hash readExecutableHash(std::string_view program = {}) const;
 
-  std::vector<SegmentInfo> segments() const;
+  [[nodiscard]] std::vector<SegmentInfo> segments() const;
   /// The attributes of all the segments, merged into one map. If two segments give different values
   /// for one name, ReaderOptions::onConflict decides.
   Attributes attributes() const;
 
   /// Every section, or every section of `kind`, in file order. The list includes sections that
   /// find() would pass over, such as other variants and both sides of a conflict.
-  std::vector<Section> sections(std::optional<Kind> kind = {}) const;
+  [[nodiscard]] std::vector<Section> sections(std::optional<Kind> kind = {}) const;
   /// One section of `kind` for each name, chosen as find() chooses within `scope`, in file order.
   std::vector<Section> select(Kind kind, const Scope& scope = {}) const;
 

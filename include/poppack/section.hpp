@@ -41,13 +41,13 @@ class POPPACK_API Section : public SectionInfo {
   [[nodiscard]] Hash digest() const noexcept;
   [[nodiscard]] Layout layout() const noexcept;
   /// For an alias or a duplicate, the earlier section that it refers to; otherwise nothing.
-  std::optional<Section> original() const;
+  [[nodiscard]] std::optional<Section> original() const;
   /// The position of this section's segment in Reader::segments().
   [[nodiscard]] std::size_t segment() const noexcept;
 
   /// If the payload is stored as a delta, the digest of the payload that it needs as its base. This
   /// reads one chunk.
-  std::optional<Hash> baseDigest() const;
+  [[nodiscard]] std::optional<Hash> baseDigest() const;
 
   /// Reads a whole tensor or feed into a vector, an array or a span of values. Throws
   /// Error(Mismatch) unless they have its element type (see ElementTypeOf) and their number is its

@@ -50,8 +50,8 @@ class POPPACK_API PrivateKey {
   static PrivateKey fromPem(std::string_view pem);
 
   /// The public key as 64 hex digits. The signature sections that this key writes have this name.
-  std::string id() const;
-  std::string publicPem() const;
+  [[nodiscard]] std::string id() const;
+  [[nodiscard]] std::string publicPem() const;
 
   /// Verifies `file` and appends a signature to it, unless the file already has exactly that
   /// signature. Of `options`, only `threads`, `limits`, `onProgress`, `bases` and `trustedKeys`

@@ -22,10 +22,10 @@ struct POPPACK_API Target {
 
   /// Whether `device` has every property and feature of this target. An empty target fits every
   /// device.
-  bool fits(const Target& device) const;
+  [[nodiscard]] bool fits(const Target& device) const;
 
   /// Such as "api=cuda,arch=sm_90,+fp8", or "any" for the empty target. Safe to print.
-  std::string toString() const;
+  [[nodiscard]] std::string toString() const;
 
   friend bool operator==(const Target&, const Target&) = default;
 };

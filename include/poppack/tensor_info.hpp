@@ -58,7 +58,7 @@ struct POPPACK_API TensorInfo {
   std::uint64_t byteSize() const;
 
   /// Such as "f32[2, 3]".
-  std::string toString() const;
+  [[nodiscard]] std::string toString() const;
 
   friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
 };

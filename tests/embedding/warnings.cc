@@ -10,9 +10,9 @@ void misuse(const Reader& reader, std::span<const float> values, const Buffer& b
   const Bytes ofLoad = reader.executable().load();  // expected-warning {{will be destroyed}}
   auto* data = reader.executable().load().data();   // expected-warning {{will be destroyed}}
   const auto& tensors = Model(reader).tensors();    // expected-warning {{will be destroyed}}
-  reader.find(Kind::Tensor, "w");                   // expected-warning {{nodiscard}}
+  reader.sections();                                // expected-warning {{nodiscard}}
   probe("a.pop");                                   // expected-warning {{nodiscard}}
-  CallScope({.stop = [] { return true; }});         // expected-warning {{nodiscard}}
+  CallScope{CallOptions{}};                         // expected-warning {{nodiscard}}
 
   const Bytes ofSpan = values.first(1);
   const Bytes ofBytes = Bytes(buffer);
