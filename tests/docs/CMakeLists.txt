@@ -33,7 +33,6 @@ foreach(page ${pages})
       COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/extract.sh" c "${page}" > ${name}.c)
     add_executable(docs_${name} ${name}.c)
     target_link_libraries(docs_${name} PRIVATE poppack::c)
-    set_target_properties(docs_${name} PROPERTIES LINKER_LANGUAGE CXX)  # For the sanitizers.
     target_compile_options(docs_${name} PRIVATE -std=c99 -Wall -Wpedantic -Werror -UNDEBUG)
     set_target_properties(docs_${name} PROPERTIES LINKER_LANGUAGE CXX)  # For the sanitizers' flags.
   endif()
