@@ -1,6 +1,7 @@
 """Turns results into Markdown and a chart."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from results import Results
@@ -16,6 +17,22 @@ from rows import (
     WEIGHTS,
     Row,
 )
+
+COMPARISONS = {"The main cases": MAIN_CASES} | TABLES
+
+
+@dataclass
+class Table:
+    title: str
+    heads: list[str]  # Those of columns of text start with <.
+    rows: list[list[str]]
+    missing: list[str]  # The keys of the rows that have no result.
+
+    def text(self) -> str:
+        heads = [head.lstrip("<") for head in self.heads]
+        lines = ["| " + " | ".join(cells) + " |" for cells in (heads, *self.rows)]
+        lines.insert(1, "|" + "".join("---|" if head[0] == "<" else "--:|" for head in self.heads))
+        return "\n".join(lines) + "\n\n"
 
 
 def _measured(rows: list[Row], results: Results) -> Iterator[tuple[Row, dict[str, float]]]:
@@ -36,14 +53,9 @@ def _number(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
-def _table(title: str, heads: Iterable[str], rows: list[list[str]]) -> str:
-    """The heads of columns of text start with <."""
-    if not rows:
-        return ""
-    heads = list(heads)
-    lines = ["| " + " | ".join(cells) + " |" for cells in ([h.lstrip("<") for h in heads], *rows)]
-    lines.insert(1, "|" + "".join("---|" if head[0] == "<" else "--:|" for head in heads))
-    return f"### {title}\n\n" + "\n".join(lines) + "\n\n"
+def _without(counter: str, names: Iterable[str], results: Results) -> list[str]:
+    # A failed benchmark has a name but no counters.
+    return [name for name in names if counter not in results.get(name, {})]
 
 
 def _comparison(row: Row, counters: dict[str, float]) -> list[str]:
@@ -59,94 +71,81 @@ def _comparison(row: Row, counters: dict[str, float]) -> list[str]:
     ]
 
 
-def _comparisons(results: Results) -> str:
-    heads = "<Case", "Poppack, ms", "<Against", "ms", "Ratio", "Quartiles", "Goal"
-    return "".join(
-        _table(title, heads, [_comparison(*each) for each in _measured(rows, results)])
-        for title, rows in ({"The main cases": MAIN_CASES} | TABLES).items()
+def _comparisons(title: str, rows: list[Row], results: Results) -> Table:
+    measured = list(_measured(rows, results))
+    done = {row.key for row, _ in measured} | NEED_A_GPU
+    return Table(
+        title,
+        ["<Case", "Poppack, ms", "<Against", "ms", "Ratio", "Quartiles", "Goal"],
+        [_comparison(*each) for each in measured],
+        [row.key for row in rows if row.key not in done],
     )
 
 
-def _counts(results: Results) -> str:
+def _counts(results: Results) -> Table:
     rows = [
         [case, f"{results[name]['count']:.0f}", str(goal)]
         for name, (case, goal) in COUNTS.items()
         if "count" in results.get(name, {})
     ]
-    return _table("Counts", ["<Case", "Count", "Goal"], rows)
+    return Table("Counts", ["<Case", "Count", "Goal"], rows, _without("count", COUNTS, results))
 
 
-def _figures(results: Results) -> str:
+def _figures(title: str, results: Results) -> Table:
     def cells(value: float, case: str, goal: float | None) -> list[str]:
         shown = f"**{_number(value)}**" if goal and value > goal else _number(value)
         return [case, shown, f"{goal:g}" if goal else ""]
 
-    return "".join(
-        _table(
-            title,
-            ["<Case", "Measured", "Goal"],
-            [cells(results[name]["value"], *row) for name, row in rows.items() if name in results],
-        )
-        for title, rows in FIGURES.items()
-    )
+    cases = FIGURES[title]
+    rows = [cells(results[name]["value"], *case) for name, case in cases.items() if name in results]
+    return Table(title, ["<Case", "Measured", "Goal"], rows, _without("value", cases, results))
 
 
-def _sizes(results: Results) -> str:
+def _sizes(results: Results) -> Table:
     types = "f32", "f32, zstd", "bf16", "bf16, zstd", "bf16, ZipNN", "f16", "f16, zstd"
     rows = [
         [name, *(f"{results[f'sizes/{name}'][key]:.3f}" for key in types)]
         for name in WEIGHTS
         if f"sizes/{name}" in results
     ]
-    return _table("Compressed size", ["<Weights", *types], rows)
+    missing = _without("f32", (f"sizes/{name}" for name in WEIGHTS), results)
+    return Table("Compressed size", ["<Weights", *types], rows, missing)
 
 
-def _tool_memory(results: Results) -> str:
+def _tool_memory(results: Results) -> Table:
     keys = "writer_MiB", "reader_MiB", "index_MiB"
     rows = [
         [case, *(f"{results[name][key]:.0f}" if key in results[name] else "" for key in keys)]
         for name, case in MEMORY.items()
         if name in results
     ]
-    return _table("Peak memory", ["<MiB", "`poppack`", "`popinspect`", "The index"], rows)
+    heads = ["<MiB", "`poppack`", "`popinspect`", "The index"]
+    return Table("Peak memory", heads, rows, _without("reader_MiB", MEMORY, results))
 
 
-def _loader_memory(results: Results) -> str:
+def _loader_memory(results: Results) -> Table:
     rows = []
     for name, (loader, call, goal) in LOADER_MEMORY.items():
         if name in results:
             resident, allocated = results[name]["resident_MiB"], results[name]["allocated_MiB"]
             peak = f"**{resident:,.0f}**" if goal and resident >= goal else f"{resident:,.0f}"
             rows.append([loader, call, peak, f"{allocated:,.0f}", f"under {goal}" if goal else ""])
-    heads = "<Loader", "<Case", "Extra resident, MiB", "Without mapped files", "Goal"
-    return _table("Peak memory in PyTorch", heads, rows)
+    heads = ["<Loader", "<Case", "Extra resident, MiB", "Without mapped files", "Goal"]
+    missing = _without("resident_MiB", LOADER_MEMORY, results)
+    return Table("Peak memory in PyTorch", heads, rows, missing)
 
 
-def tables(results: Results) -> str:
-    parts = _comparisons, _figures, _counts, _sizes, _tool_memory, _loader_memory
-    return "".join(part(results) for part in parts)
+def tables(results: Results) -> list[Table]:
+    """Every table, even an empty one, in the order of the page."""
+    return [
+        *(_comparisons(title, rows, results) for title, rows in COMPARISONS.items()),
+        *(_figures(title, results) for title in FIGURES),
+        *(make(results) for make in (_counts, _sizes, _tool_memory, _loader_memory)),
+    ]
 
 
-def missing(results: Results) -> dict[str, list[str]]:
-    """For each table in the order of the page, the keys of its rows that have no result."""
-
-    def without(counter: str, names: Iterable[str]) -> list[str]:
-        # A failed benchmark has a name but no counters.
-        return [name for name in names if counter not in results.get(name, {})]
-
-    def unmeasured(rows: list[Row]) -> list[str]:
-        measured = {row.key for row, _ in _measured(rows, results)} | NEED_A_GPU
-        return [row.key for row in rows if row.key not in measured]
-
-    return {
-        "The main cases": unmeasured(MAIN_CASES),
-        **{title: unmeasured(rows) for title, rows in TABLES.items()},
-        **{title: without("value", rows) for title, rows in FIGURES.items()},
-        "Counts": without("count", COUNTS),
-        "Compressed size": without("f32", (f"sizes/{name}" for name in WEIGHTS)),
-        "Peak memory": without("reader_MiB", MEMORY),
-        "Peak memory in PyTorch": without("resident_MiB", LOADER_MEMORY),
-    }
+def markdown(results: Results) -> str:
+    return "".join(f"### {each.title}\n\n{each.text()}" for each in tables(results) if each.rows)
 
 
 def draw_chart(results: Results, path: Path) -> None:

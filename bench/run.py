@@ -31,6 +31,7 @@ from results import Results
 TOP = Path(__file__).parents[1]
 OUT = TOP / "build/bench"
 RESULTS = OUT / "results.json"
+CHART = OUT / "chart.svg"
 NATIVE = TOP / "build/release/bin/poppack_bench"
 SERVERS = TOP / "tests/servers/servers.py"
 PACKAGES = (
@@ -154,12 +155,12 @@ def main() -> None:
     if not measured and not arguments.publish:
         parser.error(f"nothing was measured for {arguments.only!r}")
     merged = results.read(RESULTS)
-    text = f"Measured on {_cpu()}, {_inputs(binary)}{report.tables(merged)}"
+    text = f"Measured on {_cpu()}, {_inputs(binary)}{report.markdown(merged)}"
     (OUT / "tables.md").write_text(text)
-    report.draw_chart(merged, OUT / "chart.svg")
-    print(f"\n{report.tables(measured)}All results so far, and a chart, are in {OUT}.")
+    report.draw_chart(merged, CHART)
+    print(f"\n{report.markdown(measured)}All results so far, and a chart, are in {OUT}.")
     if arguments.publish:
-        publishing.publish(_cpu(), _inputs(binary), merged)
+        publishing.publish(_cpu(), _inputs(binary), merged, CHART)
 
 
 if __name__ == "__main__":
