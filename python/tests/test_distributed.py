@@ -230,6 +230,15 @@ def test_a_checkpoint_id_moves_a_writer_and_a_reader_even_after_pickling():
     assert "hush" not in StorageReader("https://me:hush@127.0.0.1/c?hush").checkpoint_id
 
 
+def test_the_names_of_new_folders_are_synced(monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    save({"step": 1}, "unsynced/c", sync=False)
+    save({"step": 1}, "new/c")
+    save({"step": 2}, "new/c")
+    assert synced == [os.stat("new").st_ino, os.stat(".").st_ino]
+
+
 def test_a_bad_place_is_named():
     with pytest.raises(TypeError, match="a path or a URL, not int"):
         StorageWriter(3)

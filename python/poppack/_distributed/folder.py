@@ -1,6 +1,9 @@
 """The place of one checkpoint: a folder on a disk, or a prefix on a server."""
 
+import contextlib
+import errno
 import os
+import pathlib
 import re
 import uuid
 
@@ -17,6 +20,19 @@ RANK_FILE = re.compile(r"rank-[0-9]+-[0-9a-f]{32}\.pop")
 def new_rank_file(rank: int) -> str:
     """Returns a name that no other save uses, so that none overwrites a checkpoint's file."""
     return f"rank-{rank}-{uuid.uuid4().hex}.pop"
+
+
+def _sync_names(folder: pathlib.Path) -> None:
+    # As for a file's folder: one that may be written but not listed cannot be synced.
+    with contextlib.suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # The file system has nothing to sync.
+                raise
+        finally:
+            os.close(descriptor)
 
 
 class Folder:
@@ -38,10 +54,14 @@ class Folder:
         joined = f"{start.rstrip('/')}/{name}{mark}{query}"
         return joined if self._url is None else Url(joined, self._url._credentials)
 
-    def create(self) -> None:
+    def create(self, sync: bool) -> None:
         if not self.is_remote:
             try:
-                os.makedirs(self._name, exist_ok=True)
+                path = pathlib.Path(self._name)
+                new = [each for each in (path, *path.parents) if not each.exists()]
+                os.makedirs(path, exist_ok=True)
+                for each in new if sync else ():
+                    _sync_names(each.parent)
             except OSError as error:
                 problem = f"{self}: cannot make the folder: {error.strerror}"
                 raise make_error(ErrorCode.IO, problem, error.errno or 0) from None

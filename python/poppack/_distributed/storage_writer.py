@@ -69,7 +69,7 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         self._rank = kwargs.get("rank") or 0
 
     def prepare_local_plan(self, plan: Any) -> Any:
-        self._folder.create()
+        self._folder.create(self._sync)
         return plan
 
     def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
