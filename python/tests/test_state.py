@@ -240,6 +240,16 @@ def test_a_signature_can_be_required():
     assert load_state("s.pop", trusted_keys="key.pem.pub") == {"step": 3}
 
 
+def test_a_file_of_something_else_is_not_an_empty_state():
+    with poppack.Writer("notes.pop") as out:
+        out.add_opaque("notes", b"text")
+    with fails("NOT_FOUND", 'no state and no tensors; its first section is opaque "notes"'):
+        load_state("notes.pop")
+    save_file({}, "empty.pop", metadata={"step": "1"})
+    assert load_state("empty.pop") == {}
+    assert load_state(struct.pack("<Q", 2) + b"{}") == {}
+
+
 def test_files_of_tensors_alone_load_as_dicts():
     save_file({"w": torch.ones(2)}, "w.pop")
     assert_same(load_state("w.pop"), {"w": torch.ones(2)})

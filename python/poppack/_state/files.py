@@ -12,6 +12,7 @@ from .._core.reopening import lasting
 from .._core.safe_open import safe_open
 from .._core.signing import Keys
 from .._core.tensor_files import load_tensors, save_tensors
+from .._errors import ErrorCode, make_error
 from .._tensors import any_arrays, numpy_arrays
 from .._tensors.frameworks import Framework
 from .background import SAVES, Save
@@ -101,7 +102,12 @@ def load_state(
         reader = file._reader
         section = reader.find("opaque", _SECTION)
         if section is None:
-            return file.get_tensors()
+            tensors = file.get_tensors()
+            if not tensors and (others := reader.sections()):
+                first = others[0]._native.describe()
+                problem = f"the file has no state and no tensors; its first section is {first}"
+                raise make_error(ErrorCode.NOT_FOUND, problem)
+            return tensors
         subject, text = section._native.describe(), bytes(section.load())
         with parsing(subject):
             tree, tensor_names, array_names = _parse(text, subject)
