@@ -46,13 +46,21 @@ Operation repacking() {
   return onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
 }
 
+// In libc++, a stringstream hides bad_alloc, and fails as a broken stream does.
+struct StringSink final : Sink {
+  std::string name() const override { return "string"; }
+  void write(Bytes more) override { bytes += text(more); }
+  void commit() override {}
+  std::string bytes;
+};
+
 // The file is the base, and is replaced by what a delta of it stands for.
 Operation makingAndApplyingADelta() {
   return onFile(versionFile(0), [next = memory(versionFile(1))](const fs::path& path) {
-    std::stringstream delta;
-    delta.exceptions(std::ios::badbit);
+    const auto delta = std::make_shared<StringSink>();
     repack(Reader(next), delta, {.writer = {.bases = {path}}});
-    repack(Reader(delta, {.bases = {path}}), path);
+    std::istringstream stream(delta->bytes);
+    repack(Reader(stream, {.bases = {path}}), path);
   });
 }
 
