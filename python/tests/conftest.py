@@ -55,6 +55,6 @@ def s3(s3_server, monkeypatch, in_own_folder):
     client = botocore.session.Session().create_client("s3", "us-east-1", config=settings)
     if not client.list_buckets()["Buckets"]:
         client.create_bucket(Bucket="models")
-        # The first write waits for the server's volumes, for longer than a cache would.
-        client.put_object(Bucket="models", Key="first", Body=bytes(1 << 20))
+        # The server stalls on its first write of over 8 MiB, for longer than a cache waits.
+        client.put_object(Bucket="models", Key="first", Body=bytes(9 << 20))
     return client
