@@ -38,12 +38,18 @@ def is_outside_setting(name):
 
 def free_ports(count):
     """Below those that the system hands out, so that no client takes one meanwhile."""
-    ports = set()
+    ports = []
     while len(ports) < count:
-        with socket.socket() as trial, contextlib.suppress(OSError):
-            trial.bind(("127.0.0.1", random.randrange(15000, 32000)))
-            ports.add(trial.getsockname()[1])
-    return list(ports)
+        address = ("127.0.0.1", random.randrange(15000, 32000))
+        # A server may take seconds to listen. The UDP port of the same number stays bound until
+        # this process ends, so that tests running beside it choose another.
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        with claim, socket.socket() as trial, contextlib.suppress(OSError):
+            claim.bind(address)
+            trial.bind(address)
+            claim.detach()
+            ports.append(address[1])
+    return ports
 
 
 @contextlib.contextmanager
