@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from popconform import example
 from popconform.cases import all_cases
-from popconform.checks import RECOVERY_RULE
+from popconform.cases.recovery import recoveries
 
 HERE = Path(__file__).parent
 SPEC = HERE.parents[1] / "spec"
@@ -30,9 +30,10 @@ def test_there_are_over_500_different_files_and_they_are_the_same_each_time(case
 def test_each_must_of_the_format_has_a_case(cases):
     # The introduction says what the word means.
     text = (SPEC / "format.md").read_text().partition("## Conventions")[2]
-    text = " ".join((text + (SPEC / "deltas.md").read_text()).split())
+    text += (SPEC / "deltas.md").read_text() + (SPEC / "signatures.md").read_text()
+    text = " ".join(text.split())
     covered = set()
-    for rule in {rule for _, rule, _ in cases if rule} | {RECOVERY_RULE}:
+    for rule in ({rule for _, rule, _ in cases} | {one.rule for one in recoveries()}) - {""}:
         assert text.count(rule) == 1, rule
         covered |= set(range(text.index(rule), text.index(rule) + len(rule)))
     musts = [found.start() for found in re.finditer(r"MUST(?! is broken)", text)]

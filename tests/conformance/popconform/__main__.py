@@ -10,7 +10,8 @@ from pathlib import Path
 
 from .case import Case
 from .cases import OPTIONAL, all_cases
-from .checks import check_reader, check_recovery, check_writer, with_bases_written
+from .cases.recovery import recoveries
+from .checks import check_reader, check_recovery, check_writer, with_files_written
 from .implementation import Implementation
 
 
@@ -19,7 +20,7 @@ def _export(cases: Iterator[Case], folder: Path) -> None:
         stem = folder / case.name
         stem.parent.mkdir(parents=True, exist_ok=True)
         Path(f"{stem}.pop").write_bytes(case.data)
-        named = with_bases_written(case, stem, lambda path: path.name)
+        named = with_files_written(case, stem, lambda path: path.name)
         exchanges = [{"request": request, "answers": right} for request, right in named]
         Path(f"{stem}.json").write_text(json.dumps(exchanges, indent=1) + "\n")
 
@@ -35,8 +36,9 @@ def _checks(
         yield "reader", case.name, check_reader(case, reader, folder)
         for compress in (False, True) if writer and case.segments else ():
             yield "writer", case.name, check_writer(case, writer, reader, folder, compress)
-    if writer and only in "recovery":
-        yield "writer", "recovery", check_recovery(writer, reader, folder)
+    for recovery in recoveries() if writer else ():
+        if only in recovery.name:
+            yield "writer", recovery.name, check_recovery(recovery, writer, reader, folder)
 
 
 def _run(

@@ -18,10 +18,14 @@ class Case:
     rule: str = ""
     # Of a valid file, for the writers.
     segments: list[Segment] = field(default_factory=list)
-    # False if it has what no writer of 1.0 can be asked to make.
+    # False if it has what no writer can be asked to make.
     is_writable: bool = True
     # The files that a request's `bases` can name, by their place in this list.
     bases: list[bytes] = field(default_factory=list)
+    # The same for `keys`.
+    keys: list[bytes] = field(default_factory=list)
+    # The private key with which a writer is to sign `segments`.
+    signing_key: bytes = b""
 
 
 def _as_segments(parts: tuple[Section | Segment, ...]) -> list[Segment]:

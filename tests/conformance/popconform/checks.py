@@ -5,14 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .case import Case
-from .cases.parts import described, executable
-from .contents import ALIAS, Section, Segment
-from .encoder import encode
+from .contents import ALIAS, Segment
 from .flat import Flat
 from .implementation import Implementation
 from .values import attribute_bytes
-
-RECOVERY_RULE = "A tool that **recovers** sections MUST NOT search for magic numbers"
 
 
 def _brief(value: object) -> str:
@@ -26,27 +22,31 @@ def _exchange(who: Implementation, file: Path, request: dict, right: list[dict])
         yield f"{_brief(request)} gave {_brief(answer)}, not {' or '.join(map(_brief, right))}"
 
 
-def _reads_as(case: Case, reader: Implementation, file: Path) -> Iterator[str]:
-    for request, right in case.exchanges:
-        yield from _exchange(reader, file, request, right)
-
-
-def with_bases_written(
+def with_files_written(
     case: Case, stem: Path, name_of: Callable[[Path], str]
 ) -> Iterator[tuple[dict, list[dict]]]:
-    """The case's exchanges, with the names of files in place of the numbers of bases."""
-    paths = [Path(f"{stem}.base-{number}.pop") for number in range(len(case.bases))]
-    for path, data in zip(paths, case.bases, strict=True):
+    """The case's exchanges, with the names of files in place of the numbers of bases and keys."""
+    paths = {
+        "bases": [Path(f"{stem}.base-{number}.pop") for number in range(len(case.bases))],
+        "keys": [Path(f"{stem}.key-{number}.pub") for number in range(len(case.keys))],
+    }
+    for path, data in zip(paths["bases"] + paths["keys"], case.bases + case.keys, strict=True):
         path.write_bytes(data)
     for request, right in case.exchanges:
-        names = [name_of(paths[number]) for number in request.get("bases", ())]
-        yield request | ({"bases": names} if "bases" in request else {}), right
+        named = {
+            key: [name_of(paths[key][i]) for i in request[key]] for key in paths if key in request
+        }
+        yield request | named, right
+
+
+def _reads_as(case: Case, reader: Implementation, file: Path) -> Iterator[str]:
+    for request, right in with_files_written(case, file.with_suffix(""), str):
+        yield from _exchange(reader, file, request, right)
 
 
 def check_reader(case: Case, reader: Implementation, folder: Path) -> Iterator[str]:
     (folder / "case.pop").write_bytes(case.data)
-    for request, right in with_bases_written(case, folder / "case", str):
-        yield from _exchange(reader, folder / "case.pop", request, right)
+    yield from _reads_as(case, reader, folder / "case.pop")
 
 
 def _write_request(segment: Segment, folder: Path, compress: bool) -> dict:
@@ -68,7 +68,13 @@ def _write_request(segment: Segment, folder: Path, compress: bool) -> dict:
 
 
 def _appended(before: bytes, after: bytes) -> Iterator[str]:
-    footer = after[-128:]
+    # Of the first segment that was added, since a signature's may follow it.
+    end = len(after)
+    while end - (size := int.from_bytes(after[end - 104 : end - 96], "little")) > len(before):
+        if not size:
+            break
+        end -= size
+    footer = after[end - 128 : end]
     if not after.startswith(before):
         yield "append changed what was there"
     elif footer[13:14] != b"\1" or footer[104:112] != before[-8:]:
@@ -82,9 +88,12 @@ def check_writer(
     original, made = folder / "original.pop", folder / "made.pop"
     if case.is_writable:
         made.unlink(missing_ok=True)
+        signing = {"signing_key": str(folder / "private.pem")} if case.signing_key else {}
+        (folder / "private.pem").write_bytes(case.signing_key)
         for segment in case.segments:
             before = made.read_bytes() if made.exists() else b""
-            yield from _exchange(writer, made, _write_request(segment, folder, compress), [{}])
+            request = _write_request(segment, folder, compress) | signing
+            yield from _exchange(writer, made, request, [{}])
             if segment.appended:
                 yield from _appended(before, made.read_bytes() if made.exists() else b"")
         yield from (f"once written, {text}" for text in _reads_as(case, reader, made))
@@ -102,13 +111,12 @@ def check_writer(
             yield "repack did not copy a descriptor byte for byte"
 
 
-def check_recovery(writer: Implementation, reader: Implementation, folder: Path) -> Iterator[str]:
-    """The file is cut just after a nested file, so that it ends with that one's footer."""
-    whole = described(name="whole")
-    nested = encode(Segment([executable("inner")]))
-    data = encode(Segment([whole, Section(payload=nested + b"lost", alignment_log2=12)]))
-    (folder / "cut.pop").write_bytes(data[: data.index(nested) + len(nested)])
-    made = folder / "recovered.pop"
-    yield from _exchange(writer, folder / "cut.pop", {"op": "recover", "to": str(made)}, [{}])
-    right = {"segments": [Segment([whole]).listing()]}
-    yield from _exchange(reader, made, {"op": "read"}, [right])
+def check_recovery(
+    case: Case, writer: Implementation, reader: Implementation, folder: Path
+) -> Iterator[str]:
+    """The case's exchanges are about the recovered file."""
+    damaged, made = folder / "damaged.pop", folder / "recovered.pop"
+    damaged.write_bytes(case.data)
+    made.unlink(missing_ok=True)
+    yield from _exchange(writer, damaged, {"op": "recover", "to": str(made)}, [{}])
+    yield from _reads_as(case, reader, made)

@@ -52,6 +52,7 @@ class Segment:
     # Programs' hashes that no section states.
     carried: dict[str, int] = field(default_factory=dict)
     changes: dict = field(default_factory=dict)
+    incomplete: bool = False
 
     def programs(self) -> dict[str, int]:
         hashes = dict(self.carried)
@@ -94,4 +95,6 @@ def read_answer(segments: list[Segment]) -> dict:
 def probe_answer(segments: list[Segment]) -> dict:
     hashes = {value for segment in segments for value in segment.programs().values()}
     kinds = {section.descriptor.kind for segment in segments for section in segment.sections}
-    return {"hash": hash_text(*hashes) if EXECUTABLE in kinds and len(hashes) == 1 else None}
+    is_whole = not any(segment.incomplete for segment in segments)
+    is_valid = is_whole and EXECUTABLE in kinds and len(hashes) == 1
+    return {"hash": hash_text(*hashes) if is_valid else None}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from .flat import Array, Inline, numbers, scalar
 from .values import Encoded, Unsigned, attribute_bytes, hash_field, hash_text
 
-EXECUTABLE, METADATA, OPAQUE, TENSOR, FEED = range(1, 6)
+EXECUTABLE, METADATA, OPAQUE, TENSOR, FEED, SIGNATURE = range(1, 7)
 
 Pairs = list[tuple[str, str]]
 

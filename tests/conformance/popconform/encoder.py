@@ -82,7 +82,7 @@ class SegmentEncoder:
         self._descriptors = bytearray()
         self._version = {
             "major": self._change("major", 1),
-            "minor": self._change("minor", 0),
+            "minor": self._change("minor", 2 if segment.incomplete else 0),
             "features": self._change("features", 0),
         }
 
@@ -253,6 +253,7 @@ class SegmentEncoder:
             magic=b"\x89POPFOOT",
             hash_state=min(len(hashes), 2),
             appended=self._segment.appended,
+            reserved=self._segment.incomplete,  # The flags, since 1.2.
             segment_size=len(self.data) + 128,
             index_offset=len(self.data) - size,
             index_size=size,

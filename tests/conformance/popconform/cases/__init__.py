@@ -1,29 +1,18 @@
 """Every case, the same each time."""
 
-from collections.abc import Iterable, Iterator
+import importlib
+from collections.abc import Collection, Iterator
 
 from ..case import Case
-from . import (
-    attributes,
-    deltas,
-    descriptors,
-    devices,
-    floats,
-    future,
-    index,
-    lookup,
-    payloads,
-    records,
-    stored,
-)
 
-_MODULES = payloads, floats, descriptors, attributes, records, index, lookup, future, stored
-# What a reader may leave out.
-OPTIONAL = {"devices": devices, "deltas": deltas}
+_REQUIRED = "payloads floats descriptors attributes records index lookup incomplete future stored"
+# What a reader may leave out. A part is imported only if asked for, since it may need a package.
+OPTIONAL = "devices", "deltas", "signatures"
 
 
-def all_cases(optional: Iterable[str] = OPTIONAL) -> Iterator[Case]:
-    for module in (*_MODULES, *(OPTIONAL[name] for name in optional)):
-        for case in module.cases():
-            case.name = f"{module.__name__.rpartition('.')[2]}/{case.name}"
-            yield case
+def all_cases(optional: Collection[str] = OPTIONAL) -> Iterator[Case]:
+    for part in (*_REQUIRED.split(), *optional):
+        for case in importlib.import_module(f".{part}", __name__).cases():
+            case.name = f"{part}/{case.name}"
+            if "deltas" in optional or not any("bases" in one for one, _ in case.exchanges):
+                yield case

@@ -1,5 +1,6 @@
 """Chunks that are stored against a base."""
 
+import itertools
 import json
 import struct
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def _file(*payloads: bytes) -> bytes:
 
 def _stored(payload: bytes, codec: int, *chunks: bytes) -> Section:
     """A section whose chunks are stored as these bytes."""
-    left = iter(chunks)
+    left = itertools.cycle(chunks)
     # Any codec that the suite can make stands in, so that the section counts as readable.
     changes = {"stored": lambda _: next(left), "frame.codec": codec, "chunk.codec": codec}
     return Section(payload=payload, layout=FRAMED, codecs=(RAW,), changes=changes)
@@ -64,6 +65,11 @@ def _prefix(old: bytes, new: bytes, ranges: Ranges) -> Section:
 
 def _delta(*sections: Section) -> Segment:
     return Segment(list(sections), changes={"minor": 1, "features": 2})
+
+
+def sample() -> tuple[Segment, Segment, bytes]:
+    """A delta, the segment that it stands for, and the file of its base."""
+    return _delta(_changes()), Segment([described(NEW)]), _file(OLD)
 
 
 def _case(name: str, rule: str, segments: list[Segment], bases: list[bytes], error: str) -> Case:
@@ -129,6 +135,8 @@ def _valid() -> Iterator[Case]:
     later.appended = True
     yield _case("second-segment", "", [Segment([executable()]), later], [_file(OLD)], "")
     yield _case("needing-nothing", "", [_delta(executable())], [], "")
+    marked = Segment([_changes()], changes={"features": 2}, incomplete=True)
+    yield _case("incomplete", "", [marked], [_file(OLD)], "")
     yield _case("minor-0", "", [Segment([_changes()], changes={"features": 2})], [_file(OLD)], "")
 
 

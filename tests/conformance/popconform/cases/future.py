@@ -15,11 +15,11 @@ LATER = {
 }
 
 
-def _extended(value: object) -> object:
+def extended(value: object) -> object:
     """With more fields in every table."""
     if isinstance(value, dict):
-        return {name: _extended(field) for name, field in value.items()} | LATER
-    return list(map(_extended, value)) if isinstance(value, list) else value
+        return {name: extended(field) for name, field in value.items()} | LATER
+    return list(map(extended, value)) if isinstance(value, list) else value
 
 
 def _accepted() -> Iterator[Case]:
@@ -40,9 +40,9 @@ def _accepted() -> Iterator[Case]:
         "metadata": metadata(anchors=[Anchor()], program_names=[(1, "x")]),
     }
     for name, section in sections.items():
-        section.changes = {"table": _extended}
+        section.changes = {"table": extended}
         yield valid(f"fields-in-{name}", section, rule=rule)
-    yield valid("fields-in-index", Segment([executable()], changes={"table": _extended}))
+    yield valid("fields-in-index", Segment([executable()], changes={"table": extended}))
 
     for name in (
         "section.reserved",
