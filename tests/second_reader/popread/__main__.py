@@ -12,7 +12,7 @@ from .delta import WindowReader
 from .errors import IO_ERROR_NAME, PoppackError
 from .forward import verify
 from .indexed import open_segments
-from .probe import executable_hash, probe
+from .probe import probe
 from .serve import serve
 from .source import Source
 
@@ -20,7 +20,7 @@ FileVerb = Callable[[Source, WindowReader], list[str]]
 
 
 def probe_lines(source: Source, _read_window: WindowReader) -> list[str]:
-    program_hash = executable_hash(probe(source))
+    program_hash = probe(source)
     return ["none" if program_hash is None else hash_text(program_hash)]
 
 
@@ -41,11 +41,10 @@ def verify_lines(source: Source, read_window: WindowReader) -> list[str]:
 def signed_lines(source: Source, read_window: WindowReader, keys_path: str) -> list[str]:
     # Imported here, so that the other verbs neither need `cryptography` nor wait for it to load.
     from .keys import read_keys
-    from .signatures import check_signed
+    from .signatures import signed_content
 
-    with open(keys_path, "rb") as file:
-        keys = read_keys(file.read())
-    check_signed(open_segments(source), keys, read_window)
+    keys = read_keys([keys_path])
+    signed_content(open_segments(source), keys, read_window).check_chunks(read_window)
     return ["ok"]
 
 

@@ -12,6 +12,8 @@ from .records import RECORD_SIZE, Version, checksum_holds
 FOOTER_SIZE = 128
 FOOTER_MAGIC = b"\x89POPFOOT"
 SEGMENT_ALIGNMENT = 4096
+FLAG_INCOMPLETE = 1 << 0
+FIRST_MINOR_WITH_FLAGS = 2
 
 
 class HashState(IntEnum):
@@ -25,6 +27,7 @@ class Footer:
     version: Version
     hash_state: int
     appended: int
+    flags: int
     segment_size: int
     index_offset: int
     index_size: int
@@ -39,6 +42,11 @@ class Footer:
     @property
     def has_executable(self) -> bool:
         return bool(self.kinds & (1 << Kind.EXECUTABLE))
+
+    @property
+    def is_incomplete(self) -> bool:
+        # In earlier versions the bit is reserved, and so ignored.
+        return self.version.minor >= FIRST_MINOR_WITH_FLAGS and bool(self.flags & FLAG_INCOMPLETE)
 
     def check_follows(self, previous: "Footer | None") -> None:
         if self.appended:
@@ -59,9 +67,10 @@ def footer_checksum_holds(record: bytes) -> bool:
 def parse_footer(record: bytes) -> Footer:
     require(record.startswith(FOOTER_MAGIC), "a footer's magic number is wrong")
     require(footer_checksum_holds(record), "a footer fails its checksum")
-    fields = struct.unpack("<8xHHBB2xQQQQ16s16s16sQQQQ", record)
-    major, minor, hash_state, appended, features, *from_segment_size = fields
-    footer = Footer(Version(major, minor, features), hash_state, appended, *from_segment_size)
+    fields = struct.unpack("<8xHHBBHQQQQ16s16s16sQQQQ", record)
+    major, minor, hash_state, appended, flags, features, *from_segment_size = fields
+    version = Version(major, minor, features)
+    footer = Footer(version, hash_state, appended, flags, *from_segment_size)
     footer.version.check_supported()
     require(footer.hash_state <= max(HashState), "a footer's hash state is unknown")
     require(footer.appended <= 1, "a footer's appended flag is neither 0 nor 1")

@@ -9,6 +9,7 @@ from .conventions import xxh128
 from .delta import WindowReader
 from .errors import require
 from .filters import check_filter
+from .footer import Footer
 from .index import read_index
 from .probe import Segment, find_segments
 from .section import Section, section_with_bytes
@@ -20,10 +21,14 @@ from .source import Source
 class OpenSegment:
     source: Source
     start: int
-    is_delta: bool
+    footer: Footer
     attributes: bytes
     program_hashes: dict[str, bytes]
     sections: list[Section]
+
+    @property
+    def is_delta(self) -> bool:
+        return self.footer.version.is_delta
 
     def load(self, section: Section, read_window: WindowReader) -> Iterator[bytes]:
         """Gives a payload's decoded chunks, each checked against its hash."""
@@ -60,10 +65,5 @@ def _open_segment(source: Source, segment: Segment) -> OpenSegment:
     index = read_index(index_bytes, footer)
     sections = checked_sections(index, footer)
     return OpenSegment(
-        source,
-        segment.start,
-        footer.version.is_delta,
-        index.attributes,
-        index.program_hashes,
-        sections,
+        source, segment.start, footer, index.attributes, index.program_hashes, sections
     )

@@ -1,5 +1,6 @@
 """Finds the segments from the back of a file, using only footers and the first header."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import limits
@@ -23,12 +24,8 @@ class Segment:
     footer: Footer
 
 
-def probe(source: Source) -> list[Segment]:
-    segments = find_segments(source)
-    # Last, since any other fault comes first.
-    if any(segment.footer.version.is_delta for segment in segments):
-        raise MissingBaseError("a probe cannot tell whether a delta can be used")
-    return segments
+def probe(source: Source) -> bytes | None:
+    return executable_hash([segment.footer for segment in find_segments(source)])
 
 
 def find_segments(source: Source) -> list[Segment]:
@@ -56,12 +53,13 @@ def find_segments(source: Source) -> list[Segment]:
     return segments
 
 
-def executable_hash(segments: list[Segment]) -> bytes | None:
+def executable_hash(footers: Sequence[Footer]) -> bytes | None:
     """Gives the program hash if the file holds a valid executable."""
-    footers = [segment.footer for segment in segments]
+    if any(footer.version.is_delta for footer in footers):
+        raise MissingBaseError("a probe cannot tell whether a delta can be used")
     if not any(footer.has_executable for footer in footers):
         return None
-    if any(footer.hash_state == HashState.SEVERAL for footer in footers):
+    if any(footer.hash_state == HashState.SEVERAL or footer.is_incomplete for footer in footers):
         return None
     hashes = {footer.program_hash for footer in footers if footer.hash_state == HashState.ONE}
     return hashes.pop() if len(hashes) == 1 else None

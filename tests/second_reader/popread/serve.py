@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from .bases import open_bases
 from .conventions import hash_text
@@ -18,6 +18,9 @@ from .records import Layout
 from .section import Section
 from .source import Source
 from .target import Target
+
+if TYPE_CHECKING:
+    from .signatures import SignedContent
 
 JsonObject = dict[str, Any]
 
@@ -40,21 +43,33 @@ def _answer(request: JsonObject) -> JsonObject:
         return {"error": IO_ERROR_NAME, "message": str(error)}
 
 
-def _probe(source: Source, _request: JsonObject) -> JsonObject:
-    found = executable_hash(probe(source))
+def _probe(source: Source, request: JsonObject) -> JsonObject:
+    if "keys" in request:
+        with open_bases([]) as read_window:
+            signed = _open_signed(source, request["keys"], read_window)
+        # Opening has held these footers to the indexes, which the signature covers.
+        found = executable_hash([segment.footer for segment in signed.segments])
+    else:
+        found = probe(source)
     return {"hash": None if found is None else hash_text(found)}
 
 
 def _verify(source: Source, request: JsonObject) -> JsonObject:
     with open_bases(request.get("bases", [])) as read_window:
         verify(source, read_window)
-    return {}
+        if "keys" not in request:
+            return {}
+        signed = _open_signed(source, request["keys"], read_window)
+        signed.check_chunks(read_window)
+        return {"signed_by": signed.signed_by}
 
 
 def _read(source: Source, request: JsonObject) -> JsonObject:
-    segments = open_segments(source)
     with open_bases(request.get("bases", [])) as read_window:
-        return {"segments": [_describe_segment(segment, read_window) for segment in segments]}
+        if "keys" not in request:
+            return _describe_file(open_segments(source), read_window)
+        signed = _open_signed(source, request["keys"], read_window)
+        return {**_describe_file(signed.segments, read_window), "signed_by": signed.signed_by}
 
 
 def _find(source: Source, request: JsonObject) -> JsonObject:
@@ -84,10 +99,24 @@ _OPERATIONS: dict[str, Callable[[Source, JsonObject], JsonObject]] = {
 }
 
 
+def _open_signed(
+    source: Source, key_paths: list[str], read_window: WindowReader
+) -> "SignedContent":
+    # Imported here, so that requests without keys do not need `cryptography`.
+    from .keys import read_keys
+    from .signatures import signed_content
+
+    return signed_content(open_segments(source), read_keys(key_paths), read_window)
+
+
 def _device(device: JsonObject | None) -> Target | None:
     if device is None:
         return None
     return Target(frozenset(device["properties"].items()), frozenset(device["features"]))
+
+
+def _describe_file(segments: Iterable[OpenSegment], read_window: WindowReader) -> JsonObject:
+    return {"segments": [_describe_segment(segment, read_window) for segment in segments]}
 
 
 def _describe_segment(segment: OpenSegment, read_window: WindowReader) -> JsonObject:

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+from . import limits
 from .attributes import Encoded, Value, encode, read_attributes
 from .chunks import CHUNK_SIZE
 from .conventions import align, hash_text
@@ -10,32 +12,83 @@ from .delta import WindowReader
 from .descriptor import Kind
 from .errors import PoppackError, UntrustedError
 from .indexed import OpenSegment
-from .keys import TrustedKey
+from .keys import Ed25519Key, P256Key, TrustedKey
 from .records import Layout
 from .section import Section
 
-SIGNATURE_FORMAT = "ed25519-sha256"
-OPENING_TEXT = b"Poppack file signature, format 1"
+TEXT_SIZE = 32
 SHA256_SIZE = 32
-ED25519_SIZE = 64
-CHUNK_HASHES_START = len(OPENING_TEXT) + SHA256_SIZE
-MAX_CHUNK_COUNT = 33_554_432
+SIGNATURE_SIZE = 64
+STRUCTURE_HASH_END = TEXT_SIZE + SHA256_SIZE
 
 
-def check_signed(
+@dataclass(frozen=True)
+class _Format:
+    number: int
+    key_type: type[TrustedKey]
+
+    @property
+    def text(self) -> bytes:
+        return b"Poppack file signature, format %d" % self.number
+
+    @property
+    def hashes_chunk_list(self) -> bool:
+        return self.number == 2
+
+    @property
+    def chunk_list_start(self) -> int:
+        return STRUCTURE_HASH_END + (SHA256_SIZE if self.hashes_chunk_list else 0)
+
+
+_FORMATS = {
+    "ed25519-v2": _Format(2, Ed25519Key),
+    "ecdsa-p256-v2": _Format(2, P256Key),
+    "ed25519-sha256": _Format(1, Ed25519Key),
+}
+
+
+@dataclass(frozen=True)
+class _Signature:
+    format: _Format
+    segment: OpenSegment
+    section: Section
+
+
+@dataclass(frozen=True)
+class VouchedSegment(OpenSegment):
+    """A content segment that hands out only the chunks that a signature lists."""
+
+    # By the section's offset, since an alias or a duplicate has a list of its own.
+    chunk_lists: dict[int, bytes]
+
+    def load(self, section: Section, read_window: WindowReader) -> Iterator[bytes]:
+        listed = self.chunk_lists[section.offset]
+        for number, decoded in enumerate(super().load(section, read_window)):
+            expected = listed[number * SHA256_SIZE : (number + 1) * SHA256_SIZE]
+            _require_trust(hashlib.sha256(decoded).digest() == expected, "a chunk has changed")
+            yield decoded
+
+
+@dataclass(frozen=True)
+class SignedContent:
+    signed_by: str
+    segments: list[VouchedSegment]
+
+    def check_chunks(self, read_window: WindowReader) -> None:
+        for segment in self.segments:
+            for section in segment.sections:
+                for _ in segment.load(section, read_window):
+                    pass
+
+
+def signed_content(
     segments: Sequence[OpenSegment], keys: Sequence[TrustedKey], read_window: WindowReader
-) -> None:
+) -> SignedContent:
+    """Checks all but the content's chunks, which are checked as they are loaded."""
     content = [segment for segment in segments if not _is_signature_segment(segment)]
-    listed = _vouched_chunk_hashes(segments, content, keys, read_window)
+    key, chunk_list = _first_that_holds(_last_signatures(segments), content, keys, read_window)
     _require_trust(bool(content), "the file has no content")
-    position = 0
-    for segment in content:
-        for section in segment.sections:
-            # An alias or a duplicate is read again, since it has a list of its own.
-            for decoded in segment.load(section, read_window):
-                expected = listed[position : position + SHA256_SIZE]
-                _require_trust(hashlib.sha256(decoded).digest() == expected, "a chunk has changed")
-                position += SHA256_SIZE
+    return SignedContent(key.id, list(_share_out(chunk_list, content)))
 
 
 def _is_signature_segment(segment: OpenSegment) -> bool:
@@ -43,50 +96,76 @@ def _is_signature_segment(segment: OpenSegment) -> bool:
     return kinds == {Kind.SIGNATURE} and not segment.attributes and not segment.program_hashes
 
 
-def _vouched_chunk_hashes(
+def _last_signatures(
     segments: Sequence[OpenSegment],
+) -> dict[tuple[type[TrustedKey], str], _Signature]:
+    """Gives the last signature for each algorithm and key id, whichever its format."""
+    return {
+        (known.key_type, section.descriptor.name): _Signature(known, segment, section)
+        for segment in filter(_is_signature_segment, segments)
+        for section in segment.sections
+        if (known := _FORMATS.get(section.descriptor.format))
+    }
+
+
+def _first_that_holds(
+    signatures: dict[tuple[type[TrustedKey], str], _Signature],
     content: Sequence[OpenSegment],
     keys: Sequence[TrustedKey],
     read_window: WindowReader,
-) -> bytes:
-    """Gives the SHA-256 of each chunk, end to end, from the first key whose signature holds."""
-    last_signatures = {
-        section.descriptor.name: (segment, section)
-        for segment in filter(_is_signature_segment, segments)
-        for section in segment.sections
-        if section.descriptor.format == SIGNATURE_FORMAT
-    }
-    payload_size = _payload_size(content)
+) -> tuple[TrustedKey, bytes]:
+    """Gives the first key whose signature holds, and that signature's chunk list."""
+    list_size = sum(_list_size(section) for segment in content for section in segment.sections)
     structure_hash = _structure_hash(content)
     faults: list[PoppackError] = []
     for key in keys:
-        if key.name not in last_signatures:
+        signature = signatures.get((type(key), key.id))
+        if signature is None:
             continue
-        segment, section = last_signatures[key.name]
         try:
-            _require_trust(section.size == payload_size, "a signature's size is not the content's")
-            payload = b"".join(segment.load(section, read_window))
-            return _check_payload(payload, key, structure_hash)
+            payload = _load_payload(signature, list_size, read_window)
+            return key, _checked_chunk_list(payload, signature.format, key, structure_hash)
         except PoppackError as fault:
             # One is enough, so even an unreadable signature leaves the other keys their turn.
             faults.append(fault)
     raise faults[0] if faults else UntrustedError("no trusted key has signed the file")
 
 
-def _payload_size(content: Sequence[OpenSegment]) -> int:
-    sizes = (section.size for segment in content for section in segment.sections)
-    chunk_count = sum(align(size, CHUNK_SIZE) // CHUNK_SIZE for size in sizes)
-    _require_trust(chunk_count <= MAX_CHUNK_COUNT, "the content has too many chunks to be signed")
-    return CHUNK_HASHES_START + SHA256_SIZE * chunk_count + ED25519_SIZE
+def _list_size(section: Section) -> int:
+    return align(section.size, CHUNK_SIZE) // CHUNK_SIZE * SHA256_SIZE
 
 
-def _check_payload(payload: bytes, key: TrustedKey, structure_hash: bytes) -> bytes:
-    message, signature = payload[:-ED25519_SIZE], payload[-ED25519_SIZE:]
-    _require_trust(message.startswith(OPENING_TEXT), "a signature starts with another text")
+def _load_payload(signature: _Signature, list_size: int, read_window: WindowReader) -> bytes:
+    size = signature.format.chunk_list_start + list_size + SIGNATURE_SIZE
+    _require_trust(signature.section.size == size, "a signature's size is not the content's")
+    limits.SIGNATURE_SIZE.check(size)
+    return b"".join(signature.segment.load(signature.section, read_window))
+
+
+def _checked_chunk_list(
+    payload: bytes, form: _Format, key: TrustedKey, structure_hash: bytes
+) -> bytes:
+    message, signature = payload[:-SIGNATURE_SIZE], payload[-SIGNATURE_SIZE:]
+    chunk_list = message[form.chunk_list_start :]
+    _require_trust(message.startswith(form.text), "a signature starts with another text")
+    if form.hashes_chunk_list:
+        message = message[: form.chunk_list_start]
+        list_hash = hashlib.sha256(chunk_list).digest()
+        _require_trust(message[STRUCTURE_HASH_END:] == list_hash, "a chunk list has changed")
     _require_trust(key.verifies(signature, message), "a signature does not verify")
-    signed_hash = message[len(OPENING_TEXT) : CHUNK_HASHES_START]
+    signed_hash = message[TEXT_SIZE:STRUCTURE_HASH_END]
     _require_trust(signed_hash == structure_hash, "a signature is that of other content")
-    return message[CHUNK_HASHES_START:]
+    return chunk_list
+
+
+def _share_out(chunk_list: bytes, content: Sequence[OpenSegment]) -> Iterator[VouchedSegment]:
+    end = 0
+    for segment in content:
+        chunk_lists = {}
+        for section in segment.sections:
+            start, end = end, end + _list_size(section)
+            chunk_lists[section.offset] = chunk_list[start:end]
+        yield VouchedSegment(**vars(segment), chunk_lists=chunk_lists)
 
 
 def _structure_hash(content: Sequence[OpenSegment]) -> bytes:
