@@ -44,6 +44,9 @@ install(FILES "${PROJECT_BINARY_DIR}/poppack.pc" DESTINATION "${CMAKE_INSTALL_LI
 
 # poppack_install_pc(PART REQUIRES): poppack-PART.pc, if poppack::PART is built.
 function(poppack_install_pc part part_requires)
+  if(part STREQUAL "sign" AND POPPACK_WITH_SIGN)
+    set(part_link_flags "-Wl,--undefined=poppackOfferKeyLoader ")
+  endif()
   if(TARGET poppack_${part})
     configure_file(cmake/poppack-part.pc.in poppack-${part}.pc @ONLY)
     install(FILES "${PROJECT_BINARY_DIR}/poppack-${part}.pc"

@@ -40,6 +40,7 @@ SHARED = (
     "exec/",
     "cache/headers/",
     "container/read_ahead.hpp",
+    "container/signing.hpp",
     "convert/safetensors/safetensors.hpp",
     "json/json_tree.hpp",
 )

@@ -216,6 +216,11 @@ typedef struct poppack_expectations {
   const poppack_hash* hash;
   /* The program that is meant, and the device that it must have an executable for. */
   const poppack_scope* scope;
+  /* As in poppack_read_options. With keys, the probe also reads the index and the signature. */
+  const char* trusted_keys_file;
+  const char* trusted_keys_pem;
+  uint32_t allow_unsigned;
+  uint32_t reserved;
 } poppack_expectations;
 
 typedef struct poppack_read_options {
@@ -227,12 +232,16 @@ typedef struct poppack_read_options {
   uint32_t direct_io;
   /* Nonzero accepts a file whose last append is unfinished. */
   uint32_t allow_torn_tail;
-  /* Requires a signature of one of these public keys: a PEM file's path, or PEM text, or both. */
+  /* Requires a signature of one of these public keys: a PEM file's path, or PEM text, or both.
+   * By default, of those that POPPACK_TRUSTED_KEYS lists, if that is set. */
   const char* trusted_keys_file;
   const char* trusted_keys_pem;
   /* The paths or URLs of the files that a delta was made against. */
   const char* const* bases;
   size_t base_count;
+  /* Nonzero ignores POPPACK_TRUSTED_KEYS. */
+  uint32_t allow_unsigned;
+  uint32_t reserved;
 } poppack_read_options;
 
 /* Checks cheaply that a file is complete and is what you expect, without reading a payload. If the
@@ -257,6 +266,8 @@ typedef struct poppack_reader_info {
   size_t struct_size;
   size_t section_count;
   size_t segment_count;
+  /* The id of the trusted key that signed the file, or empty if no signature was required. */
+  poppack_text signed_by;
 } poppack_reader_info;
 
 typedef struct poppack_program {
@@ -355,6 +366,22 @@ POPPACK_C_API void poppack_view_release(poppack_view* view);
 
 /* ---- Writing ---- */
 
+/* A key that signs. Set one of `private_key_file`, `private_key_pem` and `sign`. */
+typedef struct poppack_signer {
+  size_t struct_size;
+  const char* private_key_file;
+  const char* private_key_pem;
+  /* For a key in a KMS or an HSM. Must sign the message, of at most 256 bytes: with Ed25519, or
+   * with ECDSA P-256 over its SHA-256. It writes the signature to `out`, in DER for ECDSA, and
+   * changes *out_size from the room there to the size. It is called on the thread that closes the
+   * writer, for as long as the writer or the cache lives. */
+  poppack_error* (*sign)(void* user, const void* message, size_t size, void* out, size_t* out_size);
+  void* user;
+  /* With `sign`, one of these. Each answer is checked against it before anything is committed. */
+  const char* public_key_file;
+  const char* public_key_pem;
+} poppack_signer;
+
 typedef struct poppack_write_options {
   size_t struct_size;
   /* zstd's level, from 1 to 22, or 0 for no compression. */
@@ -362,7 +389,8 @@ typedef struct poppack_write_options {
   /* Of uncompressed payloads in the file: a power of two up to 2 MiB. */
   uint32_t alignment;
   uint32_t threads;
-  /* Nonzero makes closing wait until a path's bytes are on the disk. */
+  /* Closing waits for the disk if a file is replaced or appended to. Nonzero makes it wait for a
+   * new file too. */
   uint32_t sync;
   /* Nonzero adds a segment to the file at a path. Only poppack_writer_open() takes it. */
   uint32_t append;
@@ -374,6 +402,11 @@ typedef struct poppack_write_options {
   /* Writes a delta against the files at these paths or URLs, oldest first. */
   const char* const* bases;
   size_t base_count;
+  /* Signs the file as it is written, in the same commit. */
+  const poppack_signer* signer;
+  /* Nonzero never waits for the disk. A power cut may then lose the old file too. */
+  uint32_t not_synced;
+  uint32_t reserved;
 } poppack_write_options;
 
 /* Nothing is committed until poppack_writer_close() succeeds. A call that refuses its arguments
@@ -417,12 +450,18 @@ POPPACK_CHECKED poppack_error* poppack_repack(const poppack_reader* reader,
                                               const poppack_write_options* options,
                                               const poppack_call* call);
 /* Copies the intact sections of a damaged file. It logs a warning for each loss, and if `losses` is
- * not NULL, sets it to their number. */
+ * not NULL, sets it to their number. If there is any, the output cannot be the input. */
 POPPACK_CHECKED poppack_error* poppack_recover(const poppack_input* input,
                                                const poppack_read_options* reading,
                                                const poppack_output* output,
                                                const poppack_write_options* writing,
                                                const poppack_call* call, size_t* losses);
+
+/* Verifies the file at `path`, and replaces it with a copy that `writing->signer` has signed. With
+ * trusted keys in `reading`, one of them must have signed it already. */
+POPPACK_CHECKED poppack_error* poppack_sign(const char* path, const poppack_read_options* reading,
+                                            const poppack_write_options* writing,
+                                            const poppack_call* call);
 
 /* ---- The compile cache ---- */
 
@@ -443,6 +482,12 @@ typedef struct poppack_cache_options {
   uint64_t max_bytes;
   uint32_t read_only;
   uint32_t remote_read_only;
+  /* In place of `signing_key_file`. */
+  const poppack_signer* signer;
+  /* Nonzero uses `remote` without keys. Whoever can write there then chooses the code that you run.
+   */
+  uint32_t trust_remote;
+  uint32_t reserved;
 } poppack_cache_options;
 
 /* Adds the result of a compile to `entry`, which it must neither close nor free. An error that it

@@ -27,6 +27,9 @@ struct Expectations {
   Limits limits{};
   /// Like `device`, for a device that runs several targets: see targetsOf().
   Targets targets{};
+  /// As in ReaderOptions. With keys, the probe also reads the index and the signature.
+  Trust trustedKeys{};
+  bool allowUnsigned = false;
 };
 
 /// What probe() found. Converts to true if the file passed.
@@ -44,7 +47,8 @@ struct ProbeResult {
 /// two reads of at most 4 KiB, and one more for each segment after the first. It detects the wrong
 /// type of file, truncation, an unknown version, a missing kind of section and an unexpected hash,
 /// but not damage in the index or a payload. It never waits on a FIFO or a lock, and never calls
-/// preload(). A delta fails, with Error(MissingBase).
+/// preload(). A delta fails, with Error(MissingBase), and a file from which recover() lost sections
+/// with Error(NotFound).
 [[nodiscard]] POPPACK_API ProbeResult probe(const Input& input,
                                             const Expectations& expectations = {}) noexcept;
 

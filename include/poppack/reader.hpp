@@ -56,12 +56,14 @@ struct ReaderOptions {
   /// Set this to a sign::TrustedKeys to require signatures. Opening then throws Error(Untrusted)
   /// unless each file is signed by one of the keys, and reading throws the same error for a chunk
   /// that differs from what was signed. The Reader then hides the signature sections, and its views
-  /// are copies rather than mappings. StreamReader and recover() refuse this option.
+  /// are copies rather than mappings. By default, the keys are those of trustOfProcess().
   Trust trustedKeys{};
   /// The files that a delta was made against, and for a chain of deltas all the earlier ones, in
   /// any order. They are opened only if an input is a delta, and need no signature. Reading a
   /// payload whose base is not among them throws Error(MissingBase).
   std::vector<Input> bases{};
+  /// Without `trustedKeys`, asks for no signature even if POPPACK_TRUSTED_KEYS is set.
+  bool allowUnsigned = false;
 };
 
 /// Chooses among sections that have the same kind and name. A field that is left unset matches any
@@ -89,6 +91,7 @@ struct SegmentInfo {
   std::map<std::string, Hash> programs{};  ///< The hash of each program that has one, by name.
   bool holdsSignatures = false;            ///< Whether it holds signatures and nothing else.
   bool isDelta = false;                    ///< Whether its payloads may need a base.
+  bool isIncomplete = false;               ///< Whether recover() lost sections of its file.
 };
 
 /// For Reader::readInto(): asks for bytes [offset, offset + out.size()) of a section's payload.
@@ -128,6 +131,10 @@ class POPPACK_API Reader {
   /// Error(NotFound) if there is no hash, Error(Ambiguous) if programs have different hashes and
   /// you name none, or Error(Conflict) if segments disagree about a program's hash.
   Hash readExecutableHash(std::string_view program = {}) const;
+
+  /// For each file in order, the id of the first trusted key that has signed it. Empty if no
+  /// signature was required.
+  [[nodiscard]] std::vector<std::string> signedBy() const;
 
   [[nodiscard]] std::vector<SegmentInfo> segments() const;
   /// The attributes of all the segments, merged into one map. If two segments give different values

@@ -51,8 +51,9 @@ struct Recovery {
 
 /// Copies every intact section of a truncated or damaged file to `out`. It finds the sections
 /// through each index that is intact, and otherwise by scanning the file from the start. If the
-/// damage leaves no section, it throws Error and writes nothing. A program keeps its hash even if
-/// it lost sections, so probe() does not reveal the loss: check Recovery::dropped.
+/// damage leaves no section, or a read fails, it throws Error and writes nothing. If anything is
+/// lost, it throws Error(Conflict) rather than replace `in`. A file that lost sections is marked as
+/// incomplete, and fails probe(). With trusted keys, it copies only what a signature vouches for.
 POPPACK_API Recovery recover(const Input& in, const Output& out, const WriterOptions& options = {},
                              const ReaderOptions& reading = {});
 

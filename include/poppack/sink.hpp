@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 
 #include "poppack/buffer.hpp"
+#include "poppack/source.hpp"
 
 namespace poppack {
 
@@ -22,12 +24,11 @@ class POPPACK_API Sink {
   /// Returns the Sink that a Writer uses for a path. Symbolic links are followed.
   ///
   /// A regular file is written under a temporary name and renamed by commit(), so it appears whole
-  /// or not at all. If it replaces a file, it gets the old file's mode, and anyone who has the old
-  /// file open can go on reading it. With `atomic` false, the path is written directly instead: see
-  /// WriterOptions::atomic. A device, a FIFO or /dev/stdout is written as the bytes come. With
-  /// `sync`, commit() returns only when the file is on the disk.
-  static std::shared_ptr<Sink> toFile(const std::filesystem::path& path, bool sync = false,
-                                      bool atomic = true);
+  /// or not at all. If it replaces a file, it gets the old file's permissions, and anyone who has
+  /// the old file open can go on reading it. A device, a FIFO or /dev/stdout is written as the
+  /// bytes come. `sync` and `atomic` are as in WriterOptions.
+  static std::shared_ptr<Sink> toFile(const std::filesystem::path& path,
+                                      std::optional<bool> sync = {}, bool atomic = true);
 
   virtual ~Sink() = default;
 
@@ -38,6 +39,9 @@ class POPPACK_API Sink {
   virtual void write(Bytes bytes) = 0;
   /// Finishes the file. Called once, after the last write(), and only if nothing has failed.
   virtual void commit() = 0;
+  /// Override this to give what commit() would replace, or null. A delta then cannot replace its
+  /// own base, nor recover() its damaged input.
+  virtual std::shared_ptr<const Source> replaced() const { return nullptr; }
 
  private:
   friend struct detail::Access;

@@ -4,6 +4,7 @@
 #include <istream>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "poppack/reader.hpp"
@@ -37,8 +38,9 @@ struct StreamedSection {
 /// (an alias, a duplicate, or an unknown codec or filter), next() can move on past its section.
 class POPPACK_API StreamReader {
  public:
-  /// Of `options`, only `threads`, `limits`, `onProgress` and `bases` apply. Setting `trustedKeys`
-  /// throws Error(InvalidArgument), because a signature comes after the bytes that it covers.
+  /// Of `options`, only `threads`, `limits`, `onProgress`, `bases` and the keys apply. With trusted
+  /// keys, each byte is checked against the signature before you get it. A signature comes last, so
+  /// a pipe is then first copied to a private file in $TMPDIR.
   explicit StreamReader(const Input& input, const ReaderOptions& options = {});
   StreamReader(StreamReader&&) noexcept;
   StreamReader& operator=(StreamReader&&) noexcept;
@@ -70,9 +72,8 @@ class POPPACK_API StreamReader {
 };
 
 /// Checks every byte of a file or a pipe, and that each index agrees with the sections that it
-/// lists. Throws Error at the first fault. With `trustedKeys` it also checks the signature. That
-/// comes last but is needed first, so the input cannot then be a pipe. Of the other options,
-/// use only `threads`, `limits`, `onProgress` and `bases`.
-POPPACK_API void verify(const Input& input, const ReaderOptions& options = {});
+/// lists. Throws Error at the first fault. `options` apply as for a StreamReader. With trusted
+/// keys, returns the id of the key that signed the file.
+POPPACK_API std::string verify(const Input& input, const ReaderOptions& options = {});
 
 }  // namespace poppack

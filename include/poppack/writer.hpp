@@ -15,8 +15,10 @@
 #include "poppack/descriptor.hpp"
 #include "poppack/element_type_of.hpp"
 #include "poppack/limits.hpp"
+#include "poppack/reader.hpp"
 #include "poppack/sink.hpp"
 #include "poppack/source.hpp"
+#include "poppack/trust.hpp"
 
 namespace poppack {
 
@@ -41,8 +43,10 @@ struct WriterOptions {
   /// The most threads to use, including the calling thread. 0 means one for each usable CPU, up to
   /// 16. The number of threads does not affect the bytes that are written.
   unsigned threads = 0;
-  /// When writing to a path, makes close() return only when the file is on the disk.
-  bool sync = false;
+  /// Whether close() waits until a path's file is on the disk. By default it does if the save
+  /// replaces a file or appends to one, so that a power cut cannot lose both the old content and
+  /// the new. True also waits for a new file, and false never waits.
+  std::optional<bool> sync{};
   /// How long Writer::append(), or a rewrite of a file in place, waits for another append or
   /// rewrite of the same file to finish.
   std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
@@ -55,18 +59,15 @@ struct WriterOptions {
   /// By default, a path is written under a temporary name and then renamed. Set this to false where
   /// a file cannot be renamed, as on an S3 mount or for a bind-mounted file. The bytes then go
   /// straight to the path, so a save that fails loses the old file. Such a save throws
-  /// Error(InvalidState) while this process is reading or mapping that file. Writer::append()
-  /// ignores this option.
+  /// Error(InvalidState) while this process is reading or mapping that file.
   bool atomic = true;
   /// Set this to write a delta: a file that stores only how its payloads differ from those of these
   /// files, and needs them to be read. A section's base is the last section there with its
   /// identity, or else the only one with its kind and name. A section that has a base is always
   /// compressed. If the last file is itself a delta, list its bases before it.
   std::vector<Input> bases{};
-  /// Makes the Writer fail, with Error(InvalidState), if a section from a begin...() method is
-  /// still open when another starts or the Writer closes. An early return then cannot commit half
-  /// of one.
-  bool requireClosedSections = false;
+  /// Set this to a sign::PrivateKey to sign the file as it is written, in the same commit.
+  Signer signingKey{};
 };
 
 /// Overrides WriterOptions for one section.
@@ -113,20 +114,22 @@ enum class SectionId : std::uint64_t {};
 /// Writes one section's payload piece by piece. Get a SectionWriter from a begin...() method of
 /// Writer, and use it and its Writer on one thread at a time.
 ///
-/// The section ends when you call close(), or when the Writer starts another section or closes.
-/// Writing after that throws Error(InvalidState). If an exception destroys the SectionWriter while
-/// its section is open, the Writer fails, so that half a payload is never committed.
+/// Call close() when the payload is complete. If the section is still open when the Writer starts
+/// another or closes, the Writer fails with Error(InvalidState), so that half a payload is never
+/// committed. Only a temporary, as in `out.beginOpaque(...).stream() << text`, closes itself.
 class POPPACK_API SectionWriter {
  public:
   SectionWriter(SectionWriter&&) noexcept = default;
   SectionWriter& operator=(SectionWriter&&) noexcept = default;
   ~SectionWriter();
 
-  void write(Bytes bytes);
+  void write(Bytes bytes) &;
+  void write(Bytes bytes) &&;
   /// An ostream that writes to the payload, and lives as long as this object. It throws where an
   /// ordinary ostream would only set failbit, as for `<< in.rdbuf()` with an empty `in`. So to copy
   /// a whole stream, use Payload::from() instead.
-  std::ostream& stream();
+  std::ostream& stream() &;
+  std::ostream& stream() &&;
   /// Ends the section, and returns its id. Closing again does nothing more.
   SectionId close();
   /// Gives up the section, unless it has ended. A file is written in one pass, so the Writer cannot
@@ -138,6 +141,7 @@ class POPPACK_API SectionWriter {
   explicit SectionWriter(std::shared_ptr<detail::OpenSection> section);
 
   std::shared_ptr<detail::OpenSection> section_;
+  bool isTemporary_ = false;
 };
 
 /// Writes a Poppack file: add sections, then call close(). It writes in one forward pass, in
@@ -154,7 +158,12 @@ class POPPACK_API Writer {
   /// Returns a Writer that adds a segment to the end of an existing file. The Writer holds a lock
   /// against other appends until it is closed or destroyed. Unless close() succeeds, it leaves the
   /// file as it was.
-  static Writer append(const std::filesystem::path& path, WriterOptions options = {});
+  ///
+  /// A `signingKey` signs the whole file, so the earlier content is first verified with `reading`.
+  /// Unless `atomic` is false, a signed copy then takes the file's place. With trusted keys in
+  /// `reading`, the earlier content must be signed.
+  static Writer append(const std::filesystem::path& path, WriterOptions options = {},
+                       const ReaderOptions& reading = {});
 
   Writer(Writer&&) noexcept = default;
   Writer& operator=(Writer&&) noexcept = default;
@@ -187,8 +196,8 @@ class POPPACK_API Writer {
                     const SectionOptions& options = {});
   /// Adds the metadata of the program that `descriptor.program` names, which must not be empty.
   SectionId addMetadata(const Descriptor& descriptor, const Metadata& metadata);
-  /// For use by poppack::sign; to sign a file, call sign::PrivateKey::sign(). A signature counts
-  /// only if its segment holds nothing but signatures.
+  /// Adds a signature that was made elsewhere; to sign a file, set WriterOptions::signingKey. A
+  /// signature counts only if its segment holds nothing but signatures.
   SectionId addSignature(const Descriptor& descriptor, const Payload& payload);
 
   /// Adds an alias: a section that is the same object as the earlier section `original`, as tied
@@ -207,7 +216,7 @@ class POPPACK_API Writer {
   SectionWriter beginFeed(const Descriptor& descriptor, const TensorInfo& item,
                           const SectionOptions& options = {});
 
-  /// Ends any open section, writes the index and commits. Closing again does nothing.
+  /// Writes the index and any signature, and commits. Closing again does nothing.
   void close();
   /// Discards all that was written, unless the Writer is closed. Later calls throw
   /// Error(InvalidState). Destroying an open Writer discards it too, but with a warning to the log.

@@ -1,3 +1,5 @@
+#include "reading.hpp"
+
 #include <array>
 #include <istream>
 #include <mutex>
@@ -13,25 +15,6 @@ namespace poppack::python {
 namespace {
 
 using Name = std::optional<std::string>;
-
-ReaderOptions readerOptionsFrom(const nb::dict& items) {
-  ReaderOptions options{.bases = inputsFrom(items.attr("get")("base"))};
-  takeItem(items, "threads", options.threads);
-  takeItem(items, "preload", options.preload);
-  takeItem(items, "direct_io", options.directIo);
-  takeItem(items, "allow_torn_tail", options.allowTornTail);
-  takeItem(items, "skip_payload_verification", options.skipPayloadVerification);
-  std::string choice = "error";
-  takeItem(items, "on_conflict", choice);
-  const std::map<std::string, OnConflict> choices{
-      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
-  if (!choices.contains(choice)) {
-    throw Error(ErrorCode::InvalidArgument, R"(on_conflict must be "error", "first" or "last")");
-  }
-  options.onConflict = choices.at(choice);
-  options.trustedKeys = trustFrom(items["trusted_keys"]);
-  return options;
-}
 
 Reader openReader(const nb::list& files, const nb::dict& items) {
   const std::vector<Input> inputs = inputsFrom(files);
@@ -149,6 +132,7 @@ void bindReader(nb::module_& module) {
                                          : self.executableFor(name, scope.targets);
           },
           nb::arg(), optional)
+      .def("signed_by", &Reader::signedBy)
       .def("load", loadTied)
       .def("read_into", readManyInto)
       .def("update_in_place", updateMany);
@@ -156,14 +140,18 @@ void bindReader(nb::module_& module) {
   guarded(module).def("is_url", [](const nb::bytes& name) { return remote::isUrl(name.c_str()); });
   guarded(module).def("without_secrets", remote::withoutSecrets);
   guarded(module).def("untie", untie).def("read_through", readStaged);
-  guarded(module).def("check_file", [](nb::handle file) {
+  guarded(module).def("check_file", [](nb::handle file, const nb::dict& items) {
     const Input input = inputFrom(file);
-    return toPython(withoutGil([&] { return Reader::checkFileForValidExecutable(input); }));
+    const ReaderOptions options = readerOptionsFrom(items);
+    const Expectations expected{.kinds = {Kind::Executable},
+                                .trustedKeys = options.trustedKeys,
+                                .allowUnsigned = options.allowUnsigned};
+    return toPython(withoutGil([&] { return probe(input, expected).hash; }));
   });
   guarded(module).def("verify", [](nb::handle file, const nb::dict& items) {
     const Input input = inputFrom(file);
     const ReaderOptions options = readerOptionsFrom(items);
-    withoutGil([&] { verify(input, options); });
+    return withoutGil([&] { return verify(input, options); });
   });
 }
 
@@ -192,6 +180,26 @@ void bindModel(nb::module_& module) {
 }
 
 }  // namespace
+
+ReaderOptions readerOptionsFrom(const nb::dict& items) {
+  ReaderOptions options{.bases = inputsFrom(items.attr("get")("base"))};
+  takeItem(items, "threads", options.threads);
+  takeItem(items, "preload", options.preload);
+  takeItem(items, "direct_io", options.directIo);
+  takeItem(items, "allow_torn_tail", options.allowTornTail);
+  takeItem(items, "skip_payload_verification", options.skipPayloadVerification);
+  takeItem(items, "allow_unsigned", options.allowUnsigned);
+  std::string choice = "error";
+  takeItem(items, "on_conflict", choice);
+  const std::map<std::string, OnConflict> choices{
+      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
+  if (!choices.contains(choice)) {
+    throw Error(ErrorCode::InvalidArgument, R"(on_conflict must be "error", "first" or "last")");
+  }
+  options.onConflict = choices.at(choice);
+  options.trustedKeys = trustFrom(items.attr("get")("trusted_keys"));
+  return options;
+}
 
 void bindReading(nb::module_& module) {
   bindSection(module);

@@ -5,6 +5,8 @@
 
 #include "files.hpp"
 #include "memory.hpp"
+#include "reading.hpp"
+#include "signing.hpp"
 #include "values.hpp"
 
 namespace poppack::python {
@@ -92,26 +94,14 @@ Compression compressionOf(bool compress) {
   return compress ? Compression::Zstd : Compression::None;
 }
 
-WriterOptions writerOptionsFrom(const nb::dict& items) {
-  bool compress = false;
-  takeItem(items, "compress", compress);
-  WriterOptions options{.compression = compressionOf(compress),
-                        .attributes = attributesFrom(items.attr("get")("attributes")),
-                        .bases = inputsFrom(items.attr("get")("base"))};
-  takeItem(items, "level", options.level);
-  takeItem(items, "alignment", options.alignment);
-  takeItem(items, "threads", options.threads);
-  takeItem(items, "sync", options.sync);
-  takeItem(items, "atomic", options.atomic);
-  return options;
-}
-
 SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
   const WriterOptions options = writerOptionsFrom(items);
   const std::filesystem::path path = append ? pathFrom(file) : "";
+  const ReaderOptions reading{.threads = options.threads,
+                              .trustedKeys = trustFrom(items.attr("get")("trusted_keys"))};
   const Output output = outputFrom(file);
-  return new SharedWriter(
-      withoutGil([&] { return append ? Writer::append(path, options) : Writer(output, options); }));
+  return new SharedWriter(withoutGil(
+      [&] { return append ? Writer::append(path, options, reading) : Writer(output, options); }));
 }
 
 SectionOptions sectionOptionsFrom(const nb::dict& fields) {
@@ -167,6 +157,21 @@ std::vector<std::uint64_t> addTensors(SharedWriter& self, const nb::list& items)
 
 }  // namespace
 
+WriterOptions writerOptionsFrom(const nb::dict& items) {
+  bool compress = false;
+  takeItem(items, "compress", compress);
+  WriterOptions options{.compression = compressionOf(compress),
+                        .attributes = attributesFrom(items.attr("get")("attributes")),
+                        .bases = inputsFrom(items.attr("get")("base")),
+                        .signingKey = signerFrom(items.attr("get")("private_key"))};
+  takeItem(items, "level", options.level);
+  takeItem(items, "alignment", options.alignment);
+  takeItem(items, "threads", options.threads);
+  takeItem(items, "sync", options.sync);
+  takeItem(items, "atomic", options.atomic);
+  return options;
+}
+
 void lendWriter(Writer& writer, nb::handle fill) {
   const nb::object lent = nb::cast(new SharedWriter(&writer), nb::rv_policy::take_ownership);
   auto& shared = nb::cast<SharedWriter&>(lent);
@@ -219,6 +224,18 @@ void bindWriting(nb::module_& module) {
     const Output output = outputFrom(file);
     const RewriteOptions options{.writer = writerOptionsFrom(items)};
     withoutGil([&] { repack(in, output, options); });
+  });
+  guarded(module).def("recover", [](nb::handle from, const nb::dict& readItems, nb::handle to,
+                                    const nb::dict& writeItems) {
+    const Input input = inputFrom(from);
+    const ReaderOptions reading = readerOptionsFrom(readItems);
+    const WriterOptions writing = writerOptionsFrom(writeItems);
+    const Output output = outputFrom(to);
+    const Recovery recovery = withoutGil([&] { return recover(input, output, writing, reading); });
+    nb::list dropped;
+    for (const std::string& loss : recovery.dropped)
+      dropped.append(nb::bytes(loss.data(), loss.size()));
+    return nb::make_tuple(recovery.sectionsKept, dropped);
   });
   guarded(module).def("open_writer", openWriter, nb::rv_policy::take_ownership);
 }

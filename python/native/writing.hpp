@@ -4,6 +4,9 @@
 
 namespace poppack::python {
 
+/// From what poppack._core.writer.native_options() gives.
+WriterOptions writerOptionsFrom(const nb::dict& items);
+
 /// Calls `fill` with a Python object for `writer`, which is of no use once this returns. Throws if
 /// `fill` does, or if it gave up the writer.
 void lendWriter(Writer& writer, nb::handle fill);

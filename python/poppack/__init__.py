@@ -31,9 +31,10 @@ from ._core.deltas import apply_delta, make_delta
 from ._core.folders import export_folder, import_folder
 from ._core.model import Model
 from ._core.reader import Reader, check_file_for_valid_executable, verify
+from ._core.recovery import Recovery, recover
 from ._core.safe_open import safe_open
 from ._core.section import Section
-from ._core.signing import generate_key, sign_file
+from ._core.signing import Signer, generate_key, key_id, sign_file
 from ._core.url import AwsCredentials, Credentials, Url
 from ._core.writer import SectionId, SectionWriter, Writer
 from ._errors import Error, ErrorCode, SafetensorError
@@ -56,10 +57,12 @@ __all__ = [
     "Model",
     "ProgramFlow",
     "Reader",
+    "Recovery",
     "SafetensorError",
     "Section",
     "SectionId",
     "SectionWriter",
+    "Signer",
     "Target",
     "TensorInfo",
     "TierStats",
@@ -73,7 +76,9 @@ __all__ = [
     "export_folder",
     "generate_key",
     "import_folder",
+    "key_id",
     "make_delta",
+    "recover",
     "safe_open",
     "sign_file",
     "targets_of",

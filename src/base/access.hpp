@@ -31,6 +31,7 @@ struct Access {
   static const auto& descriptor(const auto& sectionInfo) { return sectionInfo.descriptor_; }
   static const auto& segment(const auto& section) { return section.segment_; }
   static auto number(const auto& section) { return section.number_; }
+  static const auto& key(const auto& signer) { return *signer.key_; }
   static const auto& catalog(const auto& reader) { return *reader.catalog_; }
 };
 

@@ -20,9 +20,9 @@ Trust eitherOf(Trust own, Trust others) {
 
 // What was compiled here has no signature. What has one may be of a key that is now retired.
 Trust unlessUnsigned(Trust trust) {
-  return [trust = std::move(trust)](const Reader& file) -> ChunkCheck {
+  return [trust = std::move(trust)](const Reader& file) -> Approval {
     if (file.segments().size() > 1) return trust(file);
-    return [](std::size_t /*section*/, std::uint64_t /*chunk*/, Bytes /*decoded*/) {};
+    return ChunkCheck([](std::size_t /*section*/, std::uint64_t /*chunk*/, Bytes /*decoded*/) {});
   };
 }
 

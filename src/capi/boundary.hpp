@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <span>
 
@@ -75,34 +76,56 @@ inline poppack_text toC(const std::string& text) { return {text.c_str(), text.si
 inline poppack_hash toC(const Hash& hash) { return {hash.high, hash.low}; }
 inline Hash hashOf(const poppack_hash& hash) { return {hash.high, hash.low}; }
 
-// When a struct gains a field, this must go on accepting the size that the struct has now.
+/// The size that a struct had when it was first released.
 template <typename T>
-void checkStructSize(const T& given, const char* name) {
+inline constexpr std::size_t kFirstSize = sizeof(T);
+template <>
+inline constexpr std::size_t kFirstSize<poppack_expectations> = offsetof(poppack_expectations,
+                                                                         trusted_keys_file);
+template <>
+inline constexpr std::size_t kFirstSize<poppack_read_options> = offsetof(poppack_read_options,
+                                                                         allow_unsigned);
+template <>
+inline constexpr std::size_t kFirstSize<poppack_reader_info> = offsetof(poppack_reader_info,
+                                                                        signed_by);
+template <>
+inline constexpr std::size_t kFirstSize<poppack_write_options> = offsetof(poppack_write_options,
+                                                                          signer);
+template <>
+inline constexpr std::size_t kFirstSize<poppack_cache_options> = offsetof(poppack_cache_options,
+                                                                          signer);
+
+/// `given` may be smaller than a T, so it is not used as one.
+template <typename T>
+std::size_t structSizeOf(const void* given, const char* name) {
+  const std::size_t size = *static_cast<const std::size_t*>(given);
   constexpr std::size_t kLargestStruct = 4096;
-  if (given.struct_size >= sizeof(T) && given.struct_size <= kLargestStruct) return;
-  fail(ErrorCode::InvalidArgument, "the struct_size of ", name, " is ", given.struct_size, ", not ",
-       sizeof(T));
+  if (size == kFirstSize<T> || (size >= sizeof(T) && size <= kLargestStruct)) return size;
+  fail(ErrorCode::InvalidArgument, "the struct_size of ", name, " is ", size, ", not ", sizeof(T));
 }
 
-/// The caller's struct, which may be from a later header, or the defaults for NULL.
+/// The caller's struct, which may be from an earlier or a later header, or the defaults for NULL.
 template <typename T>
 T copyIn(const T* given, const char* name) {
   if (given == nullptr) return T{};
-  checkStructSize(*given, name);
-  const Bytes later = Bytes(static_cast<const void*>(given), given->struct_size).subspan(sizeof(T));
+  const std::size_t size = structSizeOf<T>(given, name);
+  const std::size_t known = std::min(size, sizeof(T));
+  const Bytes later = Bytes(static_cast<const void*>(given), size).subspan(known);
   if (std::ranges::any_of(later, [](std::byte one) { return one != std::byte{}; })) {
     fail(ErrorCode::Unsupported, name, " has a field set that needs a newer Poppack");
   }
-  return *given;
+  T copy{};
+  std::memcpy(&copy, given, known);
+  return copy;
 }
 
 /// Fills the caller's struct, and zeroes any fields of a later header.
 template <typename T>
 void copyOut(T value, T* to, const char* name) {
-  checkStructSize(required(to, name), name);
-  value.struct_size = to->struct_size;
+  if (to == nullptr) fail(ErrorCode::InvalidArgument, name, " is NULL");
+  value.struct_size = structSizeOf<T>(to, name);
   std::memset(to, 0, value.struct_size);
-  *to = value;
+  std::memcpy(to, &value, std::min(value.struct_size, sizeof value));
 }
 
 }  // namespace poppack::capi

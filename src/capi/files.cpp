@@ -2,7 +2,6 @@
 
 #include "capi/descriptors.hpp"
 #include "poppack/remote.hpp"
-#include "poppack/sign.hpp"
 
 namespace poppack::capi {
 namespace {
@@ -93,25 +92,25 @@ ReaderOptions readerOptionsFrom(const poppack_read_options* options) {
   if (given.on_conflict > POPPACK_CONFLICT_LAST) {
     fail(ErrorCode::InvalidArgument, "on_conflict is ", given.on_conflict, ", not 0, 1 or 2");
   }
-  ReaderOptions result{.threads = given.threads,
-                       .onConflict = static_cast<OnConflict>(given.on_conflict),
-                       .allowTornTail = given.allow_torn_tail != 0,
-                       .directIo = given.direct_io != 0,
-                       .bases = basesFrom(given.bases, given.base_count)};
-  sign::TrustedKeys keys;
-  if (given.trusted_keys_file != nullptr)
-    result.trustedKeys = keys.addFile(given.trusted_keys_file);
-  if (given.trusted_keys_pem != nullptr) result.trustedKeys = keys.addPem(given.trusted_keys_pem);
-  return result;
+  return {.threads = given.threads,
+          .onConflict = static_cast<OnConflict>(given.on_conflict),
+          .allowTornTail = given.allow_torn_tail != 0,
+          .directIo = given.direct_io != 0,
+          .trustedKeys = trustFrom(given.trusted_keys_file, given.trusted_keys_pem),
+          .bases = basesFrom(given.bases, given.base_count),
+          .allowUnsigned = given.allow_unsigned != 0};
 }
 
 WriterOptions writerOptionsFrom(const poppack_write_options& options) {
+  if (options.sync != 0 && options.not_synced != 0) {
+    fail(ErrorCode::InvalidArgument, "sync and not_synced cannot both be set");
+  }
   WriterOptions result{.threads = options.threads,
-                       .sync = options.sync != 0,
                        .attributes = attributesFrom(options.attributes, "attributes"),
                        .atomic = options.not_atomic == 0,
                        .bases = basesFrom(options.bases, options.base_count),
-                       .requireClosedSections = true};
+                       .signingKey = signerFrom(options.signer)};
+  if (options.sync != 0 || options.not_synced != 0) result.sync = options.sync != 0;
   if (options.alignment != 0) result.alignment = options.alignment;
   if (options.compression_level != 0) {
     result.compression = Compression::Zstd;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capi/boundary.hpp"
+#include "capi/keys.hpp"
 
 // The C API's inputs and outputs, and the options for them.
 namespace poppack::capi {

@@ -16,7 +16,9 @@ struct ShownSegment {
 
 /// A Reader, shared by its handle and those of its sections.
 struct OpenReader {
-  explicit OpenReader(Reader opened) : reader(std::move(opened)) {}
+  explicit OpenReader(Reader opened)
+      : reader(std::move(opened)),
+        signedBy(reader.signedBy().empty() ? "" : reader.signedBy().front()) {}
 
   const std::vector<Section>& sections() const;
   const std::deque<ShownSegment>& segments() const;
@@ -24,6 +26,7 @@ struct OpenReader {
   std::size_t indexOfOriginal(const Section& original) const;
 
   const Reader reader;
+  const std::string signedBy;
 
  private:
   using Originals = std::multimap<std::string_view, std::size_t>;

@@ -15,8 +15,11 @@ const auto& itemAt(const auto& items, std::size_t index, const char* what) {
 
 Expectations expectationsFrom(const poppack_expectations& given) {
   const Scope scope = scopeFrom(copyIn(given.scope, "scope"));
-  Expectations expected{
-      .program = scope.program.value_or(""), .device = scope.device, .targets = scope.targets};
+  Expectations expected{.program = scope.program.value_or(""),
+                        .device = scope.device,
+                        .targets = scope.targets,
+                        .trustedKeys = trustFrom(given.trusted_keys_file, given.trusted_keys_pem),
+                        .allowUnsigned = given.allow_unsigned != 0};
   for (std::uint16_t kind = 0; kind < 64; ++kind) {
     if ((given.kinds >> kind & 1) != 0) expected.kinds.push_back(static_cast<Kind>(kind));
   }
@@ -82,7 +85,7 @@ void poppack_reader_free(poppack_reader* reader) { delete reader; }
 poppack_error* poppack_reader_describe(const poppack_reader* reader, poppack_reader_info* info) {
   return guarded([&] {
     const OpenReader& open = openOf(reader);
-    copyOut({0, open.sections().size(), open.segments().size()}, info, "info");
+    copyOut({0, open.sections().size(), open.segments().size(), toC(open.signedBy)}, info, "info");
   });
 }
 

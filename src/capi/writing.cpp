@@ -149,3 +149,14 @@ poppack_error* poppack_recover(const poppack_input* input, const poppack_read_op
     if (losses != nullptr) *losses = recovery.dropped.size();
   });
 }
+
+poppack_error* poppack_sign(const char* path, const poppack_read_options* reading,
+                            const poppack_write_options* writing, const poppack_call* call) {
+  return guarded(call, [&] {
+    if (path == nullptr || remote::isUrl(path))
+      fail(ErrorCode::InvalidArgument, "signing needs a path");
+    poppack_write_options given = copyIn(writing, "writing");
+    const sign::PrivateKey key = privateKeyFrom(std::exchange(given.signer, nullptr));
+    key.sign(path, readerOptionsFrom(reading), writerOptionsFrom(given));
+  });
+}

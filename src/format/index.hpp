@@ -56,6 +56,13 @@ std::uint32_t keyOf(std::string_view text) noexcept;
 
 void sortKeys(std::vector<Key>& keys);
 
+/// What a footer's `kinds` holds for these sections.
+inline std::uint64_t kindsOf(std::span<const Entry> entries) noexcept {
+  std::uint64_t kinds = 0;
+  for (const Entry& entry : entries) kinds |= kindBit(entry.kind);
+  return kinds;
+}
+
 /// Sets a footer's hash state and program hash.
 void summarise(const ProgramHashes& programs, Footer& footer);
 

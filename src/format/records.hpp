@@ -27,6 +27,9 @@ inline constexpr std::uint8_t kMaxAlignmentLog2 = 21;
 /// The feature bit of a segment whose chunks may need a base, and the version that brought it.
 inline constexpr std::uint64_t kDeltaFeature = 1 << 1;
 inline constexpr FormatVersion kDeltaVersion{1, 1};
+/// The flag of a segment whose file lost sections, and the version that brought it.
+inline constexpr std::uint16_t kIncompleteFlag = 1;
+inline constexpr FormatVersion kIncompleteVersion{1, 2};
 
 using Tag = std::array<char, 4>;
 using Magic = std::array<char, 8>;
@@ -104,7 +107,7 @@ struct Footer {
   FormatVersion version = kFormatVersion;
   HashState hashState = HashState::None;
   std::uint8_t appended = 0;
-  std::uint16_t reserved = 0;
+  std::uint16_t flags = 0;
   std::uint64_t features = 0;
   std::uint64_t segmentSize = 0;
   std::uint64_t indexOffset = 0;
@@ -116,6 +119,10 @@ struct Footer {
   std::uint64_t previousFooter = 0;
   std::uint64_t sectionCount = 0;
   std::uint64_t checksum = 0;
+
+  bool isIncomplete() const noexcept {
+    return version.minor >= kIncompleteVersion.minor && (flags & kIncompleteFlag) != 0;
+  }
 };
 
 template <typename T>

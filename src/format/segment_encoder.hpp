@@ -9,12 +9,21 @@
 
 namespace poppack::detail {
 
+/// The SHA-256 of a decoded chunk, for a signature.
+using SignedHash = std::array<std::byte, 32>;
+
 /// A chunk that is ready to be written.
 struct HashedChunk {
   EncodedChunk encoded;
   std::uint32_t decodedSize = 0;
   Hash storedHash;
   Hash decodedHash;
+  std::optional<SignedHash> signedHash{};
+};
+
+struct SegmentMarks {
+  bool isDelta = false;
+  bool isIncomplete = false;
 };
 
 /// Works out ahead of a SegmentEncoder where in its sink it will put chunks that are not
@@ -40,7 +49,7 @@ class LayoutForecast {
 class SegmentEncoder {
  public:
   /// Writes the header. `out` must outlive this.
-  SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits, bool isDelta);
+  SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits& limits, SegmentMarks marks);
 
   /// `record` gives the storage; the rest of it is filled in here.
   void beginSection(SectionRecord record, const SectionInfo& info);
@@ -53,7 +62,11 @@ class SegmentEncoder {
   /// footer before this segment, if this one is to be bound to it.
   std::uint64_t finish(const SegmentRules& rules, std::optional<std::uint64_t> appendedTo);
 
-  const IndexBuilder& index() const noexcept { return index_; }
+  const IndexBuilder& index() const noexcept { return *index_; }
+  /// The index that finish() will write, which may outlive this. No section may follow.
+  Index finalIndex(const SegmentRules& rules);
+  /// One for each stored chunk, if the chunks had them.
+  std::span<const SignedHash> signedHashes() const noexcept { return signedHashes_; }
   LayoutForecast forecast() const;
 
  private:
@@ -64,7 +77,8 @@ class SegmentEncoder {
   std::uint64_t start_;
   Limits limits_;
   Header header_;
-  IndexBuilder index_;
+  std::shared_ptr<IndexBuilder> index_;
+  std::vector<SignedHash> signedHashes_;
   Digester digester_;
 };
 

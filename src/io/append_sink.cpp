@@ -1,8 +1,12 @@
 #include "io/append_sink.hpp"
 
+#include <vector>
+
 #include "base/fail.hpp"
+#include "io/atomic_file_sink.hpp"
 #include "os/paths.hpp"
 #include "os/process.hpp"
+#include "os/undo_on_signal.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::detail {
@@ -14,14 +18,90 @@ bool isStillAt(const FileSource& file, const std::filesystem::path& path) {
   return named && named->id == file.statusWhenOpened().id;
 }
 
+class InPlaceSink final : public AppendSink {
+ public:
+  InPlaceSink(const std::filesystem::path& path, std::size_t footerSize,
+              std::chrono::milliseconds lockTimeout, bool sync)
+      : AppendSink(path, lockTimeout), footerSize_(footerSize), sync_(sync) {}
+  InPlaceSink(const InPlaceSink&) = delete;
+  InPlaceSink& operator=(const InPlaceSink&) = delete;
+
+  ~InPlaceSink() override {
+    // A forked child shares the file, and must leave it to its parent.
+    if (os::processId() != creator_) return;
+    if (needsRollBack_ && !file().tryTruncate(existing()->size())) {
+      try {
+        logWarning(existing()->name() + ": cannot undo a failed append; try `poppack recover`");
+      } catch (const std::bad_alloc&) {
+        // Readers will say the same.
+      }
+    }
+  }
+
+  void write(Bytes bytes) override {
+    if (!std::exchange(needsRollBack_, true)) undo_.truncate(file(), existing()->size());
+    const std::size_t held = heldBack_.size();
+    const std::size_t release = std::max(held + bytes.size(), footerSize_) - footerSize_;
+    const std::size_t fromHeld = std::min(release, held);
+    file().write({heldBack_.data(), fromHeld});
+    file().write(bytes.first(release - fromHeld));
+    heldBack_.erase(heldBack_.begin(), heldBack_.begin() + static_cast<std::ptrdiff_t>(fromHeld));
+    const Bytes rest = bytes.subspan(release - fromHeld);
+    heldBack_.insert(heldBack_.end(), rest.begin(), rest.end());
+  }
+
+  void commit() override {
+    file().sync();
+    requireStillInPlace();
+    file().write(heldBack_);
+    if (sync_) file().sync();
+    needsRollBack_ = false;
+    undo_.cancel();
+  }
+
+ private:
+  const os::File& file() const { return *existing()->file(); }
+
+  os::UndoOnSignal undo_;
+  std::size_t footerSize_;
+  std::vector<std::byte> heldBack_;
+  bool sync_;
+  bool needsRollBack_ = false;
+  int creator_ = os::processId();
+};
+
+class CopyingSink final : public AppendSink {
+ public:
+  CopyingSink(const std::filesystem::path& path, std::chrono::milliseconds lockTimeout, bool sync)
+      : AppendSink(path, lockTimeout), sync_(sync) {}
+
+  void write(Bytes bytes) override { copy().write(bytes); }
+
+  void commit() override {
+    copy().commitIf([this] {
+      requireStillInPlace();
+      if (existing()->hasChanged()) fail(ErrorCode::Io, "the file changed while it was copied");
+    });
+  }
+
+ private:
+  // Made late, so that it costs nothing to find that there is nothing to add.
+  AtomicFileSink& copy() {
+    if (copy_) return *copy_;
+    AtomicFileSink& made =
+        copy_.emplace(name(), os::followLinks(path()).path, existing()->statusWhenOpened(), sync_);
+    made.startWith(*existing());
+    return made;
+  }
+
+  bool sync_;
+  std::optional<AtomicFileSink> copy_;
+};
+
 }  // namespace
 
-AppendSink::AppendSink(const std::filesystem::path& path, std::size_t footerSize,
-                       std::chrono::milliseconds lockTimeout, bool sync)
-    : path_(os::absolutePath(path)),
-      footerSize_(footerSize),
-      sync_(sync),
-      creator_(os::processId()) {
+AppendSink::AppendSink(const std::filesystem::path& path, std::chrono::milliseconds lockTimeout)
+    : path_(os::absolutePath(path)) {
   // The file may be replaced while we wait for its lock.
   while (!existing_) {
     const auto opened = FileSource::open(path, os::kRead | os::kWrite | os::kAppend);
@@ -37,39 +117,20 @@ AppendSink::AppendSink(const std::filesystem::path& path, std::size_t footerSize
   }
 }
 
-AppendSink::~AppendSink() {
-  // A forked child shares the file, and must leave it to its parent.
-  if (os::processId() != creator_) return;
-  if (needsRollBack_ && !file().tryTruncate(existing_->size())) {
-    try {
-      logWarning(name() + ": cannot undo a failed append; try `poppack recover`");
-    } catch (const std::bad_alloc&) {
-      // Readers will say the same.
-    }
-  }
-}
-
-void AppendSink::write(Bytes bytes) {
-  if (!std::exchange(needsRollBack_, true)) undo_.truncate(file(), existing_->size());
-  const std::size_t held = heldBack_.size();
-  const std::size_t release = std::max(held + bytes.size(), footerSize_) - footerSize_;
-  const std::size_t fromHeld = std::min(release, held);
-  file().write({heldBack_.data(), fromHeld});
-  file().write(bytes.first(release - fromHeld));
-  heldBack_.erase(heldBack_.begin(), heldBack_.begin() + static_cast<std::ptrdiff_t>(fromHeld));
-  const Bytes rest = bytes.subspan(release - fromHeld);
-  heldBack_.insert(heldBack_.end(), rest.begin(), rest.end());
-}
-
-void AppendSink::commit() {
-  file().sync();
+void AppendSink::requireStillInPlace() const {
   if (!isStillAt(*existing_, path_)) {
     fail(ErrorCode::Io, "the file was replaced or removed during the append");
   }
-  file().write(heldBack_);
-  if (sync_) file().sync();
-  needsRollBack_ = false;
-  undo_.cancel();
+}
+
+std::shared_ptr<AppendSink> appendInPlace(const std::filesystem::path& path, std::size_t footerSize,
+                                          std::chrono::milliseconds lockTimeout, bool sync) {
+  return std::make_shared<InPlaceSink>(path, footerSize, lockTimeout, sync);
+}
+
+std::shared_ptr<AppendSink> appendToCopy(const std::filesystem::path& path,
+                                         std::chrono::milliseconds lockTimeout, bool sync) {
+  return std::make_shared<CopyingSink>(path, lockTimeout, sync);
 }
 
 }  // namespace poppack::detail

@@ -1,7 +1,11 @@
 #include "io/atomic_file_sink.hpp"
 
+#include "base/bytes.hpp"
+#include "base/call_context.hpp"
 #include "base/fail.hpp"
+#include "io/input.hpp"
 #include "os/paths.hpp"
+#include "os/permissions.hpp"
 #include "poppack/log.hpp"
 
 namespace poppack::detail {
@@ -27,7 +31,8 @@ void suggestingNoAtomic(const auto& step) {
 }  // namespace
 
 AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& target,
-                               const std::optional<os::FileStatus>& replaced, bool sync)
+                               const std::optional<os::FileStatus>& replaced,
+                               std::optional<bool> sync)
     : name_(std::move(name)), target_(os::absolutePath(target)), replaced_(replaced), sync_(sync) {
   // A rename would succeed on a write-protected file.
   if (replaced_ && !os::mayWrite(target)) failSystem("replace the file");
@@ -39,6 +44,17 @@ AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& ta
   };
   // A file may be writable although its directory is not.
   replaced_ ? suggestingNoAtomic(create) : create();
+}
+
+void AtomicFileSink::startWith(const FileSource& old) {
+  if (pending_->file().tryClone(*old.file())) size_ = old.size();
+  Buffer memory(std::min(kHugePage, old.size() - size_));
+  while (size_ < old.size()) {
+    throwIfStopped();
+    const MutableBytes piece(memory.data(), std::min(memory.size(), old.size() - size_));
+    readAt(old, size_, piece);
+    write(piece);
+  }
 }
 
 void AtomicFileSink::write(Bytes bytes) {
@@ -59,15 +75,26 @@ void AtomicFileSink::writeAt(std::uint64_t offset, Bytes bytes) const {
 }
 
 void AtomicFileSink::commit() {
+  commitIf([this] {
+    if (input_) requireInputUnchanged();  // Again, for a file system without locks.
+  });
+}
+
+void AtomicFileSink::commitIf(const std::function<void()>& check) {
   const os::File& file = pending_->file();
-  if (replaced_ && !file.tryCopyAccess(*replaced_)) {
-    logWarning(name_ + ": cannot keep the file's mode");
+  // A file may have come, or its mode may have changed, while this one was being written.
+  const std::optional<os::FileStatus> now = os::linkStatusOf(target_);
+  if (!now && errno != ENOENT) failSystem("examine the file");
+  if (now && now->type == os::FileType::Regular) replaced_ = now;
+  if (replaced_ && !os::tryCopyPermissions(target_, *replaced_, file)) {
+    logWarning(name_ + ": cannot keep all of the file's permissions");
   }
-  if (sync_) file.sync();
+  const bool sync = sync_.value_or(replaced_.has_value());
+  if (sync) file.sync();
   file.checkWrites();
-  if (input_) requireInputUnchanged();  // Again, for a file system without locks.
+  check();
   suggestingNoAtomic([&] { pending_->publish(target_.filename()); });
-  if (sync_) pending_->directory().syncNames();
+  if (sync) pending_->directory().syncNames();
   input_.reset();
 }
 

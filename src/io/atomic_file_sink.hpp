@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -14,7 +15,10 @@ class AtomicFileSink final : public BuiltInSink {
  public:
   /// `target` is not a symbolic link. `replaced` describes the regular file there, if any.
   AtomicFileSink(std::string name, const std::filesystem::path& target,
-                 const std::optional<os::FileStatus>& replaced, bool sync);
+                 const std::optional<os::FileStatus>& replaced, std::optional<bool> sync);
+
+  /// Starts the new file with all the bytes of `old`.
+  void startWith(const FileSource& old);
 
   std::string name() const override { return name_; }
   void write(Bytes bytes) override;
@@ -22,6 +26,8 @@ class AtomicFileSink final : public BuiltInSink {
   std::optional<std::uint64_t> reserve(std::uint64_t size) override;
   void writeAt(std::uint64_t offset, Bytes bytes) const override;
   void commit() override;
+  /// Runs `check` between the sync, which takes long, and the rename. It may throw.
+  void commitIf(const std::function<void()>& check);
   const std::filesystem::path* target() const noexcept override { return &target_; }
   void protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) override;
 
@@ -39,7 +45,7 @@ class AtomicFileSink final : public BuiltInSink {
   std::string name_;
   std::filesystem::path target_;  // Absolute.
   std::optional<os::FileStatus> replaced_;
-  bool sync_;
+  std::optional<bool> sync_;
   bool canReserve_ = true;
   std::uint64_t size_ = 0;  // Written or reserved.
   std::optional<os::PendingFile> pending_;

@@ -1,5 +1,6 @@
 #include "io/local_copy.hpp"
 
+#include "base/call_context.hpp"
 #include "io/byte_stream.hpp"
 #include "io/input.hpp"
 #include "os/temporary.hpp"
@@ -9,12 +10,14 @@ namespace {
 
 class LocalCopy final : public Source {
  public:
-  explicit LocalCopy(const Source& source) : name_(source.name()) {
-    Scratch scratch;
-    while (size() < source.size()) {
-      const MutableBytes piece = scratch.get(std::min(kRemoteReadAhead, source.size() - size()));
-      readAt(source, size(), piece);
-      file_.append(piece);
+  LocalCopy(const Input& input, void (*checkStart)(Bytes)) : name_(nameOf(input)) {
+    ByteStream in(input);
+    Buffer piece(kMiB);
+    for (std::size_t got = piece.size(); got == piece.size();) {
+      throwIfStopped();
+      got = in.read(piece);
+      if (checkStart != nullptr && file_.size() == 0) checkStart({piece.data(), got});
+      file_.append({piece.data(), got});
     }
   }
 
@@ -31,8 +34,8 @@ class LocalCopy final : public Source {
 
 }  // namespace
 
-std::shared_ptr<const Source> localCopyOf(const Source& source) {
-  return std::make_shared<LocalCopy>(source);
+std::shared_ptr<const Source> localCopyOf(const Input& input, void (*checkStart)(Bytes)) {
+  return std::make_shared<LocalCopy>(input, checkStart);
 }
 
 }  // namespace poppack::detail

@@ -6,8 +6,8 @@
 
 namespace poppack::detail {
 
-/// All of `source`, fetched once into a nameless file in $TMPDIR, for work that reads it many
-/// times.
-std::shared_ptr<const Source> localCopyOf(const Source& source);
+/// All of `input`, read once into a nameless file in $TMPDIR, for work that reads it many times or
+/// out of order. `checkStart` gets the first bytes, and may throw to spare the rest.
+std::shared_ptr<const Source> localCopyOf(const Input& input, void (*checkStart)(Bytes) = nullptr);
 
 }  // namespace poppack::detail

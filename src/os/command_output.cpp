@@ -21,13 +21,13 @@ namespace {
 // A shell that is killed if it is still running when this goes.
 class SpawnedShell {
  public:
-  SpawnedShell(std::string command, const File& output) {
+  SpawnedShell(std::string command, const File& input, const File& output) {
     posix_spawn_file_actions_t files;
     ::posix_spawn_file_actions_init(&files);
-    int problem = ::posix_spawn_file_actions_adddup2(&files, output.descriptor(), kStandardOutput);
+    // The input first: its pipe was made first, and so may be what has the number of the output.
+    int problem = ::posix_spawn_file_actions_adddup2(&files, input.descriptor(), kStandardInput);
     if (problem == 0)
-      problem =
-          ::posix_spawn_file_actions_addopen(&files, kStandardInput, "/dev/null", O_RDONLY, 0);
+      problem = ::posix_spawn_file_actions_adddup2(&files, output.descriptor(), kStandardOutput);
     std::string shell = "/bin/sh";
     std::string flag = "-c";
     const std::array<char*, 4> words{shell.data(), flag.data(), command.data(), nullptr};
@@ -58,18 +58,29 @@ class SpawnedShell {
   bool hasEnded_ = false;
 };
 
-}  // namespace
-
-std::string outputOf(const std::string& command, std::chrono::seconds timeout) {
-  using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+// The end to read, and the end to write.
+std::pair<File, File> makePipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) detail::failSystem("make a pipe");
-  const File reading(ends[0]);
+  return {File(ends[0]), File(ends[1])};
+}
+
+File pipeHolding(Bytes bytes) {
+  std::pair<File, File> ends = makePipe();
+  ends.second.write(bytes);
+  return std::move(ends.first);
+}
+
+}  // namespace
+
+std::string outputOf(const std::string& command, std::chrono::seconds timeout, Bytes input) {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const File given = pipeHolding(input);
   // The other end stays open here, so the command's end is told by its status: a helper that it
   // leaves running may hold the pipe for good.
-  const File writing(ends[1]);
-  SpawnedShell shell(command, writing);
+  const auto [reading, writing] = makePipe();
+  SpawnedShell shell(command, given, writing);
   std::string output;
   std::array<char, 4096> piece{};
   for (bool hasEnded = false;; hasEnded = shell.hasEnded()) {

@@ -3,13 +3,14 @@
 #include <chrono>
 #include <string>
 
-#include "poppack/export.hpp"
+#include "poppack/buffer.hpp"
 
 namespace poppack::os {
 
-/// What `command` prints when /bin/sh runs it with no input. Its standard error is this process's.
-/// Throws Error(Io), which quotes neither, if it fails, outlasts `timeout` or prints over 1 MiB.
-/// Safe in a program with threads.
-POPPACK_API std::string outputOf(const std::string& command, std::chrono::seconds timeout);
+/// What `command` prints when /bin/sh runs it with `input`, of at most 4 KiB. Its standard error is
+/// this process's. Throws Error(Io), which quotes neither, if it fails, outlasts `timeout` or
+/// prints over 1 MiB. Safe in a program with threads.
+POPPACK_API std::string outputOf(const std::string& command, std::chrono::seconds timeout,
+                                 Bytes input = {});
 
 }  // namespace poppack::os

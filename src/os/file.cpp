@@ -1,6 +1,8 @@
 #include "os/file.hpp"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -223,15 +225,8 @@ void File::touch() const noexcept {
   if (::futimens(descriptor_, std::array{now, now}.data()) != 0) ::futimens(descriptor_, nullptr);
 }
 
-bool File::tryCopyAccess(const FileStatus& other) const noexcept {
-  mode_t mode = other.mode;
-  if (::fchown(descriptor_, other.owner, other.group) != 0) {
-    mode &= ~static_cast<mode_t>(S_ISUID);
-    if (::fchown(descriptor_, static_cast<uid_t>(-1), other.group) != 0) {
-      mode &= ~static_cast<mode_t>(S_ISGID);
-    }
-  }
-  return ::fchmod(descriptor_, mode) == 0;
+bool File::tryClone(const File& other) const noexcept {
+  return ::ioctl(descriptor_, FICLONE, other.descriptor_) == 0;
 }
 
 }  // namespace poppack::os

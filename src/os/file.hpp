@@ -86,9 +86,8 @@ class POPPACK_API File {
 
   /// Sets the modification time to the present, if this user may.
   void touch() const noexcept;
-  /// Takes the owner and group of `other` as far as this user may, and then its mode. False if the
-  /// mode cannot be set.
-  bool tryCopyAccess(const FileStatus& other) const noexcept;
+  /// Makes this empty file a copy of `other` that shares its blocks. False if that cannot be done.
+  bool tryClone(const File& other) const noexcept;
 
  private:
   int descriptor_ = -1;

@@ -14,19 +14,27 @@ namespace {
 
 TrustedKeys& TrustedKeys::addFile(const std::filesystem::path& /*file*/) { failAbsent(); }
 TrustedKeys& TrustedKeys::addPem(std::string_view /*pem*/) { failAbsent(); }
-ChunkCheck TrustedKeys::operator()(const Reader& /*file*/) const { failAbsent(); }
+Approval TrustedKeys::operator()(const Reader& /*file*/) const { failAbsent(); }
+
+PublicKey PublicKey::fromFile(const std::filesystem::path& /*file*/) { failAbsent(); }
+PublicKey PublicKey::fromPem(std::string_view /*pem*/) { failAbsent(); }
+std::string PublicKey::id() const { failAbsent(); }
 
 PrivateKey PrivateKey::generate(const std::filesystem::path& /*file*/) { failAbsent(); }
 PrivateKey PrivateKey::fromFile(const std::filesystem::path& /*file*/) { failAbsent(); }
 PrivateKey PrivateKey::fromPem(std::string_view /*pem*/) { failAbsent(); }
-std::string PrivateKey::id() const { failAbsent(); }
-std::string PrivateKey::publicPem() const { failAbsent(); }
-void PrivateKey::sign(const std::filesystem::path& /*file*/,
-                      const ReaderOptions& /*options*/) const {
+PrivateKey PrivateKey::fromCallback(const PublicKey& /*publicKey*/, Callback /*sign*/) {
+  failAbsent();
+}
+PrivateKey PrivateKey::fromCommand(const PublicKey& /*publicKey*/, std::string /*command*/) {
+  failAbsent();
+}
+void PrivateKey::sign(const std::filesystem::path& /*file*/, const ReaderOptions& /*reading*/,
+                      const WriterOptions& /*writing*/) const {
   failAbsent();
 }
 void PrivateKey::writeSignature(const Input& /*file*/, const Output& /*out*/,
-                                const ReaderOptions& /*options*/) const {
+                                const ReaderOptions& /*reading*/) const {
   failAbsent();
 }
 

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <openssl/core_names.h>
+#include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "base/text.hpp"
@@ -59,14 +62,15 @@ struct PemBlock {
 
 std::shared_ptr<EVP_PKEY> decodeKey(const PemBlock& block, Half half) {
   const std::string_view label = block.label;
-  if (half == Half::Private && label == "ENCRYPTED PRIVATE KEY") {
+  if (half == Half::Private && (label == "ENCRYPTED PRIVATE KEY" ||
+                                std::string_view(block.headers).find("ENCRYPTED") != label.npos)) {
     refuseKey("the key has a passphrase; `openssl pkey -in FILE` gives it without one");
   }
   if (half == Half::Public && label.ends_with("PRIVATE KEY")) {
     refuseKey("it holds a private key, where the public one is needed");
   }
   const std::string wanted = half == Half::Public ? "PUBLIC KEY" : "PRIVATE KEY";
-  if (label != wanted) {
+  if (label != wanted && label != "EC " + wanted) {
     refuseKey(fmt::format("it holds a {}, not a \"{}\"", poppack::detail::quote(label), wanted));
   }
   const unsigned char* der = block.der;
@@ -74,10 +78,68 @@ std::shared_ptr<EVP_PKEY> decodeKey(const PemBlock& block, Half half) {
       (half == Half::Public ? d2i_PUBKEY : d2i_AutoPrivateKey)(nullptr, &der, block.size),
       EVP_PKEY_free);
   if (!key) refuseKey("the key is damaged");
-  if (EVP_PKEY_is_a(key.get(), "ED25519") != 1) {
-    refuseKey(fmt::format("the key is {}, not Ed25519", EVP_PKEY_get0_type_name(key.get())));
-  }
   return key;
+}
+
+Algorithm algorithmOf(EVP_PKEY* key) {
+  mustSucceed(key != nullptr, "make a key");
+  if (EVP_PKEY_is_a(key, "ED25519") == 1) return Algorithm::Ed25519;
+  std::array<char, 64> curve{};
+  const bool hasCurve = EVP_PKEY_is_a(key, "EC") == 1 &&
+                        EVP_PKEY_get_group_name(key, curve.data(), curve.size(), nullptr) == 1;
+  if (hasCurve && curve.data() == std::string_view(SN_X9_62_prime256v1))
+    return Algorithm::EcdsaP256;
+  refuseKey(fmt::format("the key is {}, not Ed25519 or ECDSA P-256",
+                        hasCurve ? curve.data() : EVP_PKEY_get0_type_name(key)));
+}
+
+std::string idOf(EVP_PKEY* key, Algorithm algorithm) {
+  std::array<unsigned char, 65> raw{};
+  std::size_t size = 0;
+  mustSucceed(EVP_PKEY_get_octet_string_param(key, OSSL_PKEY_PARAM_PUB_KEY, raw.data(), raw.size(),
+                                              &size) == 1,
+              "read a public key");
+  // A point may have been stored whole, and is then 4, x and y.
+  if (algorithm == Algorithm::EcdsaP256 && size == raw.size()) {
+    raw[0] = (raw.back() & 1) != 0 ? 3 : 2;
+    size = 33;
+  }
+  return fmt::format("{:02x}", fmt::join(std::span(raw).first(size), ""));
+}
+
+const char* digestFor(Algorithm algorithm) {
+  return algorithm == Algorithm::EcdsaP256 ? "SHA256" : nullptr;
+}
+
+constexpr int kScalarSize = sizeof(RawSignature) / 2;
+
+std::optional<RawSignature> fromDer(Bytes der) {
+  const unsigned char* next = octets(der);
+  const std::shared_ptr<ECDSA_SIG> pair(
+      d2i_ECDSA_SIG(nullptr, &next, static_cast<long>(der.size())), ECDSA_SIG_free);
+  ERR_clear_error();
+  RawSignature raw{};
+  if (!pair || BN_bn2binpad(ECDSA_SIG_get0_r(pair.get()), octetsToFill(raw), kScalarSize) < 0 ||
+      BN_bn2binpad(ECDSA_SIG_get0_s(pair.get()), octetsToFill(raw) + kScalarSize, kScalarSize) <
+          0) {
+    return std::nullopt;
+  }
+  return raw;
+}
+
+std::vector<std::byte> toDer(Bytes raw) {
+  const std::shared_ptr<ECDSA_SIG> pair(ECDSA_SIG_new(), ECDSA_SIG_free);
+  using Number = std::unique_ptr<BIGNUM, decltype(&BN_free)>;
+  Number r(BN_bin2bn(octets(raw), kScalarSize, nullptr), BN_free);
+  Number s(BN_bin2bn(octets(raw) + kScalarSize, kScalarSize, nullptr), BN_free);
+  mustSucceed(pair && r && s && ECDSA_SIG_set0(pair.get(), r.release(), s.release()) == 1,
+              "allocate");
+  std::vector<std::byte> der(2 * sizeof(RawSignature));
+  unsigned char* next = octetsToFill(der);
+  const int size = i2d_ECDSA_SIG(pair.get(), &next);
+  mustSucceed(size > 0, "encode a signature");
+  der.resize(static_cast<std::size_t>(size));
+  return der;
 }
 
 // But for those that are commented out.
@@ -116,13 +178,10 @@ Sha256 Sha256Algorithm::operator()(Bytes bytes) const {
   return Sha256Stream(*this).add(bytes).finish();
 }
 
-Key::Key(std::shared_ptr<EVP_PKEY> key) : key_(std::move(key)) {
-  std::array<unsigned char, 32> raw{};
-  std::size_t size = raw.size();
-  mustSucceed(key_ && EVP_PKEY_get_raw_public_key(key_.get(), raw.data(), &size) == 1,
-              "make an Ed25519 key");
-  id_ = fmt::format("{:02x}", fmt::join(raw, ""));
-}
+Key::Key(std::shared_ptr<EVP_PKEY> key)
+    : key_(std::move(key)),
+      algorithm_(algorithmOf(key_.get())),
+      id_(idOf(key_.get(), algorithm_)) {}
 
 Key Key::generate() { return Key({EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"), EVP_PKEY_free}); }
 
@@ -136,7 +195,8 @@ std::vector<Key> Key::allIn(std::string_view pem, Half half) {
   for (;; ++blocks) {
     PemBlock block;
     if (PEM_read_bio(in.get(), &block.label, &block.headers, &block.der, &block.size) != 1) break;
-    if (half == Half::Private && block.label == std::string_view("PUBLIC KEY")) continue;
+    const std::string_view label = block.label;
+    if (half == Half::Private && (label == "PUBLIC KEY" || label == "EC PARAMETERS")) continue;
     keys.push_back(Key(decodeKey(block, half)));
   }
   // OpenSSL passes over a block whose first line is indented, or joined to the line before.
@@ -161,22 +221,37 @@ std::string Key::toPem(Half half) const {
   return {text, static_cast<std::size_t>(size)};
 }
 
-Ed25519 Key::sign(Bytes message) const {
+std::vector<std::byte> Key::sign(Bytes message) const {
   const auto context = newDigestContext();
-  Ed25519 signature{};
+  std::vector<std::byte> signature(static_cast<std::size_t>(EVP_PKEY_get_size(key_.get())));
   std::size_t size = signature.size();
-  mustSucceed(EVP_DigestSignInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
+  mustSucceed(EVP_DigestSignInit_ex(context.get(), nullptr, digestFor(algorithm_), nullptr, nullptr,
+                                    key_.get(), nullptr) == 1 &&
                   EVP_DigestSign(context.get(), octetsToFill(signature), &size, octets(message),
                                  message.size()) == 1,
               "sign");
+  signature.resize(size);
   return signature;
+}
+
+std::optional<RawSignature> Key::checkAnswer(Bytes message, Bytes answer) const {
+  const auto decoded = algorithm_ == Algorithm::EcdsaP256 ? fromDer(answer) : std::nullopt;
+  if (decoded && hasSigned(message, *decoded)) return decoded;
+  RawSignature raw{};
+  if (answer.size() != raw.size() || !hasSigned(message, answer)) return std::nullopt;
+  std::ranges::copy(answer, raw.begin());
+  return raw;
 }
 
 bool Key::hasSigned(Bytes message, Bytes signature) const {
   const auto context = newDigestContext();
-  mustSucceed(EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1,
+  mustSucceed(EVP_DigestVerifyInit_ex(context.get(), nullptr, digestFor(algorithm_), nullptr,
+                                      nullptr, key_.get(), nullptr) == 1,
               "check a signature");
-  const int verdict = EVP_DigestVerify(context.get(), octets(signature), signature.size(),
+  const std::vector<std::byte> encoded = algorithm_ == Algorithm::EcdsaP256
+                                             ? toDer(signature)
+                                             : std::vector(signature.begin(), signature.end());
+  const int verdict = EVP_DigestVerify(context.get(), octets(encoded), encoded.size(),
                                        octets(message), message.size());
   ERR_clear_error();
   return verdict == 1;

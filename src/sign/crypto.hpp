@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,8 @@ struct evp_pkey_st;
 namespace poppack::sign::detail {
 
 using Sha256 = std::array<std::byte, 32>;
-using Ed25519 = std::array<std::byte, 64>;
+/// Of Ed25519, or r and s of ECDSA.
+using RawSignature = std::array<std::byte, 64>;
 
 /// Looks SHA-256 up once, since that takes a lock. Safe to share among threads.
 class Sha256Algorithm {
@@ -40,8 +42,9 @@ class Sha256Stream {
 };
 
 enum class Half { Public, Private };
+enum class Algorithm { Ed25519, EcdsaP256 };
 
-/// An Ed25519 key, perhaps with its private half. Safe to share among threads.
+/// A key, perhaps with its private half. Safe to share among threads.
 class Key {
  public:
   static Key generate();
@@ -50,15 +53,21 @@ class Key {
   static std::vector<Key> allIn(std::string_view pem, Half half);
 
   const std::string& id() const { return id_; }
+  Algorithm algorithm() const { return algorithm_; }
   std::string toPem(Half half) const;
 
-  Ed25519 sign(Bytes message) const;
+  /// In DER for ECDSA, as key services answer.
+  std::vector<std::byte> sign(Bytes message) const;
+  /// `answer` as a file stores it, or nothing unless it is this key's signature of `message`.
+  std::optional<RawSignature> checkAnswer(Bytes message, Bytes answer) const;
+  /// `signature` is a RawSignature.
   bool hasSigned(Bytes message, Bytes signature) const;
 
  private:
   explicit Key(std::shared_ptr<evp_pkey_st> key);
 
   std::shared_ptr<evp_pkey_st> key_;
+  Algorithm algorithm_;
   std::string id_;
 };
 

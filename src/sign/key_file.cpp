@@ -15,7 +15,8 @@ constexpr std::size_t kLargestKeyFile = 1 << 20;
 std::string keyFileName(const fs::path& file) {
   // A key that was given in place of its file's name must not reach a log: as PEM, as the
   // base64 of that, or as the line within it.
-  for (const char* sign : {"PRIVATE KEY", "LS0tLS1CRUdJTi", "MC4CAQAwBQYDK2Vw"}) {
+  for (const char* sign :
+       {"PRIVATE KEY", "LS0tLS1CRUdJTi", "MC4CAQAwBQYDK2Vw", "MIGHAgEAMBMGByqGSM49", "MHcCAQEEI"}) {
     if (file.native().find(sign) != std::string::npos) return "a key given as a file name";
   }
   return quote(file.native());
@@ -57,6 +58,10 @@ void writeKeyPair(const Key& key, const fs::path& file) {
   createKeyFile(file, key.toPem(Half::Private), 0600);
   try {
     createKeyFile(file.native() + ".pub", key.toPem(Half::Public), 0666);
+    // Files may be signed with it at once, and would outlast a key that a power cut took.
+    withContext(keyFileName(file), [&] {
+      os::File::open(os::absolutePath(file).parent_path(), os::kDirectoryHandle).syncNames();
+    });
   } catch (...) {
     os::tryRemoveFile(file);
     throw;

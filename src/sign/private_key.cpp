@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/call_context.hpp"
+#include "base/fail.hpp"
+#include "container/signing.hpp"
+#include "os/command_output.hpp"
 #include "poppack/sign.hpp"
-#include "poppack/stream_reader.hpp"
-#include "poppack/writer.hpp"
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
 
@@ -11,91 +11,112 @@ namespace poppack::sign {
 namespace {
 
 using namespace detail;
+using poppack::detail::fail, poppack::detail::SigningKey;
 
-std::shared_ptr<const Key> onlyKeyOf(const std::vector<Key>& keys) {
-  if (keys.size() > 1) throw Error(ErrorCode::InvalidArgument, "there are several private keys");
-  return std::make_shared<Key>(keys.front());
+Key onlyKeyOf(const std::vector<Key>& keys) {
+  if (keys.size() > 1)
+    fail(ErrorCode::InvalidArgument, "there are several keys, where one is needed");
+  return keys.front();
 }
 
-class NewSignature {
+// Every kind of private key: its public half, and a way to have a message signed.
+class CheckedSigner final : public SigningKey {
  public:
-  // Takes the hashes where a reader would check them, and so on all of its threads.
-  NewSignature(const Input& file, const Key& key, const ReaderOptions& options) : id_(key.id()) {
-    const auto record = [&](const Reader& reader) -> ChunkCheck {
-      const std::size_t size = subject_.emplace(reader).signatureSize();
-      if (size > options.limits.maxSignatureSize) {
-        throw Error(ErrorCode::LimitExceeded,
-                    "the signature would be over Limits::maxSignatureSize");
-      }
-      payload_.resize(size);
-      const ChunkCheck earlier = options.trustedKeys ? options.trustedKeys(reader) : nullptr;
-      if (options.trustedKeys && !earlier) return nullptr;
-      return [this, earlier, sha256 = Sha256Algorithm()](std::size_t section, std::uint64_t chunk,
-                                                         Bytes decoded) {
-        if (earlier) earlier(section, chunk, decoded);
-        std::ranges::copy(sha256(decoded), &payload_[subject_->placeOf(section, chunk)]);
-      };
-    };
-    verify(file, {.threads = options.threads,
-                  .limits = options.limits,
-                  .onProgress = options.onProgress,
-                  .trustedKeys = record,
-                  .bases = options.bases});
-    seal(payload_, subject_->structureHash(), key);
+  CheckedSigner(Key key, PrivateKey::Callback ask) : key_(std::move(key)), ask_(std::move(ask)) {}
+
+  std::string id() const override { return key_.id(); }
+  std::string publicPem() const override { return key_.toPem(Half::Public); }
+  ChunkHash hash(Bytes decodedChunk) const override { return sha256_(decodedChunk); }
+
+  Signature sign(const Reader& file, std::span<const ChunkHash> chunks) const override {
+    return {{.name = key_.id(), .format = formatFor(key_)},
+            makeSignature(Subject(file), std::as_bytes(chunks),
+                          [this](Bytes message) { return checkedAnswerTo(message); })};
   }
 
-  // Ed25519 gives the same bytes each time.
-  bool isInTheFile() const {
-    const poppack::detail::InternalCalls internal;
-    const auto found = subject_->signatures().find(id_);
-    return found != subject_->signatures().end() && found->second.size() == payload_.size() &&
-           std::ranges::equal(found->second.load(), payload_);
-  }
-
-  void commitTo(Writer& writer) const {
-    const poppack::detail::InternalCalls internal;
-    writer.addSignature({.name = id_, .format = kSignatureFormat}, payload_);
-    writer.close();
+  bool hasSigned(const Reader& file, std::span<const ChunkHash> chunks) const override {
+    const Subject subject(file);
+    const Section* signature = subject.signatureOf(key_);
+    try {
+      return signature != nullptr &&
+             std::ranges::equal(checkedChunkList(subject, *signature, key_), std::as_bytes(chunks));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Untrusted) throw;
+      return false;
+    }
   }
 
  private:
-  std::string id_;
-  std::optional<Subject> subject_;
-  std::vector<std::byte> payload_;
+  RawSignature checkedAnswerTo(Bytes message) const {
+    const std::vector<std::byte> answer = ask_(message);
+    if (const auto signature = key_.checkAnswer(message, answer)) return *signature;
+    fail(ErrorCode::Untrusted, "the signer's answer of ", answer.size(),
+         " bytes is not a signature by the public key ", shortId(key_.id()),
+         "; is it the right key, and is the answer raw bytes rather than base64 or hex?");
+  }
+
+  Key key_;
+  PrivateKey::Callback ask_;
+  Sha256Algorithm sha256_;
 };
+
+std::shared_ptr<const SigningKey> signerWith(const Key& key) {
+  return std::make_shared<CheckedSigner>(key, [key](Bytes message) { return key.sign(message); });
+}
 
 }  // namespace
 
+PublicKey PublicKey::fromFile(const std::filesystem::path& file) {
+  return PublicKey(std::make_shared<Key>(onlyKeyOf(readKeys(file, Half::Public))));
+}
+
+PublicKey PublicKey::fromPem(std::string_view pem) {
+  return PublicKey(std::make_shared<Key>(onlyKeyOf(Key::allIn(pem, Half::Public))));
+}
+
+std::string PublicKey::id() const { return key_->id(); }
+
 PrivateKey PrivateKey::generate(const std::filesystem::path& file) {
-  const auto key = std::make_shared<Key>(Key::generate());
-  writeKeyPair(*key, file);
-  return PrivateKey(key);
+  const Key key = Key::generate();
+  writeKeyPair(key, file);
+  return PrivateKey(signerWith(key));
 }
 
 PrivateKey PrivateKey::fromFile(const std::filesystem::path& file) {
-  return PrivateKey(onlyKeyOf(readKeys(file, Half::Private)));
+  return PrivateKey(signerWith(onlyKeyOf(readKeys(file, Half::Private))));
 }
 
 PrivateKey PrivateKey::fromPem(std::string_view pem) {
-  return PrivateKey(onlyKeyOf(Key::allIn(pem, Half::Private)));
+  return PrivateKey(signerWith(onlyKeyOf(Key::allIn(pem, Half::Private))));
 }
 
-std::string PrivateKey::id() const { return key_->id(); }
+PrivateKey PrivateKey::fromCallback(const PublicKey& publicKey, Callback sign) {
+  if (!sign) fail(ErrorCode::InvalidArgument, "the callback that is to sign is empty");
+  return PrivateKey(std::make_shared<CheckedSigner>(*publicKey.key_, std::move(sign)));
+}
 
-std::string PrivateKey::publicPem() const { return key_->toPem(Half::Public); }
+PrivateKey PrivateKey::fromCommand(const PublicKey& publicKey, std::string command) {
+  if (command.empty()) fail(ErrorCode::InvalidArgument, "the signing command is empty");
+  return fromCallback(publicKey, [command = std::move(command)](Bytes message) {
+    // No message quotes the command, which may hold a PIN.
+    const std::string answer = poppack::detail::withContext("the signing command", [&] {
+      return os::outputOf(command, std::chrono::minutes(10), message);
+    });
+    const Bytes bytes = answer;
+    return std::vector(bytes.begin(), bytes.end());
+  });
+}
 
-void PrivateKey::sign(const std::filesystem::path& file, const ReaderOptions& options) const {
-  // Its lock is taken first, so that no append comes between the reading and the signature.
-  Writer writer = Writer::append(file, {.sync = true, .limits = options.limits});
-  const NewSignature signature(file, *key_, options);
-  signature.isInTheFile() ? writer.abandon() : signature.commitTo(writer);
+void PrivateKey::sign(const std::filesystem::path& file, const ReaderOptions& reading,
+                      const WriterOptions& writing) const {
+  WriterOptions options = writing;
+  options.signingKey = *this;
+  poppack::detail::signFile(file, reading, options);
 }
 
 void PrivateKey::writeSignature(const Input& file, const Output& out,
-                                const ReaderOptions& options) const {
-  const NewSignature signature(file, *key_, options);
-  Writer writer(out, {.limits = options.limits});
-  signature.commitTo(writer);
+                                const ReaderOptions& reading) const {
+  poppack::detail::writeSignatureOf(file, out, reading, *this);
 }
 
 }  // namespace poppack::sign

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <map>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,34 +11,41 @@
 // The bytes of a signature, and what of a file they cover. See spec/signatures.md.
 namespace poppack::sign::detail {
 
-inline constexpr const char* kSignatureFormat = "ed25519-sha256";
-
 /// A file as signatures see it. Immutable.
 class Subject {
  public:
   explicit Subject(const Reader& file);
 
-  /// The last signature of each key, by its id.
-  const std::map<std::string, Section>& signatures() const { return signatures_; }
+  /// Those of a known format, in file order.
+  const std::vector<Section>& signatures() const { return signatures_; }
+  /// The last that names `key`, or null.
+  const Section* signatureOf(const Key& key) const;
   /// Of all that is covered, but for the payloads.
   Sha256 structureHash() const;
 
-  /// The size of a signature's payload.
-  std::size_t signatureSize() const;
-  /// Where that payload has the SHA-256 of a chunk, as a ChunkCheck names it.
+  std::size_t chunkListSize() const { return placeOf(sections_.size(), 0); }
+  /// Where the chunk list has the SHA-256 of a chunk, as a ChunkCheck names it.
   std::size_t placeOf(std::size_t section, std::uint64_t chunk) const;
 
  private:
   std::vector<SegmentInfo> segments_;
   std::vector<Section> sections_;
   std::vector<std::uint64_t> firstChunks_;  // One for each section, and then the total.
-  std::map<std::string, Section> signatures_;
+  std::vector<Section> signatures_;
 };
 
-/// Completes a payload that has its chunks' hashes.
-void seal(MutableBytes payload, const Sha256& structure, const Key& key);
-/// Whether `key` sealed `payload`, which has the size of one.
-bool isSealedBy(Bytes payload, const Key& key);
-bool hasStructure(Bytes payload, const Sha256& structure);
+/// The `format` of the sections that `key` writes.
+const char* formatFor(const Key& key);
+
+/// The payload of a new signature.
+std::vector<std::byte> makeSignature(const Subject& subject, Bytes chunkList,
+                                     const std::function<RawSignature(Bytes message)>& sign);
+
+/// The chunk list of `signature`, once that is known to be the word of `key` on this very subject.
+/// Otherwise throws Error(Untrusted).
+View checkedChunkList(const Subject& subject, const Section& signature, const Key& key);
+
+/// Enough of a key's id for a message.
+inline std::string shortId(std::string_view id) { return std::string(id.substr(0, 16)); }
 
 }  // namespace poppack::sign::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/call_context.hpp"
+#include "container/signing.hpp"
 #include "poppack/sign.hpp"
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
@@ -14,31 +15,30 @@ using namespace detail;
 
 [[noreturn]] void distrust(const std::string& cause) { throw Error(ErrorCode::Untrusted, cause); }
 
-std::string shortId(const std::string& id) { return id.substr(0, 16); }
-
-// The payload, once it is known to be that key's word on this very structure.
-Buffer checkedSignature(const Subject& subject, const Section& signature, const Key& key) {
-  const std::string changed = "it has been changed since key " + shortId(key.id()) + " signed it";
-  if (signature.size() != subject.signatureSize()) distrust(changed);
-  Buffer payload = signature.load();
-  if (!isSealedBy(payload, key))
-    distrust("the signature of key " + shortId(key.id()) + " is false");
-  if (!hasStructure(payload, subject.structureHash())) distrust(changed);
-  return payload;
-}
-
-ChunkCheck checkAgainst(std::shared_ptr<const Subject> subject, Buffer payload) {
-  return [subject = std::move(subject), sha256 = Sha256Algorithm(),
-          hashes = std::make_shared<const Buffer>(std::move(payload))](
+ChunkCheck checkAgainst(std::shared_ptr<const Subject> subject, View chunkList) {
+  return [subject = std::move(subject), sha256 = Sha256Algorithm(), list = std::move(chunkList)](
              std::size_t section, std::uint64_t chunk, Bytes decoded) {
-    const Bytes expected = Bytes(*hashes).subspan(subject->placeOf(section, chunk), sizeof(Sha256));
+    const Bytes expected = Bytes(list).subspan(subject->placeOf(section, chunk), sizeof(Sha256));
     if (!std::ranges::equal(sha256(decoded), expected)) {
       distrust(fmt::format("chunk {} is not the one that was signed", chunk));
     }
   };
 }
 
+Trust keysIn(const std::vector<std::string>& files) {
+  TrustedKeys keys;
+  for (const std::string& file : files) keys.addFile(file);
+  return keys;
+}
+
 }  // namespace
+
+// Linking poppack::sign asks the linker for this name, so that POPPACK_TRUSTED_KEYS works in a
+// program that names nothing of this library. The priority puts it before the program's own
+// statics.
+extern "C" POPPACK_API __attribute__((constructor(101))) void poppackOfferKeyLoader() {
+  poppack::detail::setKeyLoader(keysIn);
+}
 
 TrustedKeys& TrustedKeys::addFile(const std::filesystem::path& file) {
   for (const Key& key : readKeys(file, Half::Public)) keys_.push_back(std::make_shared<Key>(key));
@@ -50,16 +50,16 @@ TrustedKeys& TrustedKeys::addPem(std::string_view pem) {
   return *this;
 }
 
-ChunkCheck TrustedKeys::operator()(const Reader& file) const {
+Approval TrustedKeys::operator()(const Reader& file) const {
   const auto subject = std::make_shared<const Subject>(file);
-  const auto& signatures = subject->signatures();
+  const std::vector<Section>& signatures = subject->signatures();
   if (signatures.empty()) distrust("it is not signed");
   std::optional<Error> refusal;
   for (const auto& key : keys_) {
-    const auto found = signatures.find(key->id());
-    if (found == signatures.end()) continue;
+    const Section* signature = subject->signatureOf(*key);
+    if (signature == nullptr) continue;
     try {
-      return checkAgainst(subject, checkedSignature(*subject, found->second, *key));
+      return {checkAgainst(subject, checkedChunkList(*subject, *signature, *key)), key->id()};
     } catch (const Error& error) {
       poppack::detail::rethrowIfStopped();
       if (!refusal) refusal = error;
@@ -67,7 +67,7 @@ ChunkCheck TrustedKeys::operator()(const Reader& file) const {
   }
   if (refusal) throw Error(*refusal);
   distrust(fmt::format("no trusted key has signed it; it has a signature of key {}{}",
-                       shortId(signatures.begin()->first),
+                       shortId(signatures.back().name()),
                        signatures.size() > 1 ? ", among others" : ""));
 }
 

@@ -86,7 +86,7 @@ TEST(Misuse, AbandonedSectionCommitsNothing) {
 TEST(Misuse, SectionsCanBeRequiredToBeClosed) {
   const TempDir dir;
   for (const bool addsAnother : {false, true}) {
-    Writer out(dir / "a.pop", {.requireClosedSections = true});
+    Writer out(dir / "a.pop");
     out.addOpaque({.name = "added"}, "a"sv);
     out.beginOpaque({.name = "closed"}).close();
     out.beginOpaque({.name = "half"}).write("b"sv);

@@ -93,15 +93,41 @@ inline CLI::Option* addBases(CLI::App& verb, std::vector<std::string>& bases) {
 inline void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
   addRepeated(verb, "--key", keyFiles,
               "Require a signature that matches this public key file. If you repeat\n"
-              "the flag, any one of the keys is enough")
+              "the flag, any one of the keys is enough (default: the files that\n"
+              "POPPACK_TRUSTED_KEYS lists, if it is set)")
       ->type_name("PEM");
 }
 
-inline void addNoAtomic(CLI::App& verb, bool& atomic) {
+inline void addOutputFlags(CLI::App& verb, OutputArguments& output) {
   verb.add_flag_callback(
-      "--no-atomic", [&atomic] { atomic = false; },
+      "--no-atomic", [&output] { output.atomic = false; },
       "Write straight to the output path, for places where a file cannot be\n"
       "renamed, such as an S3 mount. A failure then loses the old file");
+  CLI::Option* sync = verb.add_flag_callback(
+      "--sync", [&output] { output.sync = true; },
+      "Wait until the output is on the disk (default: if it replaces a file)");
+  verb.add_flag_callback(
+          "--no-sync", [&output] { output.sync = false; },
+          "Do not wait for the disk. A power cut may then lose the old file too")
+      ->excludes(sync);
+}
+
+/// `keyFlags` are the names of the flag for a private key file.
+inline void addSigningFlags(CLI::App& verb, SigningArguments& signing,
+                            const std::string& keyFlags = "--signing-key") {
+  CLI::Option* key =
+      verb.add_option(keyFlags, signing.keyFile, "Sign with the private key in this file")
+          ->type_name("PEM");
+  CLI::Option* command =
+      verb.add_option("--signing-command", signing.command,
+                      "Sign with this shell command, as for a KMS or an HSM. It reads the\n"
+                      "message, and prints the signature as raw bytes (DER for ECDSA)")
+          ->type_name("CMD")
+          ->excludes(key);
+  command->needs(verb.add_option("--public-key", signing.publicKeyFile,
+                                 "The public key of --signing-command, to check its answer")
+                     ->type_name("PEM")
+                     ->needs(command));
 }
 
 inline void addOnConflict(CLI::App& verb, OnConflict& policy) {

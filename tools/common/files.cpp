@@ -9,7 +9,6 @@
 #include "os/temporary.hpp"
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
-#include "poppack/sign.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -40,7 +39,7 @@ class PipeCopy final : public Source {
 
  private:
   bool isForeign() const {
-    const ProbeResult result = probe(copy_.path());
+    const ProbeResult result = probe(copy_.path(), {.allowUnsigned = true});
     return result.error && result.error->code() == ErrorCode::NotPoppack;
   }
 
@@ -112,8 +111,8 @@ void requireStandardInputOnce(const std::vector<std::string>& names) {
   if (std::ranges::count(names, "-") > 1) throw UsageError("standard input can be read only once");
 }
 
-std::shared_ptr<Sink> openOutput(const std::string& name, bool atomic) {
-  if (name == "-") return Sink::toFile("/dev/stdout");
+std::shared_ptr<Sink> openOutput(const std::string& name, const OutputArguments& how) {
+  if (name == "-") return Sink::toFile("/dev/stdout", how.sync);
   if (remote::isUrl(name)) {
     try {
       return remote::create(name);
@@ -122,18 +121,27 @@ std::shared_ptr<Sink> openOutput(const std::string& name, bool atomic) {
       throw UsageError(error.what());
     }
   }
-  return Sink::toFile(name, /*sync=*/os::hasType(name, os::FileType::Regular), atomic);
+  return Sink::toFile(name, how.sync, how.atomic);
 }
 
-std::shared_ptr<Sink> openBinaryOutput(const std::string& name, bool atomic) {
+std::shared_ptr<Sink> openBinaryOutput(const std::string& name, const OutputArguments& how) {
   if (name == "-" && os::isTerminal(os::kStandardOutput)) {
     throw UsageError("standard output is a terminal: redirect it, or name a file");
   }
-  return openOutput(name, atomic);
+  return openOutput(name, how);
+}
+
+const std::optional<sign::PrivateKey>& SigningArguments::key() const {
+  if (!key_ && keyFile) key_ = sign::PrivateKey::fromFile(inputPath(*keyFile));
+  if (!key_ && command) {
+    key_ = sign::PrivateKey::fromCommand(
+        sign::PublicKey::fromFile(inputPath(publicKeyFile.value())), *command);
+  }
+  return key_;
 }
 
 Trust trustIn(const std::vector<std::string>& keyFiles) {
-  if (keyFiles.empty()) return nullptr;
+  if (keyFiles.empty()) return trustOfProcess();
   sign::TrustedKeys keys;
   for (const std::string& file : keyFiles) keys.addFile(inputPath(file));
   return keys;

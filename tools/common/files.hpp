@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "poppack/reader.hpp"
+#include "poppack/sign.hpp"
 #include "poppack/sink.hpp"
 
 // From the names on a command line to what the library takes.
@@ -37,13 +39,34 @@ std::shared_ptr<const Source> anyFileSource(const std::string& name);
 /// Throws UsageError if more than one is "-".
 void requireStandardInputOnce(const std::vector<std::string>& names);
 
-/// `name`, which may be a URL, or standard output for "-". A file that replaces another is synced.
-std::shared_ptr<Sink> openOutput(const std::string& name, bool atomic);
+/// How a verb commits its output, as in WriterOptions.
+struct OutputArguments {
+  bool atomic = true;
+  std::optional<bool> sync{};
+};
+
+/// `name`, which may be a URL, or standard output for "-".
+std::shared_ptr<Sink> openOutput(const std::string& name, const OutputArguments& how);
 
 /// Like openOutput(), but refuses to send a Poppack file to a terminal.
-std::shared_ptr<Sink> openBinaryOutput(const std::string& name, bool atomic);
+std::shared_ptr<Sink> openBinaryOutput(const std::string& name, const OutputArguments& how);
 
-/// The public keys in these files, or with no files no check at all.
+/// The key that a verb signs with, if any.
+class SigningArguments {
+ public:
+  std::optional<std::string> keyFile;
+  std::optional<std::string> command;
+  std::optional<std::string> publicKeyFile;
+
+  /// The key is read once, since its file may be a pipe.
+  const std::optional<sign::PrivateKey>& key() const;
+  Signer signer() const { return key() ? Signer(*key()) : Signer(); }
+
+ private:
+  mutable std::optional<sign::PrivateKey> key_;
+};
+
+/// The public keys in these files, or with no files those of POPPACK_TRUSTED_KEYS, if any.
 Trust trustIn(const std::vector<std::string>& keyFiles);
 
 /// Whether `input`, which may be a URL or "-", is the regular file at `path`.

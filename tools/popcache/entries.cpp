@@ -177,9 +177,9 @@ Exit printRemoved(const cache::Removed& removed) {
 }
 
 Exit makePack(const std::vector<fs::path>& places, const std::string& output, bool compress,
-              bool atomic) {
+              const OutputArguments& how) {
   const std::uint64_t count =
-      cache::writePack(places, openBinaryOutput(output, atomic),
+      cache::writePack(places, openBinaryOutput(output, how),
                        {.compression = compress ? Compression::Zstd : Compression::None});
   if (output != "-") print("{}: {}\n", quotedIfUnsafe(shownName(output)), countedEntries(count));
   return Exit::Fine;

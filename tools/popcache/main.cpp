@@ -149,7 +149,7 @@ Exit run(int argc, char** argv) {
 
   std::string output;
   bool compress = false;
-  bool atomic = true;
+  OutputArguments how;
   CLI::App& packVerb =
       addVerb("pack", "Copy entries into one file (a pack), to ship with an application",
               "  popcache pack --dir recorded -o kernels.pop\n"
@@ -157,12 +157,12 @@ Exit run(int argc, char** argv) {
               [&](const auto& cache) {
                 os::undoChangesOnTermination();
                 warnOfUncheckedKeys(cache);
-                return makePack(placesMeant(cache, words), output, compress, atomic);
+                return makePack(placesMeant(cache, words), output, compress, how);
               });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output, "The pack file to write")->required();
   packVerb.add_flag("--compress", compress, "Compress the pack with zstd");
-  addNoAtomic(packVerb, atomic);
+  addOutputFlags(packVerb, how);
 
   bool sign = false;
   CLI::App& pushVerb =

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/exit.hpp"
+#include "common/files.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::tools {
@@ -44,7 +45,7 @@ Exit listEntries(const std::vector<std::filesystem::path>& places, bool json);
 Exit verifyEntries(const std::vector<std::filesystem::path>& places);
 Exit printRemoved(const cache::Removed& removed);
 Exit makePack(const std::vector<std::filesystem::path>& places, const std::string& output,
-              bool compress, bool atomic);
+              bool compress, const OutputArguments& how);
 Exit pushEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
                  bool sign);
 

@@ -10,7 +10,8 @@ namespace poppack::tools {
 Exit check(const CheckArguments& arguments) {
   Expectations expected{.kinds = {Kind::Executable},
                         .program = arguments.program,
-                        .onConflict = arguments.onConflict};
+                        .onConflict = arguments.onConflict,
+                        .trustedKeys = trustIn(arguments.keyFiles)};
   if (arguments.hash) expected.hash = parseHash(*arguments.hash);
   if (arguments.target) expected.device = parseTarget(*arguments.target);
   if (arguments.device) expected.targets = parseDevice(*arguments.device);

@@ -95,10 +95,12 @@ std::map<Identity, std::vector<Section>> byIdentity(const Reader& reader) {
 
 }  // namespace
 
-Exit diff(const std::string& first, const std::string& second) {
+Exit diff(const std::string& first, const std::string& second,
+          const std::vector<std::string>& keyFiles) {
   requireStandardInputOnce({first, second});
-  const Reader a(seekableInput(first));
-  const Reader b(seekableInput(second));
+  const ReaderOptions options{.trustedKeys = trustIn(keyFiles)};
+  const Reader a(seekableInput(first), options);
+  const Reader b(seekableInput(second), options);
   bool different = printIfDifferent("the file", fileFacts(a), fileFacts(b));
 
   auto inA = byIdentity(a);

@@ -9,7 +9,7 @@ namespace poppack::tools {
 
 namespace fs = std::filesystem;
 
-Exit extract(const SectionChoice& choice, const std::string& output, bool atomic) {
+Exit extract(const SectionChoice& choice, const std::string& output, const OutputArguments& how) {
   const Reader reader = openReader(choice);
   const Section section = chooseSection(reader, choice);
   fs::path destination = output;
@@ -26,7 +26,7 @@ Exit extract(const SectionChoice& choice, const std::string& output, bool atomic
   }
   ProgressBar progress("extracting", section.size());
   detail::ReadAhead payloads(reader);
-  writePayload(payloads, payloads.add(section), *openOutput(destination, atomic), progress);
+  writePayload(payloads, payloads.add(section), *openOutput(destination, how), progress);
   return Exit::Fine;
 }
 

@@ -19,12 +19,14 @@ Attribute segmentJson(const SegmentInfo& segment) {
   for (const auto& [name, hash] : segment.programs) {
     programs.emplace_back(Attributes{{"name", name}, {"hash", hash.toHex()}});
   }
-  return Attributes{{"offset", plainNumber(segment.offset)},
-                    {"size", plainNumber(segment.size)},
-                    {"index_size", plainNumber(segment.indexSize)},
-                    {"version", fmt::format("{}.{}", segment.version.major, segment.version.minor)},
-                    {"attributes", segment.attributes},
-                    {"programs", std::move(programs)}};
+  Attributes json{{"offset", plainNumber(segment.offset)},
+                  {"size", plainNumber(segment.size)},
+                  {"index_size", plainNumber(segment.indexSize)},
+                  {"version", fmt::format("{}.{}", segment.version.major, segment.version.minor)},
+                  {"attributes", segment.attributes},
+                  {"programs", std::move(programs)}};
+  if (segment.isIncomplete) json["incomplete"] = true;
+  return json;
 }
 
 Attributes sectionJson(const Section& section) {
@@ -57,6 +59,7 @@ void printJson(const Reader& reader, const std::vector<Section>& shown, bool wit
   }
   json.beginList("segments");
   for (const SegmentInfo& segment : segments) json.addItem(segmentJson(segment));
+  for (const std::string& key : reader.signedBy()) json.addMember("signed_by", key);
   json.addMember("size", plainNumber(segments.back().offset + segments.back().size));
   json.finish();
 }
@@ -70,22 +73,22 @@ Exit list(const ListArguments& arguments) {
   kinds.reserve(arguments.kinds.size());
   for (const std::string& kind : arguments.kinds) kinds.push_back(parseKind(kind));
 
-  const std::vector<Input> bases = baseInputs(arguments.bases);
+  const ReaderOptions options{.allowTornTail = arguments.allowTornTail,
+                              .trustedKeys = trustIn(arguments.keyFiles),
+                              .bases = baseInputs(arguments.bases)};
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
     if (!arguments.json && &file != &arguments.files.front()) print("\n");
-    status =
-        std::max(status, reportingErrors([&] {
-                   const Reader reader(seekableInput(file),
-                                       {.allowTornTail = arguments.allowTornTail, .bases = bases});
-                   std::vector<Section> shown = reader.sections();
-                   std::erase_if(shown, [&](const Section& section) {
-                     return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
-                   });
-                   (arguments.json ? printJson : printSummary)(
-                       reader, shown, arguments.code.value_or(!remote::isUrl(file)));
-                   return Exit::Fine;
-                 }));
+    status = std::max(status, reportingErrors([&] {
+                        const Reader reader(seekableInput(file), options);
+                        std::vector<Section> shown = reader.sections();
+                        std::erase_if(shown, [&](const Section& section) {
+                          return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
+                        });
+                        (arguments.json ? printJson : printSummary)(
+                            reader, shown, arguments.code.value_or(!remote::isUrl(file)));
+                        return Exit::Fine;
+                      }));
   }
   return status;
 }

@@ -53,6 +53,7 @@ Exit run(int argc, char** argv) {
       "Read the executables, and show their real format, architecture and\n"
       "entry points (default: yes, except for a URL)");
 
+  addKeys(line.app(), listing.keyFiles);
   addBases(line.app(), listing.bases);
 
   CheckArguments checking;
@@ -68,6 +69,7 @@ Exit run(int argc, char** argv) {
                        "The program to check, if the file has several");
   addDevice(checkVerb, checking.target, checking.device);
   addOnConflict(checkVerb, checking.onConflict);
+  addKeys(checkVerb, checking.keyFiles);
 
   VerifyArguments verifying;
   CLI::App& verifyVerb =
@@ -78,24 +80,27 @@ Exit run(int argc, char** argv) {
   verifyVerb.add_option("FILE", verifying.files, "The Poppack files to check")->required();
   verifyVerb.add_option("--threads", verifying.threads,
                         "How many threads to use (default: one for each CPU, up to 16)");
+  verifyVerb.add_flag("--json", verifying.json,
+                      "Print a JSON object for each file, whose status is ok, missing,\n"
+                      "damaged, unsigned, untrusted or unchecked");
   addKeys(verifyVerb, verifying.keyFiles);
   addBases(verifyVerb, verifying.bases);
 
   SectionChoice choice;
   std::string output;
-  bool atomic = true;
+  OutputArguments how;
   CLI::App& extractVerb =
       line.addVerb("extract", "Write one section's payload to a file, checked and decompressed",
                    "  popinspect extract model.pop net -o net.so\n"
                    "  popinspect extract model.pop net --device sm_89 -o - | wc -c",
-                   [&] { return extract(choice, output, atomic); });
+                   [&] { return extract(choice, output, how); });
   addSectionChoice(extractVerb, choice);
   extractVerb
       .add_option("-o,--output", output,
                   "The file to write, or an existing folder in which to write a file\n"
                   "named after the section")
       ->required();
-  addNoAtomic(extractVerb, atomic);
+  addOutputFlags(extractVerb, how);
 
   std::uint64_t limit = 64;
   CLI::App& valuesVerb = line.addVerb(
@@ -109,12 +114,12 @@ Exit run(int argc, char** argv) {
       "unpack",
       "Write every payload to a folder, with a JSON manifest from which\n"
       "`poppack create` can rebuild the file",
-      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output, atomic); });
+      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output, how); });
   unpackVerb.add_option("FILE", choice.file, "The Poppack file to unpack")->required();
   unpackVerb
       .add_option("-o,--output", output, "The folder to write to, which must be new or empty")
       ->required();
-  addNoAtomic(unpackVerb, atomic);
+  addOutputFlags(unpackVerb, how);
   addOnConflict(unpackVerb, choice.onConflict);
   addKeys(unpackVerb, choice.keyFiles);
   addBases(unpackVerb, choice.bases);
@@ -131,18 +136,19 @@ Exit run(int argc, char** argv) {
 
   std::string first;
   std::string second;
-  CLI::App& diffVerb =
-      line.addVerb("diff",
-                   "List the differences between two files. Payloads are compared by\n"
-                   "their stored digests (hashes), so compression makes no difference",
-                   "  popinspect diff old.pop new.pop", [&] { return diff(first, second); });
+  CLI::App& diffVerb = line.addVerb(
+      "diff",
+      "List the differences between two files. Payloads are compared by\n"
+      "their stored digests (hashes), so compression makes no difference",
+      "  popinspect diff old.pop new.pop", [&] { return diff(first, second, choice.keyFiles); });
   diffVerb.add_option("A", first, "The first Poppack file")->required();
   diffVerb.add_option("B", second, "The second Poppack file")->required();
+  addKeys(diffVerb, choice.keyFiles);
 
   line.app().callback([&] {
     const bool listsToo = listing.json || listing.allowTornTail || listing.code.has_value() ||
                           !listing.files.empty() || !listing.kinds.empty() ||
-                          !listing.bases.empty();
+                          !listing.bases.empty() || !listing.keyFiles.empty();
     if (listsToo && !line.app().get_subcommands().empty()) throw UsageError("the verb comes first");
   });
   return line.run(argc, argv, [&] { return list(listing); });

@@ -130,6 +130,10 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown, bool 
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         newest.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize);
+  if (std::ranges::any_of(segments, &SegmentInfo::isIncomplete)) {
+    print("incomplete: it was recovered from a file that lost sections\n");
+  }
+  for (const std::string& key : reader.signedBy()) print("signed by the trusted key {}\n", key);
   printSegments(segments);
   printSections(shown, segments.size() > 1);
   if (withCode) printCode(shown);

@@ -58,9 +58,9 @@ void dropDefaults(Attributes& json) {
 
 class Unpacker {
  public:
-  Unpacker(const Reader& reader, OnConflict onConflict, fs::path folder, bool atomic)
+  Unpacker(const Reader& reader, OnConflict onConflict, fs::path folder, const OutputArguments& how)
       : folder_(std::move(folder)),
-        atomic_(atomic),
+        how_(how),
         attributes_(reader.attributes()),
         segments_(reader.segments()),
         sections_(winners(reader, onConflict)),
@@ -101,8 +101,8 @@ class Unpacker {
 
  private:
   std::shared_ptr<Sink> create(const std::string& name) {
-    if (remote::isUrl(folder_.native())) return openOutput(folder_ / name, atomic_);
-    return Sink::toFile(created_.emplace_back(folder_ / name), /*sync=*/false, atomic_);
+    if (remote::isUrl(folder_.native())) return openOutput(folder_ / name, how_);
+    return Sink::toFile(created_.emplace_back(folder_ / name), how_.sync, how_.atomic);
   }
 
   void writeManifest(const std::vector<std::size_t>& holders, Sink& out) {
@@ -169,7 +169,7 @@ class Unpacker {
   }
 
   fs::path folder_;
-  bool atomic_;
+  OutputArguments how_;
   Attributes attributes_;
   std::vector<SegmentInfo> segments_;
   std::vector<Section> sections_;
@@ -182,10 +182,10 @@ class Unpacker {
 
 }  // namespace
 
-Exit unpack(const SectionChoice& choice, const std::string& folder, bool atomic) {
+Exit unpack(const SectionChoice& choice, const std::string& folder, const OutputArguments& how) {
   if (folder == "-") throw UsageError("unpack needs a folder");
   const Reader reader = openReader(choice);
-  Unpacker unpacker(reader, choice.onConflict, folder, atomic);
+  Unpacker unpacker(reader, choice.onConflict, folder, how);
   if (remote::isUrl(folder)) {
     if (folder.find_first_of("?#") != std::string::npos)
       throw UsageError("a folder's URL cannot have ? or #");

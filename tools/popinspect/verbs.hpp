@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/exit.hpp"
+#include "common/files.hpp"
 #include "poppack/reader.hpp"
 
 namespace poppack::tools {
@@ -12,6 +13,7 @@ namespace poppack::tools {
 struct ListArguments {
   std::vector<std::string> files;
   std::vector<std::string> kinds;
+  std::vector<std::string> keyFiles;
   std::vector<std::string> bases;
   bool json = false;
   bool allowTornTail = false;
@@ -28,12 +30,14 @@ struct CheckArguments {
   std::optional<std::string> target;
   std::optional<std::string> device;
   OnConflict onConflict = OnConflict::Error;
+  std::vector<std::string> keyFiles;
 };
 Exit check(const CheckArguments& arguments);
 
 struct VerifyArguments {
   std::vector<std::string> files;
   unsigned threads = 0;
+  bool json = false;
   std::vector<std::string> keyFiles;
   std::vector<std::string> bases;
 };
@@ -56,14 +60,15 @@ Reader openReader(const SectionChoice& choice);
 Section chooseSection(const Reader& reader, const SectionChoice& choice,
                       std::vector<Kind> kinds = {});
 
-Exit extract(const SectionChoice& choice, const std::string& output, bool atomic);
+Exit extract(const SectionChoice& choice, const std::string& output, const OutputArguments& how);
 
 Exit showValues(const SectionChoice& choice, std::uint64_t limit);
 
 // For these two, only the file of `choice` and the options for opening it apply.
 Exit lint(const SectionChoice& choice);
-Exit unpack(const SectionChoice& choice, const std::string& folder, bool atomic);
+Exit unpack(const SectionChoice& choice, const std::string& folder, const OutputArguments& how);
 
-Exit diff(const std::string& first, const std::string& second);
+Exit diff(const std::string& first, const std::string& second,
+          const std::vector<std::string>& keyFiles);
 
 }  // namespace poppack::tools

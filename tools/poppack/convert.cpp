@@ -83,7 +83,7 @@ Exit importFile(const ImportArguments& arguments) {
   }
   return converting("importing", [&](const convert::OnProgress& onProgress) {
     options.onProgress = onProgress;
-    return convert::importFile(input, openBinaryOutput(arguments.output, arguments.storage.atomic),
+    return convert::importFile(input, openBinaryOutput(arguments.output, arguments.storage.output),
                                options);
   });
 }
@@ -98,12 +98,13 @@ Exit exportFile(const ExportArguments& arguments) {
   for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.output);
   Scope scope{arguments.program};
   if (arguments.target) scope.device = parseTarget(*arguments.target);
-  const Reader reader(seekableInput(arguments.input),
-                      {.onConflict = arguments.onConflict, .bases = baseInputs(arguments.bases)});
+  const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict,
+                                                       .trustedKeys = trustIn(arguments.keyFiles),
+                                                       .bases = baseInputs(arguments.bases)});
   return converting("exporting", [&](const convert::OnProgress& onProgress) {
     const convert::ExportOptions options{arguments.tensors, scope, onProgress};
     if (isFolder) return convert::exportFolder(reader, arguments.output, options);
-    return convert::exportFile(reader, *openBinaryOutput(arguments.output, arguments.atomic),
+    return convert::exportFile(reader, *openBinaryOutput(arguments.output, arguments.commit),
                                format, options);
   });
 }

@@ -57,6 +57,7 @@ Plan planOf(const CreateArguments& arguments) {
   }
   std::vector<std::string> files{arguments.manifest.value_or("")};
   for (const PlannedSection& section : plan.sections) files.push_back(section.file);
+  files.push_back(arguments.storage.signing.keyFile.value_or(""));
   requireStandardInputOnce(files);
   for (const std::string& file : files) {
     if (file != "-" && isSameFile(file, arguments.file)) {
@@ -83,7 +84,7 @@ Exit write(const Plan& plan, const StorageArguments& storage,
 
 Exit create(const CreateArguments& arguments) {
   return write(planOf(arguments), arguments.storage, [&](WriterOptions options) {
-    return Writer(openBinaryOutput(arguments.file, arguments.storage.atomic), std::move(options));
+    return Writer(openBinaryOutput(arguments.file, arguments.storage.output), std::move(options));
   });
 }
 
@@ -93,8 +94,10 @@ Exit append(const CreateArguments& arguments) {
   if (plan.sections.empty() && plan.attributes.empty())
     throw UsageError("there is nothing to append");
   return write(plan, arguments.storage, [&](WriterOptions options) {
-    options.sync = true;
-    return Writer::append(localPath(arguments.file), std::move(options));
+    const ReaderOptions reading{.threads = options.threads,
+                                .trustedKeys = trustIn(arguments.keyFiles),
+                                .bases = baseInputs(arguments.bases)};
+    return Writer::append(localPath(arguments.file), std::move(options), reading);
   });
 }
 

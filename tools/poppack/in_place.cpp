@@ -24,7 +24,7 @@ Exit betweenAppends(const RewriteArguments& arguments, const std::function<Exit(
   if (path == "-" || std::ranges::none_of(arguments.inputs, isOutput)) {
     return rewrite();
   }
-  if (!arguments.storage.atomic) {
+  if (!arguments.storage.output.atomic) {
     throw UsageError(
         "with --no-atomic the output cannot be an input; write to another file, and "
         "copy that over this one");

@@ -26,7 +26,8 @@ void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
       "Align uncompressed payloads to this many bytes (a power of two)");
   verb.add_option("--threads", storage.threads,
                   "How many threads to use (default: one for each CPU, up to 16)");
-  addNoAtomic(verb, storage.atomic);
+  addOutputFlags(verb, storage.output);
+  addSigningFlags(verb, storage.signing);
 }
 
 void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
@@ -68,6 +69,7 @@ void addInputAndOutput(CLI::App& verb, RewriteArguments& arguments, bool several
   verb.add_option("-o,--output", arguments.output,
                   "The Poppack file to write, which may also be an input")
       ->required();
+  addKeys(verb, arguments.keyFiles);
   addBases(verb, arguments.bases);
   addStorageFlags(verb, arguments.storage);
 }
@@ -91,6 +93,8 @@ void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
       ->type_name("DEVICE");
   verb.add_flag("--deduplicate,!--no-deduplicate", arguments.deduplicate,
                 "Store equal payloads only once (default: yes)");
+  verb.add_flag("--allow-torn-tail", arguments.allowTornTail,
+                "Leave out an append that was killed, rather than refuse the file");
 }
 
 void addImportVerb(CommandLine& line, ImportArguments& arguments) {
@@ -136,23 +140,30 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
       ->type_name("DEVICE");
   addBases(verb, arguments.bases);
   addOnConflict(verb, arguments.onConflict);
-  addNoAtomic(verb, arguments.atomic);
+  addKeys(verb, arguments.keyFiles);
+  addOutputFlags(verb, arguments.commit);
 }
 
-void addSigningVerbs(CommandLine& line, SignArguments& arguments) {
+void addSigningVerbs(CommandLine& line, std::string& newKey, SignArguments& arguments) {
   line.addVerb("keygen", "Make an Ed25519 key pair for signing files",
-               "  poppack keygen release.pem", [&] { return generateKey(arguments.key); })
-      .add_option("KEY", arguments.key,
-                  "A new file for the private key. The public key goes in KEY.pub")
+               "  poppack keygen release.pem", [&] { return generateKey(newKey); })
+      .add_option("KEY", newKey, "A new file for the private key. The public key goes in KEY.pub")
       ->required();
-  CLI::App& verb = line.addVerb("sign", "Verify files, and append a signature to each",
+  CLI::App& verb = line.addVerb("sign", "Verify files, and add a signature to each",
                                 "  poppack sign model.pop --key release.pem\n"
                                 "  popinspect verify model.pop --key release.pem.pub",
                                 [&] { return signFiles(arguments); });
   verb.add_option("FILE", arguments.files, "The Poppack files to sign")->required();
-  verb.add_option("--key", arguments.key, "The file of the private key to sign with")
-      ->type_name("PEM")
-      ->required();
+  addSigningFlags(verb, arguments.signing, "--key,--signing-key");
+  addRepeated(verb, "--trusted-key", arguments.trustedKeyFiles,
+              "Sign only files that this public key has signed, as when you change\n"
+              "keys. If you repeat the flag, any one of the keys is enough")
+      ->type_name("PEM");
+  addOutputFlags(verb, arguments.output);
+  verb.get_option("--no-atomic")
+      ->description(
+          "Add to the file itself, and not to a copy that replaces it. This needs\n"
+          "no room for the copy, but a kill leaves the file truncated");
   addBases(verb, arguments.bases);
   verb.add_option("--threads", arguments.threads,
                   "How many threads to use (default: one for each CPU, up to 16)");
@@ -186,7 +197,12 @@ Exit run(int argc, char** argv) {
       [&] { return append(creating); });
   appendVerb.add_option("FILE", creating.file, "The existing Poppack file to add to")->required();
   addCreateFlags(appendVerb, creating);
-  appendVerb.get_option("--no-atomic")->description("Has no effect, since an append never renames");
+  addKeys(appendVerb, creating.keyFiles);
+  addBases(appendVerb, creating.bases);
+  appendVerb.get_option("--no-atomic")
+      ->description(
+          "With a signing key, add to the file itself, and not to a copy that\n"
+          "replaces it. A kill then leaves it unsigned or truncated");
 
   RewriteArguments rewriting;
   CLI::App& mergeVerb =
@@ -209,7 +225,6 @@ Exit run(int argc, char** argv) {
                    [&] { return repackFile(rewriting); });
   addInputAndOutput(repackVerb, rewriting, /*severalInputs=*/false);
   addSelectionFlags(repackVerb, rewriting);
-  addKeys(repackVerb, rewriting.keyFiles);
 
   CLI::App& deltaVerb =
       line.addVerb("delta",
@@ -226,7 +241,7 @@ Exit run(int argc, char** argv) {
   CLI::App& recoverVerb = line.addVerb(
       "recover",
       "Copy the intact sections of a truncated or damaged file, and list\n"
-      "what was lost",
+      "what was lost. If anything is, the output cannot be the input",
       "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
   addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
 
@@ -234,8 +249,9 @@ Exit run(int argc, char** argv) {
   addImportVerb(line, importing);
   ExportArguments exporting;
   addExportVerb(line, exporting);
+  std::string newKey;
   SignArguments signing;
-  addSigningVerbs(line, signing);
+  addSigningVerbs(line, newKey, signing);
 
   return line.run(argc, argv, []() -> Exit { throw UsageError("name a verb"); });
 }

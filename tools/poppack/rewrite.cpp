@@ -108,13 +108,14 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
   requireStandardInputOnce(arguments.inputs);
   // Before the inputs, so that it notices if the file is replaced once they are open. Opening any
   // other kind of output may wait.
-  const auto open = [&] { return openBinaryOutput(arguments.output, arguments.storage.atomic); };
+  const auto open = [&] { return openBinaryOutput(arguments.output, arguments.storage.output); };
   const auto replaced = os::hasType(arguments.output, os::FileType::Regular) ? open() : nullptr;
   std::vector<Input> inputs;
   inputs.reserve(arguments.inputs.size());
   for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
   const std::vector<Input> bases = baseInputs(arguments.bases);
   const Reader reader(inputs, {.onConflict = arguments.onConflict,
+                               .allowTornTail = arguments.allowTornTail,
                                .trustedKeys = trustIn(arguments.keyFiles),
                                .bases = bases});
 
@@ -138,9 +139,10 @@ Exit recoverOnce(const RewriteArguments& arguments) {
     WriterOptions options = arguments.storage.toOptions();
     options.onProgress = progress.callback();
     return recover(seekableInput(arguments.inputs.front()),
-                   openBinaryOutput(arguments.output, arguments.storage.atomic), options,
+                   openBinaryOutput(arguments.output, arguments.storage.output), options,
                    {.threads = options.threads,
                     .onProgress = progress.callback(),
+                    .trustedKeys = trustIn(arguments.keyFiles),
                     .bases = baseInputs(arguments.bases)});
   }();
   // Standard output may be the file itself.

@@ -21,16 +21,24 @@ Exit generateKey(const std::string& file) {
 Exit signFiles(const SignArguments& arguments) {
   if (std::ranges::count(arguments.files, "-") != 0)
     throw UsageError("sign needs a file, not a pipe");
-  const sign::PrivateKey key = sign::PrivateKey::fromFile(inputPath(arguments.key));
+  const std::optional<sign::PrivateKey>& key = arguments.signing.key();
+  if (!key) throw UsageError("sign needs --key, or --signing-command with --public-key");
+  // Signing is how a file comes to be trusted, so POPPACK_TRUSTED_KEYS does not apply.
+  const Trust earlier =
+      arguments.trustedKeyFiles.empty() ? nullptr : trustIn(arguments.trustedKeyFiles);
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
-    status = std::max(status, reportingErrors([&] {
-                        ProgressBar progress("signing");
-                        key.sign(localPath(file), {.threads = arguments.threads,
-                                                   .onProgress = progress.callback(),
-                                                   .bases = baseInputs(arguments.bases)});
-                        return Exit::Fine;
-                      }));
+    status =
+        std::max(status, reportingErrors([&] {
+                   ProgressBar progress("signing");
+                   key->sign(localPath(file),
+                             {.threads = arguments.threads,
+                              .onProgress = progress.callback(),
+                              .trustedKeys = earlier,
+                              .bases = baseInputs(arguments.bases)},
+                             {.sync = arguments.output.sync, .atomic = arguments.output.atomic});
+                   return Exit::Fine;
+                 }));
   }
   return status;
 }

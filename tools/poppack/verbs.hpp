@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/exit.hpp"
+#include "common/files.hpp"
 #include "poppack/reader.hpp"
 #include "poppack/writer.hpp"
 
@@ -16,13 +17,17 @@ struct StorageArguments {
   std::optional<int> level;
   std::uint32_t alignment = WriterOptions().alignment;
   unsigned threads = 0;
-  bool atomic = true;
+  OutputArguments output;
+  SigningArguments signing;
 
   WriterOptions toOptions() const {
     return {.compression = compress || level ? Compression::Zstd : Compression::None,
             .level = level.value_or(WriterOptions().level),
             .alignment = alignment,
-            .threads = threads};
+            .threads = threads,
+            .sync = output.sync,
+            .atomic = output.atomic,
+            .signingKey = signing.signer()};
   }
 };
 
@@ -37,6 +42,9 @@ struct CreateArguments {
   std::string program;
   std::string format;
   std::string target;
+  // For what an append adds to.
+  std::vector<std::string> keyFiles;
+  std::vector<std::string> bases;
   StorageArguments storage;
 };
 Exit create(const CreateArguments& arguments);
@@ -53,6 +61,7 @@ struct RewriteArguments {
   std::vector<std::string> keepTargets;
   std::vector<std::string> devices;
   bool deduplicate = true;
+  bool allowTornTail = false;
   OnConflict onConflict = OnConflict::Error;
   StorageArguments storage;
 };
@@ -65,9 +74,11 @@ Exit generateKey(const std::string& file);
 
 struct SignArguments {
   std::vector<std::string> files;
-  std::string key;
+  SigningArguments signing;
+  std::vector<std::string> trustedKeyFiles;
   std::vector<std::string> bases;
   unsigned threads = 0;
+  OutputArguments output;
 };
 Exit signFiles(const SignArguments& arguments);
 
@@ -87,7 +98,8 @@ struct ExportArguments {
   std::vector<std::string> tensors;
   std::optional<std::string> program;
   std::optional<std::string> target;
-  bool atomic = true;
+  std::vector<std::string> keyFiles;
+  OutputArguments commit;
   OnConflict onConflict = OnConflict::Error;
 };
 Exit exportFile(const ExportArguments& arguments);

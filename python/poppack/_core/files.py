@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
+from .. import _native
+from .._errors import ErrorCode, make_error
 from .nonblocking import flush_all, read_some, write_all
 from .url import Url
 
@@ -153,3 +155,21 @@ def native_output(file: Output) -> str | Url | FileSink:
     if isinstance(file, Url):
         return file
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) else FileSink(file)
+
+
+def extension_of(file: Output) -> str:
+    """Returns that of a path or a URL in lower case, such as ".pop", and "" for a file object."""
+    if not isinstance(file, str | os.PathLike | Url):
+        return ""
+    name = file.url if isinstance(file, Url) else os.fsdecode(file)
+    if _native.is_url(os.fsencode(name)) and name.lower().startswith("http"):
+        name = name.partition("?")[0]
+    return os.path.splitext(name)[1].lower()
+
+
+def poppack_output(file: Output) -> str | Url | FileSink:
+    """Like `native_output`, but refuses a name that promises another format."""
+    if (extension := extension_of(file)) in (".safetensors", ".gguf", ".npy", ".npz"):
+        problem = f"this writes a Poppack file, so its name cannot end in {extension}; use .pop"
+        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+    return native_output(file)

@@ -22,31 +22,40 @@ from .section import Section
 from .signing import Keys, native_keys
 
 
-def check_file_for_valid_executable(file: Input) -> int | None:
+def check_file_for_valid_executable(file: Input, *, trusted_keys: Keys | None = None) -> int | None:
     """Returns the hash of the program in `file`, so you can tell whether to compile it again.
 
     Returns None unless the file is complete, has an executable, and has exactly one program hash.
-    Only the header and the footers are read, so damage in a payload is not noticed.
+    Only the header and the footers are read, so damage in a payload is not noticed. With
+    `trusted_keys`, the index and the signature are checked too.
     """
     source = native_input(file)
-    found = _native.check_file(source)
+    found = _native.check_file(source, {"trusted_keys": native_keys(trusted_keys)})
     if isinstance(source, FileSource):
         source.rewind()
     return found
 
 
-def verify(file: Input, *, trusted_keys: Keys | None = None, base: Base = None) -> None:
+def verify(
+    file: Input,
+    *,
+    trusted_keys: Keys | None = None,
+    base: Base = None,
+    allow_unsigned: bool = False,
+) -> str | None:
     """Checks every byte of `file`, and raises Error at the first damage.
 
-    With `trusted_keys`, one of those public keys must also have signed the file. A delta needs its
-    `base`.
+    With `trusted_keys`, one of those public keys must also have signed the file, and its id is
+    returned. The options are as for `Reader`.
     """
     source = native_input(file)
     bases = native_bases(base)
     threads, keys = default_threads(source, *bases), native_keys(trusted_keys)
-    _native.verify(source, {"threads": threads, "trusted_keys": keys, "base": bases})
+    options = {"threads": threads, "trusted_keys": keys, "base": bases}
+    signer = _native.verify(source, {**options, "allow_unsigned": allow_unsigned})
     if isinstance(source, FileSource):
         source.rewind()
+    return signer or None
 
 
 class Reader:
@@ -54,7 +63,8 @@ class Reader:
 
     A file is a path, a URL, the bytes of a file, or a binary file object, which is read from its
     current position. What a Reader returns stays valid after the Reader is closed. With
-    `trusted_keys`, one of those public keys must have signed each file. A Reader of paths or URLs
+    `trusted_keys`, one of those public keys must have signed each file. They default to the files
+    that POPPACK_TRUSTED_KEYS lists, unless you pass `allow_unsigned`. A Reader of paths or URLs
     can be pickled, and then opens them again.
 
     To read the payloads of a delta, pass the file that it was made against as `base`. For a chain
@@ -77,6 +87,7 @@ class Reader:
         allow_torn_tail: bool = False,
         skip_payload_verification: bool = False,
         trusted_keys: Keys | None = None,
+        allow_unsigned: bool = False,
         base: Base = None,
     ) -> None:
         files = file if isinstance(file, list | tuple) else [file]
@@ -91,6 +102,7 @@ class Reader:
             "allow_torn_tail": allow_torn_tail,
             "skip_payload_verification": skip_payload_verification,
             "trusted_keys": keys,
+            "allow_unsigned": allow_unsigned,
             "base": bases,
         }
         self._handle: _native.Reader | None = _native.open_reader(sources, options)
@@ -135,6 +147,11 @@ class Reader:
     def attributes(self) -> dict[str, Any]:
         """The attributes of all segments, merged into one dict."""
         return self._native.attributes()
+
+    @property
+    def signed_by(self) -> list[str]:
+        """For each file, the id of the trusted key that signed it. Empty without trusted keys."""
+        return self._native.signed_by()
 
     def read_executable_hash(self, program: str = "") -> int:
         """Returns the hash of `program`. The name may be left out if there is only one hash."""

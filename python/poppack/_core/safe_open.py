@@ -15,7 +15,7 @@ from .files import Base, Input, is_file_object, listed_bases, native_input
 from .reader import Reader
 from .reopening import lasting, lasting_keys, refuse_secrets, reopen
 from .safetensors_file import SafetensorsReader
-from .signing import Keys, native_keys
+from .signing import Keys, native_keys, requires_signatures
 from .tensor_files import METADATA_ATTRIBUTE, load_tensors
 from .url import Url
 
@@ -87,8 +87,8 @@ def _open(file: Input, options: dict[str, Any]) -> Reader:
             or (found := _native.open_safetensors(source)) is None
         ):
             raise
-        if options["trusted_keys"] is not None:
-            problem = f"{error}; such a file has no signature, so trusted_keys refuses it"
+        if requires_signatures(options["trusted_keys"]):
+            problem = f"{error}; such a file has no signature, so trusted keys refuse it"
             raise make_error(ErrorCode.UNTRUSTED, problem) from None
     return Reader._from_native(cast(Any, SafetensorsReader(found)))
 
@@ -169,6 +169,11 @@ class safe_open:
 
     def __exit__(self, *exception: object) -> None:
         self._reader.close()
+
+    @property
+    def signed_by(self) -> list[str]:
+        """As `Reader.signed_by`."""
+        return self._reader.signed_by
 
     def keys(self) -> list[str]:
         """Returns the names of the tensors, sorted."""

@@ -53,6 +53,9 @@ class SafetensorsReader:
     def attributes(self) -> dict[str, Any]:
         return self._file.attributes()
 
+    def signed_by(self) -> list[str]:
+        return []
+
     def sections(self, kind: str | None) -> list[_Tensor]:
         return list(self._tensors.values()) if kind in (None, "tensor") else []
 

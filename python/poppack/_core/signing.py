@@ -1,8 +1,8 @@
-"""Signs files with Ed25519. A key is given as the path of a PEM file, or as that file's bytes."""
+"""Signs files. A key is Ed25519 or ECDSA P-256: the path of a PEM file, or that file's bytes."""
 
 import os
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import NoReturn, TypeAlias
 
 from .. import _native
 from .._errors import ErrorCode, make_error
@@ -12,17 +12,79 @@ Key: TypeAlias = Path | bytes
 Keys: TypeAlias = Key | Iterable[Key]
 
 
+class Signer:
+    """A private key that is kept elsewhere, as in a KMS or an HSM. Give it as `private_key`.
+
+    `sign` gets a message of at most 256 bytes, and signs it with Ed25519, or with ECDSA over its
+    SHA-256. It returns the signature, which for ECDSA is DER, or r and s of 32 bytes each. Each
+    answer is checked against `public_key` before anything is committed.
+    """
+
+    def __init__(self, public_key: Key, sign: Callable[[bytes], bytes]) -> None:
+        if not callable(sign):
+            raise TypeError("sign is a function that takes the message, and returns its signature")
+        self._id = key_id(public_key)
+        # A save in the background may start after the working directory has changed.
+        self.public_key = (
+            public_key if isinstance(public_key, bytes) else os.path.abspath(public_key)
+        )
+        self._sign = sign
+
+    def __repr__(self) -> str:
+        return f"<poppack.Signer {self._id}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Signer may hold secrets, so it is not pickled; make it in each process")
+
+    def native_sign(self, message: bytes) -> bytes:
+        """For the extension."""
+        answer = self._sign(message)
+        if not isinstance(answer, bytes | bytearray | memoryview):
+            raise TypeError(f"a Signer's function returns bytes, not {type(answer).__name__}")
+        return bytes(answer)
+
+
+PrivateKey: TypeAlias = Key | Signer
+
+
 def generate_key(path: Path) -> None:
     """Writes a new private key to `path`, with mode 0600, and its public key to `path` + ".pub"."""
     _native.generate_key(path)
 
 
-def sign_file(path: Path, private_key: Key, *, base: Base = None) -> None:
-    """Verifies the file at `path`, and appends a signature unless it already has the same one.
+def key_id(public_key: Key) -> str:
+    """Returns the public key in hexadecimal, as `Reader.signed_by` gives it."""
+    return _native.key_id(public_key)
 
-    `private_key` is the path of a PEM file, or that file's bytes. A delta needs its `base`.
+
+def sign_file(
+    path: Path,
+    private_key: PrivateKey,
+    *,
+    trusted_keys: Keys | None = None,
+    base: Base = None,
+    threads: int = 0,
+    atomic: bool = True,
+    sync: bool | None = None,
+) -> None:
+    """Verifies the file at `path`, and adds a signature unless this key has signed it as it is.
+
+    A signed copy takes the file's place, so a failure leaves it as it was. To sign a new file
+    without that copy, give `private_key` to the save. With `trusted_keys`, one of them must have
+    signed the file already. A delta needs its `base`.
     """
-    _native.sign_file(path, private_key, native_bases(base))
+    keys, bases = native_keys(trusted_keys), native_bases(base)
+    reading = {"trusted_keys": keys, "base": bases, "threads": threads}
+    _native.sign_file(
+        path, native_private_key(private_key), reading, {"atomic": atomic, "sync": sync}
+    )
+
+
+def native_private_key(key: PrivateKey | None) -> PrivateKey | None:
+    # The extension's own error would show a value of the wrong type.
+    if key is not None and not isinstance(key, str | os.PathLike | bytes | Signer):
+        raise TypeError(f"a private key is a path, bytes or a Signer, not {type(key).__name__}")
+    return key
 
 
 def native_keys(keys: Keys | None) -> list[Key] | None:
@@ -33,3 +95,8 @@ def native_keys(keys: Keys | None) -> list[Key] | None:
     if not listed:
         raise make_error(ErrorCode.INVALID_ARGUMENT, "trusted_keys is empty; None checks no key")
     return listed
+
+
+def requires_signatures(trusted_keys: Keys | None) -> bool:
+    """Whether a Reader that is given these keys accepts only signed files."""
+    return trusted_keys is not None or "POPPACK_TRUSTED_KEYS" in os.environ

@@ -19,9 +19,10 @@ from .files import (
     copy_to_end,
     is_file_object,
     native_bases,
-    native_output,
+    poppack_output,
     require_binary,
 )
+from .signing import Keys, PrivateKey, native_keys, native_private_key
 
 if TYPE_CHECKING:
     from .._values import Buffer
@@ -31,16 +32,22 @@ SectionId = NewType("SectionId", int)
 Payload: TypeAlias = "Buffer | os.PathLike[str] | Readable"
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `Writer` and `Writer.append`. See `Writer` for their meaning."""
+class SaveOptions(TypedDict, total=False):
+    """The keyword arguments of every function that saves. See `Writer` for their meaning."""
 
     compress: bool
     level: int
-    alignment: int
     threads: int
-    sync: bool
     atomic: bool
+    sync: bool | None
     base: Base
+    private_key: PrivateKey | None
+
+
+class Options(SaveOptions, total=False):
+    """The keyword arguments of `Writer` and `Writer.append`."""
+
+    alignment: int
     attributes: Attributes | None
 
 
@@ -58,23 +65,24 @@ class Fields(TypedDict, total=False):
     size: int | None
 
 
-def _checked_keywords(given: Options | Fields, allowed: Any, **more: object) -> dict[str, Any]:
+def _checked_keywords(given: SaveOptions | Fields, allowed: Any, **more: object) -> dict[str, Any]:
     """Returns `given` and `more` as one dict, if the TypedDict `allowed` has each given name."""
     for name in given.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
     return {**given, **more}
 
 
-def _native_options(options: Options) -> dict[str, Any]:
-    return _checked_keywords(options, Options, base=native_bases(options.get("base")))
+def native_options(options: SaveOptions) -> dict[str, Any]:
+    bases, key = native_bases(options.get("base")), native_private_key(options.get("private_key"))
+    return _checked_keywords(options, Options, base=bases, private_key=key)
 
 
 class SectionWriter:
     """A binary file object that receives one section's payload. `Writer.begin_...` returns it.
 
-    The section ends when this object is closed, or when the Writer starts another section. An
-    exception inside its `with` block abandons the whole Writer, so that half a payload is never
-    committed.
+    Close it, or use it in a `with` block, when the payload is complete. Half a payload is never
+    committed: the whole Writer fails if the section is still open when another starts or the Writer
+    closes, or if an exception leaves the `with` block.
     """
 
     def __init__(self, writer: _native.Writer, token: int) -> None:
@@ -140,15 +148,17 @@ class Writer:
         level       The zstd level, from 1 to 22. Default 3.
         alignment   Start contiguous payloads at a multiple of this many bytes. Default 64.
         threads     The most threads to use. The default, 0, lets the library choose.
-        sync        For a path, `close` returns only when the file is on the disk. Default False.
+        sync        Whether `close` waits for the disk. By default it does if a file is replaced or
+                    appended to, so that a power cut cannot lose both the old content and the new.
         atomic      Write a temporary file, and rename it over the path. Default True.
         attributes  Your own values, for the segment as a whole.
         base        Write a delta: only how each section differs from its namesake in this file.
+        private_key Sign the file in the same commit: a PEM file's path or bytes, or a `Signer`.
 
     Pass `atomic=False` where a rename cannot work, as on an S3 mount or a bind-mounted file. The
     file is then written straight to the path, so a failed save loses the old file. While this
     process has that file open for reading or mapped, it is refused with INVALID_STATE. The option
-    has no effect on appends, URLs and file objects.
+    has no effect on URLs and file objects.
 
     The `add_...` methods take a whole payload: bytes or any contiguous buffer, a `pathlib.Path`, or
     a binary file object. The `begin_...` methods return a file object to write the payload to. Both
@@ -166,7 +176,7 @@ class Writer:
     """
 
     def __init__(self, file: Output, **options: Unpack[Options]) -> None:
-        self._initialize(_native.open_writer(native_output(file), False, _native_options(options)))
+        self._initialize(_native.open_writer(poppack_output(file), False, native_options(options)))
 
     def _initialize(self, native: _native.Writer) -> None:
         self._native = native
@@ -176,11 +186,16 @@ class Writer:
         self._array_attributes: dict[SectionId, Attributes] = {}
 
     @classmethod
-    def append(cls, path: Path, **options: Unpack[Options]) -> Self:
-        """Adds a segment to an existing file. Other appends wait until this Writer is closed."""
-        return cls._from_native(
-            _native.open_writer(os.fsdecode(path), True, _native_options(options))
-        )
+    def append(
+        cls, path: Path, *, trusted_keys: Keys | None = None, **options: Unpack[Options]
+    ) -> Self:
+        """Adds a segment to an existing file. Other appends wait until this Writer is closed.
+
+        With `trusted_keys`, the file must be signed. `private_key` signs the whole file, and a
+        signed copy then takes its place.
+        """
+        given = {**native_options(options), "trusted_keys": native_keys(trusted_keys)}
+        return cls._from_native(_native.open_writer(os.fsdecode(path), True, given))
 
     @classmethod
     def _from_native(cls, native: _native.Writer) -> Self:
@@ -198,7 +213,7 @@ class Writer:
             self._native.give_up()
 
     def close(self) -> None:
-        """Ends any open section, and commits the file. A file object stays open."""
+        """Commits the file. A file object stays open."""
         with self._lock:
             self._native.close()
 

@@ -36,7 +36,7 @@ void publish(const fs::path& path, Bytes bytes) {
     if (!removed && errno != ENOENT) failOn(path, "replace");
   }
   try {
-    const std::shared_ptr<Sink> sink = Sink::toFile(path);
+    const std::shared_ptr<Sink> sink = Sink::toFile(path, /*sync=*/false);
     sink->write(bytes);
     sink->commit();
   } catch (const Error& error) {

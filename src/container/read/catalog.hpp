@@ -13,6 +13,7 @@ struct Catalog {
   std::shared_ptr<const ReaderOptions> options;
   Segments segments;
   Segments signatures{};  ///< Those that trustedKeys keeps out of sight.
+  std::vector<std::string> signedBy{};
 
   /// The names of the files, to put before a cause.
   std::string name() const;

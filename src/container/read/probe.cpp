@@ -5,6 +5,7 @@
 #include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "container/read/catalog.hpp"
+#include "container/read/trusted_files.hpp"
 #include "io/input.hpp"
 #include "os/paths.hpp"
 
@@ -19,10 +20,12 @@ struct Summary {
   std::optional<Hash> hash;
   bool severalHashes = false;
   bool isDelta = false;
+  bool isIncomplete = false;
 
   void add(const Footer& footer) {
     kinds |= footer.kinds;
     isDelta |= (footer.features & kDeltaFeature) != 0;
+    isIncomplete |= footer.isIncomplete();
     if (footer.hashState == HashState::None) return;
     const Hash another = footer.programHash.value();
     severalHashes |= footer.hashState == HashState::Several || hash.value_or(another) != another;
@@ -30,28 +33,47 @@ struct Summary {
   }
 };
 
-Summary summariseFooters(const Source& source, const Expectations& expected) {
+Summary summariseFooters(const Source& source, const Limits& limits) {
   Summary summary;
-  FooterChain footers(source, source.size(), kFooterSize, expected.limits);
+  FooterChain footers(source, source.size(), kFooterSize, limits);
   while (const std::optional<LocatedFooter> found = footers.next()) summary.add(found->footer);
+  return summary;
+}
+
+Summary summariseFooters(const Catalog& catalog) {
+  Summary summary;
+  for (const auto& segment : catalog.segments) summary.add(segment->footer);
+  return summary;
+}
+
+void requireFit(const Summary& summary, const Expectations& expected) {
   if (summary.isDelta) {
     fail(ErrorCode::MissingBase, "it is a delta, and cannot be used without its base");
+  }
+  if (summary.isIncomplete) {
+    fail(ErrorCode::NotFound, "it is incomplete: it was recovered from a file that lost sections");
   }
   for (const Kind kind : expected.kinds) {
     if ((summary.kinds & kindBit(kind)) == 0) {
       fail(ErrorCode::NotFound, "there is no ", toString(kind));
     }
   }
-  return summary;
+}
+
+Catalog readIndexes(const std::shared_ptr<const Source>& source, const ReaderOptions& options) {
+  Catalog catalog{std::make_shared<const ReaderOptions>(options), {}};
+  Segments file = withContext(
+      source->name(), [&] { return readSegments(source, source->size(), catalog.options, 0); });
+  if (options.trustedKeys) {
+    addIfTrusted(file, catalog);
+  } else {
+    catalog.segments = std::move(file);
+  }
+  return catalog;
 }
 
 // The hash of the program asked about, which must have all that is expected.
-Hash consultIndex(const std::shared_ptr<const Source>& source, const Expectations& expected) {
-  const auto options = std::make_shared<ReaderOptions>(
-      ReaderOptions{.onConflict = expected.onConflict, .limits = expected.limits});
-  const Catalog catalog{options, withContext(source->name(), [&] {
-                          return readSegments(source, source->size(), options, 0);
-                        })};
+Hash consultIndex(const Catalog& catalog, const Expectations& expected) {
   const std::string program =
       expected.program.empty() ? catalog.onlyProgramWith(Kind::Executable) : expected.program;
   const Hash hash = catalog.hashOf(program);
@@ -72,9 +94,22 @@ Hash consultIndex(const std::shared_ptr<const Source>& source, const Expectation
 std::optional<Hash> check(const Input& input, const Expectations& expected) {
   const std::string name = nameOf(input);
   const auto source = withContext(name, [&] { return openSource(input); });
-  Summary summary = withContext(name, [&] { return summariseFooters(*source, expected); });
+  const ReaderOptions options = withTrustOfProcess({.onConflict = expected.onConflict,
+                                                    .limits = expected.limits,
+                                                    .trustedKeys = expected.trustedKeys,
+                                                    .allowUnsigned = expected.allowUnsigned});
+  // With keys, every answer must come from the very indexes that were checked.
+  std::optional<Catalog> catalog;
+  if (options.trustedKeys) catalog = readIndexes(source, options);
+  Summary summary = withContext(name, [&] {
+    const Summary all =
+        catalog ? summariseFooters(*catalog) : summariseFooters(*source, expected.limits);
+    requireFit(all, expected);
+    return all;
+  });
   if (!expected.program.empty() || expected.device || !expected.targets.empty()) {
-    summary = {.hash = consultIndex(source, expected)};
+    if (!catalog) catalog = readIndexes(source, options);
+    summary = {.hash = consultIndex(*catalog, expected)};
   }
   if (summary.severalHashes) summary.hash.reset();
   if (!expected.hash || summary.hash == expected.hash) return summary.hash;

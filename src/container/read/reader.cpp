@@ -19,9 +19,10 @@ using namespace detail;
 
 bool environmentAsksForPreload() { return os::firstVariable({"POPPACK_PRELOAD"}) == "1"; }
 
-std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderOptions& options) {
+std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderOptions& given) {
   if (inputs.empty()) fail(ErrorCode::InvalidArgument, "a Reader needs at least one input");
-  Catalog catalog{std::make_shared<const ReaderOptions>(options), {}};
+  Catalog catalog{std::make_shared<const ReaderOptions>(withTrustOfProcess(given)), {}};
+  const ReaderOptions& options = *catalog.options;
   std::shared_ptr<const Bases> bases;
   for (const Input& input : inputs) {
     const auto* path = pathOf(input);
@@ -86,6 +87,8 @@ bool Reader::containsFeed() const noexcept { return contains(*catalog_, Kind::Fe
 Hash Reader::readExecutableHash(std::string_view program) const {
   return catalog_->hashOf(program);
 }
+
+std::vector<std::string> Reader::signedBy() const { return catalog_->signedBy; }
 
 std::vector<SegmentInfo> Reader::segments() const {
   std::vector<SegmentInfo> infos;

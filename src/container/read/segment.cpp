@@ -161,7 +161,8 @@ SegmentInfo describeSegment(std::string source, std::uint64_t start, const Foote
           index.attributes(),
           index.tables().programs,
           hasOnlySignatures(footer, index),
-          (footer.features & kDeltaFeature) != 0};
+          (footer.features & kDeltaFeature) != 0,
+          footer.isIncomplete()};
 }
 
 }  // namespace poppack::detail

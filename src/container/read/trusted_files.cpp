@@ -3,6 +3,8 @@
 #include "base/access.hpp"
 #include "base/call_context.hpp"
 #include "base/fail.hpp"
+#include "io/input.hpp"
+#include "io/local_copy.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -41,10 +43,12 @@ void addIfTrusted(const Segments& file, Catalog& catalog) {
   std::shared_ptr<const ChunkCheck> check;
   try {
     const InternalCalls internal;
-    check = std::make_shared<const ChunkCheck>(options.trustedKeys(unchecked));
+    Approval approval = options.trustedKeys(unchecked);
+    check = std::make_shared<const ChunkCheck>(std::move(approval.check));
     if (!*check || std::ranges::all_of(file, &Segment::holdsSignatures)) {
       fail(ErrorCode::Untrusted, "nothing in it is vouched for");
     }
+    catalog.signedBy.push_back(std::move(approval.keyId));
   } catch (const Error& error) {
     // The Reader's own errors name the file already.
     if (error.code() != ErrorCode::Untrusted) throw;
@@ -73,8 +77,18 @@ void requireTrusted(const Catalog& catalog, const Section& section) {
   }
 }
 
-void refuseTrustedKeys(const ReaderOptions& options, std::string_view reason) {
-  if (options.trustedKeys) fail(ErrorCode::InvalidArgument, "trustedKeys cannot apply: ", reason);
+ReaderOptions withTrustOfProcess(ReaderOptions options) {
+  if (options.trustedKeys || std::exchange(options.allowUnsigned, true)) return options;
+  options.trustedKeys = trustOfProcess();
+  if (options.trustedKeys) options.skipPayloadVerification = false;
+  return options;
+}
+
+std::shared_ptr<const Source> openToCheckSignature(const Input& input) {
+  return withContext(nameOf(input), [&] {
+    if (!isSequential(input)) return openSource(input);
+    return localCopyOf(input, [](Bytes start) { checkHeader(start); });
+  });
 }
 
 }  // namespace poppack::detail

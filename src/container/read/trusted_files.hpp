@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "container/read/catalog.hpp"
 
 // How ReaderOptions::trustedKeys applies. What makes a signature good is for the Trust to say.
@@ -14,7 +12,10 @@ void addIfTrusted(const Segments& file, Catalog& catalog);
 /// Refuses a section from a Reader without trustedKeys, if `catalog` has them.
 void requireTrusted(const Catalog& catalog, const Section& section);
 
-/// For a reader that cannot check signatures, and so must not seem to.
-void refuseTrustedKeys(const ReaderOptions& options, std::string_view reason);
+/// `options` with the keys that apply to them. Applying it again changes nothing.
+ReaderOptions withTrustOfProcess(ReaderOptions options);
+
+/// Opens `input` for a reader that needs its signature first. A pipe is copied. Errors name it.
+std::shared_ptr<const Source> openToCheckSignature(const Input& input);
 
 }  // namespace poppack::detail

@@ -6,6 +6,7 @@
 #include "exec/progress.hpp"
 #include "io/input.hpp"
 #include "io/local_copy.hpp"
+#include "io/output.hpp"
 #include "poppack/probe.hpp"
 
 namespace poppack {
@@ -61,74 +62,120 @@ std::uint64_t sizeOfAllPayloads(const Segments& segments) {
 std::shared_ptr<const Source> cheapToReread(const std::shared_ptr<const Source>& source) {
   if (!source->isRemote()) return source;
   // Do not download a large file only to find that it is of another kind.
-  if (const auto error = probe(source).error; error && error->code() == ErrorCode::NotPoppack)
+  if (const auto error = probe(source, {.allowUnsigned = true}).error;
+      error && error->code() == ErrorCode::NotPoppack)
     return source;
   try {
-    return localCopyOf(*source);
+    return localCopyOf(source);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Io) throw;
-    return source;  // There is no room for it, or only parts of it can be read.
+    return source;  // There may be no room for it.
   }
 }
+
+// Keeps the longest run of segments from the start that a trusted key has signed. What follows it
+// is an append that was killed, or that nobody signed.
+void keepSigned(Salvage& salvage, const std::shared_ptr<const ReaderOptions>& options) {
+  constexpr int kMostTries = 16;
+  Segments run = salvage.segments;
+  std::optional<Error> refusal;
+  for (int tries = 0; tries < kMostTries && !run.empty(); ++tries) {
+    try {
+      Catalog catalog{options, {}};
+      addIfTrusted(run, catalog);
+      if (run.size() < salvage.segments.size()) {
+        const Segment& first = *salvage.segments[run.size()];
+        salvage.lost.push_back(concat(printable(first.source->name()), ": all from byte ",
+                                      first.start, " on, which no trusted key has signed"));
+        salvage.lostContent = true;
+      }
+      salvage.segments = std::move(catalog.segments);
+      std::ranges::copy(catalog.signatures, std::back_inserter(salvage.segments));
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Untrusted && !isDamage(error)) throw;
+      if (!refusal) refusal = error;
+    }
+    do run.pop_back();
+    while (!run.empty() && !run.back()->holdsSignatures());
+  }
+  if (refusal) throw Error(*refusal);
+}
+
+// The sections whose payloads are sound, and what that leaves out.
+struct Survivors {
+  void add(const std::shared_ptr<const Segment>& segment, const WriterOptions& options,
+           CallProgress& progress) {
+    const bool isContent = !segment->holdsSignatures();
+    SegmentPlan& plan = (isContent ? content : signatures).emplace_back(planLike(*segment));
+    for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
+      try {
+        Section section = sectionAt(segment, number);
+        checkDigest(section, scratch, progress);
+        if (!isSignedAnew(section, options)) plan.sections.push_back(std::move(section));
+        recovery.sectionsKept += isContent ? 1 : 0;
+      } catch (const Error& error) {
+        const bool isForged = error.code() == ErrorCode::Untrusted;
+        if (!isForged && (!isDamage(error) || isIntactDelta(*segment, number, scratch))) throw;
+        recovery.dropped.emplace_back(error.what());
+        droppedContent |= isContent;
+      }
+    }
+  }
+
+  Recovery recovery;
+  std::vector<SegmentPlan> content;
+  std::vector<SegmentPlan> signatures;
+  bool droppedContent = false;
+  Scratch scratch;
+};
 
 }  // namespace
 
 Recovery recover(const Input& in, const Output& out, const WriterOptions& options,
                  const ReaderOptions& reading) {
   requireVerification(reading);
-  refuseTrustedKeys(reading, "a signature vouches only for a whole file");
+  const auto checking = std::make_shared<const ReaderOptions>(withTrustOfProcess(reading));
   const std::string name = nameOf(in);
   const auto source = withContext(name, [&] { return openSource(in); });
   const std::shared_ptr<Sink> sink = openRewriteSink(out, {source}, options);
-  Salvage salvage = withContext(name, [&] {
-    return salvageSegments(cheapToReread(source), std::make_shared<const ReaderOptions>(reading));
-  });
-
+  Salvage salvage =
+      withContext(name, [&] { return salvageSegments(cheapToReread(source), checking); });
   std::shared_ptr<const Bases> bases;
   attachBases(salvage.segments, reading, bases);
+  if (checking->trustedKeys) keepSigned(salvage, checking);
+
   // Each payload is read once to check it, and once to copy it.
   CallProgress progress(2 * sizeOfAllPayloads(salvage.segments));
+  Survivors found;
+  for (const auto& segment : salvage.segments) found.add(segment, options, progress);
+  std::vector<std::string>& dropped = found.recovery.dropped;
+  dropped.insert(dropped.end(), salvage.lost.begin(), salvage.lost.end());
+  if (found.recovery.sectionsKept == 0 && !dropped.empty()) {
+    fail(ErrorCode::Corrupt, "nothing can be recovered: ", dropped.front());
+  }
+  if (!dropped.empty() && withContext(sink->name(), [&] { return wouldReplace(*sink, *source); })) {
+    fail(ErrorCode::Conflict, "the damaged file is not replaced, as that would lose for good what ",
+         "cannot be recovered; recover it to another name. The first loss: ", dropped.front());
+  }
 
-  Recovery recovery;
-  std::vector<SegmentPlan> plans;
-  std::vector<SegmentPlan> signatures;
-  bool lostContent = false;
-  Scratch scratch;
-  for (const auto& segment : salvage.segments) {
-    SegmentPlan& plan =
-        (segment->holdsSignatures() ? signatures : plans)
-            .emplace_back(SegmentPlan{segment->index.attributes(), segment->footer.appended != 0});
-    for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
-      try {
-        Section section = sectionAt(segment, number);
-        checkDigest(section, scratch, progress);
-        plan.sections.push_back(std::move(section));
-        recovery.sectionsKept += segment->holdsSignatures() ? 0 : 1;
-      } catch (const Error& error) {
-        if (!isDamage(error) || isIntactDelta(*segment, number, scratch)) throw;
-        recovery.dropped.emplace_back(error.what());
-        lostContent |= !segment->holdsSignatures();
-      }
-    }
-  }
-  recovery.dropped.insert(recovery.dropped.end(), salvage.lost.begin(), salvage.lost.end());
-  if (recovery.sectionsKept == 0 && !recovery.dropped.empty()) {
-    fail(ErrorCode::Corrupt, "nothing can be recovered: ", recovery.dropped.front());
-  }
+  std::vector<SegmentPlan> plans = std::move(found.content);
+  for (SegmentPlan& plan : plans) plan.isIncomplete |= found.droppedContent || salvage.lostContent;
   // An empty segment would count as content, and break the other signatures.
-  std::erase_if(signatures, [](const SegmentPlan& plan) { return plan.sections.empty(); });
-  if (lostContent && !signatures.empty()) {
-    recovery.dropped.push_back(printable(name) + ": its signatures, which no longer hold");
+  std::erase_if(found.signatures, [](const SegmentPlan& plan) { return plan.sections.empty(); });
+  if (found.droppedContent && !found.signatures.empty()) {
+    dropped.push_back(printable(name) + ": its signatures, which no longer hold");
   } else {
-    std::ranges::move(signatures, std::back_inserter(plans));
+    std::ranges::move(found.signatures, std::back_inserter(plans));
   }
+  if (plans.empty()) plans.emplace_back();
   RewriteOptions copying{.deduplicate = false, .writer = options};
   copying.writer.onProgress = [&](std::uint64_t bytes) {
     if (options.onProgress) options.onProgress(bytes);
     progress.advance(bytes);
   };
   writeCopies(std::move(plans), sink, std::move(copying));
-  return recovery;
+  return found.recovery;
 }
 
 }  // namespace poppack

@@ -20,13 +20,14 @@ struct Kept {
   Kept(const Catalog& catalog, const RewriteOptions& options) {
     requireVerification(*catalog.options);
     for (const auto& segment : catalog.segments) add(segment, options);
-    for (const auto& segment : catalog.signatures) add(segment, {});
+    for (const auto& segment : catalog.signatures) add(segment, {.writer = options.writer});
   }
 
   void add(const std::shared_ptr<const Segment>& segment, const RewriteOptions& options) {
-    SegmentPlan plan{segment->index.attributes(), segment->footer.appended != 0};
+    SegmentPlan plan = planLike(*segment);
     for (std::uint32_t number = 0; number < segment->footer.sectionCount; ++number) {
       Section section = sectionAt(segment, number);
+      if (isSignedAnew(section, options.writer)) continue;
       if (!options.keep || options.keep(section)) plan.sections.push_back(std::move(section));
     }
     files += segment->start == 0 ? 1 : 0;
@@ -86,6 +87,7 @@ void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
     }
   }
   std::vector<SegmentPlan> plans{{catalog.attributes()}};
+  plans[0].isIncomplete = std::ranges::any_of(kept.content, &SegmentPlan::isIncomplete);
   for (const auto& sections : candidates) plans[0].sections.push_back(catalog.settle(sections));
   const std::vector<Section>& winners = plans[0].sections;
   requireSameBuilds(winners, ErrorCode::Conflict);

@@ -34,7 +34,7 @@ struct Walk {
   };
 
   View attributes;
-  std::uint64_t features = 0;
+  Header header;
   std::vector<Found> sections;
   std::uint64_t soundUpTo = 0;
   std::optional<SectionInfo> interrupted;
@@ -83,7 +83,7 @@ class Salvager {
     }
     useRecords(start, walk);
     if (!end) end = walk.segmentEnd.value_or(std::max<std::uint64_t>(source_->size(), 1));
-    if (walk.fault) noteLoss(walk, *end);
+    if (walk.fault) noteLoss(walk, start, *end);
     return *end;
   }
 
@@ -102,7 +102,7 @@ class Salvager {
       RecordWalker walker(ByteStream::forSkipping(source_, start), options_->limits);
       walker.beginSegment();
       walk.attributes = walker.attributes();
-      walk.features = walker.header().features;
+      walk.header = walker.header();
       while (auto section = walker.beginSection()) {
         throwIfStopped();
         walk.interrupted = section->info;
@@ -150,13 +150,21 @@ class Salvager {
       }
       builder->endSection(found.end);
     }
-    add(start, Footer{.features = walk.features},
+    // Only an incomplete segment is written with its version.
+    const bool isIncomplete = walk.header.version == kIncompleteVersion;
+    add(start,
+        Footer{.version = walk.header.version,
+               .flags = isIncomplete ? kIncompleteFlag : std::uint16_t{},
+               .features = walk.header.features,
+               .kinds = kindsOf(builder->entries())},
         Index(builder->finish(rules.programHashes(builder->entries())), View({}, builder),
               options_->limits));
   }
 
-  void noteLoss(const Walk& walk, std::uint64_t end) {
+  void noteLoss(const Walk& walk, std::uint64_t start, std::uint64_t end) {
     const bool cut = walk.fault->code() == ErrorCode::Truncated;
+    result_.lostContent |= !walk.interrupted || walk.interrupted->kind() != Kind::Signature ||
+                           (!cut && end == source_->size() && !footers_.contains(start));
     result_.lost.push_back(concat(
         printable(source_->name()), ": ",
         walk.interrupted ? walk.interrupted->toString() + " and any later section" : "any section",
@@ -183,7 +191,7 @@ class Salvager {
 bool isDamage(const Error& error) noexcept {
   const ErrorCode code = error.code();
   return code == ErrorCode::Corrupt || code == ErrorCode::Truncated ||
-         code == ErrorCode::NotPoppack || code == ErrorCode::Io;
+         code == ErrorCode::NotPoppack;
 }
 
 Salvage salvageSegments(const std::shared_ptr<const Source>& source,

@@ -12,6 +12,8 @@ struct Salvage {
   Segments segments;
   /// The stretches of the file in which no section could be made out.
   std::vector<std::string> lost;
+  /// Whether those stretches may have held more than signatures.
+  bool lostContent = false;
 };
 
 /// Finds what segments and sections a damaged file still has. It trusts only what it has reached
@@ -19,7 +21,8 @@ struct Salvage {
 Salvage salvageSegments(const std::shared_ptr<const Source>& source,
                         const std::shared_ptr<const ReaderOptions>& options);
 
-/// Whether recovery should go on past `error`, and not stop at what is no fault of the file.
+/// Whether recovery should go on past `error`, and not stop at what is no fault of the file. A
+/// read that failed may succeed the next time.
 bool isDamage(const Error& error) noexcept;
 
 }  // namespace poppack::detail

@@ -219,6 +219,15 @@ std::uint64_t payloadSizeOf(std::span<const SegmentPlan> plans) {
 
 }  // namespace
 
+SegmentPlan planLike(const Segment& segment) {
+  return {segment.index.attributes(), segment.footer.appended != 0, segment.footer.isIncomplete()};
+}
+
+bool isSignedAnew(const Section& section, const WriterOptions& options) {
+  return options.signingKey && Access::segment(section)->holdsSignatures() &&
+         section.name() == options.signingKey.id();
+}
+
 std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
                                       const WriterOptions& options) {
   std::shared_ptr<Sink> sink = openSink(out, options.sync, options.atomic);
@@ -239,9 +248,10 @@ void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& si
   CallProgress progress(payloadSizeOf(plans), options.writer.onProgress);
   options.writer.onProgress = progress.callback();
   options.writer.attributes = plans.front().attributes;
-  WriterCore core(sink, options.writer);
+  WriterCore core(sink, options.writer, {.isIncomplete = plans.front().isIncomplete});
   for (const SegmentPlan& plan : plans) {
-    if (&plan != &plans.front()) core.nextSegment(plan.attributes, plan.appended);
+    if (&plan != &plans.front())
+      core.nextSegment(plan.attributes, plan.appended, plan.isIncomplete);
     Copier(core, options).copyAll(plan.sections);
   }
   core.close();

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "container/read/segment.hpp"
 #include "poppack/rewrite.hpp"
 
 namespace poppack::detail {
@@ -10,8 +11,15 @@ namespace poppack::detail {
 struct SegmentPlan {
   Attributes attributes;
   bool appended = false;
+  bool isIncomplete = false;
   std::vector<Section> sections{};
 };
+
+/// The plan for a copy of `segment`, as yet without sections.
+SegmentPlan planLike(const Segment& segment);
+
+/// Whether `section` is a signature that the copy's own would take the place of.
+bool isSignedAnew(const Section& section, const WriterOptions& options);
 
 using Sources = std::vector<std::shared_ptr<const Source>>;
 

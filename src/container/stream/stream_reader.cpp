@@ -2,12 +2,9 @@
 
 #include "base/call_context.hpp"
 #include "base/fail.hpp"
-#include "container/read/segment.hpp"
 #include "container/read/trusted_files.hpp"
-#include "container/stream/payload_decoder.hpp"
-#include "exec/parallel.hpp"
-#include "format/segment_rules.hpp"
-#include "io/input.hpp"
+#include "container/stream/section_series.hpp"
+#include "io/buffer.hpp"
 
 namespace poppack {
 
@@ -16,35 +13,18 @@ using namespace detail;
 // The get area holds the decoded bytes that have not been taken yet.
 class StreamReader::State final : public std::streambuf {
  public:
-  State(const Input& input, ReaderOptions options, const PrecheckedSource* prechecked)
-      : name_(nameOf(input)),
-        options_(std::move(options)),
-        walker_(withContext(name_, [&] { return open(input, prechecked); }), options_.limits),
-        payload_(walker_, resolveThreads(options_.threads), prechecked),
+  State(const Input& input, const ReaderOptions& options, const PrecheckedSource* prechecked)
+      : series_(options.trustedKeys ? followSignedIndexes(input, options)
+                                    : walkForward(input, options, prechecked)),
         stream_(this) {
-    refuseTrustedKeys(options_, "a signature comes last, so use a Reader");
     stream_.imbue(std::locale::classic());
     stream_.exceptions(std::ios::badbit);
-    orFail([&] { beginSegment(); });
   }
 
   std::optional<StreamedSection> next() {
     setg(nullptr, nullptr, nullptr);
-    while (!payload_.hasEnded()) nextBatch();
+    std::optional<StreamedSection> section = series_->next();
     stream_.clear();
-    current_.reset();
-    std::optional<StreamedSection> section;
-    orFail([&] {
-      while (segment_ && !section) {
-        throwIfStopped();
-        if (const auto walked = walker_.beginSection()) {
-          section = beginSection(*walked);
-        } else {
-          endSegment();
-          beginSegment();
-        }
-      }
-    });
     return section;
   }
 
@@ -55,8 +35,8 @@ class StreamReader::State final : public std::streambuf {
       const Bytes more(gptr(), static_cast<std::size_t>(egptr() - gptr()));
       if (all.size() < size + more.size()) {
         // Grows with the bytes that arrive, not with the size that was claimed.
-        const std::size_t room = (size + more.size()) * (payload_.hasEnded() ? 1 : 4);
-        Buffer larger = withContext(context(), [&] { return Buffer(room); });
+        const std::size_t room = (size + more.size()) * (series_->hasEnded() ? 1 : 4);
+        Buffer larger = withContext(series_->context(), [&] { return Buffer(room); });
         copyBytes({all.data(), size}, larger.data());
         all = std::move(larger);
       }
@@ -66,7 +46,7 @@ class StreamReader::State final : public std::streambuf {
     }
     const MutableBytes used(all.data(), size);
     if (callContext().allocator != nullptr) {
-      Buffer result = withContext(context(), [&] { return allocateResult(size); });
+      Buffer result = withContext(series_->context(), [&] { return allocateResult(size); });
       copyBytes(used, result.data());
       return result;
     }
@@ -74,20 +54,12 @@ class StreamReader::State final : public std::streambuf {
   }
 
   std::istream& stream() { return stream_; }
-  const std::vector<SegmentInfo>& segments() const { return segments_; }
+  const std::vector<SegmentInfo>& segments() const { return series_->segments(); }
 
  protected:
   int_type underflow() override {
-    if (failure_) std::rethrow_exception(failure_);
-    if (!current_) fail(ErrorCode::InvalidState, printable(name_), ": there is no current section");
-    if (heldBy_) {
-      throw prefixed(context(), Error(ErrorCode::Unsupported,
-                                      "its bytes came earlier, with " + heldBy_->toString()));
-    }
     setg(nullptr, nullptr, nullptr);
-    const MutableBytes batch =
-        payload_.hasEnded() || payload_.undecodable() ? MutableBytes() : nextBatch();
-    if (payload_.undecodable()) throw prefixed(context(), *payload_.undecodable());
+    const MutableBytes batch = series_->nextBatch();
     if (batch.empty()) return traits_type::eof();
     char* begin = reinterpret_cast<char*>(batch.data());
     setg(begin, begin, begin + batch.size());
@@ -95,101 +67,8 @@ class StreamReader::State final : public std::streambuf {
   }
 
  private:
-  // What the records have said so far, to hold the segment's index against.
-  struct SegmentSoFar {
-    IndexBuilder index;
-    SegmentRules rules;
-    bool isDelta;
-  };
-
-  static ByteStream open(const Input& input, const PrecheckedSource* prechecked) {
-    ByteStream in(input);
-    if (prechecked != nullptr) in.stopReadingAhead();
-    return in;
-  }
-
-  std::string context() const { return current_ ? name_ + ": " + current_->toString() : name_; }
-
-  void orFail(const auto& work) {
-    if (failure_) std::rethrow_exception(failure_);
-    try {
-      withContext([&] { return context(); }, work);
-    } catch (...) {
-      failure_ = std::current_exception();
-      throw;
-    }
-  }
-
-  MutableBytes nextBatch() {
-    MutableBytes batch;
-    orFail([&] {
-      batch = payload_.nextBatch();
-      if (options_.onProgress) options_.onProgress(batch.size());
-    });
-    return batch;
-  }
-
-  void beginSegment() {
-    segment_.reset();
-    if (!walker_.beginSegment()) return;
-    checkLimit(segments_.size() + 1, options_.limits.maxSegments, "the number of segments",
-               "maxSegments");
-    const bool isDelta = (walker_.header().features & kDeltaFeature) != 0;
-    if (isDelta && !bases_) bases_ = std::make_shared<const Bases>(options_.bases, options_);
-    segment_ = SegmentSoFar{IndexBuilder(walker_.attributes(), options_.limits), {}, isDelta};
-  }
-
-  StreamedSection beginSection(const WalkedSection& walked) {
-    const SectionRecord& record = walked.record;
-    current_ = walked.info;
-    recoding(ErrorCode::Conflict, ErrorCode::Corrupt,
-             [&] { segment_->rules.admit(walked.info, options_.limits); });
-    IndexBuilder& index = segment_->index;
-    index.beginSection(record, walked.offset, walked.info);
-    payload_.begin(walked, index, segment_->isDelta ? bases_.get() : nullptr);
-
-    StreamedSection section{walked.info, record.layout};
-    if (record.layout == Layout::Contiguous) section.size = record.size;
-    if (!ownsPayload(record.layout)) {
-      section.size = index.entries().back().size;
-      section.original = index.describe(record.original);
-    }
-    heldBy_ = section.size == 0 ? std::nullopt : section.original;
-    return section;
-  }
-
-  void endSegment() {
-    const auto [bytes, footer] = walker_.readTail();
-    checkAppendedTo(footer, previous_ ? &*previous_ : nullptr);
-    require(
-        footer.contentHash.value() == segment_->index.contentHash(),
-        "the sections do not belong with the footer; was a download resumed from another file?");
-    checkIndexLimits(footer, options_.limits);
-    const Index index(bytes, footer, options_.limits);
-    const IndexTables& stored = index.tables();
-    const IndexTables walked = segment_->index.finish({});
-    require(equalBytes(stored.entries, walked.entries) && equalBytes(stored.keys, walked.keys) &&
-                equalBytes(stored.chunks, walked.chunks) &&
-                equalBytes(stored.descriptors, walked.descriptors) &&
-                equalBytes(stored.attributes, walked.attributes) &&
-                segment_->rules.allows(stored.programs),
-            "the index and the sections disagree");
-    segments_.push_back(describeSegment(name_, walker_.segmentStart(), footer, index));
-    previous_ = footer;
-  }
-
-  std::string name_;
-  ReaderOptions options_;
-  std::shared_ptr<const Bases> bases_;  // From the first delta on.
-  RecordWalker walker_;
-  PayloadDecoder payload_;
+  std::unique_ptr<SectionSeries> series_;
   std::istream stream_;
-  std::optional<SegmentSoFar> segment_;  // Empty at the end of the file.
-  std::optional<SectionInfo> current_;
-  std::optional<SectionInfo> heldBy_;  // Set if the current section's bytes are another's.
-  std::optional<Footer> previous_;
-  std::vector<SegmentInfo> segments_;
-  std::exception_ptr failure_;
 };
 
 StreamReader::StreamReader(const Input& input, const ReaderOptions& options)
@@ -197,7 +76,7 @@ StreamReader::StreamReader(const Input& input, const ReaderOptions& options)
 
 StreamReader::StreamReader(const Input& input, const ReaderOptions& options,
                            const PrecheckedSource* prechecked)
-    : state_(std::make_unique<State>(input, options, prechecked)) {}
+    : state_(std::make_unique<State>(input, withTrustOfProcess(options), prechecked)) {}
 
 StreamReader::StreamReader(StreamReader&&) noexcept = default;
 StreamReader& StreamReader::operator=(StreamReader&&) noexcept = default;

@@ -2,6 +2,7 @@
 #include "base/fail.hpp"
 #include "container/read/bases.hpp"
 #include "container/read/catalog.hpp"
+#include "container/read/trusted_files.hpp"
 #include "container/stream/prechecked_source.hpp"
 #include "exec/progress.hpp"
 #include "io/input.hpp"
@@ -50,28 +51,42 @@ std::uint64_t storedPayloadSizeOf(const Segments& segments) {
 
 }  // namespace
 
-void verify(const Input& input, const ReaderOptions& options) {
+std::string verify(const Input& input, const ReaderOptions& options) {
   const bool wantsTotal = callContext().onProgress != nullptr;
   CallProgress progress(0, options.onProgress);
+  const ReaderOptions checking = withTrustOfProcess(options);
   ReaderOptions forward = options;
   forward.trustedKeys = nullptr;
+  forward.allowUnsigned = true;
   forward.onProgress = progress.callback();
-  if (!options.trustedKeys && ((pathOf(input) == nullptr && !wantsTotal) || isSequential(input))) {
-    return readToEnd(StreamReader(input, forward));
+  const auto checkAhead = [&](const std::shared_ptr<const Source>& source, Segments segments) {
+    progress.report(0, storedPayloadSizeOf(segments));
+    const auto prechecked =
+        std::make_shared<PrecheckedSource>(source, std::move(segments), checking);
+    readToEnd(Access::make<StreamReader>(Input(prechecked), forward, prechecked.get()));
+    prechecked->requireAllPassed();
+  };
+
+  if (checking.trustedKeys) {
+    const auto source = openToCheckSignature(input);
+    const Reader trusted(source, checking);
+    checkAhead(source, Access::catalog(trusted).segments);
+    return trusted.signedBy().front();
+  }
+  if ((pathOf(input) == nullptr && !wantsTotal) || isSequential(input)) {
+    readToEnd(StreamReader(input, forward));
+    return {};
   }
   const auto source = withContext(nameOf(input), [&] { return openSource(input); });
-  Segments segments =
-      options.trustedKeys
-          ? Access::catalog(Reader(source, options)).segments
-          : withContext(source->name(), [&] { return segmentsIfSound(source, options); });
-  if (segments.empty() && !options.trustedKeys) return readToEnd(StreamReader(source, forward));
-  std::shared_ptr<const Bases> bases;
-  if (!options.trustedKeys) attachBases(segments, options, bases);
-
-  progress.report(0, storedPayloadSizeOf(segments));
-  const auto prechecked = std::make_shared<PrecheckedSource>(source, std::move(segments), options);
-  readToEnd(Access::make<StreamReader>(Input(prechecked), forward, prechecked.get()));
-  prechecked->requireAllPassed();
+  Segments segments = withContext(source->name(), [&] { return segmentsIfSound(source, options); });
+  if (segments.empty()) {
+    readToEnd(StreamReader(source, forward));
+  } else {
+    std::shared_ptr<const Bases> bases;
+    attachBases(segments, options, bases);
+    checkAhead(source, std::move(segments));
+  }
+  return {};
 }
 
 }  // namespace poppack

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "container/read/builds.hpp"
+#include "io/append_sink.hpp"
+#include "poppack/writer.hpp"
 
 namespace poppack::detail {
 
@@ -21,5 +23,15 @@ class AppendedFile {
   std::uint64_t lastFooterChecksum_ = 0;
   std::optional<InheritedHashes> hashes_;
 };
+
+struct OpenAppend {
+  std::shared_ptr<AppendSink> sink;
+  std::shared_ptr<AppendedFile> file;
+};
+
+/// Locks and checks the file. Errors name it. What is signed goes to a copy, unless
+/// `options.atomic` is false: a torn tail would take the file from those who require a signature.
+OpenAppend openAppend(const std::filesystem::path& path, const WriterOptions& options,
+                      const Limits& limits);
 
 }  // namespace poppack::detail

@@ -4,36 +4,10 @@
 #include "base/fail.hpp"
 #include "container/read/catalog.hpp"
 #include "format/descriptor_codec.hpp"
-#include "io/built_in_sink.hpp"
-#include "io/input.hpp"
-#include "io/range_source.hpp"
-#include "os/paths.hpp"
+#include "io/output.hpp"
 
 namespace poppack::detail {
 namespace {
-
-// A file ends in a footer, which has the hash of its index.
-bool endAlike(const Source& a, const Source& b) {
-  if (a.size() != b.size() || a.size() < sizeof(Footer)) return false;
-  std::array<std::array<std::byte, sizeof(Footer)>, 2> ends{};
-  readAt(a, a.size() - sizeof(Footer), ends[0]);
-  readAt(b, b.size() - sizeof(Footer), ends[1]);
-  return ends[0] == ends[1];
-}
-
-bool wouldReplace(Sink& sink, const Source& base) {
-  const Source& whole = wholeOf(base);
-  if (whole.isRemote()) return sink.name() == whole.name();
-  const BuiltInSink* builtIn = Access::asBuiltIn(sink);
-  const std::filesystem::path* target = builtIn == nullptr ? nullptr : builtIn->target();
-  const auto replaced = target == nullptr ? std::nullopt : os::statusOf(*target);
-  if (!replaced) return false;
-  if (const FileSource* file = Access::asFile(whole)) {
-    return file->statusWhenOpened().id == replaced->id;
-  }
-  // A stream or memory does not say where it came from.
-  return replaced->size == whole.size() && endAlike(whole, *FileSource::open(*target));
-}
 
 std::string kindAndNameOf(const SectionInfo& section) {
   return toString(section.kind()).append(" ").append(section.name());
@@ -44,7 +18,7 @@ std::string kindAndNameOf(const SectionInfo& section) {
 BaseChooser::BaseChooser(const WriterOptions& options, Sink& sink)
     : bases_(options.bases, {.threads = options.threads, .limits = options.limits}) {
   for (const auto& segment : bases_.segments()) {
-    if (!wouldReplace(sink, *segment->source)) continue;
+    if (segment->start != 0 || !wouldReplace(sink, *segment->source)) continue;
     fail(ErrorCode::InvalidArgument,
          "the delta would replace its own base, and could then never be read; save it elsewhere");
   }

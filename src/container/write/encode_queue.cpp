@@ -3,6 +3,7 @@
 #include "base/call_context.hpp"
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
+#include "container/write/pending_signature.hpp"
 #include "exec/parallel.hpp"
 
 namespace poppack::detail {
@@ -12,6 +13,7 @@ constexpr std::size_t kMostSteps = 4096;
 constexpr std::size_t kSlotsPerThread = 3;
 // Compressing a byte costs about as much as hashing this many.
 constexpr std::size_t kCompressionCost = 32;
+constexpr std::size_t kSigningCost = 8;
 // Less work than this, in bytes hashed, is not worth a thread.
 constexpr std::size_t kWorkPerThread = kMiB;
 
@@ -103,7 +105,8 @@ void EncodeQueue::pushCallers(Bytes chunk, bool isUnderOneRun) {
   const bool isSmall =
       chunk.size() < BufferedSink::kWorthItsOwnCall || (isUnderOneRun && out_.canReserve());
   Guard& guard = steps_.back().guard = Guard::CopyFirst;
-  if (isSmall && isContiguous_) guard = Guard::HashInSink;
+  // Signing is slow enough to be worth a copy on another thread.
+  if (isSmall && isContiguous_ && !options_.signingKey) guard = Guard::HashInSink;
   if (!isSmall && !compress_ && !out_.isBuiltIn()) guard = Guard::HashAgain;
 }
 
@@ -125,7 +128,9 @@ void EncodeQueue::runInOrder(const Fetch& fetch) {
   std::size_t work = 0;
   for (const Step& step : steps_) {
     if (step.guard == Guard::HashInSink) continue;
-    work += step.chunkSize * (step.compress ? kCompressionCost : 1);
+    work += step.chunkSize * (step.compress         ? kCompressionCost
+                              : options_.signingKey ? kSigningCost
+                                                    : 1);
   }
   if (work == 0) {
     throwIfStopped();
@@ -151,7 +156,11 @@ void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsig
   }
   const Bytes decoded(data, step.chunkSize);
   const Hash hash = hash128(decoded);
-  slot.result = {{Codec::Raw, decoded}, static_cast<std::uint32_t>(decoded.size()), hash, hash};
+  slot.result = {{Codec::Raw, decoded},
+                 static_cast<std::uint32_t>(decoded.size()),
+                 hash,
+                 hash,
+                 signedHashOf(decoded, options_)};
   if (!step.compress) return;
   auto& encoded = slot.result.encoded;
   encoded = chunkEncoders_[worker].encode({decoded, hash, step.offset, step.filter, options_.level},

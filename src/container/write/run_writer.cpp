@@ -4,6 +4,7 @@
 
 #include "base/fail.hpp"
 #include "base/hashing.hpp"
+#include "container/write/pending_signature.hpp"
 #include "exec/parallel.hpp"
 
 namespace poppack::detail {
@@ -69,8 +70,11 @@ void RunWriter::copyAndHash(const Task& task, const Fetch& fetch, Progress& prog
     const MutableBytes copy = worker.memory.subspan(position - start, step.chunkSize);
     step.copyChunk(fetch, copy);
     const Hash hash = hash128(copy);
-    worker.chunks.push_back(
-        {{Codec::Raw, copy}, static_cast<std::uint32_t>(copy.size()), hash, hash});
+    worker.chunks.push_back({{Codec::Raw, copy},
+                             static_cast<std::uint32_t>(copy.size()),
+                             hash,
+                             hash,
+                             signedHashOf(copy, options_)});
     progress.add(copy.size(), number);
   }
 }

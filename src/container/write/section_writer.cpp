@@ -8,8 +8,8 @@
 namespace poppack {
 namespace detail {
 
-/// A section being written, and the buffer of its stream. The writer keeps it alive until the
-/// section ends, so that bytes in the buffer survive their SectionWriter.
+/// A section being written, and the buffer of its stream. The writer keeps that of a temporary
+/// SectionWriter alive until the section ends, since a destructor cannot report errors.
 struct OpenSection final : std::streambuf {
   OpenSection(const std::shared_ptr<WriterCore>& core, SectionInfo section, SectionId sectionId)
       : writer(core), info(std::move(section)), id(sectionId) {}
@@ -81,9 +81,8 @@ struct OpenSection final : std::streambuf {
 
 SectionWriter beginSection(const std::shared_ptr<WriterCore>& core, const SectionInfo& info,
                            const SectionOptions& options) {
-  auto section = std::make_shared<OpenSection>(core, info, core->begin(info, options));
-  core->onSuperseded([section] { section->finish(); });
-  return Access::make<SectionWriter>(std::move(section));
+  return Access::make<SectionWriter>(
+      std::make_shared<OpenSection>(core, info, core->begin(info, options)));
 }
 
 }  // namespace detail
@@ -101,21 +100,33 @@ SectionWriter::SectionWriter(std::shared_ptr<detail::OpenSection> section)
     : section_(std::move(section)) {}
 
 SectionWriter::~SectionWriter() {
-  if (!section_ || std::uncaught_exceptions() <= section_->exceptionsAtStart) return;
-  const auto core = section_->writer.lock();
+  const auto core = section_ ? section_->writer.lock() : nullptr;
   if (!core || !core->isOpen(section_->id)) return;
   try {
-    section_->failWriter(ErrorCode::InvalidState, "an exception interrupted its writing");
+    if (std::uncaught_exceptions() > section_->exceptionsAtStart) {
+      section_->failWriter(ErrorCode::InvalidState, "an exception interrupted its writing");
+    }
+    if (isTemporary_) core->endLater([section = section_] { section->finish(); });
   } catch (...) {
     core->abandon(std::current_exception());  // In case even the message could not be made.
   }
 }
 
-void SectionWriter::write(Bytes bytes) {
+void SectionWriter::write(Bytes bytes) & {
   unlessMovedFrom(section_).handOver()->write(bytes, /*last=*/false);
 }
 
-std::ostream& SectionWriter::stream() {
+void SectionWriter::write(Bytes bytes) && {
+  isTemporary_ = true;
+  write(bytes);
+}
+
+std::ostream& SectionWriter::stream() && {
+  isTemporary_ = true;
+  return stream();
+}
+
+std::ostream& SectionWriter::stream() & {
   detail::OpenSection& section = unlessMovedFrom(section_);
   section.requireOpen();
   if (!section.stream) {

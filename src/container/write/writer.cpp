@@ -2,9 +2,9 @@
 
 #include "base/access.hpp"
 #include "base/fail.hpp"
+#include "container/read/trusted_files.hpp"
 #include "container/write/appended_file.hpp"
 #include "container/write/section_writer.hpp"
-#include "io/append_sink.hpp"
 #include "io/byte_stream.hpp"
 #include "io/input.hpp"
 #include "io/output.hpp"
@@ -98,16 +98,21 @@ Writer::Writer(const Output& output, WriterOptions options)
 
 Writer::Writer(Core core) : core_(std::move(core.shared)) {}
 
-Writer Writer::append(const std::filesystem::path& path, WriterOptions options) {
-  std::shared_ptr<AppendSink> sink;
-  std::shared_ptr<AppendedFile> file;
-  withContext(path.native(), [&] {
-    sink = std::make_shared<AppendSink>(path, kFooterSize, options.lockTimeout, options.sync);
-    file = std::make_shared<AppendedFile>(sink->existing(), options.limits);
-  });
-  auto core =
-      std::make_shared<WriterCore>(std::move(sink), std::move(options), file->lastFooterChecksum());
-  core->inheritHashes([file](const SectionInfo& executable) { return file->hashFor(executable); });
+Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
+                      const ReaderOptions& reading) {
+  const OpenAppend append = openAppend(path, options, options.limits);
+  SegmentStart start{.appendedTo = append.file->lastFooterChecksum()};
+  if (options.signingKey) {
+    ReaderOptions checking = withTrustOfProcess(reading);
+    if (checking.bases.empty()) checking.bases = options.bases;
+    start.earlier.emplace(options.signingKey, options.limits)
+        .addFile(append.sink->existing(), checking);
+  } else if (reading.trustedKeys) {
+    const Reader trusted(append.sink->existing(), reading);
+  }
+  auto core = std::make_shared<WriterCore>(append.sink, std::move(options), std::move(start));
+  core->inheritHashes(
+      [file = append.file](const SectionInfo& executable) { return file->hashFor(executable); });
   return Writer(Core{std::move(core)});
 }
 

@@ -39,8 +39,8 @@ void finishNaming(const SectionInfo& info, EncodeQueue& queue) {
 }  // namespace
 
 struct WriterCore::SegmentState {
-  SegmentState(BufferedSink& out, Bytes attributes, const WriterOptions& options)
-      : encoder(out, attributes, options.limits, !options.bases.empty()),
+  SegmentState(BufferedSink& out, Bytes attributes, const WriterOptions& options, bool isIncomplete)
+      : encoder(out, attributes, options.limits, {!options.bases.empty(), isIncomplete}),
         queue(encoder, out, options) {}
 
   SegmentEncoder encoder;
@@ -82,12 +82,12 @@ void WriterCore::writeToOpen(std::uint64_t size, const auto& work) {
   });
 }
 
-WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
-                       std::optional<std::uint64_t> appendedTo)
+WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options, SegmentStart start)
     : name_(sink->name()),
       options_(std::move(options)),
       descriptors_(options_.limits),
-      appendedTo_(appendedTo),
+      appendedTo_(start.appendedTo),
+      signature_(std::move(start.earlier)),
       out_(sink) {
   orFail([&] {
     checkOptions(options_);
@@ -96,7 +96,9 @@ WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
       if (progress_ != nullptr) progress_->advance(bytes);
     };
     if (!options_.bases.empty()) bases_.emplace(options_, *sink);
-    startSegment(options_.attributes);
+    if (options_.signingKey && !signature_)
+      signature_.emplace(options_.signingKey, options_.limits);
+    startSegment(options_.attributes, start.isIncomplete);
   });
 }
 
@@ -230,13 +232,13 @@ SectionId WriterCore::addReference(const SectionInfo& info, Layout layout, Secti
   return id;
 }
 
-void WriterCore::nextSegment(const Attributes& attributes, bool bindToPrevious) {
+void WriterCore::nextSegment(const Attributes& attributes, bool bindToPrevious, bool isIncomplete) {
   requireUsable();
   supersede();
   orFail([&] {
-    const std::uint64_t checksum = finishSegment();
+    const std::uint64_t checksum = finishSegment(/*isLast=*/false);
     appendedTo_ = bindToPrevious ? std::optional(checksum) : std::nullopt;
-    startSegment(attributes);
+    startSegment(attributes, isIncomplete);
   });
 }
 
@@ -245,7 +247,8 @@ void WriterCore::close() {
   requireUsable();
   supersede();
   orFail([&] {
-    finishSegment();
+    const std::uint64_t checksum = finishSegment(/*isLast=*/true);
+    if (signature_) signature_->writeTo(*out_, checksum);
     if (bases_ && !bases_->hasFoundAny()) {
       logWarning(name_ +
                  ": no section has an earlier version in the base, so the delta saves nothing");
@@ -253,18 +256,20 @@ void WriterCore::close() {
     throwIfStopped();
     out_->commit();
   });
-  segment_.reset();
-  bases_.reset();
-  inherit_ = {};
-  out_.reset();
+  release();
 }
 
 void WriterCore::abandon(std::exception_ptr cause) noexcept {
   if (!failure_) failure_ = std::move(cause);
+  release();
+}
+
+void WriterCore::release() noexcept {
   open_.reset();
   handOver_ = {};
   segment_.reset();
   bases_.reset();
+  signature_.reset();
   progress_ = nullptr;
   inherit_ = {};
   out_.reset();
@@ -306,10 +311,11 @@ WriterCore::Storage WriterCore::storageFor(const SectionInfo& info, const Sectio
 
 void WriterCore::supersede() {
   if (!open_) return;
-  if (options_.requireClosedSections) {
+  const std::function<void()> handOver = std::exchange(handOver_, {});
+  if (!handOver) {
     orFail([] { fail(ErrorCode::InvalidState, "it was not closed, and may be incomplete"); });
   }
-  if (const auto handOver = std::exchange(handOver_, {})) handOver();
+  handOver();
   end();
 }
 
@@ -340,12 +346,18 @@ SectionId WriterCore::admit(const SectionInfo& info) {
   return id;
 }
 
-void WriterCore::startSegment(const Attributes& attributes) {
-  segment_ = std::make_unique<SegmentState>(*out_, encodeAttributes(attributes), options_);
+void WriterCore::startSegment(const Attributes& attributes, bool isIncomplete) {
+  segment_ =
+      std::make_unique<SegmentState>(*out_, encodeAttributes(attributes), options_, isIncomplete);
 }
 
-std::uint64_t WriterCore::finishSegment() {
+std::uint64_t WriterCore::finishSegment(bool isLast) {
   segment_->queue.drain();
+  if (signature_) {
+    signature_->addSegment(segment_->encoder, segment_->rules);
+    // Before the footer, so that a key that fails leaves no valid, unsigned file in a pipe.
+    if (isLast) signature_->sign();
+  }
   return segment_->encoder.finish(segment_->rules, appendedTo_);
 }
 

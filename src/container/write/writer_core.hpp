@@ -8,11 +8,21 @@
 
 #include "container/write/base_chooser.hpp"
 #include "container/write/encode_queue.hpp"
+#include "container/write/pending_signature.hpp"
 #include "format/descriptor_codec.hpp"
 #include "os/process.hpp"
 #include "poppack/writer.hpp"
 
 namespace poppack::detail {
+
+/// What a WriterCore's first segment follows, and how it is marked.
+struct SegmentStart {
+  /// The checksum of the footer that the sink's bytes will follow, if any.
+  std::optional<std::uint64_t> appendedTo{};
+  /// For a signed append, all that the file already has.
+  std::optional<PendingSignature> earlier{};
+  bool isIncomplete = false;
+};
 
 /// The state behind a Writer and its SectionWriters, and what rewriting tools use directly.
 /// A call either refuses its arguments and changes nothing, or fails the writer for good.
@@ -27,9 +37,7 @@ class WriterCore {
     SectionOptions options;  ///< With the size.
   };
 
-  /// `appendedTo` is the checksum of the footer that the sink's bytes will follow, if any.
-  WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
-             std::optional<std::uint64_t> appendedTo = {});
+  WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options, SegmentStart start = {});
   WriterCore(const WriterCore&) = delete;
   WriterCore& operator=(const WriterCore&) = delete;
   ~WriterCore();
@@ -38,15 +46,15 @@ class WriterCore {
   void inheritHashes(InheritHash inherit) { inherit_ = std::move(inherit); }
 
   SectionInfo describe(const DescriptorParts& descriptor);
-  /// The descriptor of an earlier section of this segment, which is ended if it is still open.
+  /// The descriptor of an earlier section of this segment.
   SectionInfo describe(SectionId section);
 
-  /// Ends any open section, and opens this one. A `digest` that is known helps to find its base.
+  /// Opens a section. A `digest` that is known helps to find its base.
   SectionId begin(const SectionInfo& info, const SectionOptions& options,
                   std::optional<Hash> digest = {});
-  /// Runs `handOver` just before another call ends the open section, for the bytes that are still
-  /// in a stream's buffer.
-  void onSuperseded(std::function<void()> handOver) { handOver_ = std::move(handOver); }
+  /// Says that the open section is complete, but for what `handOver` writes, so that the next call
+  /// may end it. Otherwise that call fails the writer.
+  void endLater(std::function<void()> handOver) { handOver_ = std::move(handOver); }
   /// Throws unless `section` is the open one. `info` names it in the message.
   void requireOpen(SectionId section, const SectionInfo& info) const;
   bool isOpen(SectionId section) const noexcept;
@@ -63,7 +71,7 @@ class WriterCore {
                          const SectionOptions& options = {});
 
   /// Finishes this segment, and starts another in the same output.
-  void nextSegment(const Attributes& attributes, bool bindToPrevious);
+  void nextSegment(const Attributes& attributes, bool bindToPrevious, bool isIncomplete);
   void close();
 
   /// Fails the writer and discards its output.
@@ -91,11 +99,12 @@ class WriterCore {
   void reporting(std::uint64_t done, std::uint64_t size, std::uint64_t total, const auto& work);
   void writeToOpen(std::uint64_t size, const auto& work);
   void supersede();
+  void release() noexcept;
   void account(std::uint64_t size);
   std::uint32_t numberOf(SectionId section) const;
   SectionId admit(const SectionInfo& info);
-  void startSegment(const Attributes& attributes);
-  std::uint64_t finishSegment();
+  void startSegment(const Attributes& attributes, bool isIncomplete);
+  std::uint64_t finishSegment(bool isLast);
   void refusing(const SectionInfo& info, const auto& check) const;
   void orFail(const auto& work);
 
@@ -103,6 +112,7 @@ class WriterCore {
   WriterOptions options_;
   DescriptorEncoder descriptors_;
   std::optional<std::uint64_t> appendedTo_;
+  std::optional<PendingSignature> signature_;
   InheritHash inherit_;
   std::optional<BaseChooser> bases_;
   CallProgress* progress_ = nullptr;  // Of the call that is being made.

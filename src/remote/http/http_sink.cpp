@@ -1,5 +1,6 @@
 #include "remote/http/http_sink.hpp"
 
+#include "remote/http/http_source.hpp"
 #include "remote/http/upload_body.hpp"
 
 namespace poppack::remote::detail {
@@ -8,9 +9,14 @@ namespace {
 class HttpSink final : public Sink {
  public:
   HttpSink(std::string name, Address address, WaitOptions waiting)
-      : name_(std::move(name)), client_(std::move(address), std::move(waiting)) {}
+      : name_(std::move(name)),
+        waiting_(waiting),
+        client_(std::move(address), std::move(waiting)) {}
 
   std::string name() const override { return name_; }
+  std::shared_ptr<const Source> replaced() const override {
+    return makeHttpSource(name_, client_.address(), waiting_);
+  }
   void write(Bytes bytes) override { body_.append(bytes); }
 
   void commit() override {
@@ -24,6 +30,7 @@ class HttpSink final : public Sink {
 
  private:
   std::string name_;
+  WaitOptions waiting_;
   HttpClient client_;
   UploadBody body_{Buffer(), /*isHashed=*/false};
 };

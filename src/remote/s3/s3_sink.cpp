@@ -3,6 +3,7 @@
 #include "remote/s3/s3_sink.hpp"
 
 #include "base/call_context.hpp"
+#include "remote/http/http_source.hpp"
 #include "remote/http/upload_body.hpp"
 #include "remote/s3/part_sizes.hpp"
 #include "remote/url/url.hpp"
@@ -38,12 +39,17 @@ struct Completion final : TextExchange {
 class S3Sink final : public Sink {
  public:
   S3Sink(std::string name, Address address, WaitOptions waiting)
-      : name_(std::move(name)), client_(std::move(address), std::move(waiting)) {}
+      : name_(std::move(name)),
+        waiting_(waiting),
+        client_(std::move(address), std::move(waiting)) {}
   S3Sink(const S3Sink&) = delete;
   S3Sink& operator=(const S3Sink&) = delete;
   ~S3Sink() override { abort(); }
 
   std::string name() const override { return name_; }
+  std::shared_ptr<const Source> replaced() const override {
+    return makeHttpSource(name_, client_.address(), waiting_);
+  }
 
   void write(Bytes bytes) override {
     orAbort([&] {
@@ -213,6 +219,7 @@ class S3Sink final : public Sink {
   }
 
   std::string name_;
+  WaitOptions waiting_;
   HttpClient client_;
   const int process_ = os::processId();
   std::string uploadId_;

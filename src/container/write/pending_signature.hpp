@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/access.hpp"
+#include "container/read/segment.hpp"
+#include "container/signing.hpp"
+#include "format/segment_encoder.hpp"
+
+namespace poppack::detail {
+
+/// Gathers what a signature covers, in file order, and then makes its segment.
+class PendingSignature {
+ public:
+  PendingSignature(Signer signer, const Limits& limits);
+
+  /// Verifies and hashes a file that exists. It must come first. Of trusted keys, only those in
+  /// `reading` apply.
+  void addFile(const Input& file, const ReaderOptions& reading);
+  /// What addFile() read.
+  const Source& source() const { return *segments_.front()->source; }
+  /// Takes a segment that has all its sections, whose chunks came with their hashes.
+  void addSegment(SegmentEncoder& encoder, const SegmentRules& rules);
+
+  bool isAlreadySigned() const;
+  /// Asks the key. Nothing may be added afterwards.
+  void sign();
+  /// After sign(). `appendedTo` is as for SegmentEncoder::finish().
+  void writeTo(BufferedSink& out, std::optional<std::uint64_t> appendedTo) const;
+
+ private:
+  /// Makes room for the hashes of one payload, and gives the place of the first.
+  std::size_t reserveHashes(std::uint64_t payloadSize);
+  Reader reader() const;
+
+  Signer signer_;
+  std::shared_ptr<const ReaderOptions> options_;
+  Segments segments_;
+  std::vector<SignedHash> hashes_;
+  SigningKey::Signature signature_;
+};
+
+/// `hash` of the key in `options`, or nothing if there is none.
+inline std::optional<SignedHash> signedHashOf(Bytes chunk, const WriterOptions& options) {
+  if (!options.signingKey) return std::nullopt;
+  return Access::key(options.signingKey).hash(chunk);
+}
+
+}  // namespace poppack::detail
