@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -24,7 +25,8 @@ using ChunkCheck = std::function<void(std::size_t section, std::uint64_t chunk, 
 
 /// What a Trust says of a file that it accepts.
 struct Approval {
-  Approval(ChunkCheck forPayloads, std::string signer = {})
+  template <std::convertible_to<ChunkCheck> F>
+  Approval(F forPayloads, std::string signer = {})
       : check(std::move(forPayloads)), keyId(std::move(signer)) {}
 
   ChunkCheck check;
