@@ -11,15 +11,21 @@ function(poppack_add_adapter target folder)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()
 
+set(parts --with devices --with deltas)
+if(POPPACK_WITH_SIGN)
+  list(APPEND parts --with signatures)
+endif()
+
 function(poppack_add_conformance_test name)
   add_test(NAME Conformance.${name}
-           COMMAND "${POPPACK_PYTHON}" -B -m popconform --with devices --with deltas ${ARGN})
+           COMMAND "${POPPACK_PYTHON}" -B -m popconform ${parts} ${ARGN})
   set_tests_properties(Conformance.${name} PROPERTIES
     ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/second_reader")
 endfunction()
 
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
-poppack_add_adapter(conformance_adapter adapter)
+poppack_add_adapter(conformance_adapter adapter $<TARGET_NAME_IF_EXISTS:poppack_sign>)
+target_compile_definitions(conformance_adapter PRIVATE $<$<BOOL:${POPPACK_WITH_SIGN}>:POPPACK_WITH_SIGN>)
 set(library "${emulator} '$<TARGET_FILE:conformance_adapter>'")
 poppack_add_conformance_test(Library --reader "${library}")
 poppack_add_conformance_test(SecondReaderAndLibrarysWriter

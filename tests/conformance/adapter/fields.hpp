@@ -71,6 +71,12 @@ inline Target targetFrom(const Fields& fields) {
   return target;
 }
 
+/// `keyId` is empty if no keys were given.
+inline Attributes withSigner(Attributes answer, const std::string& keyId) {
+  if (!keyId.empty()) answer["signed_by"] = keyId;
+  return answer;
+}
+
 /// Nothing if `op` is not a reader's.
 std::optional<Attributes> answerAsReader(const Fields& request);
 void actAsWriter(const Fields& request);

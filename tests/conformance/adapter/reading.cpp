@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fields.hpp"
+#include "poppack/sign.hpp"
 
 namespace poppack::conformance {
 namespace {
@@ -46,11 +47,23 @@ Attributes readAll(const Reader& reader) {
         {"programs", programs},
         {"sections", listSections(bySegment[i])}});
   }
-  return {{"segments", listed}};
+  const std::vector<std::string> signers = reader.signedBy();
+  return withSigner({{"segments", listed}}, signers.empty() ? "" : signers[0]);
 }
 
-ReaderOptions withBases(const Fields& request) {
-  ReaderOptions options;
+Trust trustIn([[maybe_unused]] const Fields& request) {
+#ifdef POPPACK_WITH_SIGN
+  if (request.has("keys")) {
+    sign::TrustedKeys keys;
+    for (const Attribute& path : request.list("keys")) keys.addFile(path.as<std::string>());
+    return keys;
+  }
+#endif
+  return {};
+}
+
+ReaderOptions optionsIn(const Fields& request) {
+  ReaderOptions options{.trustedKeys = trustIn(request)};
   if (!request.has("bases")) return options;
   for (const Attribute& path : request.list("bases"))
     options.bases.emplace_back(path.as<std::string>());
@@ -84,25 +97,31 @@ Attributes chooseAsAsked(const Fields& request) {
   return {{"variants", digests}};
 }
 
+Attributes probeAsAsked(const Fields& request) {
+  const std::string& file = request.text("file");
+  const ProbeResult result =
+      probe(file, {.kinds = {Kind::Executable}, .trustedKeys = trustIn(request)});
+  // That is the error for a file with no executable, and for an incomplete one.
+  if (!result && result.error->code() != ErrorCode::NotFound) throw Error(*result.error);
+  const std::optional<Hash> hash =
+      request.has("keys") ? result.hash : Reader::checkFileForValidExecutable(file);
+  return {{"hash", hash ? Attribute(hash->toHex()) : nullptr}};
+}
+
 }  // namespace
 
 std::optional<Attributes> answerAsReader(const Fields& request) {
   const std::string& op = request.text("op");
   const std::string& file = request.text("file");
-  if (op == "read") return readAll(Reader(file, withBases(request)));
+  if (op == "read") return readAll(Reader(file, optionsIn(request)));
   if (op == "find") return findAsAsked(request);
   if (op == "choose") return chooseAsAsked(request);
   if (op == "hash") {
     return {{{"hash", openAsAsked(request).readExecutableHash(request.text("program")).toHex()}}};
   }
-  if (op == "verify") {
-    verify(file, withBases(request));
-    return Attributes();
-  }
-  if (op != "probe") return std::nullopt;
-  if (const ProbeResult result = probe(file); !result) throw Error(*result.error);
-  const std::optional<Hash> hash = Reader::checkFileForValidExecutable(file);
-  return {{{"hash", hash ? Attribute(hash->toHex()) : nullptr}}};
+  if (op == "verify") return withSigner({}, verify(file, optionsIn(request)));
+  if (op == "probe") return probeAsAsked(request);
+  return std::nullopt;
 }
 
 }  // namespace poppack::conformance

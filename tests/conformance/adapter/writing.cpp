@@ -1,4 +1,5 @@
 #include "fields.hpp"
+#include "poppack/sign.hpp"
 
 namespace poppack::conformance {
 namespace {
@@ -85,6 +86,10 @@ void actAsWriter(const Fields& request) {
     return repack(Reader(file), request.text("to"), {.writer = options});
 
   options.attributes = valueInHex(request.text("attributes")).as<Attributes>();
+#ifdef POPPACK_WITH_SIGN
+  if (request.has("signing_key"))
+    options.signingKey = sign::PrivateKey::fromFile(request.text("signing_key"));
+#endif
   Writer out = request.flag("append") ? Writer::append(file, options) : Writer(file, options);
   std::vector<SectionId> added;
   for (const Attribute& section : request.list("sections")) {

@@ -1,3 +1,6 @@
+#include <fstream>
+#include <sstream>
+
 #include "c_adapter/calls.hpp"
 
 namespace poppack::conformance {
@@ -89,9 +92,14 @@ Attributes describeSegment(const poppack_reader* reader, std::size_t index,
           {"sections", sections}};
 }
 
+poppack_reader_info infoOf(const poppack_reader* reader) {
+  auto info = POPPACK_INIT(poppack_reader_info);
+  check(poppack_reader_describe(reader, &info));
+  return info;
+}
+
 Attributes readAll(const poppack_reader* reader) {
-  auto counts = POPPACK_INIT(poppack_reader_info);
-  check(poppack_reader_describe(reader, &counts));
+  const poppack_reader_info counts = infoOf(reader);
   std::vector<Attribute::List> bySegment(counts.segment_count);
   for (std::size_t i = 0; i < counts.section_count; ++i) {
     poppack_section* section = nullptr;
@@ -110,7 +118,7 @@ Attributes readAll(const poppack_reader* reader) {
   Attribute::List segments;
   for (const auto& sections : bySegment)
     segments.emplace_back(describeSegment(reader, segments.size(), sections));
-  return {{"segments", segments}};
+  return withSigner({{"segments", segments}}, textOf(counts.signed_by));
 }
 
 Attributes find(const poppack_reader* reader, const Fields& request, std::size_t fallback = 0) {
@@ -139,14 +147,24 @@ Attributes choose(const poppack_reader* reader, const Fields& request) {
   return {{"variants", digests}};
 }
 
-Attributes probeFile(const poppack_input& input) {
-  check(poppack_probe(&input, nullptr, nullptr, nullptr, nullptr));
+std::string pemIn(const Attribute::List& paths) {
+  std::ostringstream pem;
+  for (const Attribute& path : paths) pem << std::ifstream(path.as<std::string>()).rdbuf();
+  return pem.str();
+}
+
+Attributes probeFile(const poppack_input& input, const char* keys) try {
   auto expected = POPPACK_INIT(poppack_expectations);
+  expected.trusted_keys_pem = keys;
   expected.kinds = 1 << POPPACK_KIND_EXECUTABLE;
   poppack_hash hash{};
   std::int32_t hasHash = 0;
-  poppack_error_free(poppack_probe(&input, &expected, nullptr, &hash, &hasHash));
+  check(poppack_probe(&input, &expected, nullptr, &hash, &hasHash));
   return {{"hash", hasHash != 0 ? Attribute(hashText(hash)) : nullptr}};
+} catch (const Error& error) {
+  // That is the error for a file with no executable, and for an incomplete one.
+  if (error.code() != ErrorCode::NotFound) throw;
+  return {{"hash", nullptr}};
 }
 
 }  // namespace
@@ -162,12 +180,14 @@ std::optional<Attributes> answerAsReader(const Fields& request) {
   }
   options.bases = bases.data();
   options.base_count = bases.size();
+  const std::string keys = request.has("keys") ? pemIn(request.list("keys")) : "";
+  if (!keys.empty()) options.trusted_keys_pem = keys.c_str();
   const std::string choice = request.has("on_conflict") ? request.text("on_conflict") : "";
   if (choice == "first") options.on_conflict = POPPACK_CONFLICT_FIRST;
   if (choice == "last") options.on_conflict = POPPACK_CONFLICT_LAST;
   const auto open = [&] { return openReader(request.text("file"), &options); };
 
-  if (op == "probe") return probeFile(input);
+  if (op == "probe") return probeFile(input, options.trusted_keys_pem);
   if (op == "read") return readAll(open().get());
   if (op == "find") return find(open().get(), request);
   if (op == "choose") return choose(open().get(), request);
@@ -178,7 +198,7 @@ std::optional<Attributes> answerAsReader(const Fields& request) {
   }
   if (op != "verify") return std::nullopt;
   check(poppack_verify(&input, &options, nullptr));
-  return Attributes();
+  return withSigner({}, keys.empty() ? "" : textOf(infoOf(open().get()).signed_by));
 }
 
 }  // namespace poppack::conformance

@@ -78,6 +78,11 @@ void actAsWriter(const Fields& request) {
   const std::string attributes = toJson(valueInHex(request.text("attributes")));
   options.attributes = toC(attributes);
   options.append = request.flag("append") ? 1 : 0;
+  auto signer = POPPACK_INIT(poppack_signer);
+  if (request.has("signing_key")) {
+    signer.private_key_file = request.text("signing_key").c_str();
+    options.signer = &signer;
+  }
   poppack_writer* writer = nullptr;
   check(poppack_writer_open(&output, &options, nullptr, &writer));
   const Handle<poppack_writer> owner(writer, poppack_writer_free);

@@ -83,7 +83,7 @@ def _refused_when_read(
 
 
 def _contents(signer: Signer) -> Iterator[Case]:
-    large = Section(payload=prose(2 * CHUNK + 1), layout=FRAMED, codecs=(ZSTD,))
+    large = Section(payload=prose(2 * CHUNK + 999), layout=FRAMED, codecs=(ZSTD,))
     contents = {
         "model": _model(),
         "no-sections": [Segment()],
@@ -266,7 +266,7 @@ def _wrong_payloads(signer: Signer) -> Iterator[Case]:
     for name, number in {"first": CODE, "original": WEIGHTS, "copy": COPY, "alias": TIED}.items():
         file = [*content, signer.segment(content, chunks=_wrong_hash(number))]
         yield _refused_when_read(f"wrong-hash-for-{name}", file, signer)
-    large = [Segment([Section(payload=prose(2 * CHUNK + 1), layout=FRAMED, codecs=(ZSTD,))])]
+    large = [Segment([Section(payload=prose(2 * CHUNK + 999), layout=FRAMED, codecs=(ZSTD,))])]
     for number in (1, 2):
         file = [*large, signer.segment(large, chunks=_wrong_hash(number))]
         yield _refused_when_read(f"wrong-hash-for-chunk-{number}", file, signer)
