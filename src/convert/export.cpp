@@ -29,8 +29,8 @@ void addTensors(ExportJob& job, const std::vector<Section>& sections) {
   for (const Section& section : sections) {
     Descriptor descriptor = section.descriptor();
     const std::string called = tensorCalled(descriptor.name);
-    OutgoingTensor tensor{descriptor.name, section.tensorInfo(), std::move(descriptor.attributes),
-                          section};
+    OutgoingTensor tensor{
+        {descriptor.name, section.tensorInfo()}, std::move(descriptor.attributes), section};
     if (descriptor.replicaGroups != 1) {
       tensor.info.shape.insert(tensor.info.shape.begin(), descriptor.replicaGroups);
       if (tensor.info.byteSize() != section.size()) {

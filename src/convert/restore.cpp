@@ -84,7 +84,7 @@ FilePieces restoreFile(const Section& remainder, std::map<std::string, Section>&
     if (!found || found.mapped().size() != stored.info.byteSize()) continue;
     const Section& tensor = found.mapped();
     job.tensors.push_back(
-        {stored.name, tensor.tensorInfo(), tensor.descriptor().attributes, tensor});
+        {{stored.name, tensor.tensorInfo()}, tensor.descriptor().attributes, tensor});
   }
   if (auto pieces = interleave(remainder, contents, job)) return std::move(*pieces);
   fail(ErrorCode::Mismatch,

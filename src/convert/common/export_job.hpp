@@ -11,16 +11,19 @@
 
 namespace poppack::convert {
 
-struct OutgoingTensor {
+struct NamedTensor {
   std::string name;
   TensorInfo info;
-  /// Those that have not yet found a place in the output.
-  Attributes attributes;
-  Section section;
 
   [[noreturn]] void refuse(std::string_view why) const {
     fail(ErrorCode::Unsupported, "{} is {}: {}", tensorCalled(name), info.toString(), why);
   }
+};
+
+struct OutgoingTensor : NamedTensor {
+  /// Those that have not yet found a place in the output.
+  Attributes attributes;
+  Section section;
 };
 
 /// What there is to export. A format removes the attributes and remainders that it carries over,

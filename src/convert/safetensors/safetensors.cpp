@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "convert/common/json_text.hpp"
 
@@ -83,26 +84,33 @@ Attributes readSafetensorsMetadata(const nlohmann::json& object) {
   return metadata;
 }
 
-std::optional<std::string> takeMetadataEntry(ExportJob& job) {
+std::optional<SafetensorsMetadata> takeMetadata(ExportJob& job) {
   const auto found = job.attributes.find(kMetadataAttribute);
   if (found == job.attributes.end()) return std::nullopt;
   const auto* map = std::get_if<Attributes>(&found->second.value());
   if (map == nullptr) return std::nullopt;
-  std::vector<std::string> members;
+  SafetensorsMetadata metadata;
   std::vector<std::string> leftOut;
   for (const auto& [key, value] : *map) {
     if (const auto* text = std::get_if<std::string>(&value.value())) {
-      members.push_back(jsonString(key) + ":" + jsonString(*text));
+      metadata.emplace(key, *text);
     } else {
       leftOut.push_back(quote(key));
     }
   }
   noteEach(job.notes, "left out metadata that is not text", leftOut);
   job.attributes.erase(found);
+  return metadata;
+}
+
+std::string metadataEntry(const SafetensorsMetadata& metadata) {
+  std::vector<std::string> members;
+  for (const auto& [key, text] : metadata)
+    members.push_back(jsonString(key) + ":" + jsonString(text));
   return fmt::format(R"("{}":{{{}}})", kMetadataKey, fmt::join(members, ","));
 }
 
-std::string safetensorsEntry(const OutgoingTensor& tensor, std::uint64_t offset) {
+std::string safetensorsEntry(const NamedTensor& tensor, std::uint64_t offset) {
   const auto* known =
       std::ranges::find(kSafetensorsTypes, tensor.info.type.standard(), &SafetensorsType::type);
   if (known == kSafetensorsTypes.end()) tensor.refuse("safetensors has no such type");
@@ -110,7 +118,7 @@ std::string safetensorsEntry(const OutgoingTensor& tensor, std::uint64_t offset)
   if (tensor.name == kMetadataKey) tensor.refuse("safetensors keeps that name for itself");
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
                      jsonString(tensor.name), known->name, fmt::join(tensor.info.shape, ","),
-                     offset, offset + tensor.section.size());
+                     offset, offset + tensor.info.byteSize());
 }
 
 void checkHeaderLength(std::uint64_t length) {
@@ -151,24 +159,32 @@ Contents readSafetensors(const Region& bytes, std::uint64_t fileSize) {
   return contents;
 }
 
-FilePieces writeSafetensors(ExportJob& job) {
+SafetensorsLayout layOutSafetensors(const std::vector<NamedTensor>& tensors,
+                                    const std::optional<SafetensorsMetadata>& metadata) {
+  std::vector<std::size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
   // The widest first: there can be no padding, and so each tensor is aligned for its type.
-  std::ranges::stable_sort(job.tensors, std::greater(), [](const OutgoingTensor& tensor) {
-    return tensor.info.type.blockBytes() / tensor.info.type.blockElements();
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) {
+    return tensors[i].info.type.blockBytes() / tensors[i].info.type.blockElements();
   });
   std::vector<std::string> entries;
-  if (auto metadata = takeMetadataEntry(job)) entries.push_back(std::move(*metadata));
+  if (metadata) entries.push_back(metadataEntry(*metadata));
   std::uint64_t offset = 0;
-  for (const OutgoingTensor& tensor : job.tensors) {
-    entries.push_back(safetensorsEntry(tensor, offset));
-    offset += tensor.section.size();
+  for (const std::size_t i : order) {
+    entries.push_back(safetensorsEntry(tensors[i], offset));
+    offset += tensors[i].info.byteSize();
   }
   std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
   header.append(paddingAfter(header.size(), sizeof(std::uint64_t)), ' ');
   checkHeaderLength(header.size());
+  return {bytesOf(std::uint64_t{header.size()}) + header, std::move(order)};
+}
 
-  FilePieces pieces{{Region::of(bytesOf(std::uint64_t{header.size()}) + header)}};
-  for (const OutgoingTensor& tensor : job.tensors) pieces.push_back({job.payloadOf(tensor)});
+FilePieces writeSafetensors(ExportJob& job) {
+  SafetensorsLayout layout =
+      layOutSafetensors({job.tensors.begin(), job.tensors.end()}, takeMetadata(job));
+  FilePieces pieces{{Region::of(std::move(layout.header))}};
+  for (const std::size_t i : layout.order) pieces.push_back({job.payloadOf(job.tensors[i])});
   return pieces;
 }
 
