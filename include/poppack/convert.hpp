@@ -39,15 +39,17 @@ struct ImportOptions {
   std::function<std::shared_ptr<const Source>(const std::filesystem::path&)> open{};
   /// Set this to import a folder through `open`: the paths of its files within it.
   std::vector<std::string> files{};
-  /// For a folder: leaves out Git's files, and weights besides the model's, such as the same ones
-  /// in another format. It must then be clear which safetensors or GGUF file is the model.
+  /// For a folder: leaves out weights besides the model's, such as the same ones in another
+  /// format. It must then be clear which safetensors or GGUF file is the model.
   bool leaveOutOtherWeights = false;
 };
 
 /// Converts the file or pipe `in` to a Poppack file. The format is recognised by its content. Given
 /// the index of a sharded safetensors model, or any part of a split GGUF model, it imports the
-/// whole model. Given a model's folder, it imports every file in it. Throws Error(Truncated),
-/// Error(Corrupt), Error(Unsupported) or Error(LimitExceeded) for an input that cannot be read.
+/// whole model. Given a model's folder, it imports every file in it that is not hidden. A shard or
+/// a link that leads outside the input's folder is refused, unless it is from a snapshot in the
+/// Hub's cache to a blob. Throws Error(Truncated), Error(Corrupt), Error(Unsupported) or
+/// Error(LimitExceeded) for an input that cannot be read.
 POPPACK_API std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
                                                 const ImportOptions& options = {});
 
@@ -66,9 +68,11 @@ POPPACK_API std::vector<std::string> exportFile(const Reader& in, Sink& out, For
                                                 const ExportOptions& options = {});
 
 /// Writes an imported folder again, byte for byte. Tensors that did not come from a folder become
-/// its "model.safetensors". `folder` must be new or empty, and a failure leaves it as it was.
+/// its "model.safetensors". `folder` must be new or empty. The files appear once all are complete,
+/// and a failure leaves it as it was. With `sync`, it returns only when they are on the disk.
 POPPACK_API std::vector<std::string> exportFolder(const Reader& in,
                                                   const std::filesystem::path& folder,
-                                                  const ExportOptions& options = {});
+                                                  const ExportOptions& options = {},
+                                                  bool sync = false);
 
 }  // namespace poppack::convert

@@ -1,9 +1,12 @@
 #include "poppack/convert.hpp"
 
+#include "base/access.hpp"
+#include "base/bytes.hpp"
 #include "convert/safetensors/safetensors.hpp"
 #include "files.hpp"
 #include "memory.hpp"
 #include "values.hpp"
+#include "writing.hpp"
 
 namespace poppack::python {
 namespace {
@@ -36,17 +39,68 @@ std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
   });
 }
 
-std::vector<std::string> importFolder(nb::handle folder, nb::handle file, bool compress) {
+std::shared_ptr<Sink> sinkFor(const Output& out, const WriterOptions& options) {
+  const auto& to = detail::Access::to(out);
+  const auto* path = std::get_if<std::filesystem::path>(&to);
+  return path != nullptr ? Sink::toFile(*path, options.sync, options.atomic)
+                         : std::get<std::shared_ptr<Sink>>(to);
+}
+
+void writeInPieces(Sink& sink, Bytes bytes) {
+  constexpr std::size_t kPieceSize = 8 << 20;
+  while (!bytes.empty()) {
+    detail::throwIfStopped();
+    sink.write(detail::takeFront(bytes, std::min(bytes.size(), kPieceSize)));
+  }
+}
+
+// Each item of `tensors` has the fields of a section. `bytesOf` takes an item's number, and may
+// make a copy, so only one of its results is held at a time.
+void saveSafetensors(nb::handle file, const nb::list& tensors, nb::handle metadata,
+                     nb::handle bytesOf, const nb::dict& items) {
+  const WriterOptions options = writerOptionsFrom(items);
+  std::vector<convert::NamedTensor> named;
+  for (const nb::handle item : tensors) {
+    named.push_back({descriptorFrom(nb::cast<nb::dict>(item)).name, tensorInfoFrom(item["info"])});
+  }
+  std::optional<convert::SafetensorsMetadata> texts;
+  if (!metadata.is_none()) {
+    texts.emplace();
+    for (const auto& [key, text] : attributesFrom(metadata))
+      texts->emplace(key, text.as<std::string>());
+  }
+  const convert::SafetensorsLayout layout = convert::layOutSafetensors(named, texts);
+  const auto payloadOf = [&](std::size_t number) {
+    const HeldGil gil;
+    View bytes = borrowBytes(callBack(bytesOf, nb::make_tuple(number)));
+    if (bytes.size() != named[number].info.byteSize()) {
+      convert::fail(ErrorCode::Mismatch, "{} changed its size during the save",
+                    convert::tensorCalled(named[number].name));
+    }
+    return bytes;
+  };
+  Output out = outputFrom(file);
+  withoutGil([&] {
+    // Moved, since aborting an upload may wait for a server, and must not hold the GIL then.
+    const std::shared_ptr<Sink> sink = sinkFor(Output(std::move(out)), options);
+    convert::within(convert::printable(sink->name()), [&] {
+      sink->write(layout.header);
+      for (const std::size_t number : layout.order) writeInPieces(*sink, payloadOf(number));
+      sink->commit();
+    });
+  });
+}
+
+std::vector<std::string> importFolder(nb::handle folder, nb::handle file, const nb::dict& items) {
   const std::filesystem::path path = pathFrom(folder);
+  const convert::ImportOptions options{.writer = writerOptionsFrom(items)};
   const Output out = outputFrom(file);
-  convert::ImportOptions options;
-  if (compress) options.writer.compression = Compression::Zstd;
   return withoutGil([&] { return convert::importFile(path, out, options); });
 }
 
-std::vector<std::string> exportFolder(const Reader& in, nb::handle folder) {
+std::vector<std::string> exportFolder(const Reader& in, nb::handle folder, bool sync) {
   const std::filesystem::path path = pathFrom(folder);
-  return withoutGil([&] { return convert::exportFolder(in, path); });
+  return withoutGil([&] { return convert::exportFolder(in, path, {}, sync); });
 }
 
 }  // namespace
@@ -70,6 +124,8 @@ void bindConvert(nb::module_& module) {
       });
   guarded(module)
       .def("open_safetensors", openSafetensors)
+      .def("save_safetensors", saveSafetensors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg())
       .def("import_folder", importFolder)
       .def("export_folder", exportFolder);
 }

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ._core.files import Base, Input
 from ._core.safe_open import safe_open
+from ._core.saving import BytesOptions
 from ._core.signing import Keys
+from ._core.writer import SaveOptions
+from ._typing import Unpack
 from .numpy import save as _save
 from .numpy import save_file as _save_file
 
@@ -22,32 +25,22 @@ def save_file(
     filename: "Output",
     metadata: "Mapping[str, str] | None" = None,
     *,
-    compress: bool = False,
-    atomic: bool = True,
     sort_keys: bool = False,
-    base: Base = None,
+    **options: Unpack[SaveOptions],
 ) -> None:
     """Like `poppack.numpy.save_file`."""
-    _save_file(
-        tensors,
-        filename,
-        metadata,
-        compress=compress,
-        atomic=atomic,
-        sort_keys=sort_keys,
-        base=base,
-    )
+    _save_file(tensors, filename, metadata, sort_keys=sort_keys, **options)
 
 
 def save(
     tensors: "Mapping[str, Any]",
     metadata: "Mapping[str, str] | None" = None,
     *,
-    compress: bool = False,
     sort_keys: bool = False,
+    **options: Unpack[BytesOptions],
 ) -> bytes:
-    """Returns the bytes of the file that `save_file` would write."""
-    return _save(tensors, metadata, compress=compress, sort_keys=sort_keys)
+    """Returns the bytes of the Poppack file that `save_file` would write."""
+    return _save(tensors, metadata, sort_keys=sort_keys, **options)
 
 
 def load_file(
@@ -75,6 +68,6 @@ def load_file(
         return file.get_tensors()
 
 
-def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, Any]:
+def load(data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None) -> dict[str, Any]:
     """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys)
+    return load_file(data, trusted_keys=trusted_keys, base=base)

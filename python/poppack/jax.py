@@ -12,11 +12,13 @@ from jax.experimental import serialize_executable
 from ._core import requirements
 from ._core.files import Base, Input, Output
 from ._core.reader import Reader
+from ._core.saving import check_poppack_save
 from ._core.signing import Keys
 from ._core.tensor_files import load_tensors
-from ._core.writer import Writer
+from ._core.writer import SaveOptions, Writer
 from ._errors import ErrorCode, make_error
 from ._tensors import numpy_arrays
+from ._typing import Unpack
 
 __all__ = ["load_compiled", "save_compiled"]
 
@@ -26,13 +28,14 @@ _TREES = "pytrees"
 
 
 def save_compiled(
-    compiled: Any, filename: Output, weights: Any = None, *, compress: bool = False
+    compiled: Any, filename: Output, weights: Any = None, **options: Unpack[SaveOptions]
 ) -> None:
     """Saves what `jax.jit(f).lower(...).compile()` returned.
 
     `weights` is a pytree of arrays, the function's first argument. It is saved too, and the loaded
-    function then takes only the other arguments.
+    function then takes only the other arguments. The options are those of `Writer`.
     """
+    check_poppack_save(filename, options)
     if not isinstance(compiled, jax.stages.Compiled):
         found = type(compiled).__name__
         raise TypeError(f"expected what jax.jit(f).lower(...).compile() returns, not {found}")
@@ -49,7 +52,7 @@ def save_compiled(
         "devices": [one.id for one in devices],
     }
     trees = pickle.dumps((inputs, outputs, None if weights is None else structure))
-    with Writer(filename, compress=compress) as out:
+    with Writer(filename, **options) as out:
         out.add_executable(_PROGRAM, code, format=_FORMAT, attributes=attributes)
         out.add_opaque(_TREES, trees, program=_PROGRAM, format="pickle")
         for name, array in arrays.items():

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
+from ._core import tensor_files
 from ._core.files import Base, Input, Output
 from ._core.safe_open import safe_open
+from ._core.saving import BytesOptions
 from ._core.signing import Keys
-from ._core.tensor_files import save_tensors, tensors_as_bytes
+from ._core.writer import SaveOptions
 from ._tensors import numpy_arrays
+from ._typing import Unpack
 
 if TYPE_CHECKING:
     from ._values import Buffer
@@ -22,45 +25,31 @@ def save_file(
     filename: Output,
     metadata: Mapping[str, str] | None = None,
     *,
-    compress: bool = False,
-    atomic: bool = True,
     sort_keys: bool = False,
-    base: Base = None,
+    **options: Unpack[SaveOptions],
 ) -> None:
-    """Saves the arrays to a path, a URL or a binary file object. `compress` uses zstd.
+    """Saves the arrays to a path, a URL or a binary file object.
 
-    Arrays that are the very same memory are stored once, and share memory again when loaded.
-    With `sort_keys`, the bytes of the file do not depend on the order of the dict. With `base`,
-    the file is a delta: it holds only what differs from that file, and needs it to be loaded.
+    The options are those of `Writer`: `compress`, `level`, `threads`, `base` to write a delta,
+    `private_key` to sign, `atomic` and `sync`. Arrays that are the very same memory are stored
+    once, and share memory again when loaded. With `sort_keys`, the bytes of the file do not depend
+    on the order of the dict.
 
-    A path gets the whole new file or keeps what it had, because a temporary file is renamed over
-    it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
-    write straight to the path. A failed save then loses the old file, and the save is refused while
-    this process has the file open for reading or mapped.
+    A name that ends in ".safetensors" gets that format. It stores each name's own copy, and cannot
+    be compressed, signed or a delta.
     """
-    save_tensors(
-        numpy_arrays,
-        tensor_dict,
-        filename,
-        metadata,
-        compress=compress,
-        atomic=atomic,
-        sort_keys=sort_keys,
-        base=base,
-    )
+    tensor_files.save_file(numpy_arrays, tensor_dict, filename, metadata, sort_keys, options)
 
 
 def save(
     tensor_dict: Mapping[str, Any],
     metadata: Mapping[str, str] | None = None,
     *,
-    compress: bool = False,
     sort_keys: bool = False,
+    **options: Unpack[BytesOptions],
 ) -> bytes:
-    """Returns the bytes of the file that `save_file` would write."""
-    return tensors_as_bytes(
-        numpy_arrays, tensor_dict, metadata, compress=compress, sort_keys=sort_keys
-    )
+    """Returns the bytes of the Poppack file that `save_file` would write."""
+    return tensor_files.tensors_as_bytes(numpy_arrays, tensor_dict, metadata, sort_keys, options)
 
 
 def load_file(
@@ -89,6 +78,8 @@ def load_file(
         return file.get_tensors()
 
 
-def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, NDArray[Any]]:
+def load(
+    data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None
+) -> dict[str, NDArray[Any]]:
     """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys)
+    return load_file(data, trusted_keys=trusted_keys, base=base)

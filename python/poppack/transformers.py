@@ -4,6 +4,7 @@ transformers is given a folder with the small files, and an empty file in place 
 Its calls of `safe_open` for those are answered from the Poppack file.
 """
 
+import contextlib
 import functools
 import json
 import os
@@ -11,17 +12,19 @@ import pickle
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any
 
 import safetensors
 
 from . import _native
+from ._core.confinement import confined_to
 from ._core.files import Base, Input
 from ._core.reader import Reader
 from ._core.safe_open import safe_open
 from ._core.section import Section
-from ._core.signing import Keys
+from ._core.signing import Keys, requires_signatures
 from ._errors import ErrorCode, make_error
 from ._typing import Self
 
@@ -36,7 +39,7 @@ def from_pretrained(
     file: Input,
     *arguments: Any,
     trusted_keys: Keys | None = None,
-    backend: str = "mmap",
+    backend: str = "pread",
     base: Base = None,
     **options: Any,
 ) -> Any:
@@ -44,40 +47,49 @@ def from_pretrained(
 
     `cls` is a class such as AutoModelForCausalLM, AutoTokenizer or AutoProcessor. `file` is a path
     or a URL of what `poppack import` or `import_folder` made. Every byte that is used is checked.
-    See `safe_open` for `trusted_keys`, `backend` and `base`.
+    See `safe_open` for `trusted_keys`, `backend` and `base`. With trusted keys, a model that needs
+    another folder or repository, as an adapter does, is refused.
     """
     is_model = hasattr(cls, "from_config") or hasattr(cls, "state_dict")
+    is_confined = requires_signatures(trusted_keys)
     framework = "pt" if is_model else "numpy"
     with safe_open(
         file, framework, backend=backend, trusted_keys=trusted_keys, base=base
     ) as tensors:
-        folder = Path(tempfile.mkdtemp(prefix="poppack-"))
+        # The private folder stays, while the one in it may be removed and made again.
+        private = Path(tempfile.mkdtemp(prefix="poppack-"))
+        folder = private / "model"
+
+        def load() -> Any:
+            with confined_to(folder) if is_confined else contextlib.nullcontext():
+                return cls.from_pretrained(str(folder), *arguments, **options)
+
         try:
             shards = _write_small_files(tensors._reader, folder)
             if is_model:
                 _answer_safe_open()
                 _SHARDS.update({path: _Shard(tensors, header) for path, header in shards.items()})
-            loaded = _load(cls, tensors._reader, folder, arguments, options)
+            loaded = _load(load, tensors._reader, folder, bool(options.get("gguf_file")))
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(private, ignore_errors=True)
             raise
         finally:
             for path in [path for path in list(_SHARDS) if folder in path.parents]:
                 del _SHARDS[path]
     # A tokenizer reads its files again when it is saved, and an offloaded layer when it runs.
     owner = loaded[0] if isinstance(loaded, tuple) else getattr(loaded, "tokenizer", loaded)
-    weakref.finalize(owner, _remove, folder, os.getpid())
+    weakref.finalize(owner, _remove, private, os.getpid())
     return loaded
 
 
-def _load(cls: Any, reader: Reader, folder: Path, arguments: Any, options: Any) -> Any:
+def _load(load: Callable[[], Any], reader: Reader, folder: Path, is_gguf: bool) -> Any:
     def write_whole_folder() -> None:
         shutil.rmtree(folder)
-        _native.export_folder(reader._native, folder)
+        _native.export_folder(reader._native, folder, False)
 
-    if not options.get("gguf_file"):
+    if not is_gguf:
         try:
-            loaded = cls.from_pretrained(str(folder), *arguments, **options)
+            loaded = load()
             model = loaded[0] if isinstance(loaded, tuple) else loaded
             if "disk" in (getattr(model, "hf_device_map", None) or {}).values():
                 write_whole_folder()
@@ -85,7 +97,7 @@ def _load(cls: Any, reader: Reader, folder: Path, arguments: Any, options: Any) 
         except (EOFError, pickle.UnpicklingError, safetensors.SafetensorError):
             pass  # It read an empty file in another way.
     write_whole_folder()
-    return cls.from_pretrained(str(folder), *arguments, **options)
+    return load()
 
 
 def _remove(folder: Path, creator: int) -> None:

@@ -6,7 +6,7 @@ from machines import Machine, needs
 pytestmark = pytest.mark.slow
 
 TORCH_SAVE = """
-import json, torch, poppack, poppack.torch
+import json, os, pathlib, torch, poppack, poppack.torch
 
 class Net(torch.nn.Module):
     def __init__(self):
@@ -20,7 +20,13 @@ class Net(torch.nn.Module):
 net = Net().eval()
 x, scale = torch.linspace(0, 1, 192).reshape(1, 3, 8, 8), torch.tensor(2.0)
 exported = torch.export.export(net, (x,), {"scale": scale})
-poppack.torch.save_compiled(exported, "../net.pop")
+poppack.generate_key("../key")
+poppack.torch.save_compiled(exported, "../net.pop", private_key="../key")
+poppack.verify("../net.pop", trusted_keys="../key.pub")
+(built,) = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*.wrapper.so")
+assert any(
+    one.name.startswith("poppack-") and not one.stat().st_mode & 0o77 for one in built.parents
+)
 assert poppack.Reader("../net.pop").tensor("linear.weight").info.shape == (5, 6)
 poppack.torch.save_compiled(torch._inductor.aoti_compile_and_package(exported), "../whole.pop")
 print(json.dumps(net(x, scale=scale)["y"].flatten().tolist()))
@@ -28,10 +34,16 @@ print(json.dumps(net(x, scale=scale)["y"].flatten().tolist()))
 TORCH_LOAD = """
 import json, os, torch, poppack, poppack.torch
 
+def is_private(folder):
+    return any(not os.stat(folder + above).st_mode & 0o77 for above in ("", "/.."))
+
 torch.__version__ = os.environ.get("VERSION", torch.__version__)
 x, scale = torch.linspace(0, 1, 192).reshape(1, 3, 8, 8), torch.tensor(2.0)
 try:
     nets = [poppack.torch.load_compiled(name) for name in ("../net.pop", "../whole.pop")]
+    mapped = [line.split()[5] for line in open("/proc/self/maps") if ".wrapper.so" in line]
+    unpacked = {path.partition("/data/aotinductor/")[0] for path in mapped}
+    assert len(unpacked) == 2 and all(map(is_private, unpacked)), unpacked
     print(json.dumps([net(x, scale=scale)["y"].flatten().tolist() for net in nets]))
 except poppack.Error as error:
     print(json.dumps(f"{error.code.name}: {error}"))

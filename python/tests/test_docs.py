@@ -18,7 +18,7 @@ BLOCKS = {
 NEEDS = {
     "frameworks.md": ["numba"],
     "training.md": ["torch"],
-    "whole-models.md": ["jax", "torch", "transformers"],
+    "whole-models.md": ["jax", "peft", "torch", "transformers"],
 }
 
 

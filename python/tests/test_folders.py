@@ -1,3 +1,4 @@
+import io
 import json
 import os
 from pathlib import Path
@@ -49,7 +50,7 @@ def contents(folder):
     ],
 )
 def test_a_folder_comes_back_byte_for_byte_and_its_weights_are_tensors(weights):
-    make(files := weights | CONFIG | {".gitattributes": b"*"})
+    make(files := weights | CONFIG)
     assert (
         shell("poppack import model/ -o m.pop --compress 2>&1; poppack export m.pop -o back/ 2>&1")
         == ""
@@ -59,19 +60,117 @@ def test_a_folder_comes_back_byte_for_byte_and_its_weights_are_tensors(weights):
     assert loaded.keys() == {"a", "b"} and np.array_equal(loaded["a"], A)
 
 
-def test_python_follows_the_links_of_a_hub_cache_and_checks_signatures(caplog):
-    make(files := SHARDED | CONFIG, "blobs")
-    make({".git/config": b"", ".cache/huggingface/x.lock": b"", "earlier.pop": b""})
-    for name in os.listdir("blobs"):
-        Path("model", name).symlink_to(f"../blobs/{name}")
-    poppack.import_folder(Path("model"), "m.pop")
-    assert '".cache/", ".git/", "earlier.pop"' in caplog.text
+def snapshot_of(files, repository="hub/models--me--net"):
+    snapshot = Path(repository, "snapshots/abc")
+    for number, (name, data) in enumerate(files.items()):
+        make({f"{number:040}": data}, f"{repository}/blobs")
+        (link := snapshot / name).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(f"{repository}/blobs/{number:040}", link.parent))
+    return snapshot
+
+
+def test_a_snapshot_of_the_hubs_cache_is_imported_and_signed_in_one_step():
+    snapshot = snapshot_of(files := SHARDED | CONFIG)
+    make({".huggingface-shared-blobs": b"1", "ff/ff00": b"shared"}, "hub/blobs")
+    Path("hub/models--me--net/blobs/big").symlink_to("../../blobs/ff/ff00")
+    (snapshot / "big").symlink_to("../../blobs/big")
+    Path("latest").symlink_to(snapshot)
+    poppack.import_folder("latest", "m.pop")
     poppack.generate_key("key")
     with fails("UNTRUSTED"):
         poppack.export_folder("m.pop", "back", trusted_keys="key.pub")
-    poppack.sign_file("m.pop", "key")
-    poppack.export_folder("m.pop", "back", trusted_keys="key.pub")
+    poppack.import_folder(snapshot, "m.pop", private_key="key")
+    poppack.export_folder("m.pop", "back", trusted_keys="key.pub", sync=True)
+    assert contents("back") == files | {"big": b"shared"}
+
+
+def test_hidden_files_are_left_out_and_named(caplog):
+    make(files := SINGLE | CONFIG)
+    make(dict.fromkeys([".env", ".git/config", "1_Pool/.netrc", "earlier.pop"], b"hush"))
+    Path("model/.dangling").symlink_to("/absent")
+    poppack.import_folder("model", "m.pop")
+    named = '".dangling", ".env", ".git/", "1_Pool/.netrc", "earlier.pop"'
+    assert named in caplog.text and named in shell("poppack import model -o tool.pop 2>&1")
+    assert b"hush" not in Path("m.pop").read_bytes() + Path("tool.pop").read_bytes()
+    poppack.export_folder("m.pop", "back")
     assert contents("back") == files
+
+
+def test_hidden_files_that_a_file_holds_are_exported():
+    files = {".gitattributes": b"*", ".config/a": b"b"}
+    with poppack.Writer("m.pop") as out:
+        for name, data in files.items():
+            out.add_opaque(name, data, format="file")
+    poppack.export_folder("m.pop", "back")
+    assert contents("back") == files
+
+
+def test_links_within_the_folder_are_followed():
+    make(files := SINGLE | CONFIG)
+    Path("model/same.json").symlink_to(Path("model/config.json").absolute())
+    Path("model/pool").symlink_to("../model/1_Pool")
+    poppack.import_folder("model", "m.pop")
+    poppack.export_folder("m.pop", "back")
+    assert contents("back") == files | {"same.json": files["config.json"], "pool/empty": b""}
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("notes", "../model2/key"),
+        ("notes", "../model2"),
+        ("notes", ".env"),
+        ("notes", ".git"),
+        ("notes", "../hub/models--me--net/snapshots/abc/key"),
+        ("model-00002-of-00002.safetensors", "../model2/key"),
+    ],
+)
+def test_a_link_to_what_is_outside_or_hidden_is_refused(name, target):
+    private = {"key": SHARDED["model-00002-of-00002.safetensors"]}
+    make(SHARDED | CONFIG | {".env": b"hush", ".git/config": b"hush"})
+    make(private, "model2")
+    snapshot_of(private)
+    Path("model", name).unlink(missing_ok=True)
+    Path("model", name).symlink_to(target)
+    with fails("UNSUPPORTED", f"{name}: it leads to .* (outside|hidden in) the folder"):
+        poppack.import_folder("model", "m.pop")
+    assert "it leads to" in shell("poppack import model -o m.pop", status=1)
+    assert not Path("m.pop").exists()
+
+
+@pytest.mark.parametrize("trick", ["blob", "blobs", "beside", "other", "unmarked"])
+def test_a_folder_that_imitates_the_hubs_cache_reaches_no_other_file(trick):
+    snapshot = snapshot_of(SINGLE)
+    blobs = snapshot.parents[1] / "blobs"
+    places = {"other": "hub/models--me--other/blobs", "unmarked": "hub/blobs/ke"}
+    make({"key": b"hush"}, home := Path(places.get(trick, "home")).absolute())
+    if trick == "blob":
+        (blobs / "key").symlink_to(home / "key")
+    elif trick == "blobs":
+        blobs.rename(home / "blobs")
+        blobs.symlink_to(home / "blobs")
+        (home / "key").rename(blobs / "key")
+    (snapshot / "notes").symlink_to("../../blobs/key" if "blob" in trick else home / "key")
+    with fails("UNSUPPORTED", "outside the folder"):
+        poppack.import_folder(snapshot, "m.pop")
+
+
+def test_an_export_shows_its_files_only_when_all_are_complete_and_keeps_the_folders_mode():
+    make(files := SINGLE | CONFIG | {"z/last": b"the last file"})
+    poppack.import_folder("model", "m.pop")
+    Path("back").mkdir()
+    Path("back").chmod(0o750)
+    seen = []
+
+    class Watched(io.BytesIO):
+        def read(self, size):
+            seen.append({path.name: path.stat().st_mode & 0o777 for path in Path("back").iterdir()})
+            return super().read(size)
+
+    poppack.export_folder(Watched(Path("m.pop").read_bytes()), "back")
+    assert seen[-1] == {"poppack-unfinished-export": 0o700}
+    assert contents("back") == files and Path("back").stat().st_mode & 0o777 == 0o750
+    assert sorted(os.listdir("back")) == sorted(os.listdir("model"))
 
 
 def test_a_folder_without_safetensors_is_kept_as_it_is():

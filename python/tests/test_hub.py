@@ -88,8 +88,10 @@ def sharded_model():
 
 def test_a_whole_repository_becomes_one_file(hub):
     others = {"config.json": b"{}", "pool/config.json": b"[]", "empty.txt": b""}
-    hub.commit(sharded_model() | others | {"pytorch_model.bin": b"old", ".gitattributes": b""})
-    assert '"pytorch_model.bin"' in shell("poppack import hf://me/net -o m.pop 2>&1")
+    hidden = dict.fromkeys([".gitattributes", ".env", "pool/.keys/a", "pool/.keys/b"], b"")
+    hub.commit(sharded_model() | others | hidden | {"pytorch_model.bin": b"old"})
+    notes = shell("poppack import hf://me/net -o m.pop 2>&1")
+    assert '"pytorch_model.bin"' in notes and '".env", ".gitattributes", "pool/.keys/"' in notes
     reader = poppack.Reader("m.pop")
     poppack.export_folder("m.pop", "back")
     files = [path for path in Path("back").rglob("*") if path.is_file()]

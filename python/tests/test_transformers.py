@@ -71,7 +71,7 @@ def test_a_url_a_signature_and_damage(tmp_path):
     poppack.generate_key("key")
     with fails("UNTRUSTED"):
         from_pretrained(cls, "m.pop", trusted_keys="key.pub")
-    poppack.sign_file("m.pop", "key")
+    poppack.import_folder("model", "m.pop", private_key="key")
     with servers.nginx(tmp_path) as web:
         Path(web["HTTP_ROOT"], "m.pop").write_bytes(Path("m.pop").read_bytes())
         ours = from_pretrained(cls, web["HTTP_URL"] + "/m.pop", trusted_keys="key.pub")
@@ -128,6 +128,30 @@ def test_a_model_in_a_subfolder_loads_too():
     assert torch.equal(logits(ours), logits(cls.from_pretrained("outer/text")))
 
 
+@pytest.mark.parametrize("options", [{}, {"backend": "mmap"}])
+def test_only_mapped_weights_follow_a_file_that_is_changed_in_place(options):
+    config = transformers.GPT2Config(n_embd=32, n_layer=1, n_head=2)
+    cls = transformers.AutoModelForCausalLM
+    cls.from_config(config).save_pretrained("model")
+    poppack.import_folder("model", "m.pop")
+    weight = from_pretrained(cls, "m.pop", **options).transformer.wte.weight.detach()
+    before = weight.clone()
+    with open("m.pop", "r+b") as file:
+        file.seek(file.read().index(before[999].numpy().tobytes()))
+        file.write(bytes(64))
+    assert torch.equal(weight, before) != bool(options)
+
+
+def test_a_folder_that_is_unpacked_whole_stays_private(tmp_path, monkeypatch):
+    cls = small_model("llama")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    places = {"model": "cpu", "lm_head": "disk"}
+    ours = from_pretrained(cls, "m.pop", device_map=places, offload_folder="offload")
+    (private,) = tmp_path.glob("poppack-*")
+    assert all(path.stat().st_size for path in Path(ours.name_or_path).glob("*.safetensors"))
+    assert private in Path(ours.name_or_path).parents and private.stat().st_mode & 0o777 == 0o700
+
+
 def downloaded(name):
     script = f"""
         import huggingface_hub, json
@@ -156,7 +180,7 @@ def test_a_pretrained_model_is_the_same_and_is_held_once(name, auto):
         cls = transformers.{type(theirs).__name__}
         peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         before = peak()
-        model = poppack.transformers.from_pretrained(cls, "../m.pop", backend="pread")
+        model = poppack.transformers.from_pretrained(cls, "../m.pop")
         print(json.dumps(peak() - before))
     """
     assert Machine("fresh", script).run(frameworks=None) < Path("m.pop").stat().st_size + (

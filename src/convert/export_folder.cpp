@@ -2,48 +2,14 @@
 #include <map>
 #include <set>
 
-#include "base/fail.hpp"
 #include "convert/common/remainder.hpp"
 #include "convert/hub/folder.hpp"
+#include "convert/hub/new_folder.hpp"
 #include "convert/restore.hpp"
-#include "os/paths.hpp"
 #include "poppack/convert.hpp"
 
 namespace poppack::convert {
 namespace {
-
-/// The files that an export makes. They and their folders are removed unless keep() is called.
-class NewFolder {
- public:
-  explicit NewFolder(std::filesystem::path path) : path_(std::move(path)) {
-    within(printable(path_.native()), [&] {
-      if (os::makeDirectories(path_)) made_.push_back(path_);
-      const os::Listing listing = os::listDirectory(path_);
-      if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
-      if (!listing.paths.empty()) fail(ErrorCode::Io, "the folder is not empty");
-    });
-  }
-  NewFolder(const NewFolder&) = delete;
-  NewFolder& operator=(const NewFolder&) = delete;
-  ~NewFolder() {
-    for (auto path = made_.rbegin(); path != made_.rend(); ++path) {
-      if (!os::tryRemoveFile(*path)) os::tryRemoveDirectory(*path);
-    }
-  }
-
-  std::shared_ptr<Sink> create(const std::filesystem::path& name) {
-    std::filesystem::path path = path_;
-    for (const std::filesystem::path& level : name.parent_path()) {
-      if (os::tryMakeDirectory(path /= level)) made_.push_back(path);
-    }
-    return Sink::toFile(made_.emplace_back(path_ / name));
-  }
-  void keep() { made_.clear(); }
-
- private:
-  std::filesystem::path path_;
-  std::vector<std::filesystem::path> made_;
-};
 
 void requireWithinFolder(const std::string& name, const Section& section) {
   const std::filesystem::path path(name);
@@ -57,7 +23,7 @@ void requireWithinFolder(const std::string& name, const Section& section) {
 }  // namespace
 
 std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::path& folder,
-                                      const ExportOptions& options) {
+                                      const ExportOptions& options, bool sync) {
   if (!options.tensors.empty()) {
     fail(ErrorCode::InvalidArgument, "a folder is exported whole, so no tensors can be named");
   }
@@ -106,7 +72,7 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
     if (!isWritten) leftOut.push_back(section.toString());
   }
 
-  NewFolder out(folder);
+  NewFolder out(folder, sync);
   if (needsWeightFile) exportFile(in, *out.create(kUsualName), Format::Safetensors, options);
   Progress progress(needsWeightFile ? OnProgress() : options.onProgress);
   std::uint64_t total = 0;
@@ -115,7 +81,7 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
   }
   progress.setRemaining(total);
   for (const auto& [name, pieces] : files) writePieces(pieces, *out.create(name), progress);
-  out.keep();
+  out.commit();
   Notes notes;
   noteEach(notes, "left out sections", leftOut);
   return notes;

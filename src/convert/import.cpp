@@ -1,11 +1,13 @@
 #include <algorithm>
 
+#include "base/access.hpp"
 #include "base/fail.hpp"
 #include "convert/common/identify.hpp"
 #include "convert/common/input_file.hpp"
 #include "convert/common/remainder.hpp"
 #include "convert/gguf/gguf.hpp"
 #include "convert/hub/folder.hpp"
+#include "convert/hub/folder_bounds.hpp"
 #include "convert/numpy/npy.hpp"
 #include "convert/numpy/npz.hpp"
 #include "convert/safetensors/safetensors.hpp"
@@ -108,10 +110,10 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
     if (plan.keptFiles.contains(name)) continue;
     const bool isIndex = convertsWeights && name == weights[0] && name.ends_with(".json");
     if (!options.leaveOutOtherWeights || isIndex || plan.neededFiles.contains(name) ||
-        !(holdsOtherWeights(name) || name.starts_with(".git"))) {
+        !holdsOtherWeights(name)) {
       plan.items.push_back(
           {{.name = name, .format = kFileFormat}, std::nullopt, {open(folder / name)}});
-    } else if (holdsOtherWeights(name) && !(isNumbered(name) && isNumbered(weights[0]))) {
+    } else if (!isNumbered(name) || !isNumbered(weights[0])) {
       leftOut.push_back(quote(name));
     }
   }
@@ -119,16 +121,29 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
   return plan;
 }
 
+OpenCompanion openingWithin(const std::filesystem::path& folder, const ImportOptions& options) {
+  if (options.open) return openingWith(options.open);
+  // A pipe has no folder, and no companions.
+  return
+      [folder, bounds = std::optional<FolderBounds>()](const std::filesystem::path& path) mutable {
+        if (!bounds) bounds.emplace(folder);
+        bounds->require(path);
+        return openCompanion(path);
+      };
+}
+
 ImportPlan planInput(const std::filesystem::path& in, const ImportOptions& options,
-                     const OpenCompanion& open, Progress& progress) {
+                     Progress& progress) {
   Notes notes;
-  FileNames names = options.files;
-  if (names.empty() && !options.open && os::hasType(in, os::FileType::Directory)) {
+  FileNames names = withoutHidden(options.files, notes);
+  if (options.files.empty() && !options.open && os::hasType(in, os::FileType::Directory)) {
     names = listFolder(in, notes);
     if (!looksLikeAModel(names)) names.clear();  // So that a slip does not pack a home directory.
   }
-  if (names.empty()) return planImport(in, options, open, progress);
-  ImportPlan plan = planFolder(in, names, options, open, progress);
+  if (names.empty() && options.files.empty()) {
+    return planImport(in, options, openingWithin(in.parent_path(), options), progress);
+  }
+  ImportPlan plan = planFolder(in, names, options, openingWithin(in, options), progress);
   plan.notes.insert(plan.notes.end(), notes.begin(), notes.end());
   return plan;
 }
@@ -137,9 +152,14 @@ ImportPlan planInput(const std::filesystem::path& in, const ImportOptions& optio
 
 std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
                                     const ImportOptions& options) {
+  const auto* path = std::get_if<std::filesystem::path>(&detail::Access::to(out));
+  if (path != nullptr && formatNamed(path->extension().native())) {
+    fail(ErrorCode::InvalidArgument,
+         "an import writes a Poppack file, and {} is named for another format",
+         quote(path->native()));
+  }
   Progress progress(options.onProgress);
-  const OpenCompanion open = options.open ? openingWith(options.open) : openCompanion;
-  ImportPlan plan = planInput(in, options, open, progress);
+  ImportPlan plan = planInput(in, options, progress);
   std::uint64_t total = 0;
   for (const ImportPlan::Item& item : plan.items) total += item.payload.bytes.size();
   progress.setRemaining(total);

@@ -42,6 +42,13 @@ TEST_P(Convert, CarriesATensorOutAndBackAndSaysWhatItLeft) {
   EXPECT_EQ(back.attributes().at("by"), Attribute("me"));
 }
 
+TEST_P(Convert, NamesNoPoppackFileForAnotherFormat) {
+  exportTo(dir / "w.out");
+  EXPECT_THAT([&] { convert::importFile(dir / "w.out", dir / "back.GGUF"); },
+              testing::ThrowsMessage<Error>(HasSubstr("named for another format")));
+  EXPECT_FALSE(fs::exists(dir / "back.GGUF"));
+}
+
 TEST_P(Convert, ProgressRisesToItsTotal) {
   std::vector<std::uint64_t> steps;
   std::uint64_t lastTotal = 0;

@@ -206,6 +206,9 @@ def test_parts_that_are_missing_or_misnamed():
     second.rename("renamed.gguf")
     assert f"part 2 of 3: {second}: cannot open" in refused("import", first, "m.pop")
     assert "NAME-00002-of-00003.gguf" in refused("import", "renamed.gguf", "m.pop")
+    second.symlink_to("/bin/sh")
+    assert "outside the folder" in refused("import", first, "m.pop")
+    second.unlink()
     second.write_bytes(third.read_bytes())
     assert "does not say that it is part 2 of 3" in refused("import", first, "m.pop")
 

@@ -172,15 +172,26 @@ def write_sharded(**changes):
     return "model/index.json"
 
 
-def test_shards_become_one_model_even_through_links():
-    index = write_sharded()
-    for number, path in enumerate(map(Path, [index, "model/one.safetensors"])):
-        path.symlink_to(".." / path.rename(f"blob{number}"))
+def test_shards_become_one_model_even_through_the_links_of_a_hub_cache():
+    Path("models--me--net/blobs").mkdir(parents=True)
+    Path("models--me--net/snapshots").mkdir()
+    index = Path(write_sharded()).name
+    snapshot = Path("model").rename("models--me--net/snapshots/abc")
+    for number, path in enumerate([index := snapshot / index, snapshot / "one.safetensors"]):
+        path.rename(f"models--me--net/blobs/{number}")
+        path.symlink_to(f"../../blobs/{number}")
     pop = imported(index)
     assert attributes_of(pop) == {"metadata": {"format": "pt", "epoch": "3"}}
     assert poppack("export", pop, "-o", "whole.safetensors") == ""
     expected = SHARDS["one.safetensors"] | SHARDS["sub/two.safetensors"]
     assert described(load_file("whole.safetensors")) == described(expected)
+
+
+def test_a_shard_that_is_a_link_to_another_folder_is_refused():
+    index = write_sharded()
+    shard = Path("model/one.safetensors")
+    shard.symlink_to(".." / shard.rename("private"))
+    assert "outside the folder" in poppack("import", index, "-o", "m.pop", status=1)
 
 
 def test_the_index_chooses_between_shards():

@@ -9,12 +9,14 @@ import torch
 
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
+from .._typing import Unpack
 from . import requirements
 from .files import Base, Input, Output, Path
 from .reader import Reader
+from .saving import check_poppack_save
 from .signing import Keys
 from .tensor_files import load_tensors
-from .writer import Writer
+from .writer import SaveOptions, Writer
 
 _PROGRAM = "model"
 _FORMAT = "pt2"
@@ -25,13 +27,14 @@ def save_compiled(
     filename: Output,
     *,
     inductor_configs: Mapping[str, Any] | None = None,
-    compress: bool = False,
+    **options: Unpack[SaveOptions],
 ) -> None:
     """Compiles what `torch.export.export` returned with AOTInductor, and saves it with its weights.
 
     `program` may instead be the path of a ".pt2" package that was compiled on this machine. Its
-    weights then stay within it.
+    weights then stay within it. The options are those of `Writer`.
     """
+    check_poppack_save(filename, options)
     is_package = isinstance(program, str | os.PathLike)
     if not is_package and not isinstance(program, torch.export.ExportedProgram):
         found = type(program).__name__
@@ -42,7 +45,7 @@ def save_compiled(
         loader = torch._C._aoti.AOTIModelPackageLoader
         device = loader.load_metadata_from_package(path, _PROGRAM)["AOTI_DEVICE_KEY"]
         attributes = {requirements.ATTRIBUTE: _this_machine(device), "device": device}
-        with Writer(filename, compress=compress) as out, open(path, "rb") as package:
+        with Writer(filename, **options) as out, open(path, "rb") as package:
             out.add_executable(_PROGRAM, package, format=_FORMAT, attributes=attributes)
             for name, (tensor, strides) in weights.items():
                 layout = {"strides": list(strides), "device": tensor.device.type}
@@ -83,15 +86,15 @@ def _compile(program: Any, path: str, configs: Mapping[str, Any]) -> dict[str, t
 
     if program.example_inputs is None:
         raise make_error(ErrorCode.INVALID_ARGUMENT, "the exported program has no example inputs")
+    module = program.module(check_guards=False)
     options = {
+        "aot_inductor.output_path": _private_build_folder(module.code),
         **configs,
         "aot_inductor.package": True,
         "aot_inductor.package_constants_in_so": False,
         "aot_inductor.package_constants_on_disk_format": "pickle_weights",
     }
-    files = aot_compile(
-        program.module(check_guards=False), *program.example_inputs, options=options
-    )
+    files = aot_compile(module, *program.example_inputs, options=options)
     package.package_aoti(path, [one for one in files if isinstance(one, str)])
     return {
         name: (tensor, properties.stride or tensor.stride())
@@ -99,6 +102,19 @@ def _compile(program: Any, path: str, configs: Mapping[str, Any]) -> dict[str, t
         if not isinstance(one, str)
         for name, (tensor, properties) in one.items()
     }
+
+
+def _private_build_folder(code: str) -> str:
+    """By default Inductor leaves the model's code, and small constants, readable by all in /tmp.
+
+    The folder is not removed, because Inductor's later compiles may refer to kernels in it.
+    """
+    from torch._inductor.codecache import code_hash
+    from torch._inductor.runtime.cache_dir_utils import cache_dir
+
+    private = os.path.join(cache_dir(), f"poppack-{os.geteuid()}")
+    os.makedirs(private, mode=0o700, exist_ok=True)
+    return os.path.join(private, code_hash(code))
 
 
 def _laid_out(tensor: Any, strides: list[int], device: str) -> Any:

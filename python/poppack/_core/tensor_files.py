@@ -5,12 +5,14 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from .. import _native
-from .._errors import NotTensorsError
+from .._errors import ErrorCode, NotTensorsError, make_error
 from .._tensors.frameworks import Framework
 from .._tensors.shapes import array_info
-from .files import Base, Output
+from .._typing import Unpack
+from .files import Output, listed_bases, native_output
 from .reader import Reader
-from .writer import Writer
+from .saving import BytesOptions, check_poppack_save, other_format_of, require_known
+from .writer import SaveOptions, Writer, native_options
 
 # The segment attribute that holds what safetensors calls `__metadata__`.
 METADATA_ATTRIBUTE = "metadata"
@@ -43,19 +45,43 @@ class _Batch:
         self._tensors, self._size = [], 0
 
 
-def save_tensors(
+def save_file(
     framework: Framework,
     tensors: Mapping[str, Any],
     file: Output,
     metadata: Mapping[str, str] | None,
-    *,
-    documents: Mapping[str, bytes] | None = None,
-    compress: bool,
-    atomic: bool = True,
-    sync: bool = False,
-    sort_keys: bool = False,
-    base: Base = None,
+    sort_keys: bool,
+    options: SaveOptions,
 ) -> None:
+    """Writes safetensors if the file is named so, and otherwise a Poppack file."""
+    require_known(options)
+    if other_format_of(file) != "safetensors":
+        save_tensors(framework, tensors, file, metadata, sort_keys=sort_keys, **options)
+        return
+    asked = {
+        "compress": options.get("compress"),
+        "level": options.get("level") is not None,
+        "base": listed_bases(options.get("base")),
+        "private_key": options.get("private_key") is not None,
+    }
+    if refused := [name for name, is_asked in asked.items() if is_asked]:
+        problem = f"a safetensors file cannot be saved with {' or '.join(refused)}; name it .pop"
+        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+    held = _checked(tensors, metadata, sort_keys)
+    fields = [{"name": name, "info": framework.info_of(name, one)} for name, one in held.items()]
+    listed = list(held.values())
+    _native.save_safetensors(
+        native_output(file),
+        fields,
+        metadata,
+        lambda number: framework.bytes_of(listed[number]),
+        native_options(options),
+    )
+
+
+def _checked(
+    tensors: Mapping[str, Any], metadata: Mapping[str, str] | None, sort_keys: bool
+) -> dict[str, Any]:
     if not isinstance(tensors, Mapping):
         raise NotTensorsError(f"expected a dict of tensors, not {type(tensors).__name__}")
     for key, value in (metadata or {}).items():
@@ -66,13 +92,25 @@ def save_tensors(
     for name in held:
         if not isinstance(name, str):
             raise TypeError(f"a tensor's name is a str, and {name!r} is a {type(name).__name__}")
-    if sort_keys:
-        held = {name: held[name] for name in sorted(held)}
+    return {name: held[name] for name in sorted(held)} if sort_keys else held
+
+
+def save_tensors(
+    framework: Framework,
+    tensors: Mapping[str, Any],
+    file: Output,
+    metadata: Mapping[str, str] | None,
+    *,
+    documents: Mapping[str, bytes] | None = None,
+    sort_keys: bool = False,
+    **options: Unpack[SaveOptions],
+) -> None:
+    """Writes a Poppack file."""
+    check_poppack_save(file, options)
+    held = _checked(tensors, metadata, sort_keys)
     infos = {name: framework.info_of(name, tensor) for name, tensor in held.items()}
     attributes = {} if metadata is None else {METADATA_ATTRIBUTE: metadata}
-    with Writer(
-        file, compress=compress, atomic=atomic, sync=sync, attributes=attributes, base=base
-    ) as out:
+    with Writer(file, attributes=attributes, **options) as out:
         batch = _Batch(out._native)
         first_names: dict[Hashable, str] = {}
         for name, tensor in held.items():
@@ -94,12 +132,12 @@ def tensors_as_bytes(
     framework: Framework,
     tensors: Mapping[str, Any],
     metadata: Mapping[str, str] | None,
-    *,
-    compress: bool,
     sort_keys: bool,
+    options: BytesOptions,
 ) -> bytes:
+    require_known(options, BytesOptions)
     file = io.BytesIO()
-    save_tensors(framework, tensors, file, metadata, compress=compress, sort_keys=sort_keys)
+    save_tensors(framework, tensors, file, metadata, sort_keys=sort_keys, **options)
     return file.getvalue()
 
 

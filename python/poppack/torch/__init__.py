@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
+from .._core import tensor_files
 from .._core.aot_inductor import load_compiled, save_compiled
 from .._core.files import Base, Input, Output
 from .._core.reader import Reader
 from .._core.safe_open import safe_open
+from .._core.saving import BytesOptions, other_format_of
 from .._core.signing import Keys
-from .._core.tensor_files import save_tensors, tensors_as_bytes
+from .._core.writer import SaveOptions
 from .._state.files import load_state, save_state, save_state_async
 from .._state.torch_pickles import import_file
 from .._tensors import torch_modules, torch_tensors, torch_updates
 from .._tensors.torch_sharing import covered_names, overwritten_names, storage_ptr, storage_size
+from .._tensors.torch_ties import redundant_names
+from .._typing import Unpack
 
 if TYPE_CHECKING:
     from .._values import Buffer
@@ -44,45 +48,31 @@ def save_file(
     filename: Output,
     metadata: Mapping[str, str] | None = None,
     *,
-    compress: bool = False,
-    atomic: bool = True,
     sort_keys: bool = False,
-    base: Base = None,
+    **options: Unpack[SaveOptions],
 ) -> None:
-    """Saves the tensors to a path, a URL or a binary file object. `compress` uses zstd.
+    """Saves the tensors to a path, a URL or a binary file object.
 
-    Tensors that are the very same memory are stored once, and share memory again when loaded.
-    With `sort_keys`, the bytes of the file do not depend on the order of the dict. With `base`,
-    the file is a delta: it holds only what differs from that file, and needs it to be loaded.
+    The options are those of `Writer`: `compress`, `level`, `threads`, `base` to write a delta,
+    `private_key` to sign, `atomic` and `sync`. Tensors that are the very same memory are stored
+    once, and share memory again when loaded. With `sort_keys`, the bytes of the file do not depend
+    on the order of the dict.
 
-    A path gets the whole new file or keeps what it had, because a temporary file is renamed over
-    it. Where that cannot work, as on an S3 mount or a bind-mounted file, pass `atomic=False` to
-    write straight to the path. A failed save then loses the old file, and the save is refused while
-    this process has the file open for reading or mapped.
+    A name that ends in ".safetensors" gets that format. It stores each name's own copy, and cannot
+    be compressed, signed or a delta.
     """
-    save_tensors(
-        torch_tensors,
-        tensors,
-        filename,
-        metadata,
-        compress=compress,
-        atomic=atomic,
-        sort_keys=sort_keys,
-        base=base,
-    )
+    tensor_files.save_file(torch_tensors, tensors, filename, metadata, sort_keys, options)
 
 
 def save(
     tensors: Mapping[str, torch.Tensor],
     metadata: Mapping[str, str] | None = None,
     *,
-    compress: bool = False,
     sort_keys: bool = False,
+    **options: Unpack[BytesOptions],
 ) -> bytes:
-    """Returns the bytes of the file that `save_file` would write."""
-    return tensors_as_bytes(
-        torch_tensors, tensors, metadata, compress=compress, sort_keys=sort_keys
-    )
+    """Returns the bytes of the Poppack file that `save_file` would write."""
+    return tensor_files.tensors_as_bytes(torch_tensors, tensors, metadata, sort_keys, options)
 
 
 def load_file(
@@ -114,9 +104,11 @@ def load_file(
         return file.get_tensors()
 
 
-def load(data: "Buffer", *, trusted_keys: Keys | None = None) -> dict[str, torch.Tensor]:
+def load(
+    data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None
+) -> dict[str, torch.Tensor]:
     """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys)
+    return load_file(data, trusted_keys=trusted_keys, base=base)
 
 
 def save_model(
@@ -125,25 +117,22 @@ def save_model(
     metadata: Mapping[str, str] | None = None,
     force_contiguous: bool = True,
     *,
-    compress: bool = False,
-    atomic: bool = True,
     sort_keys: bool = False,
-    base: Base = None,
+    **options: Unpack[SaveOptions],
 ) -> None:
     """Saves the model's `state_dict()` with `save_file`.
+
+    A ".safetensors" file gets one name of each group of tied weights, and its metadata says which
+    the others are. The `load_model` of either library then fills them all.
 
     `force_contiguous` is accepted because safetensors has it. It changes nothing, since tensors of
     any strides can be saved.
     """
-    save_file(
-        model.state_dict(),
-        filename,
-        metadata,
-        compress=compress,
-        atomic=atomic,
-        sort_keys=sort_keys,
-        base=base,
-    )
+    state = model.state_dict()
+    if other_format_of(filename) == "safetensors" and (redundant := redundant_names(state)):
+        state = {name: tensor for name, tensor in state.items() if name not in redundant}
+        metadata = {**redundant, **(metadata or {})}
+    save_file(state, filename, metadata, sort_keys=sort_keys, **options)
 
 
 def load_model(

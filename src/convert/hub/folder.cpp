@@ -1,8 +1,10 @@
 #include "convert/hub/folder.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.hpp"
+#include "convert/hub/folder_bounds.hpp"
 #include "os/paths.hpp"
 
 namespace poppack::convert {
@@ -17,16 +19,20 @@ bool isAtTop(std::string_view name) { return name.find('/') == std::string_view:
 struct FolderWalk {
   void visit(const std::filesystem::path& path, const std::string& name) {
     const std::string shown = printable(path.native());
+    const bool isFolder = os::hasType(path, os::FileType::Directory);
+    if (!hiddenPart(name).empty() || (!isFolder && name.ends_with(".pop"))) {
+      leftOut.insert(isFolder ? name + '/' : name);
+      return;
+    }
     const std::optional<os::FileStatus> status = os::statusOf(path);
     if (!status) within(shown, [cause = errno] { detail::failSystem("examine it", cause); });
     if (!isUtf8(name)) fail(ErrorCode::Unsupported, "{}: its name is not UTF-8", shown);
-    if (status->type != os::FileType::Directory) {
-      (name.ends_with(".pop") ? leftOut : files).push_back(name);
-    } else if (path.filename() == ".git" || name == ".cache") {
-      leftOut.push_back(name + '/');
+    if (!isFolder) {
+      files.push_back(name);
     } else if (std::ranges::count(parents, status->id) != 0) {
       fail(ErrorCode::Unsupported, "{}: it is a link to a folder that holds it", shown);
     } else {
+      bounds.require(path);
       const os::Listing listing = os::listDirectory(path);
       if (listing.problem != 0)
         within(shown, [&] { detail::failSystem("list it", listing.problem); });
@@ -36,21 +42,40 @@ struct FolderWalk {
     }
   }
 
-  FileNames files;
-  FileNames leftOut;
-  std::vector<os::FileId> parents;
+  FolderBounds bounds;
+  FileNames files{};
+  std::set<std::string> leftOut{};
+  std::vector<os::FileId> parents{};
 };
+
+void noteLeftOut(const std::set<std::string>& names, Notes& notes) {
+  FileNames quoted;
+  std::ranges::transform(names, std::back_inserter(quoted), quote);
+  noteEach(notes, "left out", quoted);
+}
 
 }  // namespace
 
 FileNames listFolder(const std::filesystem::path& folder, Notes& notes) {
-  FolderWalk walk;
+  FolderWalk walk{FolderBounds(folder)};
   walk.visit(folder, "");
   std::ranges::sort(walk.files);
-  std::ranges::sort(walk.leftOut);
-  for (std::string& name : walk.leftOut) name = quote(name);
-  noteEach(notes, "left out", walk.leftOut);
+  noteLeftOut(walk.leftOut, notes);
   return std::move(walk.files);
+}
+
+FileNames withoutHidden(const FileNames& names, Notes& notes) {
+  FileNames kept;
+  std::set<std::string> leftOut;
+  for (const std::string& name : names) {
+    if (const std::string hidden = hiddenPart(name); hidden.empty()) {
+      kept.push_back(name);
+    } else {
+      leftOut.insert(hidden == name ? name : hidden + '/');
+    }
+  }
+  noteLeftOut(leftOut, notes);
+  return kept;
 }
 
 FileNames likelyWeights(const FileNames& names) {

@@ -15,9 +15,12 @@ using FileNames = std::vector<std::string>;
 /// The format of a section that holds one file as it was.
 inline constexpr const char* kFileFormat = "file";
 
-/// Sorted. Follows links, and leaves out the folders of Git and of download tools, and Poppack
-/// files.
+/// Sorted. Leaves out hidden files and folders, and Poppack files. Follows a link to a folder only
+/// within the FolderBounds; whoever opens a file must check that file.
 FileNames listFolder(const std::filesystem::path& folder, Notes& notes);
+
+/// Leaves out the names that have a level which starts with a dot.
+FileNames withoutHidden(const FileNames& names, Notes& notes);
 
 /// The safetensors files, indexes or GGUF files that may be the model. Only one, if that is clear.
 FileNames likelyWeights(const FileNames& names);

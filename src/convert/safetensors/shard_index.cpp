@@ -12,7 +12,7 @@
 namespace poppack::convert {
 namespace {
 
-// By its spelling alone: the files of a Hugging Face cache are links to another folder.
+// By its spelling, which is all that a URL has. Links are checked when a shard is opened.
 std::string shardWithinFolder(const std::string& name) {
   const std::filesystem::path path(name);
   if (name.empty() || name.find('\0') != std::string::npos || path.is_absolute() ||

@@ -1,0 +1,137 @@
+"""With trusted keys, `from_pretrained` takes nothing from outside the signed file."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from python_support import fails
+
+import poppack
+
+transformers = pytest.importorskip("transformers")
+torch = pytest.importorskip("torch")
+
+from poppack.transformers import from_pretrained  # noqa: E402
+
+MODEL = transformers.AutoModelForCausalLM
+IDS = torch.tensor([[5, 9, 2, 7]])
+CODE = """
+import pathlib, transformers
+pathlib.Path("it ran").touch()
+class Config(transformers.GPT2Config):
+    model_type = "mine"
+"""
+
+
+@pytest.fixture(autouse=True)
+def signer(in_own_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(
+        "transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "code")
+    )
+    poppack.generate_key("key")
+    config = transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1, vocab_size=16)
+    MODEL.from_config(config).save_pretrained("base")
+
+
+def signed(folder):
+    poppack.import_folder(folder, f"{folder}.pop", private_key="key")
+    return f"{folder}.pop"
+
+
+def change(path, **settings):
+    Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | settings))
+
+
+def as_cached_repository(folder):
+    shutil.copytree(folder, f"hub/models--me--net/snapshots/{'a' * 40}")
+    Path("hub/models--me--net/refs").mkdir()
+    Path("hub/models--me--net/refs/main").write_text("a" * 40)
+    return "me/net"
+
+
+@pytest.fixture
+def adapted():
+    peft = pytest.importorskip("peft")
+    lora = peft.LoraConfig(target_modules=["c_attn"], fan_in_fan_out=True, init_lora_weights=False)
+    model = peft.get_peft_model(MODEL.from_pretrained("base"), lora).eval()
+    model.save_pretrained("adapter")
+    return model(IDS).logits
+
+
+@pytest.mark.parametrize("is_on_hub", [False, True])
+def test_an_adapters_base_is_refused(adapted, is_on_hub, monkeypatch):
+    base = as_cached_repository("base") if is_on_hub else "base"
+    change("adapter/adapter_config.json", base_model_name_or_path=base)
+    file = signed("adapter")
+    assert torch.equal(from_pretrained(MODEL, file)(IDS).logits, adapted)
+    config = transformers.AutoConfig.from_pretrained("base")
+    for cls in MODEL, transformers.GPT2LMHeadModel:
+        for options in {}, {"config": config}:
+            with fails("UNTRUSTED", f"'{base}.*outside the signed file.*load_adapter"):
+                from_pretrained(cls, file, trusted_keys="key.pub", **options)
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pub")
+    with fails("UNTRUSTED", "outside the signed file"):
+        from_pretrained(MODEL, file)
+    MODEL.from_pretrained(base)  # transformers' own calls are left alone.
+
+
+def test_a_signed_adapter_is_added_to_a_signed_base_or_is_in_one_file_with_it(adapted):
+    model = from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
+    poppack.export_folder(signed("adapter"), "checked", trusted_keys="key.pub")
+    model.load_adapter("checked")
+    assert torch.equal(model(IDS).logits, adapted)
+    shutil.copytree("base", "adapter", dirs_exist_ok=True)
+    both = from_pretrained(MODEL, signed("adapter"), trusted_keys="key.pub")
+    assert torch.equal(both(IDS).logits, adapted)
+
+
+@pytest.mark.parametrize("place", ["folder", "repository", "path", "own"])
+def test_only_the_files_own_code_is_run(place, tmp_path):
+    Path("other").mkdir()
+    Path("base/mine.py" if place == "own" else "other/mine.py").write_text(CODE)
+    prefixes = {"folder": "other--", "path": f"{tmp_path}/other/", "own": ""}
+    prefix = prefixes[place] if place in prefixes else as_cached_repository("other") + "--"
+    change("base/config.json", model_type="mine", auto_map={"AutoConfig": f"{prefix}mine.Config"})
+    options = {"trusted_keys": "key.pub", "trust_remote_code": True}
+    if place == "own":
+        from_pretrained(transformers.AutoConfig, signed("base"), **options)
+    else:
+        with fails("UNTRUSTED", "outside the signed file"):
+            from_pretrained(transformers.AutoConfig, signed("base"), **options)
+    assert Path("it ran").exists() == (place == "own")
+
+
+def test_a_name_that_is_not_followed_is_harmless():
+    change("base/config.json", _name_or_path="base", auto_map={"AutoConfig": "me/net--a.Config"})
+    model = from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
+    assert torch.equal(model(IDS).logits, MODEL.from_pretrained("base")(IDS).logits)
+
+
+def test_a_configuration_elsewhere_is_refused():
+    with fails("UNTRUSTED", "the configuration 'base/config.json'"):
+        options = {"trusted_keys": "key.pub", "config": "base/config.json"}
+        from_pretrained(transformers.GPT2LMHeadModel, signed("base"), **options)
+    change("base/config.json", model_args={"checkpoint_path": "key.pub"})
+    with fails("UNTRUSTED", "the checkpoint_path 'key.pub' that config.json names"):
+        from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
+    transformers.DetrConfig(backbone_config=transformers.ResNetConfig()).save_pretrained("detr")
+    change("detr/config.json", backbone_config=None, backbone="me/net", use_timm_backbone=False)
+    with fails("UNTRUSTED", "the repository 'me/net'"):
+        from_pretrained(transformers.AutoConfig, signed("detr"), trusted_keys="key.pub")
+
+
+@pytest.mark.parametrize("settings", ["tokenizer_config.json", "special_tokens_map.json"])
+def test_a_tokenizer_reads_no_file_that_its_settings_name(settings):
+    Path("words").mkdir()
+    Path("words/vocab.txt").write_text("[UNK]\nhello\n")
+    for name in "tokenizer_config.json", "special_tokens_map.json":
+        Path("words", name).write_text("{}")
+    change(f"words/{settings}", vocab_file="elsewhere.txt")
+    file, cls = signed("words"), transformers.BertTokenizer
+    assert from_pretrained(cls, file, trusted_keys="key.pub").get_vocab()["hello"] == 1
+    Path("elsewhere.txt").write_text("hello\n[UNK]\n")
+    with fails("UNTRUSTED", f"vocab_file 'elsewhere.txt' that {settings} names"):
+        from_pretrained(cls, file, trusted_keys="key.pub")

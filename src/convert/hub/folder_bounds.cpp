@@ -1,0 +1,59 @@
+#include "convert/hub/folder_bounds.hpp"
+
+#include "convert/common/messages.hpp"
+#include "os/entries.hpp"
+#include "os/file_status.hpp"
+
+namespace poppack::convert {
+namespace {
+
+std::filesystem::path realPathOf(const std::filesystem::path& path) {
+  return within(printable(path.native()), [&] { return os::realPath(path); });
+}
+
+// The cache's layout is CACHE/models--OWNER--NAME/snapshots/COMMIT.
+std::filesystem::path repositoryOf(std::filesystem::path folder) {
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    const std::filesystem::path snapshots = folder.parent_path();
+    if (snapshots.filename() == "snapshots" &&
+        snapshots.parent_path().filename().native().find("--") != std::string::npos) {
+      return snapshots.parent_path();
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::filesystem::path hiddenPart(const std::filesystem::path& name) {
+  std::filesystem::path part;
+  for (const std::filesystem::path& level : name) {
+    part /= level;
+    if (level.native().starts_with('.') && level != ".") return part;
+  }
+  return {};
+}
+
+FolderBounds::FolderBounds(const std::filesystem::path& folder)
+    : root_(realPathOf(folder.empty() ? "." : folder)), repository_(repositoryOf(root_)) {}
+
+void FolderBounds::require(const std::filesystem::path& path) const {
+  const std::filesystem::path real = realPathOf(path);
+  const std::filesystem::path hidden = hiddenPart(real.lexically_relative(root_));
+  if (hidden.empty() || isBlob(real)) return;
+  fail(ErrorCode::Unsupported,
+       "{}: it leads to {}, which is {} the folder; if it is a part of the model, copy it in",
+       printable(path.native()), quote(real.native()), hidden == ".." ? "outside" : "hidden in");
+}
+
+// Real paths are compared, so a "blobs" that is itself a link, or that holds one, gains nothing.
+bool FolderBounds::isBlob(const std::filesystem::path& real) const {
+  if (repository_.empty() || !os::hasType(real, os::FileType::Regular)) return false;
+  if (real.parent_path() == repository_ / "blobs") return true;
+  // A repository's blob may be a link to one that the cache's repositories share.
+  const std::filesystem::path shared = repository_.parent_path() / "blobs";
+  return real.parent_path() == shared / real.filename().native().substr(0, 2) &&
+         os::hasType(shared / ".huggingface-shared-blobs", os::FileType::Regular);
+}
+
+}  // namespace poppack::convert

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+
+namespace poppack::convert {
+
+/// The first part of `name` that ends in a level which starts with a dot. Empty if there is none.
+std::filesystem::path hiddenPart(const std::filesystem::path& name);
+
+/// Keeps a folder that someone else made from drawing the user's own files into an import.
+class FolderBounds {
+ public:
+  explicit FolderBounds(const std::filesystem::path& folder);
+
+  /// Throws Error(Unsupported) if `path` leads outside the folder, or to what is hidden in it. A
+  /// snapshot in the Hub's cache may lead to that cache's blobs.
+  void require(const std::filesystem::path& path) const;
+
+ private:
+  bool isBlob(const std::filesystem::path& real) const;
+
+  std::filesystem::path root_;
+  std::filesystem::path repository_;  // Empty unless the folder is in a snapshot.
+};
+
+}  // namespace poppack::convert

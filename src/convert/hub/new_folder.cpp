@@ -1,0 +1,74 @@
+#include "convert/hub/new_folder.hpp"
+
+#include "base/fail.hpp"
+#include "convert/common/messages.hpp"
+#include "os/entries.hpp"
+#include "os/file.hpp"
+#include "os/paths.hpp"
+
+namespace poppack::convert {
+namespace {
+
+// Within the folder, which may be a mount point, and keeps its own owner and mode. It is not
+// hidden, so that the user sees what a killed export left.
+constexpr const char* kStaging = "poppack-unfinished-export";
+
+void syncNamesIn(const std::filesystem::path& folder) {
+  os::File::open(folder, os::kDirectoryHandle).syncNames();
+}
+
+}  // namespace
+
+NewFolder::Made::~Made() {
+  for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
+    if (!os::tryRemoveFile(*path)) os::tryRemoveDirectory(*path);
+  }
+}
+
+NewFolder::NewFolder(std::filesystem::path path, bool sync)
+    : path_(std::move(path)), staging_(path_ / kStaging), sync_(sync) {
+  within(printable(path_.native()), [&] {
+    if (os::makeDirectories(path_)) made_.paths.push_back(path_);
+    const os::Listing listing = os::listDirectory(path_);
+    if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
+    if (!listing.paths.empty()) {
+      fail(ErrorCode::Io, "the folder is not empty: it holds {}",
+           quote(listing.paths.front().filename().native()));
+    }
+    if (!os::tryMakeDirectory(staging_, 0700)) detail::failSystem("write to the folder");
+    made_.paths.push_back(staging_);
+  });
+}
+
+std::shared_ptr<Sink> NewFolder::create(const std::filesystem::path& name) {
+  const auto stage = [&](const std::filesystem::path& entry) {
+    made_.paths.push_back(staging_ / entry);
+    staged_.push_back(entry);
+  };
+  std::filesystem::path folder;
+  for (const std::filesystem::path& level : name.parent_path()) {
+    if (os::tryMakeDirectory(staging_ / (folder /= level))) stage(folder);
+  }
+  stage(name);
+  return Sink::toFile(staging_ / name, sync_);
+}
+
+void NewFolder::commit() {
+  within(printable(path_.native()), [&] {
+    for (const std::filesystem::path& entry : staged_) {
+      made_.paths.push_back(path_ / entry);
+      if (!entry.has_parent_path()) {
+        os::moveEntry(staging_ / entry, path_ / entry);
+      } else if (sync_) {
+        syncNamesIn(path_ / entry.parent_path());
+      }
+    }
+    os::tryRemoveDirectory(staging_);
+    if (!sync_) return;
+    syncNamesIn(path_);
+    if (made_.paths.front() == path_) syncNamesIn(path_ / "..");
+  });
+  made_.paths.clear();
+}
+
+}  // namespace poppack::convert

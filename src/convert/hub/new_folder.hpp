@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "poppack/sink.hpp"
+
+namespace poppack::convert {
+
+/// Fills a folder that is new or empty. Half a model may load and give other results, so the files
+/// wait in a private subfolder until commit(). Without that call, all that was made is removed.
+class NewFolder {
+ public:
+  NewFolder(std::filesystem::path path, bool sync);
+
+  /// `name` is the file's path within the folder.
+  std::shared_ptr<Sink> create(const std::filesystem::path& name);
+  void commit();
+
+ private:
+  struct Made {
+    Made() = default;
+    Made(const Made&) = delete;
+    Made& operator=(const Made&) = delete;
+    ~Made();
+
+    std::vector<std::filesystem::path> paths;
+  };
+
+  std::filesystem::path path_;
+  std::filesystem::path staging_;
+  bool sync_;
+  Made made_;
+  std::vector<std::filesystem::path> staged_;  // Files and folders, each after its parent.
+};
+
+}  // namespace poppack::convert
