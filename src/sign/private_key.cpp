@@ -29,9 +29,12 @@ class CheckedSigner final : public SigningKey {
   ChunkHash hash(Bytes decodedChunk) const override { return sha256_(decodedChunk); }
 
   Signature sign(const Reader& file, std::span<const ChunkHash> chunks) const override {
-    return {{.name = key_.id(), .format = formatFor(key_)},
-            makeSignature(Subject(file), std::as_bytes(chunks),
-                          [this](Bytes message) { return checkedAnswerTo(message); })};
+    // Not in one initialiser: GCC 12 would destroy the descriptor twice if the key throws.
+    Signature signature{.descriptor = {.name = key_.id(), .format = formatFor(key_)},
+                        .payload = {}};
+    signature.payload = makeSignature(Subject(file), std::as_bytes(chunks),
+                                      [this](Bytes message) { return checkedAnswerTo(message); });
+    return signature;
   }
 
   bool hasSigned(const Reader& file, std::span<const ChunkHash> chunks) const override {
