@@ -12,8 +12,8 @@
 // copied. Descriptors are copied byte for byte, so fields from later releases are preserved.
 //
 // The output may be the path of an input. Appends to that file then wait for the rewrite, and go to
-// the new file. If the file was appended to after the Reader opened it, the rewrite throws
-// Error(Conflict) and changes nothing.
+// the new file. If the file was appended to or replaced after the Reader opened it, the rewrite
+// throws Error(Conflict) and changes nothing.
 namespace poppack {
 
 struct RewriteOptions {

@@ -112,7 +112,7 @@ AppendSink::AppendSink(const std::filesystem::path& path, std::chrono::milliseco
       default: failSystem("lock the file, which another append or a rewrite holds", ETIMEDOUT);
     }
     if (!isStillAt(*opened, path)) continue;
-    existing_ = std::make_shared<FileSource>(opened->file(), path.string());
+    existing_ = opened->anew(opened->name());
     lock_ = std::move(lock);
   }
 }

@@ -103,7 +103,9 @@ bool AtomicFileSink::replaces(const os::FileId& file) const {
 }
 
 void AtomicFileSink::protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) {
-  if (input_ || !replaces(input.statusWhenOpened().id)) return;
+  // The input's path may lead here although its file has been replaced since it was opened.
+  const std::optional<os::FileStatus> named = os::statusOf(input.path());
+  if (input_ || !(replaces(input.statusWhenOpened().id) || (named && replaces(named->id)))) return;
   // NFS locks only a file that is open for writing. What cannot be opened so has no appends either.
   os::File file = os::File::tryOpen(target_, os::kRead | os::kWrite | os::kNoWait);
   input_.emplace(ProtectedInput{input.statusWhenOpened(), std::move(file)});

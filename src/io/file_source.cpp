@@ -49,13 +49,17 @@ std::shared_ptr<FileSource> FileSource::open(const std::filesystem::path& path, 
   // Look first: even opening a FIFO disturbs whoever waits to write to it.
   if (const auto status = os::statusOf(path)) requireRegular(status->type);
   auto source = std::make_shared<FileSource>(
-      std::make_shared<const os::File>(os::File::open(path, flags | os::kNoWait)), path.string());
+      std::make_shared<const os::File>(os::File::open(path, flags | os::kNoWait)), path.string(),
+      path.string());
   requireRegular(source->opened_.type);
   return source;
 }
 
-FileSource::FileSource(std::shared_ptr<const os::File> file, std::string name)
-    : file_(std::move(file)), name_(std::move(name)), opened_(file_->status()) {}
+FileSource::FileSource(std::shared_ptr<const os::File> file, std::string path, std::string name)
+    : file_(std::move(file)),
+      path_(std::move(path)),
+      name_(std::move(name)),
+      opened_(file_->status()) {}
 
 // Neighbours are read with one call; the records and padding between them land in `gap`.
 void FileSource::read(std::span<const ReadRequest> requests) const {

@@ -25,7 +25,11 @@ class FileSource final : public Source {
   static std::shared_ptr<FileSource> open(const std::filesystem::path& path,
                                           unsigned flags = os::kRead);
 
-  FileSource(std::shared_ptr<const os::File> file, std::string name);
+  FileSource(std::shared_ptr<const os::File> file, std::string path, std::string name);
+  /// The same open file, at its present size.
+  std::shared_ptr<FileSource> anew(std::string name) const {
+    return std::make_shared<FileSource>(file_, path_, std::move(name));
+  }
 
   std::string name() const override { return name_; }
   std::uint64_t size() const override { return opened_.size; }
@@ -44,6 +48,8 @@ class FileSource final : public Source {
 
   /// Whether the file has been written to since this was made, as far as its times show.
   bool hasChanged() const { return !file_->status().isSameVersion(opened_); }
+  /// Where it was opened, whatever its name() is.
+  const std::string& path() const noexcept { return path_; }
   const os::FileStatus& statusWhenOpened() const noexcept { return opened_; }
   const std::shared_ptr<const os::File>& file() const noexcept { return file_; }
 
@@ -53,6 +59,7 @@ class FileSource final : public Source {
   const FileSource* asFileSource() const noexcept override { return this; }
 
   std::shared_ptr<const os::File> file_;
+  std::string path_;
   std::string name_;
   os::FileStatus opened_;
   // All views share one mapping: a process may have only some 65,000.

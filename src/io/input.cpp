@@ -122,7 +122,7 @@ std::shared_ptr<const Source> openWhole(const Input& input) {
   if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) {
     const auto file = FileSource::open(*path);
     const std::string& name = Access::details(input).name;
-    return name.empty() ? file : std::make_shared<FileSource>(file->file(), name);
+    return name.empty() ? file : file->anew(name);
   }
   if (const auto* stream = std::get_if<std::istream*>(&Access::from(input))) {
     return std::make_shared<StreamSource>(**stream, input);

@@ -64,6 +64,15 @@ TEST_F(InPlace, AppendSinceTheFileWasOpenedIsNotLost) {
   EXPECT_THAT(dir.list(), ElementsAre("a.pop", "elsewhere.pop", "link"));
 }
 
+TEST_F(InPlace, SaveSinceTheFileWasOpenedIsNotLost) {
+  const Reader reader(Input(path).named("stale"));
+  Writer newer(path);
+  newer.addOpaque({.name = "new"}, "2"sv);
+  newer.close();
+  EXPECT_ERROR(repack(reader, path), Conflict, "a.pop", "replaced after it was opened");
+  EXPECT_THAT(names(), ElementsAre("new"));
+}
+
 TEST_F(InPlace, AppendThatTakesNoLockIsNotLostEither) {
   const auto grow = [&](std::uint64_t) { writeFile(path, before + before); };
   EXPECT_ERROR(kRewrites.at("repack")(path, {.onProgress = grow}), Conflict, "appended to");

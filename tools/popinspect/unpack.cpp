@@ -12,6 +12,7 @@
 #include "popinspect/identity.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
+#include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
 
 namespace poppack::tools {
@@ -54,6 +55,20 @@ void dropDefaults(Attributes& json) {
   for (const auto& [key, value] : kDefaults) {
     if (json.contains(key) && json[key] == value) json.erase(key);
   }
+}
+
+// A server's folder cannot be listed, so each name is asked for.
+std::shared_ptr<Sink> unlessTaken(std::shared_ptr<Sink> upload) {
+  const std::optional<Error> failure = probe(upload->replaced(), {.allowUnsigned = true}).error;
+  if (!failure || failure->code() != ErrorCode::Io) {
+    throw Error(ErrorCode::Conflict, upload->name() + ": it exists; unpack to an empty folder");
+  }
+  // S3 denies access to a missing object, to those who may not list the bucket.
+  const std::error_code cause = failure->systemError();
+  if (cause != std::errc::no_such_file_or_directory && cause != std::errc::permission_denied) {
+    throw Error(*failure);
+  }
+  return upload;
 }
 
 class Unpacker {
@@ -101,7 +116,7 @@ class Unpacker {
 
  private:
   std::shared_ptr<Sink> create(const std::string& name) {
-    if (remote::isUrl(folder_.native())) return openOutput(folder_ / name, how_);
+    if (remote::isUrl(folder_.native())) return unlessTaken(openOutput(folder_ / name, how_));
     return Sink::toFile(created_.emplace_back(folder_ / name), how_.sync, how_.atomic);
   }
 

@@ -27,7 +27,7 @@ std::shared_ptr<const FileSource> fileBehind(const std::shared_ptr<const Source>
 std::shared_ptr<const Source> afterAppend(const std::shared_ptr<const FileSource>& source) {
   os::FileLock lock;
   switch (lock.acquire(*source->file(), os::LockKind::Shared, kWaitForAppend)) {
-    case os::LockResult::Held: return std::make_shared<FileSource>(source->file(), source->name());
+    case os::LockResult::Held: return source->anew(source->name());
     case os::LockResult::Unsupported: return source;  // Without locks there are no appends.
     default: return nullptr;
   }
