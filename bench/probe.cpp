@@ -17,6 +17,7 @@ void saveExecutable(const Output& output, std::uint64_t size) {
   for (std::uint64_t done = 0; done < size; done += weights().size()) {
     section.write(weights().first(std::min(size - done, weights().size())));
   }
+  section.close();
   writer.close();
 }
 

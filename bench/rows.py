@@ -135,6 +135,8 @@ TABLES = {
         Row("signed/binary", "signed, binary", "SHA-256", 1.3),
         Row("signed/300_tensors", "signed, 300 tensors", "SHA-256", 1.25),
         Row("signed/16384_tensors", "signed, 16,384 tensors", "SHA-256", 1.3),
+        Row("signed/save/300_tensors", "signed save, 300 tensors", "a save, then SHA-256", 1),
+        Row("signed/save/16384_tensors", "signed save, 16,384 tensors", "a save, then SHA-256", 1),
     ],
     "Scaling": [
         Row("tenfold/load_bytes", "load 1 GB", "100 MB", 11),

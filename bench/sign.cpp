@@ -33,8 +33,7 @@ void againstSha256(benchmark::State& state, const Workload& workload) {
   const ScratchFile folder;
   const fs::path file = folder.path() / "signed.pop";
   fs::create_directory(folder.path());
-  workload.save(file);
-  sign::PrivateKey::generate(folder.path() / "key").sign(file);
+  workload.save(file, Compression::None, sign::PrivateKey::generate(folder.path() / "key"));
   ::sync();
   const ReaderOptions options{.threads = kThreads,
                               .trustedKeys = sign::TrustedKeys{folder.path() / "key.pub"}};
@@ -45,12 +44,30 @@ void againstSha256(benchmark::State& state, const Workload& workload) {
           })));
 }
 
+// Each side makes a new file in the page cache. Neither syncs, and removal is not timed.
+void saveAgainstSaveAndSha256(benchmark::State& state, const Workload& workload) {
+  const ScratchFile folder;
+  fs::create_directory(folder.path());
+  const auto saving = [&](const Signer& key) {
+    return primed(timed([&workload, key] {
+      auto file = std::make_shared<ScratchFile>();
+      workload.save(file->path(), Compression::None, key);
+      if (!key) hashAll(workload.bytes());
+      return file;
+    }));
+  };
+  compare(state, saving(sign::PrivateKey::generate(folder.path() / "key")), saving({}));
+}
+
 }  // namespace
 
 void addSignBenchmarks(const std::vector<Workload>& workloads) {
   for (const Workload& workload : workloads) {
     addComparison("signed/" + workload.name, 21,
                   [workload](auto& state) { againstSha256(state, workload); });
+    if (workload.tensors == 0) continue;
+    addComparison("signed/save/" + workload.name, 15,
+                  [workload](auto& state) { saveAgainstSaveAndSha256(state, workload); });
   }
 }
 

@@ -54,8 +54,9 @@ std::vector<NewTensor> tensorsOf(const Workload& workload) {
 
 }  // namespace
 
-void Workload::save(const Output& output, Compression compression) const {
-  Writer writer(output, {.compression = compression, .threads = kThreads});
+void Workload::save(const Output& output, Compression compression, const Signer& signingKey) const {
+  Writer writer(output,
+                {.compression = compression, .threads = kThreads, .signingKey = signingKey});
   if (tensors == 0) writer.addExecutable({.name = "binary"}, bytes());
   writer.addTensors(tensorsOf(*this));
   writer.close();

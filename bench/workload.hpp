@@ -21,7 +21,8 @@ struct Workload {
   std::size_t tensors = 0;
 
   /// With one call for all the tensors.
-  void save(const Output& output, Compression compression = Compression::None) const;
+  void save(const Output& output, Compression compression = Compression::None,
+            const Signer& signingKey = {}) const;
   void saveOneByOne(const Output& output) const;
 };
 
