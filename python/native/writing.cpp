@@ -50,7 +50,7 @@ class SharedWriter {
 
   SectionWriter& section(std::uint64_t token) {
     if (token == token_ && open_) return *open_;
-    throw Error(ErrorCode::InvalidState, "the section was superseded by another");
+    throw Error(ErrorCode::InvalidState, "the section has ended");
   }
 
   void close() {

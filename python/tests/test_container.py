@@ -187,12 +187,20 @@ def test_half_a_section_is_never_committed():
     assert os.listdir() == []
 
 
-def test_a_superseded_section_takes_no_more():
+def test_a_closed_section_takes_no_more():
     with Writer("m.pop") as out:
         first = out.begin_opaque("a")
-        out.begin_opaque("b")
-        with fails("INVALID_STATE", "superseded"):
+        first.close()
+        with out.begin_opaque("b"), fails("INVALID_STATE", "has ended"):
             first.write(b"late")
+
+
+@pytest.mark.parametrize("then", [Writer.close, lambda out: out.add_opaque("b", b"")])
+def test_a_section_that_was_not_closed_fails_the_writer(then):
+    with fails("INVALID_STATE", '"a": it was not closed'), Writer("m.pop") as out:
+        out.begin_opaque("a").write(b"the first half")
+        then(out)
+    assert os.listdir() == []
 
 
 def test_a_payload_must_be_plain_bytes():

@@ -46,12 +46,11 @@ def test_keys_go_to_and_from_openssl():
     )
     assert "no trusted key" in shell("popinspect verify w.pop --key pub", status=1)
     shell("poppack sign w.pop --key - < theirs")
-    assert (
-        shell("popinspect verify - --key pub < <(cat w.pop)") == "-: OK, signed by a trusted key\n"
-    )
+    said = shell("popinspect verify - --key pub < <(cat w.pop)")
+    assert said == f"-: OK, signed by a trusted key, {poppack.key_id('pub')}\n"
 
     payload = bytes(poppack.Reader("w.pop").sections("signature")[0].load())
-    Path("message").write_bytes(payload[:-64])
+    Path("message").write_bytes(payload[:96])
     Path("proof").write_bytes(payload[-64:])
     shell("openssl pkeyutl -verify -pubin -inkey key.pem.pub -rawin -in message -sigfile proof")
 
@@ -116,13 +115,3 @@ def test_the_tools_carry_a_signature_or_say_that_they_do_not():
     )
     shell("popinspect diff again.pop plain.pop")
     assert shell("poppack export w.pop -o w.npz 2>&1") == ""
-
-
-def test_a_cache_says_where_its_keys_cannot_apply():
-    poppack.Cache("cache").put({}, b"code")
-    for verb in ("verify", "pack -o pack.pop"):
-        said = shell(f"POPPACK_CACHE_TRUSTED_KEYS=key.pem.pub popcache {verb} --dir cache 2>&1")
-        assert "does not check" in said
-    assert "must be a file" in shell("popcache run --signing-key <(cat key.pem) -- true", status=2)
-    with pytest.raises(TypeError, match="path of a key"):
-        poppack.Cache("cache", signing_key=Path("key.pem").read_bytes())

@@ -182,3 +182,32 @@ def test_https_gets_one_put_even_over_a_slow_link(monkeypatch):
         assert Path(web["HTTP_LOG"]).read_text().count("|PUT|") == 1
         with fails("IO", r"/small/w.pop\?\.\.\.: it is too large"):
             save_file(tensors, web["HTTPS_URL"] + "/small/w.pop?hush")
+
+
+def test_an_upload_is_signed_in_its_one_pass(s3):
+    poppack.generate_key("key")
+    with poppack.Writer("s3://models/signed.pop", private_key="key") as out:
+        out.add_tensor("w", TENSORS["w"])
+    assert poppack.verify(stored(s3, "signed.pop"), trusted_keys="key.pub")
+
+
+def test_a_delta_never_replaces_its_base_under_another_name(s3):
+    weights, place = {"w": np.arange(1000)}, {"Bucket": "models", "Key": "base.pop"}
+    save_file(weights, "s3://models/base.pop")
+    whole = stored(s3, "base.pop")
+    for base in s3.generate_presigned_url("get_object", place), whole:
+        with fails("INVALID_ARGUMENT", "its own base"):
+            save_file(weights, "s3://models/base.pop", base=base)
+    assert stored(s3, "base.pop") == whole
+    for _ in range(2):
+        save_file(weights, "s3://models/delta-of-base.pop", base="s3://models/base.pop")
+
+
+def test_recover_and_unpack_replace_nothing_that_would_be_lost(s3):
+    whole = save({"a": np.arange(9), "b": np.arange(1000)})
+    s3.put_object(Bucket="models", Key="cut.pop", Body=whole[:2000])
+    with fails("CONFLICT", "another name"):
+        poppack.recover("s3://models/cut.pop", "s3://models/cut.pop")
+    Path("whole.pop").write_bytes(whole)
+    shell("popinspect unpack whole.pop -o s3://models/unpacked-twice")
+    assert "exists" in shell("popinspect unpack whole.pop -o s3://models/unpacked-twice", status=1)

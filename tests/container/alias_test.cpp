@@ -48,6 +48,7 @@ TEST(Alias, RefusedOneChangesNothing) {
     EXPECT_ERROR(out.addAlias({.name = "v"}, w, TensorInfo{.shape = {3}}), Mismatch, "u8[3]");
     EXPECT_ERROR(out.addAlias({.name = "v"}, foreign), InvalidArgument, "not from this writer");
     open.stream() << "second";
+    open.close();
     out.addAlias({.name = "v"}, w);
   })));
   EXPECT_EQ(text(reader.opaque("open").load()), "first second");

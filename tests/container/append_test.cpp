@@ -107,9 +107,13 @@ TEST_F(Append, KilledOneLosesNoEarlierSection) {
               ElementsAre("net", "second"));
   EXPECT_THAT(log.messages(), ElementsAre(HasSubstr("torn tail from byte 8192")));
 
-  EXPECT_THAT(recover(path, path).dropped, ElementsAre(HasSubstr("opaque \"torn\"")));
+  EXPECT_THAT(recover(path, dir / "saved").dropped, ElementsAre(HasSubstr("opaque \"torn\"")));
+  EXPECT_THAT(namesOf(Reader(dir / "saved").sections()), ElementsAre("net", "second", "whole"));
+
+  repack(Reader(path, {.allowTornTail = true}), path);
   append("fourth", "4");
-  EXPECT_THAT(namesOf(Reader(path).sections()), ElementsAre("net", "second", "whole", "fourth"));
+  EXPECT_THAT(namesOf(Reader(path).sections()), ElementsAre("net", "second", "fourth"));
+  EXPECT_EQ(Reader::checkFileForValidExecutable(path), Hash(42));
 }
 
 TEST_F(Append, DamageIsNotTakenForATornTail) {

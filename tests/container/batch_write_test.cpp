@@ -31,8 +31,7 @@ TEST(BatchWrite, FilePipeAndSingleCallsGiveTheSameBytes) {
   const std::string pool = noise(6 * kMiB);
   const std::vector<NewTensor> tensors = awkwardTensors(pool);
   const auto around = [&](Writer& out, bool inOneCall) {
-    SectionWriter open = out.beginOpaque({.name = "framed"});
-    open.write(pool);
+    out.beginOpaque({.name = "framed"}).write(pool);
     std::vector<SectionId> ids = inOneCall ? out.addTensors(tensors) : std::vector<SectionId>();
     for (const NewTensor& one : std::span(tensors).subspan(ids.size())) {
       ids.push_back(out.addTensor(one.descriptor, one.info, one.bytes, one.options));

@@ -79,6 +79,7 @@ TEST_F(Delta, HasTheSameBytesWhateverTheThreadsAndThePiecesWritten) {
     SectionWriter section = out.beginTensor({.name = "w"}, {ElementType::BF16, {after.size() / 2}});
     for (std::size_t at = 0; at < after.size(); at += 300'001)
       section.write(after.substr(at, 300'001));
+    section.close();
   };
   EXPECT_TRUE(sameBytes(fileOf(inPieces, {.threads = 3, .bases = {base}}), delta));
   EXPECT_TRUE(sameBytes(deltaOf(memory(tensorFile(after)), {base}), delta));

@@ -83,19 +83,31 @@ TEST(Misuse, AbandonedSectionCommitsNothing) {
   EXPECT_THAT(log.messages(), ElementsAre());
 }
 
-TEST(Misuse, SectionsCanBeRequiredToBeClosed) {
+TEST(Misuse, SectionThatWasNotClosedFailsTheWriter) {
   const TempDir dir;
   for (const bool addsAnother : {false, true}) {
     Writer out(dir / "a.pop");
     out.addOpaque({.name = "added"}, "a"sv);
     out.beginOpaque({.name = "closed"}).close();
-    out.beginOpaque({.name = "half"}).write("b"sv);
+    {
+      SectionWriter half = out.beginOpaque({.name = "half"});
+      half.stream() << "b";
+    }
     if (addsAnother) {
       EXPECT_ERROR(out.addOpaque({}, "c"sv), InvalidState, "\"half\"");
     }
     EXPECT_ERROR(out.close(), InvalidState, "\"half\"", "not closed");
   }
   EXPECT_THAT(dir.list(), ElementsAre());
+}
+
+TEST(Misuse, TemporarySectionClosesItself) {
+  const Reader reader(memory(fileOf([](Writer& out) {
+    out.beginOpaque({.name = "written"}).write("a"sv);
+    out.beginOpaque({.name = "streamed"}).stream() << 'b' << 12;
+  })));
+  EXPECT_EQ(reader.opaque("written").loadText(), "a");
+  EXPECT_EQ(reader.opaque("streamed").loadText(), "b12");
 }
 
 TEST(Misuse, WriterThatIsNeverClosedWarns) {

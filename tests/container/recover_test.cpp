@@ -1,3 +1,4 @@
+#include <atomic>
 #include <map>
 #include <sstream>
 
@@ -16,6 +17,7 @@ class Recover : public testing::Test {
     verify(memory(out.str()));
     const std::vector<Section> sections = Reader(memory(out.str())).sections();
     EXPECT_EQ(sections.size(), recovery.sectionsKept);
+    EXPECT_EQ(static_cast<bool>(probe(memory(out.str()))), recovery.dropped.empty());
     for (const Section& section : sections) {
       EXPECT_TRUE(sameBytes(section.load(), payloads.at(std::string(section.name()))));
     }
@@ -98,6 +100,64 @@ TEST_F(Recover, GoesOnAfterASegmentThatIsPartlyLost) {
   EXPECT_THAT(namesSavedFrom(whole), ElementsAre("net", "later"));
   EXPECT_THAT(recovery.dropped,
               ElementsAre(HasSubstr("up to byte " + std::to_string(first.size()))));
+}
+
+TEST_F(Recover, FileThatLostASectionFailsTheProbeAfterAnyRewrite) {
+  const TempDir dir;
+  first[first.find("decoy")] ^= 1;
+  recover(memory(first), dir / "saved");
+  repack(Reader(dir / "saved"), dir / "repacked");
+  merge(Reader({memory(fileOf([](Writer&) {})), dir / "saved"}), dir / "merged");
+  EXPECT_TRUE(recover(dir / "saved", dir / "again").dropped.empty());
+  recover(memory(readFile(dir / "saved").substr(0, fs::file_size(dir / "saved") - 1)), dir / "cut");
+  fs::copy(dir / "saved", dir / "appended");
+  Writer::append(dir / "appended").close();
+  for (const std::string& name : dir.list()) {
+    SCOPED_TRACE(name);
+    EXPECT_EQ(Reader::checkFileForValidExecutable(dir / name), std::nullopt);
+    EXPECT_THAT(probe(dir / name, {.program = "net"}).error.value().what(),
+                HasSubstr("incomplete"));
+    EXPECT_EQ(Reader(dir / name).executable().loadText(), "machine code");
+  }
+}
+
+TEST_F(Recover, ReplacesItsInputOnlyIfNothingIsLost) {
+  const TempDir dir;
+  std::string damaged = first;
+  damaged[damaged.find("decoy")] ^= 1;
+  writeFile(dir / "a.pop", damaged);
+  fs::create_symlink("a.pop", dir / "link");
+  EXPECT_ERROR(recover(dir / "a.pop", dir / "link"), Conflict, "another name", "\"nested\"");
+  EXPECT_ERROR(recover(memory(damaged), dir / "a.pop"), Conflict, "another name");
+  EXPECT_TRUE(sameBytes(readFile(dir / "a.pop"), damaged));
+
+  writeFile(dir / "a.pop", first.substr(0, first.size() - 1));
+  recover(dir / "a.pop", dir / "a.pop");
+  EXPECT_EQ(Reader::checkFileForValidExecutable(dir / "a.pop"), 7);
+}
+
+TEST_F(Recover, NeverTakesAReadErrorForDamage) {
+  struct FailsOnce final : Source {
+    FailsOnce(const std::string& file, int call) : inner(memory(file)), callsLeft(call) {}
+    std::string name() const override { return "flaky"; }
+    std::uint64_t size() const override { return inner->size(); }
+    void read(std::span<const ReadRequest> requests) const override {
+      if (--callsLeft == 0) throw Error(ErrorCode::Io, "the disk is busy");
+      inner->read(requests);
+    }
+    std::shared_ptr<Source> inner;
+    mutable std::atomic<int> callsLeft;
+  };
+  for (const std::string& file : {whole, whole.substr(0, whole.size() - 1)}) {
+    const auto counted = std::make_shared<FailsOnce>(file, 0);
+    std::ostringstream out;
+    recover(counted, out);
+    ASSERT_LT(counted->callsLeft, -5);
+    for (int call = 1; call <= -counted->callsLeft; ++call) {
+      EXPECT_ERROR(recover(std::make_shared<FailsOnce>(file, call), out), Io, "the disk is busy")
+          << call;
+    }
+  }
 }
 
 TEST_F(Recover, WritesNothingWhenNothingIsLeftOrTheFileIsNotOurs) {

@@ -94,6 +94,7 @@ TEST(Determinism, BytesDependOnNeitherThreadsNorTheSizesOfWrites) {
           for (std::size_t at = 0; at < payload.size(); at += piece) {
             section.stream() << std::string_view(payload).substr(at, piece) << std::flush;
           }
+          section.close();
         }
       };
       return fileOf(fill, {.compression = compression, .threads = threads});

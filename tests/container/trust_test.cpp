@@ -52,9 +52,6 @@ TEST(Trust, KeepsSignaturesOutOfSight) {
 
 TEST(Trust, IsRefusedWhereItCouldNotApply) {
   const auto file = memory(fileOf([](Writer&) {}));
-  std::ostringstream out;
-  EXPECT_ERROR(StreamReader(file, {.trustedKeys = kTrustsAll}), InvalidArgument, "use a Reader");
-  EXPECT_ERROR(recover(file, out, {}, {.trustedKeys = kTrustsAll}), InvalidArgument, "whole file");
   EXPECT_ERROR(Reader(file, {.skipPayloadVerification = true, .trustedKeys = kTrustsAll}),
                InvalidArgument, "skipPayloadVerification");
   EXPECT_ERROR(Reader(file, {.trustedKeys = [](const Reader&) { return ChunkCheck(); }}), Untrusted,

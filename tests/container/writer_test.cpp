@@ -47,15 +47,15 @@ class FlakySink final : public Sink {
   std::thread::id thread_ = std::this_thread::get_id();
 };
 
-TEST_F(Writing, SupersededSectionKeepsItsBytesAndThrowsWhenUsed) {
+TEST_F(Writing, ClosedSectionKeepsItsBytesAndThrowsWhenUsed) {
   SectionWriter first = writer.beginOpaque({.name = "first"});
   std::ostream& stream = first.stream();
   stream << "buffered";
+  first.close();
   writer.addOpaque({.name = "second"}, "2"sv);
   EXPECT_ERROR(first.write("late"sv), InvalidState, "a.pop", "opaque \"first\"", "has ended");
   EXPECT_ERROR(stream << 'x', InvalidState, "has ended");
   EXPECT_ERROR(first.stream(), InvalidState, "has ended");
-  EXPECT_ERROR(first.close(), InvalidState, "has ended");
   EXPECT_EQ(text(finish().opaque("first").load()), "buffered");
 }
 
@@ -92,13 +92,14 @@ TEST_F(Writing, StreamThatDroppedBytesFailsTheWriter) {
   section.stream().exceptions(std::ios::goodbit);
   section.stream().setstate(std::ios::failbit);
   section.stream() << "dropped";
+  EXPECT_ERROR(section.close(), Io, "opaque \"holed\"", "stream has failed");
   EXPECT_ERROR(writer.close(), Io, "opaque \"holed\"", "stream has failed");
 }
 
 TEST_F(Writing, CopyingAStreamBufferDoesNotSwallowErrors) {
   SectionWriter first = writer.beginOpaque({.name = "first"});
   std::ostream& stream = first.stream();
-  writer.beginOpaque({.name = "second"});
+  first.close();
   EXPECT_ERROR(stream << std::istringstream("late").rdbuf(), InvalidState, "has ended");
 }
 
@@ -131,6 +132,7 @@ TEST_F(Writing, RefusedCallChangesNothing) {
   std::ifstream unopened(dir / "missing");
   EXPECT_ERROR(writer.addOpaque({.name = "x"}, Payload::from(unopened)), Io, "never opened");
   open.write("still open"sv);
+  open.close();
   writer.addOpaque({.name = "x"}, ""sv);
   EXPECT_THAT(namesOf(finish().sections()), ElementsAre("net", "open", "x"));
 }

@@ -177,6 +177,7 @@ TEST(Feed, ItemsWrittenAsTheyComeAreReadByIndexOrInOrder) {
   const auto source = std::make_shared<CountingSource>(memory(fileOf([&](Writer& out) {
     SectionWriter feed = out.beginFeed({.name = "in"}, {ElementType::U16, {kItemSize / 2}});
     for (std::size_t i = 0; i < 1000; ++i) feed.write(itemAt(i));
+    feed.close();
   })));
   Feed feed(Reader(source).get(Kind::Feed, "in"));
   ASSERT_EQ(feed.size(), 1000U);

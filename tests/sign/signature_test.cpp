@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "poppack/sign.hpp"
+#include "sign/fixture.hpp"
 #include "support/doubles.hpp"
 #include "support/forgery.hpp"
 #include "support/specimen.hpp"
@@ -10,7 +10,7 @@
 namespace poppack::test {
 namespace {
 
-class Signature : public testing::Test {
+class Signature : public WithKeys {
  protected:
   static std::string signatureOf(const std::string& file, const sign::PrivateKey& by) {
     std::ostringstream out;
@@ -20,11 +20,6 @@ class Signature : public testing::Test {
 
   std::string withSignature(const std::string& file) const { return file + signatureOf(file, key); }
   Reader open(const std::string& file) const { return Reader(memory(file), trusting); }
-
-  TempDir dir;
-  const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
-  const sign::PrivateKey other = sign::PrivateKey::generate(dir / "other");
-  const ReaderOptions trusting{.trustedKeys = sign::TrustedKeys{dir / "key.pub"}};
 };
 
 TEST_F(Signature, LetsEveryKindAndLayoutThrough) {
@@ -51,9 +46,8 @@ TEST_F(Signature, MustBeThereAndFromATrustedKey) {
                "not signed");
 
   const Buffer theirs = Reader(memory(signatureOf(file, other))).sections().front().load();
-  const std::string claimed = fileOf([&](Writer& out) {
-    out.addSignature({.name = key.id(), .format = "ed25519-sha256"}, theirs);
-  });
+  const std::string claimed = fileOf(
+      [&](Writer& out) { out.addSignature({.name = key.id(), .format = "ed25519-v2"}, theirs); });
   EXPECT_ERROR(open(file + claimed), Untrusted, "is false");
 }
 

@@ -74,6 +74,7 @@ inline std::shared_ptr<SparseFile> hugeFile(std::uint64_t size) {
   for (std::uint64_t done = 0; done < size; done += file->zeros().size()) {
     section.write(file->zeros().first(std::min(file->zeros().size(), size - done)));
   }
+  section.close();
   writer.addOpaque({.name = "after"}, "the end"sv);
   writer.close();
   return file;
