@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from python_support import damage, fails
 
+import poppack
+
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from state_support import assert_same  # noqa: E402
 
@@ -29,6 +31,15 @@ def test_a_file_of_torch_save_is_imported():
     other = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Linear(3, 3))
     load_model(other, "model.pop")
     assert_same(other.state_dict(), model.state_dict())
+
+
+@can_import
+def test_an_import_signs_also_where_the_process_requires_signatures(monkeypatch):
+    poppack.generate_key("key.pem")
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
+    torch.save({"step": 4}, "run.pt")
+    import_file("run.pt", "run.pop", private_key="key.pem")
+    assert load_state("run.pop") == {"step": 4}
 
 
 class TouchesAFile:

@@ -231,13 +231,23 @@ def test_damage_is_found_in_the_tree_and_in_a_tensor(marker):
         load_state("s.pop")
 
 
-def test_a_signature_can_be_required():
-    save_state({"step": 3}, "s.pop")
+def test_a_save_signs_and_a_signature_can_be_required(save, monkeypatch):
     poppack.generate_key("key.pem")
+    save({"step": 2}, "unsigned.pop")
+    save({"step": 3}, "s.pop", private_key="key.pem", compress=True, level=1, threads=1)
     with fails("UNTRUSTED"):
-        load_state("s.pop", trusted_keys="key.pem.pub")
-    poppack.sign_file("s.pop", "key.pem")
+        load_state("unsigned.pop", trusted_keys="key.pem.pub")
     assert load_state("s.pop", trusted_keys="key.pem.pub") == {"step": 3}
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
+    with fails("UNTRUSTED"):
+        load_state("unsigned.pop")
+    assert load_state("s.pop") == {"step": 3}
+
+
+def test_state_is_not_saved_under_the_name_of_safetensors(save):
+    with pytest.raises(poppack.Error, match="safetensors"):
+        save({"w": torch.ones(2), "step": 1}, "s.safetensors")
+    assert not Path("s.safetensors").exists()
 
 
 def test_a_file_of_something_else_is_not_an_empty_state():
@@ -331,15 +341,16 @@ def test_a_resumed_run_continues_bit_for_bit(start, device, monkeypatch):
 
 
 @pytest.mark.parametrize("function", [save_state, save_state_async])
-def test_a_save_syncs_if_asked(function, monkeypatch):
+def test_a_save_leaves_syncing_to_the_writer_unless_told(function, monkeypatch):
     asked = []
 
-    def writer(*arguments, sync, **options):
-        asked.append(sync)
-        return poppack.Writer(*arguments, sync=sync, **options)
+    def writer(*arguments, **options):
+        asked.append(options.get("sync"))
+        return poppack.Writer(*arguments, **options)
 
     monkeypatch.setattr("poppack._core.tensor_files.Writer", writer)
     function({"step": 1}, "run.pop", sync=True)
-    save_state({"step": 2}, "other.pop")
-    assert asked == [True, False]
-    assert load_state("run.pop") == {"step": 1}
+    function({"step": 2}, "run.pop", sync=False)
+    save_state({"step": 3}, "other.pop")
+    assert asked == [True, False, None]
+    assert load_state("run.pop") == {"step": 2}

@@ -1,5 +1,6 @@
 import concurrent.futures
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+import poppack
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from state_support import assert_same, needs_gpu  # noqa: E402
@@ -97,22 +100,54 @@ def test_a_save_can_be_cancelled_before_it_starts(gate):
     assert not Path("cancelled.pop").exists()
 
 
-def test_a_failure_that_was_asked_for_is_not_raised_again():
+def test_the_future_raises_a_failure():
     with pytest.raises(FileNotFoundError, match="absent"):
         save_state_async(1, "absent/s.pop").result()
-    save_state(2, "s.pop")
-    assert load_state("s.pop") == 2
 
 
 @pytest.mark.parametrize("start", [save_state, save_state_async])
-def test_a_failure_that_nobody_asked_for_is_raised_once_by_the_next_save(start, caplog):
-    concurrent.futures.wait([save_state_async(1, "absent/s.pop")])
+def test_a_failure_that_nobody_asked_for_is_logged_and_stops_no_later_save(start, caplog):
+    concurrent.futures.wait([failed := save_state_async(1, "absent/s.pop")])
     assert "absent" in caplog.text
-    with pytest.raises(FileNotFoundError, match="absent") as caught:
-        start(2, "s.pop")
-    assert "earlier save_state_async" in caught.value.__notes__[0]
-    assert not Path("s.pop").exists()
-    save_state(3, "s.pop")
+    if saving := start(2, "s.pop"):
+        saving.result()
+    assert load_state("s.pop") == 2
+    assert isinstance(failed.exception(), FileNotFoundError)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_a_failure_that_nobody_asked_for_sets_a_forked_workers_status(is_asked):
+    def work():
+        failed = save_state_async(1, "absent/s.pop")
+        save_state_async(2, "s.pop")
+        if is_asked:
+            failed.exception()
+
+    worker = multiprocessing.get_context("fork").Process(target=work)
+    worker.start()
+    worker.join(60)
+    assert worker.exitcode == (0 if is_asked else 1) and load_state("s.pop") == 2
+
+
+def test_a_bad_key_or_option_is_refused_at_once():
+    with pytest.raises(FileNotFoundError, match="absent.pem"):
+        save_state_async(1, "s.pop", private_key="absent.pem")
+    with pytest.raises(poppack.Error):
+        save_state_async(1, "s.pop", private_key=b"no key")
+    with pytest.raises(TypeError, match="comprss"):
+        save_state_async(1, "s.pop", comprss=True)
+
+
+def test_a_key_and_a_base_are_found_from_the_folder_of_the_call(gate, tmp_path):
+    poppack.generate_key("key.pem")
+    poppack.torch.save_file({"value": torch.ones(3)}, "base.pop")
+    saving = save_state_async(torch.ones(3), "s.pop", base="base.pop", private_key="key.pem")
+    os.chdir("..")
+    gate.set()
+    saving.result()
+    os.chdir(tmp_path)
+    assert load_state("s.pop", base="base.pop", trusted_keys="key.pem.pub").tolist() == [1, 1, 1]
 
 
 def test_what_is_not_a_file_is_refused_at_once():
@@ -121,10 +156,11 @@ def test_what_is_not_a_file_is_refused_at_once():
 
 
 def test_a_callback_may_save_or_exit(gate):
-    saving = save_state_async(1, "first.pop")
+    done, saving = threading.Event(), save_state_async(1, "first.pop")
     saving.add_done_callback(lambda _: save_state(2, "second.pop"))
-    saving.add_done_callback(lambda _: sys.exit())
+    saving.add_done_callback(lambda _: done.set() or sys.exit())
     gate.set()
+    assert done.wait(60)
     save_state_async(3, "third.pop").result(60)
     assert [load_state(f"{name}.pop") for name in ("first", "second", "third")] == [1, 2, 3]
 
@@ -153,8 +189,7 @@ def test_a_callbacks_save_does_not_swallow_a_failure(gate):
     saving.add_done_callback(lambda _: done.set())
     gate.set()
     assert done.wait(60)
-    with pytest.raises(FileNotFoundError, match="absent"):
-        save_state(3, "s.pop")
+    assert isinstance(saving.exception(), FileNotFoundError)
     assert load_state("s.pop") == 2
 
 

@@ -4,6 +4,7 @@ import atexit
 import collections
 import ctypes
 import logging
+import multiprocessing
 import os
 import sys
 import threading
@@ -46,6 +47,7 @@ class _Queue:
         self._failures: list[tuple[_SaveFuture, BaseException]] = []
         self._thread: threading.Thread | None = None
         self._is_writing = False
+        self._watches_exit = False
 
     def catch_up(self) -> bool:
         """Returns whether this is the saving thread, and if so, runs the pending saves.
@@ -63,15 +65,10 @@ class _Queue:
         return True
 
     def wait_for_turn(self, most_pending: int = 0) -> None:
-        """Waits until so few saves are pending. Raises a failure that nobody has been given."""
-        if self.catch_up():
-            return  # A future swallows what its callback raises, so a failure is kept for later.
-        with self._changed:
-            self._changed.wait_for(lambda: len(self._pending) <= most_pending)
-            error = self._take_failure()
-        if error is not None:
-            error.add_note("An earlier save_state_async failed so. This save was not started.")
-            raise error
+        """Waits until so few saves are pending."""
+        if not self.catch_up():
+            with self._changed:
+                self._changed.wait_for(lambda: len(self._pending) <= most_pending)
 
     def submit(self, prepare: Callable[[], Save]) -> Future[None]:
         """Calls `prepare` when there is room, and later runs the save that it returns."""
@@ -117,27 +114,50 @@ class _Queue:
         with self._changed:
             self._pending.popleft()
             if error is not None:
-                self._failures.append((future, error))
+                self._keep_failure(future, error)
             self._changed.notify_all()
         if error is not None:
             future.set_exception(error)
         elif is_wanted:
             future.set_result(None)
 
-    def _take_failure(self) -> BaseException | None:
-        while self._failures:
-            future, error = self._failures.pop(0)
-            if not future.was_asked:
-                return error
-        return None
+    def _keep_failure(self, future: _SaveFuture, error: BaseException) -> None:
+        self._failures = [one for one in self._failures if not one[0].was_asked]
+        self._failures.append((future, error))
+        if not self._watches_exit and _is_forked_worker():
+            self._watches_exit = True
+            threading.Thread(target=self._end_worker, name="poppack-exit", daemon=False).start()
 
-    def report_at_exit(self) -> None:
-        errors = list(iter(self._take_failure, None))
-        if errors:
-            _make_exit_status_1()
+    def _print_failures(self) -> bool:
+        """Prints those that nobody has asked for, and returns whether there were any."""
+        errors = [error for future, error in self._failures if not future.was_asked]
+        self._failures = []
         for error in errors:
             print("poppack: a save_state_async failed, and nobody asked for it:", file=sys.stderr)
             traceback.print_exception(error)
+        return bool(errors)
+
+    def report_at_exit(self) -> None:
+        if self._print_failures():
+            _make_exit_status_1()
+
+    def _end_worker(self) -> None:
+        while others := [
+            thread
+            for thread in threading.enumerate()
+            if thread.is_alive() and not thread.daemon and thread is not threading.current_thread()
+        ]:
+            others[0].join()
+        if self._print_failures():
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(1)
+
+
+def _is_forked_worker() -> bool:
+    """Such a process waits for its threads, and then leaves by os._exit, past all exit handlers."""
+    is_worker = multiprocessing.parent_process() is not None
+    return is_worker and multiprocessing.get_start_method(allow_none=True) != "spawn"
 
 
 def _make_exit_status_1() -> None:

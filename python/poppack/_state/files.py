@@ -7,77 +7,60 @@ from typing import Any, cast
 
 import torch
 
-from .._core.files import Base, Input, Output, listed_bases, native_output
+from .._core.files import Base, Input, Output, poppack_output
 from .._core.reopening import lasting
 from .._core.safe_open import safe_open
 from .._core.signing import Keys
 from .._core.tensor_files import load_tensors, save_tensors
+from .._core.writer import SaveOptions
 from .._errors import ErrorCode, make_error
 from .._tensors import any_arrays, numpy_arrays
 from .._tensors.frameworks import Framework
+from .._typing import Unpack
 from .background import SAVES, Save
 from .decoding import decode, parsing, require_version
 from .encoding import encode
+from .options import for_later
 from .snapshot import snapshot
 
 _SECTION = "poppack.state"
 _VERSION = 1
 
 
-def save_state(
-    state: object,
-    filename: Output,
-    *,
-    compress: bool = False,
-    atomic: bool = True,
-    sync: bool = False,
-    base: Base = None,
-) -> None:
+def save_state(state: object, filename: Output, **options: Unpack[SaveOptions]) -> None:
     """Saves nested dicts, lists and tuples of tensors, NumPy arrays and plain values.
 
     Nothing is pickled. A value that cannot be saved raises an error that says where it is, before
-    anything is written. With `sync`, it waits until the bytes are on the disk. The other
-    arguments are those of `save_file`.
+    anything is written. The options are those of `save_file`.
 
     It first waits for the saves that `save_state_async` has started, so that none overtakes it.
     """
     SAVES.wait_for_turn()
-    _write(*encode(state), filename, compress=compress, atomic=atomic, sync=sync, base=base)
+    _write(*encode(state), filename, options)
 
 
 def save_state_async(
-    state: object,
-    filename: Output,
-    *,
-    compress: bool = False,
-    atomic: bool = True,
-    sync: bool = False,
-    base: Base = None,
+    state: object, filename: Output, **options: Unpack[SaveOptions]
 ) -> Future[None]:
     """Copies the state to the CPU's memory, and saves that copy as `save_state` would, on a thread.
 
     The state may be changed as soon as this returns. Saves are written in the order of their calls,
     and finish before the program exits. If two are still pending, this call waits for the first.
 
-    The future raises a failure. If nobody has asked it by the next `save_state` or
-    `save_state_async`, that call raises the failure instead of saving. If nobody has by the exit,
-    the failure is printed, and the exit status is 1.
+    This call raises for a bad option or key. A later failure is logged, and the future raises it.
+    If nobody has asked the future by the exit, the failure is printed, and the exit status is 1.
     """
-    native_output(filename)  # Refuses what is not a file now, rather than on the thread.
-    file = lasting(filename) or filename
-    bases = [lasting(one) or one for one in listed_bases(base)]
+    poppack_output(filename)  # Refuses what is not a file now, rather than on the thread.
+    file, options = lasting(filename) or filename, for_later(options)
 
     def prepare() -> Save:
         tree, arrays = encode(state)
-        copies = snapshot(arrays)
-        return functools.partial(
-            _write, tree, copies, file, compress=compress, atomic=atomic, sync=sync, base=bases
-        )
+        return functools.partial(_write, tree, snapshot(arrays), file, options)
 
     return SAVES.submit(prepare)
 
 
-def _write(tree: Any, arrays: dict[str, Any], file: Output, **options: Any) -> None:
+def _write(tree: Any, arrays: dict[str, Any], file: Output, options: SaveOptions) -> None:
     text = json.dumps({"version": _VERSION, "state": tree}, separators=(",", ":"))
     framework = cast(Framework, any_arrays)
     save_tensors(framework, arrays, file, None, documents={_SECTION: text.encode()}, **options)

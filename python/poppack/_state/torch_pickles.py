@@ -10,7 +10,9 @@ import torch
 
 from .. import _native
 from .._core.files import Output, Path, Readable, require_binary
+from .._core.writer import SaveOptions
 from .._errors import ErrorCode, make_error
+from .._typing import Unpack
 from .files import save_state
 
 # Before this version, a crafted file could run code in spite of weights_only (CVE-2026-24747).
@@ -65,12 +67,14 @@ def _is_same_file(source: str, target: Output) -> bool:
         return False
 
 
-def import_file(source: Path | Readable, filename: Output, *, compress: bool = False) -> None:
+def import_file(source: Path | Readable, filename: Output, **options: Unpack[SaveOptions]) -> None:
     """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
 
     `source` is a path or a binary file object. It is read with `torch.load(weights_only=True)`,
     which needs PyTorch 2.10. If it holds a model's `state_dict()`, the result also suits
-    `load_file` and `load_model`.
+    `load_file` and `load_model`. The options are those of `save_state`.
+
+    The source can have no signature, so POPPACK_TRUSTED_KEYS does not apply to it.
     """
     if isinstance(source, str | os.PathLike):
         file: Any = os.fsdecode(source)
@@ -90,4 +94,4 @@ def import_file(source: Path | Readable, filename: Output, *, compress: bool = F
     state = load_restricted(file, subject, advice, map_location="cpu", mmap=is_mapped)
     if is_mapped or (start is not None and _is_archive(file, start)):
         _check_archive(file, subject)
-    save_state(state, filename, compress=compress)
+    save_state(state, filename, **options)

@@ -1,0 +1,23 @@
+"""Prepares the options of a save that is written after its call has returned."""
+
+import io
+import os
+
+from .._core.files import listed_bases
+from .._core.reopening import lasting
+from .._core.saving import require_known
+from .._core.writer import SaveOptions, Writer
+
+
+def for_later(options: SaveOptions) -> SaveOptions:
+    """Raises now for a bad option or key. The result holds in any working directory."""
+    require_known(options)
+    result = options.copy()
+    # A base may be the result of a save that is still pending, so it is not opened.
+    bases = listed_bases(result.pop("base", None))
+    Writer(io.BytesIO(), **result).abandon()
+    if bases:
+        result["base"] = [lasting(one) or one for one in bases]
+    if isinstance(key := result.get("private_key"), str | os.PathLike):
+        result["private_key"] = lasting(key) or os.fsdecode(key)
+    return result
