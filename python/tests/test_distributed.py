@@ -1,6 +1,5 @@
 """torch.distributed.checkpoint in one process."""
 
-import contextlib
 import json
 import os
 import pickle
@@ -9,12 +8,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from python_support import damage, fails
+from python_support import damage, fails, shell
 
 import poppack
 
 torch = pytest.importorskip("torch", minversion="2.11", reason="PyTorch is not installed")
 import torch.distributed.checkpoint as dcp  # noqa: E402
+from distributed_support import load, rank_fails, rank_file, rewrite, save  # noqa: E402
 from state_support import assert_same, needs_gpu  # noqa: E402
 from torch.distributed.checkpoint.planner import LoadItemType  # noqa: E402
 
@@ -31,42 +31,6 @@ def keys(request):
         return {}, {}
     poppack.generate_key("key.pem")
     return {"private_key": "key.pem"}, {"trusted_keys": "key.pem.pub"}
-
-
-def save(state, place="c", planner=None, **options):
-    dcp.save(state, storage_writer=StorageWriter(place, **options), planner=planner)
-
-
-def load(state, place="c", planner=None, **options):
-    dcp.load(state, storage_reader=StorageReader(place, **options), planner=planner)
-    return state
-
-
-@contextlib.contextmanager
-def rank_fails(code, match=None):
-    with fails(code, match):
-        try:
-            yield
-        except dcp.CheckpointException as error:
-            while isinstance(error, dcp.CheckpointException):
-                error = error.failures[0][0]
-            raise error from None
-
-
-def rank_file(place="c"):
-    (path,) = Path(place).glob("rank-*")
-    return path
-
-
-def rewrite(path, change):
-    """Gives each payload to `change`, and corrects the checksums."""
-    with poppack.Reader(path) as old, poppack.Writer(path, attributes=old.attributes) as out:
-        for section in old.sections():
-            data = change(section.name, bytes(section.load()))
-            if section.kind == "tensor":
-                out.add_tensor(section.name, data, section.info)
-            else:
-                out.add_opaque(section.name, data)
 
 
 class BoxPlanner(dcp.DefaultLoadPlanner):
@@ -203,8 +167,8 @@ def test_a_failed_save_leaves_the_folder_as_it_was():
     before = sorted(os.listdir("c"))
     with rank_fails("UNSUPPORTED", "'t': it is on the meta device"):
         save({"a": torch.ones(1), "t": torch.empty(1, device="meta")})
-    with rank_fails("IO", "absent.pem"):
-        save({"t": torch.zeros(1)}, private_key="absent.pem")
+    with fails("IO", "absent.pem"):
+        StorageWriter("c", private_key="absent.pem")
     with fails("UNSUPPORTED", "use_collectives"):
         dcp.save({"t": torch.zeros(1)}, storage_writer=StorageWriter("c"), use_collectives=False)
     assert sorted(os.listdir("c")) == before and load({"t": torch.zeros(1)})["t"] == 1
@@ -234,9 +198,54 @@ def test_the_names_of_new_folders_are_synced(monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
     save({"step": 1}, "unsynced/c", sync=False)
+    assert not synced
     save({"step": 1}, "new/c")
     save({"step": 2}, "new/c")
-    assert synced == [os.stat("new").st_ino, os.stat(".").st_ino]
+    parents = [os.stat("new").st_ino, os.stat(".").st_ino]
+    assert [one for one in synced if one in parents] == parents
+
+
+def test_a_writer_takes_the_options_that_suit_it():
+    save({"t": torch.zeros(MIB)}, compress=True, level=1, threads=1, atomic=True, sync=None)
+    assert rank_file().stat().st_size < MIB // 10
+    for option in ({"atomic": False}, {"base": "earlier"}):
+        with fails("UNSUPPORTED", "always whole and atomic"):
+            StorageWriter("c", **option)
+    with pytest.raises(TypeError, match="attributes"):
+        StorageWriter("c", attributes={})
+
+
+def test_neither_format_loads_what_the_other_has_replaced():
+    dcp.save({"step": 1}, checkpoint_id="c")
+    save({"step": 2})
+    assert load({"step": 0}) == {"step": 2}
+    with pytest.raises(dcp.CheckpointException, match="metadata"):
+        dcp.load({"step": 0}, checkpoint_id="c")
+    os.utime("c/metadata.pop", (1, 1))
+    dcp.save({"step": 3}, checkpoint_id="c")
+    with rank_fails("CONFLICT", "a later checkpoint in PyTorch's own format"):
+        load({"step": 0})
+
+
+def test_no_secret_is_pickled():
+    poppack.generate_key("key.pem")
+    pem, signer = Path("key.pem").read_bytes(), poppack.Signer("key.pem.pub", bytes)
+    urls = "https://me:hush@127.0.0.1/c", "https://127.0.0.1/c?hush"
+    with_headers = poppack.Url("https://127.0.0.1/c", poppack.Credentials(headers={"A": "hush"}))
+    for holder in (
+        *(kind(url) for kind in (StorageWriter, StorageReader) for url in (*urls, with_headers)),
+        StorageWriter("c", private_key=pem),
+        StorageWriter("c", private_key=signer),
+        StorageReader("c", trusted_keys=pem),
+    ):
+        with pytest.raises(TypeError, match="is not pickled"):
+            pickle.dumps(holder)
+    pickled = pickle.dumps(StorageWriter("c", private_key=Path("key.pem")))
+    assert pem.splitlines()[1] not in pickled
+    os.chdir("..")
+    dcp.save({"step": 1}, storage_writer=(writer := pickle.loads(pickled)))
+    public = Path(writer.checkpoint_id).with_name("key.pem.pub")
+    assert load({"step": 0}, writer.checkpoint_id, trusted_keys=public) == {"step": 1}
 
 
 def test_a_bad_place_is_named():
@@ -259,18 +268,69 @@ def test_files_of_different_saves_cannot_be_mixed(keys):
         load({"t": torch.zeros(1)}, **keys[1])
 
 
-@pytest.mark.parametrize(
-    "changed", ["t", "run.step", "poppack.checkpoint.hashes", "poppack.checkpoint"]
-)
-def test_a_change_with_correct_checksums_is_refused_before_it_is_used(changed):
+@pytest.mark.parametrize("changed", ["rank-*", "metadata.pop"])
+def test_a_file_that_is_rewritten_with_correct_checksums_is_refused(changed):
     poppack.generate_key("key.pem")
-    save({"t": torch.ones(MIB // 2), "run": {"step": 1}}, private_key="key.pem")
-    for path in Path("c").iterdir():
-        rewrite(path, lambda name, data: data[:-1] + b"!" if name == changed else data)
-    state = {"t": torch.zeros(MIB // 2), "run": {"step": 0}}
-    with rank_fails("UNTRUSTED", "is not what was signed"):
+    save({"t": torch.ones(4)}, private_key="key.pem")
+    rewrite(next(Path("c").glob(changed)), lambda name, data: data.replace(b"\x80?", b"\0@"))
+    assert load({"t": torch.zeros(4)})["t"][0] == 1 + (changed == "rank-*")
+    state = {"t": torch.zeros(4)}
+    with rank_fails("UNTRUSTED", changed.rstrip("*")):
         load(state, trusted_keys="key.pem.pub")
-    assert not state["t"].any() and state["run"]["step"] == (changed == "t")
+    assert not state["t"].any()
+
+
+def test_each_file_is_an_ordinary_signed_file():
+    poppack.generate_key("key.pem")
+    save({"t": torch.ones(4), "step": 1}, private_key="key.pem")
+    assert len(os.listdir("c")) == 2
+    shell('for file in c/*; do popinspect verify --key key.pem.pub "$file"; done')
+
+
+def test_a_signer_signs_and_its_failure_keeps_the_last_checkpoint():
+    def sign(message):
+        if next(answers) == "refuse":
+            raise RuntimeError("the KMS is down")
+        Path("message").write_bytes(message)
+        shell("openssl pkeyutl -sign -rawin -inkey key.pem -in message -out signature")
+        return Path("signature").read_bytes()
+
+    poppack.generate_key("key.pem")
+    answers, signer = iter(["sign"] * 3 + ["refuse"]), poppack.Signer("key.pem.pub", sign)
+    save({"step": 1}, private_key=signer)
+    before = sorted(os.listdir("c"))
+    with pytest.raises(dcp.CheckpointException, match="the KMS is down"):
+        save({"step": 2}, private_key=signer)
+    assert load({"step": 0}, trusted_keys="key.pem.pub") == {"step": 1}
+    assert sorted(os.listdir("c")) == before
+
+
+def test_a_reader_tells_which_key_signed():
+    for name in ("key.pem", "other.pem"):
+        poppack.generate_key(name)
+    reader = StorageReader("c", trusted_keys=["key.pem.pub", "other.pem.pub"])
+    for name in ("other.pem", "key.pem"):
+        save({"step": 1}, private_key=name)
+        dcp.load({"step": 0}, storage_reader=reader)
+        assert reader.signed_by == [poppack.key_id(f"{name}.pub")]
+    dcp.load({"step": 0}, storage_reader=(reader := StorageReader("c")))
+    assert reader.signed_by == []
+
+
+def test_the_keys_of_the_process_bind_a_load_but_not_a_save(monkeypatch):
+    poppack.generate_key("key.pem")
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
+    save({"step": 1})
+    with rank_fails("UNTRUSTED", "not signed"):
+        load({"step": 0})
+    save({"step": 2}, private_key="key.pem")
+    assert load({"step": 0}) == {"step": 2} and len(os.listdir("c")) == 2
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "")
+    with rank_fails("UNTRUSTED"):
+        load({"step": 0})
+    poppack.torch.save_state({"notes": 1}, "c/metadata.pop")
+    with rank_fails("CONFLICT", "not a checkpoint's"):
+        save({"step": 3})
 
 
 def test_a_missing_or_foreign_signature_is_refused():
@@ -303,7 +363,7 @@ class MakesAFolder:
         return os.makedirs, ("ran", 0o777, True)
 
 
-def test_a_pickle_runs_code_only_if_it_is_trusted():
+def test_a_pickle_runs_code_only_if_it_is_trusted(monkeypatch):
     poppack.generate_key("key.pem")
     save({"extra": MakesAFolder()}, private_key="key.pem")
     with rank_fails("UNSUPPORTED", "'extra': it needs os.makedirs.*allow_pickles"):
@@ -312,6 +372,9 @@ def test_a_pickle_runs_code_only_if_it_is_trusted():
     for options in ({"allow_pickles": True}, {"trusted_keys": "key.pem.pub"}):
         load({"extra": 0}, **options)
         Path("ran").rmdir()
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
+    load({"extra": 0})
+    assert Path("ran").exists()
 
 
 def test_saving_over_a_checkpoint_on_s3_empties_its_files(s3, s3_server, monkeypatch):

@@ -6,14 +6,17 @@ import os
 import pathlib
 import re
 import uuid
+from collections.abc import Iterator
+from typing import Any
 
 from .. import _native
 from .._core.files import Path
-from .._core.reopening import lasting
+from .._core.reopening import lasting, refuse_secrets
 from .._core.url import Url
-from .._core.writer import Writer
-from .._errors import ErrorCode, make_error
+from .._errors import Error, ErrorCode, make_error
 
+METADATA_FILE = "metadata.pop"
+PYTORCH_METADATA_FILE = ".metadata"
 RANK_FILE = re.compile(r"rank-[0-9]+-[0-9a-f]{32}\.pop")
 
 
@@ -22,15 +25,20 @@ def new_rank_file(rank: int) -> str:
     return f"rank-{rank}-{uuid.uuid4().hex}.pop"
 
 
-def _sync_names(folder: pathlib.Path) -> None:
+def sync_file(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # The file system has nothing to sync.
+            raise
+
+
+def sync_names(folder: Path) -> None:
     # As for a file's folder: one that may be written but not listed cannot be synced.
     with contextlib.suppress(PermissionError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # The file system has nothing to sync.
-                raise
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
 
@@ -48,35 +56,47 @@ class Folder:
     def __str__(self) -> str:
         return _native.without_secrets(self._name) if self.is_remote else self._name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        refuse_secrets([self._name])
+        return Folder, (self._url or self._name,)
+
     def file(self, name: str) -> str | Url:
         has_query = self._name.lower().startswith(("http://", "https://"))
         start, mark, query = self._name.partition("?") if has_query else (self._name, "", "")
         joined = f"{start.rstrip('/')}/{name}{mark}{query}"
         return joined if self._url is None else Url(joined, self._url._credentials)
 
+    @contextlib.contextmanager
+    def trying_to(self, action: str) -> Iterator[None]:
+        """Turns the failure of a system call into an Error."""
+        try:
+            yield
+        except Error:
+            raise
+        except OSError as error:
+            problem = f"{self}: cannot {action}: {error.strerror}"
+            raise make_error(ErrorCode.IO, problem, error.errno or 0) from None
+
+    # The rest is only for a folder on a disk.
+
+    def path(self, name: str) -> str:
+        return os.path.join(self._name, name)
+
     def create(self, sync: bool) -> None:
-        if not self.is_remote:
-            try:
-                path = pathlib.Path(self._name)
-                new = [each for each in (path, *path.parents) if not each.exists()]
-                os.makedirs(path, exist_ok=True)
-                for each in new if sync else ():
-                    _sync_names(each.parent)
-            except OSError as error:
-                problem = f"{self}: cannot make the folder: {error.strerror}"
-                raise make_error(ErrorCode.IO, problem, error.errno or 0) from None
+        with self.trying_to("make the folder"):
+            path = pathlib.Path(self._name)
+            new = [each for each in (path, *path.parents) if not each.exists()]
+            os.makedirs(path, exist_ok=True)
+            for each in new if sync else ():
+                sync_names(each.parent)
 
-    def rank_files(self) -> set[str]:
-        """Those of any save. A server cannot be asked, so it seems to have none."""
-        return set() if self.is_remote else set(filter(RANK_FILE.fullmatch, os.listdir(self._name)))
+    def names(self, pattern: re.Pattern[str]) -> set[str]:
+        return set(filter(pattern.fullmatch, os.listdir(self._name)))
 
-    def lacks(self, name: str) -> bool:
-        """A server has confirmed each upload, so it is not asked again."""
-        return not self.is_remote and not os.path.exists(os.path.join(self._name, name))
+    def add_empty(self, name: str, mode: int) -> None:
+        with self.trying_to("create a file"):
+            os.close(os.open(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
 
-    def discard(self, name: str) -> None:
-        if self.is_remote:
-            # The library cannot delete from a server, but an empty file frees the space.
-            Writer(self.file(name)).close()
-        elif not self.lacks(name):
-            os.unlink(os.path.join(self._name, name))
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.path(name))

@@ -3,11 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-# Items are hashed in the format's own chunks, so authenticating a part of one reads nothing more.
+# A Writer's chunks are this large. Each is checked whole.
 CHUNK_SIZE = 1 << 20
 # The segment attribute in which a rank's file repeats its own name.
 NAME_ATTRIBUTE = "poppack.checkpoint.file"
-HASHES_SECTION = "poppack.checkpoint.hashes"
 
 # The key in the state dict, and the shard's position in the whole tensor.
 ItemKey = tuple[str, tuple[int, ...]]
@@ -37,5 +36,5 @@ class Item(NamedTuple):
 class RankFile(NamedTuple):
     name: str
     items: list[Item]
-    # Of the section that lists the SHA-256 of each chunk. None unless the checkpoint is signed.
-    sha256: str | None
+    # Only with a seal: that of the section that lists the SHA-256 of each chunk.
+    sha256: str | None = None

@@ -1,42 +1,71 @@
 """The file that describes a checkpoint. Writing it is what makes the checkpoint exist."""
 
 import json
-from typing import Any
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch.distributed.checkpoint import metadata as dcp
 
+from .._core.files import Output
 from .._core.reader import Reader
-from .._core.signing import Key, Keys
+from .._core.signing import Keys, PrivateKey
 from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
 from .._state.decoding import decode, dtype_called, parsing, require_version
 from .._state.encoding import dtype_name, encode
-from .authentication import check_seal, make_seal
-from .folder import RANK_FILE, Folder
+from .folder import METADATA_FILE, PYTORCH_METADATA_FILE, RANK_FILE, Folder
 from .items import Item, RankFile
+from .seals import SEAL_SECTION, check_seal
 
-_NAME = "metadata.pop"
 _SECTION = "poppack.checkpoint"
-_SEAL_SECTION = "poppack.checkpoint.seal"
 _VERSION = 1
+
+# Takes where the metadata goes, and the names of the files that the save is then to empty.
+WriteMetadata = Callable[[Output, set[str]], None]
+
+
+class Contents(NamedTuple):
+    """The `storage_data` of PyTorch's Metadata."""
+
+    files: list[RankFile]
+    signed_by: list[str]
+
+
+class NamedFiles(NamedTuple):
+    current: set[str]
+    replaced: set[str]
 
 
 def refuse_foreign_metadata(folder: Folder) -> None:
     """Raises if a save would replace a sound Poppack file that belongs to no checkpoint."""
     try:
-        with Reader(folder.file(_NAME)) as reader:
+        with Reader(folder.file(METADATA_FILE), allow_unsigned=True) as reader:
             is_foreign = reader.find("opaque", _SECTION) is None
     except Error:
         return  # It is absent or damaged.
     if is_foreign:
-        problem = f"{folder}: its {_NAME} is not a checkpoint's; move it, or save elsewhere"
+        problem = f"{folder}: its {METADATA_FILE} is not a checkpoint's; move it, or save elsewhere"
         raise make_error(ErrorCode.CONFLICT, problem)
 
 
-def write_metadata(
-    folder: Folder, metadata: Any, files: list[RankFile], private_key: Key | None, sync: bool
-) -> None:
+def named_files(folder: Folder) -> NamedFiles:
+    """For a save, which uses nothing else of the old checkpoint, and so asks for no signature."""
+    with Reader(folder.file(METADATA_FILE), allow_unsigned=True) as reader:
+        text = bytes(reader.opaque(_SECTION).load())
+    with parsing(subject := _subject(folder)):
+        document = json.loads(text)
+        require_version(document, _VERSION, subject)
+        return NamedFiles(
+            {_file_name(file["name"]) for file in document["files"]},
+            set(map(_file_name, document.get("replaced", []))),
+        )
+
+
+def metadata_writer(
+    metadata: Any, files: list[RankFile], private_key: PrivateKey | None
+) -> WriteMetadata:
     planner_data, arrays = encode(metadata.planner_data, "planner_data")
     for name in arrays:
         raise make_error(
@@ -48,33 +77,61 @@ def write_metadata(
         "files": [_file_json(file) for file in files],
         "planner_data": planner_data,
     }
-    text = json.dumps(document, separators=(",", ":")).encode()
-    seal = None if private_key is None else make_seal(text, private_key)
-    with Writer(folder.file(_NAME), compress=True, sync=sync) as out:
-        out.add_opaque(_SECTION, text, format="json")
-        if seal is not None:
-            out.add_opaque(_SEAL_SECTION, seal)
+
+    def write(output: Output, replaced: set[str]) -> None:
+        text = json.dumps({**document, "replaced": sorted(replaced)}, separators=(",", ":"))
+        with Writer(output, compress=True, private_key=private_key) as out:
+            out.add_opaque(_SECTION, text.encode(), format="json")
+
+    return write
 
 
 def read_metadata(folder: Folder, trusted_keys: Keys | None) -> Any:
-    """Returns PyTorch's Metadata. Its `storage_data` is the list of the ranks' files."""
-    with Reader(folder.file(_NAME)) as reader:
-        text = bytes(reader.opaque(_SECTION).load())
-        seal = reader.find("opaque", _SEAL_SECTION)
-    subject = f"{folder}: the checkpoint's metadata"
-    if trusted_keys is not None:
-        if seal is None:
-            raise make_error(ErrorCode.UNTRUSTED, f"{folder}: the checkpoint is not signed")
-        check_seal(seal.load(), text, trusted_keys, subject)
-    with parsing(subject):
+    """Returns PyTorch's Metadata."""
+    _refuse_if_replaced_by_pytorch(folder)
+    text, signed_by = _read_text(folder, trusted_keys)
+    with parsing(subject := _subject(folder)):
         document = json.loads(text)
         require_version(document, _VERSION, subject)
         return dcp.Metadata(
             {name: _entry_from(entry) for name, entry in document["entries"].items()},
             planner_data=decode(document["planner_data"], {}, {}),
-            storage_data=[_file_from(file) for file in document["files"]],
+            storage_data=Contents([_file_from(file) for file in document["files"]], signed_by),
             storage_meta=dcp.StorageMeta(checkpoint_id=str(folder)),
         )
+
+
+def _subject(folder: Folder) -> str:
+    return f"{folder}: the checkpoint's metadata"
+
+
+def _refuse_if_replaced_by_pytorch(folder: Folder) -> None:
+    if folder.is_remote:
+        return
+    try:
+        theirs = os.stat(folder.path(PYTORCH_METADATA_FILE)).st_mtime_ns
+        ours = os.stat(folder.path(METADATA_FILE)).st_mtime_ns
+    except OSError:
+        return
+    if theirs > ours:
+        problem = "it has a later checkpoint in PyTorch's own format; load that, or remove its"
+        raise make_error(ErrorCode.CONFLICT, f"{folder}: {problem} {PYTORCH_METADATA_FILE}")
+
+
+def _read_text(folder: Folder, trusted_keys: Keys | None) -> tuple[bytes, list[str]]:
+    """Also returns the id of the trusted key that signed it, if a signature is required."""
+    file = folder.file(METADATA_FILE)
+    try:
+        with Reader(file, trusted_keys=trusted_keys) as reader:
+            return bytes(reader.opaque(_SECTION).load()), reader.signed_by
+    except Error as error:
+        if error.code != ErrorCode.UNTRUSTED:
+            raise
+        with Reader(file, allow_unsigned=True) as reader:
+            if (seal := reader.find("opaque", SEAL_SECTION)) is None:
+                raise
+            text = bytes(reader.opaque(_SECTION).load())
+    return text, check_seal(seal.load(), text, trusted_keys, _subject(folder))
 
 
 def _entry_json(entry: Any) -> Any:
@@ -110,15 +167,19 @@ def _file_json(file: RankFile) -> Any:
     return {"name": file.name, "sha256": file.sha256, "items": items}
 
 
-def _file_from(file: Any) -> RankFile:
+def _file_name(name: str) -> str:
     # Any other name could lead a load, or the clean-up after a save, out of the folder.
-    if not RANK_FILE.fullmatch(file["name"]):
-        raise ValueError(f"{file['name']!r} is not the name of a rank's file")
+    if not RANK_FILE.fullmatch(name):
+        raise ValueError(f"{name!r} is not the name of a rank's file")
+    return name
+
+
+def _file_from(file: Any) -> RankFile:
     items = [
         Item((name, _counts(at)), None if dtype is None else dtype_called(dtype), _counts(shape))
         for name, at, dtype, shape in file["items"]
     ]
-    return RankFile(file["name"], items, file["sha256"])
+    return RankFile(_file_name(file["name"]), items, file["sha256"])
 
 
 def _counts(values: Any) -> tuple[int, ...]:

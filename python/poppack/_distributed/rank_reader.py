@@ -1,6 +1,6 @@
 """Reads parts of the items in one rank's file.
 
-Types and shapes come from the metadata alone, since a signature covers only the payloads here.
+Types and shapes come from the metadata alone, since a seal covers only the payloads here.
 """
 
 import functools
@@ -11,13 +11,14 @@ import torch
 
 from .. import _native
 from .._core.reader import Reader
+from .._core.signing import Keys, requires_signatures
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
 from .._tensors.torch_layouts import copy_values, row_major_strides
 from .._tensors.torch_sharing import overlapping_names
-from .authentication import HASH_SIZE, chunk_hashes, sha256
 from .folder import Folder
-from .items import CHUNK_SIZE, HASHES_SECTION, NAME_ATTRIBUTE, Item, ItemKey, RankFile
+from .items import CHUNK_SIZE, NAME_ATTRIBUTE, Item, RankFile
+from .seals import ChunkHashes
 
 _STAGING_SIZE = 64 << 20
 _LARGEST_PART = 16 << 20
@@ -99,60 +100,44 @@ class Staging:
 
 
 class RankReader:
-    """With `authenticate`, no byte leaves it before its chunk has matched the signed hash."""
+    """With trusted keys, no byte leaves it before its chunk has matched the signed hash."""
 
     def __init__(
-        self, folder: Folder, file: RankFile, authenticate: bool, staging: Staging
+        self, folder: Folder, file: RankFile, trusted_keys: Keys | None, staging: Staging
     ) -> None:
         self._subject, self._staging = f"{folder}: {file.name}", staging
-        self._reader = Reader(folder.file(file.name))
+        self.is_checked = requires_signatures(trusted_keys)
+        self._mismatch = ErrorCode.UNTRUSTED if self.is_checked else ErrorCode.MISMATCH
+        is_sealed = self.is_checked and file.sha256 is not None
+        self._reader = Reader(
+            folder.file(file.name),
+            trusted_keys=None if is_sealed else trusted_keys,
+            allow_unsigned=is_sealed,
+        )
         if self._reader.attributes.get(NAME_ATTRIBUTE) != file.name:
-            code = ErrorCode.UNTRUSTED if authenticate else ErrorCode.MISMATCH
-            raise make_error(code, f"{self._subject} is not the file that this checkpoint wrote")
-        self._hashes = self._read_hashes(file) if authenticate else None
-
-    def _read_hashes(self, file: RankFile) -> dict[ItemKey, memoryview]:
-        sizes = [-(-item.size // CHUNK_SIZE) * HASH_SIZE for item in file.items]
-        section = self._reader.find("opaque", HASHES_SECTION)
-        listed = section.load() if section and section.size == sum(sizes) else None
-        if listed is None or sha256(listed) != file.sha256:
-            raise make_error(ErrorCode.UNTRUSTED, f"{self._subject} is not what was signed")
-        hashes, at = {}, 0
-        for item, size in zip(file.items, sizes, strict=True):
-            hashes[item.key] = listed[at : at + size]
-            at += size
-        return hashes
+            problem = f"{self._subject} is not the file that this checkpoint wrote"
+            raise make_error(self._mismatch, problem)
+        self._hashes = ChunkHashes(self._reader, file, self._subject) if is_sealed else None
+        self.signed_by = self._reader.signed_by
 
     def _section(self, item: Item) -> _native.Section:
         kind = "opaque" if item.dtype is None else "tensor"
         section = self._reader._native.get(kind, item.section_name, None, None)
         if section.size() != item.size:
-            code = ErrorCode.MISMATCH if self._hashes is None else ErrorCode.UNTRUSTED
             sizes = f"{section.size()} bytes, and the metadata says {item.size}"
-            raise make_error(code, f"{self._subject}: {item.section_name!r} has {sizes}")
+            raise make_error(self._mismatch, f"{self._subject}: {item.section_name!r} has {sizes}")
         return section
-
-    def _authenticate(self, reads: list[tuple[Item, int, Any]]) -> None:
-        """Each is an item, a position in it, and the whole chunks that were read from there."""
-        if self._hashes is None:
-            return
-        found, at = chunk_hashes(data for _, _, data in reads), 0
-        for item, start, data in reads:
-            first, size = start // CHUNK_SIZE * HASH_SIZE, -(-len(data) // CHUNK_SIZE) * HASH_SIZE
-            if found[at : at + size] != self._hashes[item.key][first : first + size]:
-                problem = f"{self._subject}: {item.section_name!r} is not what was signed"
-                raise make_error(ErrorCode.UNTRUSTED, problem)
-            at += size
 
     def read_bytes(self, items: list[Item]) -> list[memoryview]:
         loaded = self._reader._native.load([self._section(item) for item in items], False)
         views = [memoryview(memory) for memory in loaded]
-        self._authenticate([(item, 0, view) for item, view in zip(items, views, strict=True)])
+        if self._hashes is not None:
+            self._hashes.check([(item, 0, view) for item, view in zip(items, views, strict=True)])
         return views
 
     def fill(self, parts: list[Part]) -> None:
         wanted = {str(at): part for at, part in enumerate(parts) if part.target.numel()}
-        runs = {at: p.target for at, p in wanted.items() if self._hashes is None and p.is_one_run()}
+        runs = {at: p.target for at, p in wanted.items() if not self.is_checked and p.is_one_run()}
         # Threads must not write to the same memory, as they would for tied weights.
         direct = runs.keys() - overlapping_names(runs)
         requests = [
@@ -186,7 +171,8 @@ class RankReader:
         self._reader._native.read_into(
             [(self._section(item), data, start) for item, start, data in reads]
         )
-        self._authenticate(reads)
+        if self._hashes is not None:
+            self._hashes.check(reads)
         for (item, first, target), chunks, at in batch:
             offset = first + (at - chunks.start) // item.dtype.itemsize
             strides = row_major_strides(item.shape)

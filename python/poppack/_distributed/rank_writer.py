@@ -5,40 +5,35 @@ import io
 from typing import Any
 
 from .._core.tensor_files import _Batch
-from .._core.writer import Writer
+from .._core.writer import SaveOptions, Writer
 from .._tensors import torch_tensors
-from .authentication import chunk_hashes, sha256
 from .folder import Folder, new_rank_file
-from .items import HASHES_SECTION, NAME_ATTRIBUTE, Item, RankFile, key_of
+from .items import NAME_ATTRIBUTE, Item, RankFile, key_of
 from .planners import saves_in_place
 
 
 def write_rank_file(
-    folder: Folder, rank: int, requests: list[Any], planner: Any, hashed: bool, **options: Any
+    folder: Folder, rank: int, requests: list[Any], planner: Any, options: SaveOptions
 ) -> RankFile:
-    """`requests` are WriteItems, and `options` are those of a Writer."""
+    """`requests` are WriteItems."""
     name = new_rank_file(rank)
+    # Nothing refers to this name yet, so it needs no temporary file.
+    settings: dict[str, Any] = {**options, "atomic": False, "attributes": {NAME_ATTRIBUTE: name}}
     try:
-        # Nothing refers to this name yet, so it needs no temporary file, which a kill would leave.
-        with Writer(
-            folder.file(name), atomic=False, attributes={NAME_ATTRIBUTE: name}, **options
-        ) as out:
-            items, hashes = _write_items(out, requests, planner, hashed)
-            if hashed:
-                out.add_opaque(HASHES_SECTION, hashes, compress=False)
+        if not folder.is_remote:
+            folder.add_empty(name, 0o600)  # The commit opens it to others.
+        with Writer(folder.file(name), **settings) as out:
+            return RankFile(name, _write_items(out, requests, planner))
     except BaseException:
         if not folder.is_remote:
             with contextlib.suppress(OSError):
-                folder.discard(name)
+                folder.remove(name)
         raise
-    return RankFile(name, items, sha256(hashes) if hashed else None)
 
 
-def _write_items(
-    out: Writer, requests: list[Any], planner: Any, hashed: bool
-) -> tuple[list[Item], bytes]:
+def _write_items(out: Writer, requests: list[Any], planner: Any) -> list[Item]:
     batch, may_wait = _Batch(out._native), saves_in_place(planner)
-    items, hashes = [], []
+    items = []
     for request in requests:
         value, key = planner.resolve_data(request), key_of(request.index)
         if isinstance(value, io.BytesIO):
@@ -47,13 +42,10 @@ def _write_items(
             out.add_opaque(item.section_name, data)
         else:
             info = torch_tensors.info_of(key[0], value)
-            data = torch_tensors.bytes_of(value)
             item = Item(key, value.dtype, tuple(value.shape))
-            batch.add({"name": item.section_name, "info": info}, data)
+            batch.add({"name": item.section_name, "info": info}, torch_tensors.bytes_of(value))
             if not may_wait:
                 batch.write()
         items.append(item)
-        if hashed:
-            hashes.append(chunk_hashes([data]))
     batch.write()
-    return items, b"".join(hashes)
+    return items

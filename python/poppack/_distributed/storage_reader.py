@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import hashlib
 import io
 import os
 import traceback
@@ -17,7 +18,6 @@ from .._core.signing import Keys, native_keys
 from .._core.url import Url
 from .._errors import Error, ErrorCode, make_error
 from .._state.torch_pickles import load_restricted
-from .authentication import sha256
 from .folder import Folder
 from .items import Item, RankFile, key_of
 from .metadata_file import read_metadata
@@ -28,11 +28,12 @@ from .rank_reader import Part, RankReader, Staging
 class StorageReader(storage.StorageReader):  # type: ignore[misc]
     """Loads what a `StorageWriter` saved, on any number of ranks, and checks every byte it reads.
 
-    With `trusted_keys`, one of those public keys must have signed the checkpoint.
+    With `trusted_keys`, or else POPPACK_TRUSTED_KEYS, one of those public keys must have signed the
+    checkpoint. After a load, `signed_by` then lists the ids of the keys that signed what it read.
 
     PyTorch's planner pickles each value that is not a tensor, and loading a pickle can run code. So
-    such a value must be one that `torch.load(weights_only=True)` accepts, unless you give
-    `trusted_keys` or `allow_pickles`.
+    such a value must be one that `torch.load(weights_only=True)` accepts, unless a signature is
+    required, or you give `allow_pickles`.
     """
 
     def __init__(
@@ -40,8 +41,14 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
     ) -> None:
         self._folder = Folder(path)
         self._keys = lasting_keys(native_keys(trusted_keys))
-        self._allows_pickles = allow_pickles or self._keys is not None
+        self._allows_pickles = allow_pickles
         self._files: list[RankFile] = []
+        self.signed_by: list[str] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        if any(isinstance(key, bytes) and b"PRIVATE KEY" in key for key in self._keys or ()):
+            raise TypeError("a private key is not pickled; trusted_keys takes public keys")
+        return dict(vars(self))
 
     @property
     def checkpoint_id(self) -> str:
@@ -73,11 +80,11 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
     def set_up_storage_reader(
         self, metadata: Any, is_coordinator: bool, *args: Any, **kwargs: Any
     ) -> None:
-        self._files = metadata.storage_data
+        self._files, self.signed_by = metadata.storage_data
 
     def prepare_local_plan(self, plan: Any) -> Any:
         names = " ".join(file.name for file in self._files)
-        return dataclasses.replace(plan, storage_data=sha256(names.encode()))
+        return dataclasses.replace(plan, storage_data=hashlib.sha256(names.encode()).digest())
 
     def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
         if len({plan.storage_data for plan in plans}) > 1:
@@ -98,7 +105,8 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
             by_file[at].append((request, item))
         staging = Staging()
         for at, wanted in by_file.items():
-            reader = RankReader(self._folder, self._files[at], self._keys is not None, staging)
+            reader = RankReader(self._folder, self._files[at], self._keys, staging)
+            self.signed_by = list(dict.fromkeys([*self.signed_by, *reader.signed_by]))
             values = [pair for pair in wanted if pair[0].type == LoadItemType.BYTE_IO]
             tensors = [pair for pair in wanted if pair[0].type != LoadItemType.BYTE_IO]
             self._load_values(reader, values, planner)
@@ -118,7 +126,7 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
         loaded = reader.read_bytes([item for _, item in wanted])
         for (request, item), data in zip(wanted, loaded, strict=True):
             stream = io.BytesIO(data)
-            if not self._allows_pickles:
+            if not (self._allows_pickles or reader.is_checked):
                 advice = "if you trust the checkpoint, give trusted_keys or allow_pickles=True"
                 subject = f"{self._folder}: {item.key[0]!r}"
                 value = load_restricted(stream, subject, advice)

@@ -1,26 +1,34 @@
 """The steps of a save, as torch.distributed.checkpoint calls them."""
 
-import logging
 import os
+import threading
 import uuid
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.distributed.checkpoint import metadata as dcp
 from torch.distributed.checkpoint import storage
 
 from .._core.files import Path
-from .._core.reopening import lasting_keys
-from .._core.signing import Key
 from .._core.url import Url
-from .._errors import Error, ErrorCode, make_error
-from .authentication import make_seal
+from .._core.writer import SaveOptions
+from .._errors import ErrorCode, make_error
+from .._state.options import for_later
+from .._typing import Unpack
 from .folder import Folder
+from .folder_commit import FolderCommit
 from .items import RankFile
-from .metadata_file import read_metadata, refuse_foreign_metadata, write_metadata
+from .metadata_file import metadata_writer, refuse_foreign_metadata
 from .rank_writer import write_rank_file
+from .server_commit import ServerCommit
 
-_LOG = logging.getLogger("poppack")
+
+class _Written(NamedTuple):
+    """What a rank tells the coordinator."""
+
+    file: RankFile
+    place: str
+    is_signed: bool
 
 
 class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
@@ -29,23 +37,29 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
     Each rank writes a file of its own. The new checkpoint replaces the one at that place only when
     all have, so a save that fails or is killed leaves the old one whole.
 
-    `private_key` signs the checkpoint, and must be given on every rank. `compress` uses zstd. With
-    `sync`, as with PyTorch's `sync_files`, the files are on the disk when the save returns.
+    The options are those of `save_state`, but for `atomic` and `base`. `private_key` must be given
+    on every rank. Unless `sync` is False, the files are on the disk when the save returns.
     """
 
-    def __init__(
-        self,
-        path: Path | Url,
-        *,
-        private_key: Key | None = None,
-        compress: bool = False,
-        sync: bool = True,
-    ) -> None:
+    def __init__(self, path: Path | Url, **options: Unpack[SaveOptions]) -> None:
+        if options.get("base") is not None or not options.get("atomic", True):
+            problem = "a distributed checkpoint is always whole and atomic: omit base and atomic"
+            raise make_error(ErrorCode.UNSUPPORTED, problem)
         self._folder = Folder(path)
-        self._key = None if private_key is None else (lasting_keys([private_key]) or [])[0]
-        self._compress, self._sync = compress, sync
+        self._options = for_later(options)
+        # A rank cannot know that it replaces nothing, as another save may commit first.
+        self._sync = self._options["sync"] = options.get("sync") is not False
         self._rank = 0
-        self._earlier_files: set[str] = set()
+        # By thread, because async_save may run several saves of one writer at once.
+        self._commits: dict[int, FolderCommit | ServerCommit] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not isinstance(self._options.get("private_key"), str | None):
+            raise TypeError(
+                "a private key or a Signer is not pickled; give private_key as the path of a file, "
+                "or let async_save use a thread"
+            )
+        return {**vars(self), "_commits": {}}
 
     @property
     def checkpoint_id(self) -> str:
@@ -69,28 +83,30 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         self._rank = kwargs.get("rank") or 0
 
     def prepare_local_plan(self, plan: Any) -> Any:
-        self._folder.create(self._sync)
+        if not self._folder.is_remote:
+            self._folder.create(self._sync)
         return plan
 
     def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
         # The plans are given no file names, because a planner may cache them for the next save.
-        if self._key is not None:
-            make_seal(b"", self._key)  # A bad key fails now, not when all has been written.
-        refuse_foreign_metadata(self._folder)
-        self._earlier_files = self._folder.rank_files()
+        folder = self._folder
+        refuse_foreign_metadata(folder)
+        commit = ServerCommit(folder) if folder.is_remote else FolderCommit(folder, self._sync)
+        self._commits[threading.get_ident()] = commit
         return plans
 
     def write_data(self, plan: Any, planner: Any) -> Any:
         results = []
         if plan.items:
-            options = {"compress": self._compress, "sync": self._sync}
-            is_signed = self._key is not None
-            file = write_rank_file(
-                self._folder, self._rank, plan.items, planner, is_signed, **options
-            )
-            stored = file, str(self._folder).rstrip("/")
+            try:
+                file = write_rank_file(self._folder, self._rank, plan.items, planner, self._options)
+            except BaseException:
+                if commit := self._commits.pop(threading.get_ident(), None):
+                    commit.abandon(set())
+                raise
+            written = self._as_written_here(file)
             results = [
-                storage.WriteResult(request.index, item.size, stored)
+                storage.WriteResult(request.index, item.size, written)
                 for request, item in zip(plan.items, file.items, strict=True)
             ]
         done = torch.futures.Future()
@@ -98,32 +114,28 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         return done
 
     def finish(self, metadata: Any, results: list[list[Any]]) -> None:
-        stored = [written[0].storage_data for written in results if written]
-        files: list[RankFile] = [file for file, _ in stored]
-        for file, place in stored:
-            # A shared folder may have another path on each machine, so it is searched instead.
-            if self._folder.is_remote and place != str(self._folder).rstrip("/"):
-                problem = f"a rank wrote to {place}, but all must be given the same URL"
-                raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
-            if (file.sha256 is None) != (self._key is None):
-                problem = "private_key must be given on every rank, or on none"
-                raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
-            if self._folder.lacks(file.name):
-                problem = "all ranks must share the folder, and only one save may use it at a time"
-                raise make_error(ErrorCode.IO, f"{self._folder}: {file.name} is missing: {problem}")
-        replaced = self._uploaded_files() if self._folder.is_remote else self._earlier_files
-        write_metadata(self._folder, metadata, files, self._key, self._sync)
-        for name in sorted(replaced - {file.name for file in files}):
-            try:
-                self._folder.discard(name)
-            except (Error, OSError) as error:
-                _LOG.warning("the checkpoint is saved, but an earlier file is left: %s", error)
-
-    def _uploaded_files(self) -> set[str]:
+        commit = self._commits.pop(threading.get_ident())
+        written: list[_Written] = [of_rank[0].storage_data for of_rank in results if of_rank]
+        files = [one.file for one in written]
+        names, key = {file.name for file in files}, self._options.get("private_key")
         try:
-            return {file.name for file in read_metadata(self._folder, None).storage_data}
-        except Error as error:
-            # S3 denies access to a missing object, to those who may not list the bucket.
-            if not isinstance(error, FileNotFoundError | PermissionError):
-                _LOG.warning("the files of the earlier checkpoint are left: %s", error)
-            return set()
+            for one in written:
+                self._require_agreement(one)
+            commit.commit(names, metadata_writer(metadata, files, key))
+        except BaseException:
+            commit.abandon(names)
+            raise
+
+    def _as_written_here(self, file: RankFile) -> _Written:
+        is_signed = self._options.get("private_key") is not None
+        return _Written(file, str(self._folder).rstrip("/"), is_signed)
+
+    def _require_agreement(self, theirs: _Written) -> None:
+        ours = self._as_written_here(theirs.file)
+        # A shared folder may have another path on each machine, so the commit searches it instead.
+        if self._folder.is_remote and theirs.place != ours.place:
+            problem = f"a rank wrote to {theirs.place}, but all must be given the same URL"
+            raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
+        if theirs.is_signed != ours.is_signed:
+            problem = "private_key must be given on every rank, or on none"
+            raise make_error(ErrorCode.INVALID_ARGUMENT, f"{self._folder}: {problem}")
