@@ -2,11 +2,12 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 poppack_add_test_program(poppack_fault_tests ${sources})
 target_link_libraries(poppack_fault_tests PRIVATE ${CMAKE_DL_LIBS}
-                      $<TARGET_NAME_IF_EXISTS:poppack_convert>)
+                      $<TARGET_NAME_IF_EXISTS:poppack_convert> $<TARGET_NAME_IF_EXISTS:poppack_sign>)
 target_compile_definitions(poppack_fault_tests PRIVATE
   $<$<BOOL:${POPPACK_WITH_CACHE}>:POPPACK_WITH_CACHE>
   $<$<BOOL:${POPPACK_WITH_CONVERT}>:POPPACK_WITH_CONVERT>
-  $<$<BOOL:${POPPACK_WITH_JSON}>:POPPACK_WITH_JSON>)
+  $<$<BOOL:${POPPACK_WITH_JSON}>:POPPACK_WITH_JSON>
+  $<$<BOOL:${POPPACK_WITH_SIGN}>:POPPACK_WITH_SIGN>)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   target_compile_definitions(poppack_fault_tests PRIVATE POPPACK_SANITIZED)
   # The replacements pass calls on to the next library, which must be the sanitizer's.

@@ -124,7 +124,7 @@ TEST_F(FailingCalls, ListingADirectoryOutlivesAFailedAllocation) {
       [&](bool) { EXPECT_TRUE(found == 1 || Injection::fired()); });
 }
 
-TEST_F(FailingCalls, RecoveryKeepsASectionOrReportsItsLoss) {
+TEST_F(FailingCalls, RecoveryNeverTakesAFailedCallForDamage) {
   const fs::path saved = dir / "saved.pop";
   Recovery recovery;
   strikeEach(
@@ -133,7 +133,8 @@ TEST_F(FailingCalls, RecoveryKeepsASectionOrReportsItsLoss) {
         ASSERT_EQ(fs::exists(saved), completed);
         if (!completed) return;
         const std::vector<Section> kept = Reader(saved).sections();
-        EXPECT_TRUE(kept.size() == 2 || !recovery.dropped.empty());
+        EXPECT_EQ(kept.size(), 2U);
+        EXPECT_TRUE(recovery.dropped.empty() && probe(saved));
         for (const Section& section : kept) EXPECT_TRUE(sameBytes(section.load(), payload));
         fs::remove(saved);
       });

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -21,6 +22,7 @@ std::atomic<Fault> planned = Fault::IoError;
 std::atomic<std::int64_t> callsLeft = 0;
 std::atomic<bool> syncFailed = false;
 std::atomic<int> syncsDone = 0;
+std::atomic<const std::function<void(const DiskCall&)>*> watcher = nullptr;
 
 // What a call does, which decides the faults that it can meet.
 enum Trait : unsigned { kSystem = 1, kWaits = 2, kTransfers = 4, kTakesRoom = 8, kAllocates = 16 };
@@ -74,10 +76,26 @@ int failOrCall(unsigned traits, const char* name, auto... arguments) {
   return strikes(kSystem | traits) ? -1 : original<int>(name, arguments...);
 }
 
+template <typename Result>
+Result reported(Result result, const DiskCall& call) {
+  const auto* onCall = watcher.load(std::memory_order_relaxed);
+  if (onCall != nullptr && result >= 0) (*onCall)(call);
+  return result;
+}
+
+// Without an `offset`, the write ended at the file's position.
+ssize_t reportedWrite(ssize_t put, int file, const void* data, off_t offset = -1) {
+  if (put <= 0 || watcher.load(std::memory_order_relaxed) == nullptr) return put;
+  if (offset < 0) offset = ::lseek(file, 0, SEEK_CUR) - put;
+  const std::string_view bytes(static_cast<const char*>(data), static_cast<std::size_t>(put));
+  return reported(put, {DiskCall::Wrote, file, static_cast<std::size_t>(offset), bytes});
+}
+
 int failOrOpen(int directory, const char* path, int flags, std::va_list rest) {
   const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  return failOrCall(creates ? kWaits | kTakesRoom : kWaits, "openat", directory, path, flags,
-                    creates ? va_arg(rest, mode_t) : 0);
+  const int file = failOrCall(creates ? kWaits | kTakesRoom : kWaits, "openat", directory, path,
+                              flags, creates ? va_arg(rest, mode_t) : 0);
+  return reported(file, {(flags & O_TRUNC) != 0 ? DiskCall::Resized : DiskCall::Named, file});
 }
 
 }  // namespace
@@ -99,6 +117,12 @@ Injection::~Injection() {
 bool Injection::fired() { return callsLeft <= 0; }
 bool Injection::failedASync() { return syncFailed; }
 int Injection::syncs() { return syncsDone; }
+
+DiskWatch::DiskWatch(std::function<void(const DiskCall&)> onCall) : onCall_(std::move(onCall)) {
+  watcher = &onCall_;
+}
+
+DiskWatch::~DiskWatch() { watcher = nullptr; }
 
 // Each takes the place of the function that its label names.
 ssize_t faultyRead(int file, void* data, std::size_t size) __asm__("read");
@@ -139,11 +163,13 @@ ssize_t faultyPreadv(int file, const iovec* parts, int count, off_t offset) {
 }
 
 ssize_t faultyWrite(int file, const void* data, std::size_t size) {
-  return strikes(kWrites, &size) ? -1 : original<ssize_t>("write", file, data, size);
+  if (strikes(kWrites, &size)) return -1;
+  return reportedWrite(original<ssize_t>("write", file, data, size), file, data);
 }
 
 ssize_t faultyPwrite(int file, const void* data, std::size_t size, off_t offset) {
-  return strikes(kWrites, &size) ? -1 : original<ssize_t>("pwrite", file, data, size, offset);
+  if (strikes(kWrites, &size)) return -1;
+  return reportedWrite(original<ssize_t>("pwrite", file, data, size, offset), file, data, offset);
 }
 
 ssize_t faultyRecv(int socket, void* data, std::size_t size, int flags) {
@@ -180,13 +206,16 @@ int faultyFsync(int file) {
   const int result = failOrCall(kWaits | kTakesRoom, "fsync", file);
   if (result != 0) syncFailed = true;
   if (result == 0) ++syncsDone;
-  return result;
+  return reported(result, {DiskCall::Synced, file});
 }
 
 int faultyFlock(int file, int operation) { return failOrCall(kWaits, "flock", file, operation); }
-int faultyFtruncate(int file, off_t size) { return failOrCall(kWaits, "ftruncate", file, size); }
+int faultyFtruncate(int file, off_t size) {
+  return reported(failOrCall(kWaits, "ftruncate", file, size), {DiskCall::Resized, file});
+}
 int faultyFallocate(int file, int mode, off_t offset, off_t size) {
-  return failOrCall(kWaits | kTakesRoom, "fallocate", file, mode, offset, size);
+  return reported(failOrCall(kWaits | kTakesRoom, "fallocate", file, mode, offset, size),
+                  {DiskCall::Resized, file});
 }
 int faultyFchmod(int file, mode_t mode) { return failOrCall(0, "fchmod", file, mode); }
 int faultyFstat(int file, struct stat* status) { return failOrCall(0, "fstat", file, status); }
@@ -198,11 +227,11 @@ int faultyMkdir(const char* path, mode_t mode) {
 }
 
 int faultyLinkat(int from, const char* old, int to, const char* name, int flags) {
-  return failOrCall(kTakesRoom, "linkat", from, old, to, name, flags);
+  return reported(failOrCall(kTakesRoom, "linkat", from, old, to, name, flags), {DiskCall::Named});
 }
 
 int faultyRenameat(int from, const char* old, int to, const char* name) {
-  return failOrCall(kTakesRoom, "renameat", from, old, to, name);
+  return reported(failOrCall(kTakesRoom, "renameat", from, old, to, name), {DiskCall::Named});
 }
 
 void* faultyAlignedAlloc(std::size_t alignment, std::size_t size) {

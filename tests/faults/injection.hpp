@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <string_view>
 
 namespace poppack::test {
 
@@ -28,6 +30,27 @@ class Injection {
   static bool failedASync();
   /// How many succeeded since it began.
   static int syncs();
+};
+
+/// A call that has changed a file or a name, or made a change durable.
+struct DiskCall {
+  enum Kind { Wrote, Resized, Synced, Named };
+  Kind kind;
+  int file = -1;
+  std::size_t offset = 0;
+  std::string_view bytes{};
+};
+
+/// While it lives, `onCall` is told of each, on the thread that made it.
+class DiskWatch {
+ public:
+  explicit DiskWatch(std::function<void(const DiskCall&)> onCall);
+  DiskWatch(const DiskWatch&) = delete;
+  DiskWatch& operator=(const DiskWatch&) = delete;
+  ~DiskWatch();
+
+ private:
+  std::function<void(const DiskCall&)> onCall_;
 };
 
 }  // namespace poppack::test

@@ -101,6 +101,7 @@ TEST_F(MemoryCap, APayloadLargerThanMemoryIsVerifiedAndRefusedByALimit) {
     SectionWriter zeros = out.beginOpaque({.name = "zeros"}, {.compression = Compression::Zstd});
     const std::string chunk(kMiB, '\0');
     for (int i = 0; i < 512; ++i) zeros.write(chunk);
+    zeros.close();
   });
   ASSERT_LT(file.size(), 100'000U);
   capped([&] {

@@ -28,22 +28,24 @@ std::string smallFile() {
 }
 
 Operation writing() {
-  Operation operation =
-      onFile(smallFile(), [](const fs::path& path) { finish(Writer(path, {.sync = true})); });
+  Operation operation = onFile(smallFile(), [](const fs::path& path) { finish(Writer(path)); });
   operation.syncs = 2;  // The file, and its folder.
   return operation;
 }
 
 Operation appending() {
-  Operation operation = onFile(
-      smallFile(), [](const fs::path& path) { finish(Writer::append(path, {.sync = true})); });
+  Operation operation =
+      onFile(smallFile(), [](const fs::path& path) { finish(Writer::append(path)); });
   operation.syncs = 2;  // Before the footer, and after.
   operation.mayLeaveTornTail = true;
   return operation;
 }
 
 Operation repacking() {
-  return onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
+  Operation operation =
+      onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
+  operation.syncs = 2;
+  return operation;
 }
 
 // In libc++, a stringstream hides bad_alloc, and fails as a broken stream does.
@@ -104,6 +106,7 @@ Operation loadingDirectlyAndSavingPlanes() {
     readThrough(sections, staging, [&](std::span<const StagedRange> ranges) {
       for (const StagedRange& range : ranges) copy.write(range.bytes);
     });
+    copy.close();
     out.close();
   });
 }
@@ -163,6 +166,7 @@ Operations allOperations() {
   };
   all.merge(convertOperations());
   all.merge(remoteOperations());
+  all.merge(signingOperations());
   return all;
 }
 

@@ -26,6 +26,7 @@ Operation onFile(const std::string& old, const std::function<void(const fs::path
 using Operations = std::map<std::string, Operation (*)()>;
 Operations convertOperations();
 Operations remoteOperations();
+Operations signingOperations();
 
 std::vector<std::string> operationNames();
 Operation operationNamed(const std::string& name);
