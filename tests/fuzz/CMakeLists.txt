@@ -5,7 +5,7 @@ target_include_directories(poppack_fuzz_support PUBLIC "${PROJECT_SOURCE_DIR}/te
 target_link_libraries(poppack_fuzz_support PUBLIC poppack poppack::xxhash poppack_json poppack_cache
                                                   poppack_code poppack_convert poppack_remote poppack_sign)
 target_compile_definitions(poppack_fuzz_support
-  PUBLIC "POPPACK_SIGNED_FOLDER=\"${PROJECT_SOURCE_DIR}/tests/frozen/signatures-1\"")
+  PUBLIC "POPPACK_FROZEN=\"${PROJECT_SOURCE_DIR}/tests/frozen\"")
 if(NOT POPPACK_BUILD_FUZZERS)
   target_compile_options(poppack_fuzz_support PUBLIC -O0)
 endif()

@@ -1,5 +1,7 @@
 // Every reader of the container. On a file that verify() accepts, they must all agree.
 
+#include <algorithm>
+
 #include "fuzz/harness.hpp"
 #include "fuzz/mutation.hpp"
 #include "fuzz/reseal.hpp"
@@ -19,6 +21,19 @@ Contents byIndex(const Input& input, const ReaderOptions& options = kReading) {
             "a view equals a load");
   }
   return contents;
+}
+
+// A rewrite may move signatures.
+Contents withSignaturesLast(Contents contents) {
+  std::ranges::stable_partition(contents, [](const Contents::value_type& one) {
+    const auto kind = one.first.as<Attributes>().at("kind").as<std::uint64_t>();
+    return static_cast<Kind>(kind) != Kind::Signature;
+  });
+  return contents;
+}
+
+bool isIncomplete(const Reader& reader) {
+  return std::ranges::any_of(reader.segments(), &SegmentInfo::isIncomplete);
 }
 
 void requireForwardToGive(const Contents& contents, const Input& input) {
@@ -46,22 +61,79 @@ void lookEverythingUp(const Input& input) {
   }
 }
 
-void requireNoForgery(const Input& input) {
-  static const ReaderOptions trusting{.threads = kReading.threads,
-                                      .limits = kReading.limits,
-                                      .trustedKeys = sign::TrustedKeys{kSignersKey}};
-  static const Contents genuine = byIndex(kSignedFile, trusting);
-  accepts([&] {
-    const Reader reader(input, trusting);
-    const std::vector<Section> sections = reader.sections();
-    require(sections.size() == genuine.size(), "no section is added or dropped");
-    for (std::size_t i = 0; i < sections.size(); ++i) {
-      require(sections[i].canonical() == genuine[i].first, "a descriptor is the signed one");
-      accepts([&] {
-        require(text(sections[i].load()) == genuine[i].second, "a payload is the signed one");
-      });
-    }
+const ReaderOptions& trusting() {
+  static const ReaderOptions options = [] {
+    sign::TrustedKeys keys;
+    for (const char* path : kSignersKeys) keys.addFile(path);
+    return ReaderOptions{
+        .threads = kReading.threads, .limits = kReading.limits, .trustedKeys = keys};
+  }();
+  return options;
+}
+
+const std::vector<Contents>& genuineContents() {
+  static const std::vector<Contents> all = [] {
+    std::vector<Contents> contents;
+    for (const char* path : kSignedFiles) contents.push_back(byIndex(path, trusting()));
+    return contents;
+  }();
+  return all;
+}
+
+// What was signed, if the file opens with the keys. A payload that loads must be the signed one.
+const Contents* openedWithKeys(const Input& input) {
+  std::vector<Section> sections;
+  if (!accepts([&] { sections = Reader(input, trusting()).sections(); })) return nullptr;
+  const auto isSigned = [](const Contents::value_type& one, const Section& section) {
+    bool isEqual = section.canonical() == one.first && section.size() == one.second.size();
+    accepts([&] { isEqual = isEqual && text(section.load()) == one.second; });
+    return isEqual;
+  };
+  const auto genuine = std::ranges::find_if(genuineContents(), [&](const Contents& one) {
+    return std::equal(one.begin(), one.end(), sections.begin(), sections.end(), isSigned);
   });
+  require(genuine != genuineContents().end(), "the sections are the signed ones");
+  return &*genuine;
+}
+
+void requireForwardToGiveOnly(const Contents& genuine, const Input& input) {
+  accepts([&] {
+    StreamReader reader(input, trusting());
+    std::size_t count = 0;
+    for (; const auto section = reader.next(); ++count) {
+      require(count < genuine.size() && section->info.canonical() == genuine[count].first,
+              "a streamed descriptor is the signed one");
+      require(section->original || text(reader.load()) == genuine[count].second,
+              "a streamed payload is the signed one");
+    }
+    require(count == genuine.size(), "a stream gives all that was signed");
+  });
+}
+
+void requireRecoveryToGiveOnlyWhatWasSigned(const Input& input) {
+  const auto saved = std::make_shared<StringSink>();
+  if (!accepts([&] { recover(input, saved, {.threads = 1}, trusting()); })) return;
+  const Reader reader(Source::fromMemory(Bytes(saved->bytes)), kReading);
+  Contents kept;
+  for (const Section& section : reader.sections()) {
+    if (reader.segments().at(section.segment()).holdsSignatures) continue;
+    kept.emplace_back(section.canonical(), text(section.load()));
+  }
+  const auto explainsIt = [&](const Contents& genuine) {
+    const auto isGenuine = [&](const auto& one) { return std::ranges::count(genuine, one) > 0; };
+    return isIncomplete(reader) ? std::ranges::all_of(kept, isGenuine) : kept == genuine;
+  };
+  require(std::ranges::any_of(genuineContents(), explainsIt),
+          "what is recovered was signed, and a loss is marked");
+}
+
+void requireNoForgery(const Input& input) {
+  const Contents* genuine = openedWithKeys(input);
+  const Expectations withKeys{.limits = kReading.limits, .trustedKeys = trusting().trustedKeys};
+  const bool passes = probe(input, withKeys) || accepts([&] { verify(input, trusting()); });
+  require(!passes || genuine != nullptr, "probing and verifying pass only what is signed");
+  requireForwardToGiveOnly(genuine != nullptr ? *genuine : Contents(), input);
+  requireRecoveryToGiveOnlyWhatWasSigned(input);
 }
 
 void examine(const std::string& file) {
@@ -85,11 +157,17 @@ void examine(const std::string& file) {
   if (recovered) verify(savedInput(), kReading);
   if (!sound) return;
 
-  require(probed && loaded, "what verifies can be probed and loaded");
+  require(loaded, "what verifies can be loaded");
+  const Reader reader(input, kReading);
+  const bool isDelta = std::ranges::any_of(reader.segments(), &SegmentInfo::isDelta);
+  require(probed == !(isDelta || isIncomplete(reader)), "the probe passes just what is whole");
   requireForwardToGive(contents, input);
   if (contents.empty()) return;
   require(recovered && recovery.dropped.empty(), "recovering a sound file loses nothing");
-  require(byIndex(savedInput()) == contents, "recovering a sound file changes nothing");
+  require(withSignaturesLast(byIndex(savedInput())) == withSignaturesLast(contents),
+          "recovering a sound file changes nothing");
+  require(isIncomplete(Reader(savedInput(), kReading)) == isIncomplete(reader),
+          "recovering a sound file keeps its mark");
 }
 
 }  // namespace

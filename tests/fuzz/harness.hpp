@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -12,8 +13,14 @@
 
 namespace poppack::fuzz {
 
-constexpr const char* kSignedFile = POPPACK_SIGNED_FOLDER "/compressed.pop";
-constexpr const char* kSignersKey = POPPACK_SIGNED_FOLDER "/key.pub";
+// Every format and algorithm. The private keys are gone, so only these contents are ever signed.
+inline constexpr std::array kSignedFiles{
+    POPPACK_FROZEN "/signatures-1/compressed.pop", POPPACK_FROZEN "/signatures-2/ed25519.pop",
+    POPPACK_FROZEN "/signatures-2/p256.pop", POPPACK_FROZEN "/signatures-2/both.pop",
+    POPPACK_FROZEN "/signatures-2/compressed.pop"};
+inline constexpr std::array kSignersKeys{POPPACK_FROZEN "/signatures-1/key.pub",
+                                         POPPACK_FROZEN "/signatures-2/ed25519.pub",
+                                         POPPACK_FROZEN "/signatures-2/p256.pub"};
 
 inline void require(bool holds, const char* promise) {
   if (holds) return;

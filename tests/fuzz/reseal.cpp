@@ -29,8 +29,8 @@ class SegmentSealer {
  public:
   explicit SegmentSealer(std::span<char> bytes) : bytes_(bytes) {}
 
-  // Gives the segment's size.
-  uint64_t seal() {
+  // Gives the segment's size. `previous` is the checksum of the footer before, and becomes its own.
+  uint64_t seal(uint64_t& previous) {
     const bool mirror = (get<uint8_t>(32) & 1) != 0;
     const auto attributes = get<uint32_t>(12);
     set(24, XXH3_64bits(at(kRecord, attributes), attributes));
@@ -48,7 +48,9 @@ class SegmentSealer {
     }
     set(footer + 48, hash(footer - indexSize, indexSize));
     set(footer + 64, content_);
+    if (get<uint8_t>(footer + 13) != 0) set(footer + 104, previous);
     sealRecord(footer, kFooter);
+    previous = get<uint64_t>(footer + 120);
     return footer + kFooter;
   }
 
@@ -143,9 +145,10 @@ class SegmentSealer {
 }  // namespace
 
 std::string resealed(std::string file) {
+  uint64_t previous = 0;
   try {
     for (std::span<char> rest = file; !rest.empty();) {
-      rest = rest.subspan(SegmentSealer(rest).seal());
+      rest = rest.subspan(SegmentSealer(rest).seal(previous));
     }
   } catch (const OutOfBounds&) {  // What came before is sealed.
   }

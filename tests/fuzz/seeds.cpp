@@ -29,12 +29,20 @@ std::string planesFile() {
   return file->bytes;
 }
 
+std::string readFile(const char* path) {
+  std::ostringstream bytes;
+  require(static_cast<bool>(bytes << std::ifstream(path, std::ios::binary).rdbuf()),
+          "a frozen file can be read");
+  return bytes.str();
+}
+
 Seeds containerSeeds() {
-  std::ostringstream signedFile;
-  signedFile << std::ifstream(kSignedFile, std::ios::binary).rdbuf();
+  Seeds files{test::specimenSegment('1', ""), test::specimenSegment('1', "x"),
+              test::specimenFile('1'), planesFile(),
+              readFile(POPPACK_FROZEN "/1.2/incomplete.pop")};
+  for (const char* path : kSignedFiles) files.push_back(readFile(path));
   Seeds seeds;
-  for (std::string file : {test::specimenSegment('1', ""), test::specimenSegment('1', "x"),
-                           test::specimenFile('1'), planesFile(), signedFile.str()}) {
+  for (std::string& file : files) {
     seeds.push_back(file);
     const std::string sound = file;
     file[32] ^= 1;
