@@ -74,6 +74,7 @@ const ReaderOptions& trusting() {
 const std::vector<Contents>& genuineContents() {
   static const std::vector<Contents> all = [] {
     std::vector<Contents> contents;
+    contents.reserve(kSignedFiles.size());
     for (const char* path : kSignedFiles) contents.push_back(byIndex(path, trusting()));
     return contents;
   }();
