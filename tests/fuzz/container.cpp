@@ -24,12 +24,13 @@ Contents byIndex(const Input& input, const ReaderOptions& options = kReading) {
 }
 
 // A rewrite may move signatures.
-Contents withSignaturesLast(Contents contents) {
-  std::ranges::stable_partition(contents, [](const Contents::value_type& one) {
+std::pair<Contents, Contents> withSignaturesApart(const Contents& contents) {
+  std::pair<Contents, Contents> parts;
+  for (const auto& one : contents) {
     const auto kind = one.first.as<Attributes>().at("kind").as<std::uint64_t>();
-    return static_cast<Kind>(kind) != Kind::Signature;
-  });
-  return contents;
+    (static_cast<Kind>(kind) == Kind::Signature ? parts.second : parts.first).push_back(one);
+  }
+  return parts;
 }
 
 bool isIncomplete(const Reader& reader) {
@@ -165,7 +166,7 @@ void examine(const std::string& file) {
   requireForwardToGive(contents, input);
   if (contents.empty()) return;
   require(recovered && recovery.dropped.empty(), "recovering a sound file loses nothing");
-  require(withSignaturesLast(byIndex(savedInput())) == withSignaturesLast(contents),
+  require(withSignaturesApart(byIndex(savedInput())) == withSignaturesApart(contents),
           "recovering a sound file changes nothing");
   require(isIncomplete(Reader(savedInput(), kReading)) == isIncomplete(reader),
           "recovering a sound file keeps its mark");
