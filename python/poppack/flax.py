@@ -54,7 +54,8 @@ def load_file(
 ) -> dict[str, Any]:
     """Loads all tensors of a file onto JAX's default device. See `safe_open` for the options.
 
-    As everywhere in JAX, 64-bit types become 32-bit ones unless `jax_enable_x64` is set.
+    As everywhere in JAX, 64-bit types become 32-bit ones unless `jax_enable_x64` is set. Values
+    that would overflow are refused.
     """
     with safe_open(
         filename,

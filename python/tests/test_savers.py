@@ -98,6 +98,15 @@ def test_bytes_are_signed_and_loaders_obey_the_keys_of_the_process(name, monkeyp
             module.load(unsigned)
 
 
+@pytest.mark.parametrize("large", [np.int64(2**31), np.uint64(2**32), np.float64(1e39)])
+def test_jax_gets_no_value_that_overflowed(large):
+    pytest.importorskip("jax")
+    load = importlib.import_module("poppack.flax").load
+    assert load(poppack.numpy.save({"w": np.array([7], large.dtype)}))["w"].tolist() == [7]
+    with fails("UNSUPPORTED", "jax_enable_x64"):
+        load(poppack.numpy.save({"w": np.array([7, large], large.dtype)}))
+
+
 @pytest.mark.parametrize("metadata", [None, {}, {"é\n": '"', "format": "np"}])
 def test_safetensors_reads_equal_values_and_metadata(metadata):
     tensors = {

@@ -159,9 +159,9 @@ class safe_open:
 
     def _to_device(self, tensor: Any) -> Any:
         if self._is_jax:
-            import jax.numpy
+            from .._tensors.jax_arrays import to_jax
 
-            return jax.numpy.asarray(tensor)
+            return to_jax(tensor)
         return tensor if self._device is None else tensor.to(self._device)
 
     def __enter__(self) -> Self:
