@@ -103,7 +103,10 @@ Exit exportFile(const ExportArguments& arguments) {
                                                        .bases = baseInputs(arguments.bases)});
   return converting("exporting", [&](const convert::OnProgress& onProgress) {
     const convert::ExportOptions options{arguments.tensors, scope, onProgress};
-    if (isFolder) return convert::exportFolder(reader, arguments.output, options);
+    if (isFolder) {
+      return convert::exportFolder(reader, arguments.output, options,
+                                   arguments.commit.sync.value_or(false));
+    }
     return convert::exportFile(reader, *openBinaryOutput(arguments.output, arguments.commit),
                                format, options);
   });
