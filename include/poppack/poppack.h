@@ -404,6 +404,8 @@ typedef struct poppack_write_options {
   size_t base_count;
   /* Signs the file as it is written, in the same commit. */
   const poppack_signer* signer;
+  /* With `append`: the keys that must have signed the file, and its bases. */
+  const poppack_read_options* existing;
   /* Nonzero never waits for the disk. A power cut may then lose the old file too. */
   uint32_t not_synced;
   uint32_t reserved;

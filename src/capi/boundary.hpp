@@ -111,11 +111,11 @@ T copyIn(const T* given, const char* name) {
   const std::size_t size = structSizeOf<T>(given, name);
   const std::size_t known = std::min(size, sizeof(T));
   const Bytes later = Bytes(static_cast<const void*>(given), size).subspan(known);
-  if (std::ranges::any_of(later, [](std::byte one) { return one != std::byte{}; })) {
-    fail(ErrorCode::Unsupported, name, " has a field set that needs a newer Poppack");
-  }
   T copy{};
   std::memcpy(&copy, given, known);
+  bool isNewer = std::ranges::any_of(later, [](std::byte one) { return one != std::byte{}; });
+  if constexpr (requires { copy.reserved; }) isNewer = isNewer || copy.reserved != 0;
+  if (isNewer) fail(ErrorCode::Unsupported, name, " has a field set that needs a newer Poppack");
   return copy;
 }
 

@@ -67,7 +67,8 @@ poppack_error* poppack_writer_open(const poppack_output* output,
     const char* path = copyIn(&required(output, "output"), "output").location;
     if (path == nullptr || remote::isUrl(path))
       fail(ErrorCode::InvalidArgument, "an append needs a path");
-    return new poppack_writer{Writer::append(path, writerOptionsFrom(given))};
+    return new poppack_writer{
+        Writer::append(path, writerOptionsFrom(given), readerOptionsFrom(given.existing))};
   });
 }
 

@@ -45,6 +45,6 @@ POPPACK_API void writeSignatureOf(const Input& file, const Output& out,
 
 /// Gives trustOfProcess() its way to read keys. For static initialisation alone.
 using KeyLoader = Trust (*)(const std::vector<std::string>& files);
-POPPACK_API void setKeyLoader(KeyLoader loader) noexcept;
+POPPACK_API void setKeyLoader(KeyLoader loader);
 
 }  // namespace poppack::detail

@@ -31,7 +31,8 @@ class InPlaceSink final : public AppendSink {
     if (os::processId() != creator_) return;
     if (needsRollBack_ && !file().tryTruncate(existing()->size())) {
       try {
-        logWarning(existing()->name() + ": cannot undo a failed append; try `poppack recover`");
+        logWarning(existing()->name() +
+                   ": cannot undo a failed append; try `poppack repack --allow-torn-tail`");
       } catch (const std::bad_alloc&) {
         // Readers will say the same.
       }

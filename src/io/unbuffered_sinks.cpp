@@ -32,7 +32,10 @@ class DeviceSink final : public BuiltInSink {
 class OverwritingSink final : public BuiltInSink {
  public:
   OverwritingSink(const std::filesystem::path& path, bool sync)
-      : name_(path.string()), path_(os::absolutePath(path)), sync_(sync) {}
+      : name_(path.string()),
+        path_(os::absolutePath(path)),
+        sync_(sync),
+        mode_(os::statusOf(path) ? 0600 : 0666) {}
 
   std::string name() const override { return name_; }
   const std::filesystem::path* target() const noexcept override { return &path_; }
@@ -54,7 +57,7 @@ class OverwritingSink final : public BuiltInSink {
            "that is not atomic would destroy what it reads; first drop all that came from the "
            "file, such as Sections and mapped tensors, or save elsewhere");
     }
-    file_ = os::File::open(path_, os::kWrite | os::kCreate | os::kTruncate);
+    file_ = os::File::open(path_, os::kWrite | os::kCreate | os::kTruncate, mode_);
     wasOpened_ = true;
     return file_;
   }
@@ -64,6 +67,7 @@ class OverwritingSink final : public BuiltInSink {
   os::File file_;
   bool wasOpened_ = false;
   bool sync_;
+  unsigned mode_;  // A file that is removed before the first write may have been private.
 };
 
 class StreamSink final : public BuiltInSink {

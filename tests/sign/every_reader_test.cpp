@@ -89,6 +89,7 @@ TEST_F(EveryReader, UnderTheKeysOfTheProcessOnlySignVouchesForAnUnsignedFile) {
   trustInProcess(dir / "key.pub");
   writeFile(dir / "a.pop", plain);
   EXPECT_ERROR(Writer::append(dir / "a.pop", {.signingKey = key}), Untrusted, "not signed");
+  EXPECT_ERROR(Writer::append(dir / "a.pop"), Untrusted, "not signed");
   key.sign(dir / "a.pop");
   EXPECT_EQ(verify(dir / "a.pop"), key.id());
 }

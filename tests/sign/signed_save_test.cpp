@@ -142,6 +142,14 @@ TEST_F(SignedSave, AppendSignsTheWholeFileAndLeavesItAloneUntilThen) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms(0640));
 }
 
+TEST_F(SignedSave, AppendDoesNotVouchForWhatOthersAddedSinceTheKeySigned) {
+  Writer(path, {.signingKey = key}).close();
+  append("foreign", {});
+  EXPECT_ERROR(append("own", {.signingKey = key}), Untrusted, "a.pop", "changed since this key");
+  append("own", {.signingKey = key}, {.allowUnsigned = true});
+  EXPECT_EQ(verify(path, trusting), key.id());
+}
+
 TEST_F(SignedSave, SignatureAloneNeverReplacesItsFile) {
   writeFile(path, specimenFile('a'));
   EXPECT_ERROR(key.writeSignature(path, path), InvalidArgument, "would replace");

@@ -2,14 +2,32 @@
 #include "base/fail.hpp"
 #include "container/signing.hpp"
 #include "os/environment.hpp"
+#include "os/paths.hpp"
 
 namespace poppack {
 namespace {
 
 detail::KeyLoader keyLoader = nullptr;
 
+constexpr const char* kVariable = "POPPACK_TRUSTED_KEYS";
+
+// Otherwise a program that enters a download's folder would trust the key that came with it.
+struct InheritedSetting {
+  std::optional<std::string> list = os::variable(kVariable);
+  std::filesystem::path folder = list ? os::absolutePath(".") : "";
+};
+
+const InheritedSetting& inheritedSetting() {
+  static const auto* const kSetting = new InheritedSetting;  // Outlasts other statics' destructors.
+  return *kSetting;
+}
+
 Trust keysListedIn(const std::string& list) {
-  const std::vector<std::string> files = os::splitPathList(list);
+  std::vector<std::string> files = os::splitPathList(list);
+  if (const InheritedSetting& inherited = inheritedSetting(); inherited.list == list) {
+    const std::filesystem::path folder = inherited.folder.empty() ? "/dev/null" : inherited.folder;
+    for (std::string& file : files) file = folder / file;
+  }
   if (files.empty()) detail::fail(ErrorCode::InvalidArgument, "it is set, but names no key");
   if (keyLoader == nullptr) {
     detail::fail(ErrorCode::Unsupported, "this program was linked without poppack::sign");
@@ -19,10 +37,13 @@ Trust keysListedIn(const std::string& list) {
 
 }  // namespace
 
-void detail::setKeyLoader(KeyLoader loader) noexcept { keyLoader = loader; }
+void detail::setKeyLoader(KeyLoader loader) {
+  keyLoader = loader;
+  inheritedSetting();
+}
 
 Trust trustOfProcess() {
-  const std::optional<std::string> list = os::variable("POPPACK_TRUSTED_KEYS");
+  const std::optional<std::string> list = os::variable(kVariable);
   if (!list) return nullptr;
   try {
     return keysListedIn(*list);

@@ -87,7 +87,6 @@ void keepSigned(Salvage& salvage, const std::shared_ptr<const ReaderOptions>& op
         const Segment& first = *salvage.segments[run.size()];
         salvage.lost.push_back(concat(printable(first.source->name()), ": all from byte ",
                                       first.start, " on, which no trusted key has signed"));
-        salvage.lostContent = true;
       }
       salvage.segments = std::move(catalog.segments);
       std::ranges::copy(catalog.signatures, std::back_inserter(salvage.segments));
@@ -160,7 +159,8 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   }
 
   std::vector<SegmentPlan> plans = std::move(found.content);
-  for (SegmentPlan& plan : plans) plan.isIncomplete |= found.droppedContent || salvage.lostContent;
+  for (SegmentPlan& plan : plans)
+    plan.isIncomplete |= found.droppedContent || !salvage.lost.empty();
   // An empty segment would count as content, and break the other signatures.
   std::erase_if(found.signatures, [](const SegmentPlan& plan) { return plan.sections.empty(); });
   if (found.droppedContent && !found.signatures.empty()) {

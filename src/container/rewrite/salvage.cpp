@@ -83,7 +83,7 @@ class Salvager {
     }
     useRecords(start, walk);
     if (!end) end = walk.segmentEnd.value_or(std::max<std::uint64_t>(source_->size(), 1));
-    if (walk.fault) noteLoss(walk, start, *end);
+    if (walk.fault) noteLoss(walk, *end);
     return *end;
   }
 
@@ -161,10 +161,8 @@ class Salvager {
               options_->limits));
   }
 
-  void noteLoss(const Walk& walk, std::uint64_t start, std::uint64_t end) {
+  void noteLoss(const Walk& walk, std::uint64_t end) {
     const bool cut = walk.fault->code() == ErrorCode::Truncated;
-    result_.lostContent |= !walk.interrupted || walk.interrupted->kind() != Kind::Signature ||
-                           (!cut && end == source_->size() && !footers_.contains(start));
     result_.lost.push_back(concat(
         printable(source_->name()), ": ",
         walk.interrupted ? walk.interrupted->toString() + " and any later section" : "any section",

@@ -12,8 +12,6 @@ struct Salvage {
   Segments segments;
   /// The stretches of the file in which no section could be made out.
   std::vector<std::string> lost;
-  /// Whether those stretches may have held more than signatures.
-  bool lostContent = false;
 };
 
 /// Finds what segments and sections a damaged file still has. It trusts only what it has reached

@@ -59,6 +59,11 @@ bool PendingSignature::isAlreadySigned() const {
   return Access::key(signer_).hasSigned(reader(), hashes_);
 }
 
+bool PendingSignature::wasChangedSinceSigning() const {
+  const std::vector<Section> signatures = reader().sections(Kind::Signature);
+  return std::ranges::count(signatures, signer_.id(), &Section::name) != 0 && !isAlreadySigned();
+}
+
 void PendingSignature::sign() {
   const InternalCalls internal;
   checkLimit(segments_.size() + 1, options_->limits.maxSegments, "the number of segments",

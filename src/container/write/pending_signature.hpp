@@ -24,6 +24,8 @@ class PendingSignature {
   void addSegment(SegmentEncoder& encoder, const SegmentRules& rules);
 
   bool isAlreadySigned() const;
+  /// Whether the file has a signature in this key's name that does not hold.
+  bool wasChangedSinceSigning() const;
   /// Asks the key. Nothing may be added afterwards.
   void sign();
   /// After sign(). `appendedTo` is as for SegmentEncoder::finish().

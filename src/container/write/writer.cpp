@@ -102,13 +102,17 @@ Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
                       const ReaderOptions& reading) {
   const OpenAppend append = openAppend(path, options, options.limits);
   SegmentStart start{.appendedTo = append.file->lastFooterChecksum()};
+  ReaderOptions checking = withTrustOfProcess(reading);
+  if (checking.bases.empty()) checking.bases = options.bases;
   if (options.signingKey) {
-    ReaderOptions checking = withTrustOfProcess(reading);
-    if (checking.bases.empty()) checking.bases = options.bases;
-    start.earlier.emplace(options.signingKey, options.limits)
-        .addFile(append.sink->existing(), checking);
-  } else if (reading.trustedKeys) {
-    const Reader trusted(append.sink->existing(), reading);
+    PendingSignature& earlier = start.earlier.emplace(options.signingKey, options.limits);
+    earlier.addFile(append.sink->existing(), checking);
+    if (!checking.trustedKeys && !reading.allowUnsigned && earlier.wasChangedSinceSigning()) {
+      fail(ErrorCode::Untrusted, printable(path.native()), ": it has been changed since this key ",
+           "signed it, and a signed append would vouch for that change; if you do, sign it first");
+    }
+  } else if (checking.trustedKeys) {
+    const Reader trusted(append.sink->existing(), checking);
   }
   auto core = std::make_shared<WriterCore>(append.sink, std::move(options), std::move(start));
   core->inheritHashes(
