@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -151,3 +152,24 @@ def test_python_recovers_but_keeps_the_damaged_file():
     assert "incomplete" in shell("popinspect saved.pop")
     shell("popinspect unpack saved.pop -o parts; poppack create new.pop --manifest parts/*.json")
     assert poppack.check_file_for_valid_executable("new.pop") == 7
+
+
+def test_the_keys_of_the_process_do_not_change_with_its_folder():
+    shell("mkdir download; cp foreign.pop signed.pop download; cp other.pub download/key.pub")
+    script = "import os, sys, poppack; os.chdir('download'); poppack.verify(sys.argv[1])"
+    command = 'POPPACK_TRUSTED_KEYS=key.pub "$@"', sys.executable, "-c", script
+    shell(*command, "signed.pop")
+    assert "no trusted key" in shell(*command, "foreign.pop", status=1)
+
+
+@pytest.mark.parametrize("verb", ["repack plain.pop -o", "import w.npy -o", "create"])
+def test_an_output_is_neither_the_key_nor_named_for_another_format(verb):
+    assert "key" in shell(f"poppack {verb} ./key --signing-key key", status=2)
+    assert "another format" in shell(f"poppack {verb} w.safetensors", status=2)
+    assert Path("key").read_text().startswith("-----BEGIN") and not Path("w.safetensors").exists()
+
+
+def test_a_listing_with_keys_gives_the_signer_and_the_whole_size():
+    listing = json.loads(shell("popinspect --json signed.pop --key key.pub"))
+    assert listing["size"] == Path("signed.pop").stat().st_size
+    assert listing["signed_by"] == poppack.key_id("key.pub")

@@ -90,7 +90,7 @@ def test_other_mistakes():
     assert b"by its path" in piped.stderr
     assert "--format takes" in poppack("export", pop, "-o", "-", status=2)
     assert "--format takes" in poppack("export", pop, "-o", "m.npy", "--format", "onnx", status=2)
-    assert "another format" in poppack("import", "in.npz", "-o", "in.npz", status=2)
+    assert "another format" in poppack("import", "in.npz", "-o", "out.npz", status=2)
 
 
 def test_a_failure_keeps_the_old_output():

@@ -45,7 +45,8 @@ Attributes sectionJson(const Section& section) {
   return json;
 }
 
-void printJson(const Reader& reader, const std::vector<Section>& shown, bool withCode) {
+void printJson(const Reader& reader, const std::vector<Section>& shown, bool withCode,
+               std::uint64_t fileSize) {
   const std::vector<SegmentInfo> segments = reader.segments();
   JsonObjectWriter json(printText);
   json.addMember("file", quotedIfUnsafe(segments.back().source));
@@ -60,8 +61,17 @@ void printJson(const Reader& reader, const std::vector<Section>& shown, bool wit
   json.beginList("segments");
   for (const SegmentInfo& segment : segments) json.addItem(segmentJson(segment));
   for (const std::string& key : reader.signedBy()) json.addMember("signed_by", key);
-  json.addMember("size", plainNumber(segments.back().offset + segments.back().size));
+  json.addMember("size", plainNumber(fileSize));
   json.finish();
+}
+
+// A Reader with keys hides the signatures, which usually come last.
+std::uint64_t sizeOfFile(const Input& input, const Reader& reader, bool allowTornTail) {
+  const Reader whole = reader.signedBy().empty()
+                           ? reader
+                           : Reader(input, {.allowTornTail = allowTornTail, .allowUnsigned = true});
+  const SegmentInfo last = whole.segments().back();
+  return last.offset + last.size;
 }
 
 }  // namespace
@@ -80,13 +90,15 @@ Exit list(const ListArguments& arguments) {
   for (const std::string& file : arguments.files) {
     if (!arguments.json && &file != &arguments.files.front()) print("\n");
     status = std::max(status, reportingErrors([&] {
-                        const Reader reader(seekableInput(file), options);
+                        const Input input = seekableInput(file);
+                        const Reader reader(input, options);
                         std::vector<Section> shown = reader.sections();
                         std::erase_if(shown, [&](const Section& section) {
                           return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
                         });
                         (arguments.json ? printJson : printSummary)(
-                            reader, shown, arguments.code.value_or(!remote::isUrl(file)));
+                            reader, shown, arguments.code.value_or(!remote::isUrl(file)),
+                            sizeOfFile(input, reader, arguments.allowTornTail));
                         return Exit::Fine;
                       }));
   }

@@ -120,13 +120,13 @@ void printBreakdown(const std::vector<Section>& sections, const std::vector<Segm
 
 }  // namespace
 
-void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode) {
+void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode,
+                  std::uint64_t fileSize) {
   const std::vector<SegmentInfo> segments = reader.segments();
   const std::vector<Section> all = reader.sections();
   const SegmentInfo& last = segments.back();
   const SegmentInfo& newest =
       *std::ranges::max_element(segments, {}, [](const auto& one) { return one.version.minor; });
-  const std::uint64_t fileSize = last.offset + last.size;
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         newest.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize);

@@ -20,7 +20,8 @@ struct ListArguments {
   std::optional<bool> code;  ///< By default, unless the file is a URL.
 };
 Exit list(const ListArguments& arguments);
-void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode);
+void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode,
+                  std::uint64_t fileSize);
 void printMetadata(const Reader& reader, const Section& section);
 
 struct CheckArguments {

@@ -5,6 +5,7 @@
 #include "common/text.hpp"
 #include "hub_import.hpp"
 #include "os/paths.hpp"
+#include "output.hpp"
 #include "poppack/log.hpp"
 #include "poppack/remote.hpp"
 #include "verbs.hpp"
@@ -44,12 +45,6 @@ void refuseToReplaceFileOfFolder(const std::filesystem::path& folder, const std:
   }
 }
 
-std::string extensionOf(const std::string& output) {
-  const std::string shown = shownName(output);
-  return std::filesystem::path(remote::isUrl(output) ? shown.substr(0, shown.find('?')) : shown)
-      .extension();
-}
-
 convert::Format chooseFormat(const ExportArguments& arguments) {
   const std::string extension = extensionOf(arguments.output);
   if (const auto format = convert::formatNamed(arguments.format.value_or(extension)))
@@ -63,11 +58,6 @@ convert::Format chooseFormat(const ExportArguments& arguments) {
 }  // namespace
 
 Exit importFile(const ImportArguments& arguments) {
-  // Otherwise a slip, such as `import` for `export`, makes a file that lies about its format.
-  if (convert::formatNamed(extensionOf(arguments.output))) {
-    throw UsageError("import writes a Poppack file, and " + quote(shownName(arguments.output)) +
-                     " is named for another format; import to a .pop file, then export that");
-  }
   refuseToReplaceInput(arguments.input, arguments.output);
   convert::ImportOptions options{arguments.name, arguments.storage.toOptions()};
   std::filesystem::path input;
@@ -83,7 +73,7 @@ Exit importFile(const ImportArguments& arguments) {
   }
   return converting("importing", [&](const convert::OnProgress& onProgress) {
     options.onProgress = onProgress;
-    return convert::importFile(input, openBinaryOutput(arguments.output, arguments.storage.output),
+    return convert::importFile(input, openPoppackOutput(arguments.output, arguments.storage),
                                options);
   });
 }

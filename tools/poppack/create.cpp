@@ -1,6 +1,7 @@
 #include "common/files.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
+#include "output.hpp"
 #include "plan.hpp"
 #include "verbs.hpp"
 
@@ -84,7 +85,7 @@ Exit write(const Plan& plan, const StorageArguments& storage,
 
 Exit create(const CreateArguments& arguments) {
   return write(planOf(arguments), arguments.storage, [&](WriterOptions options) {
-    return Writer(openBinaryOutput(arguments.file, arguments.storage.output), std::move(options));
+    return Writer(openPoppackOutput(arguments.file, arguments.storage), std::move(options));
   });
 }
 

@@ -12,6 +12,7 @@
 #include "common/text.hpp"
 #include "in_place.hpp"
 #include "os/file_status.hpp"
+#include "output.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -108,7 +109,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
   requireStandardInputOnce(arguments.inputs);
   // Before the inputs, so that it notices if the file is replaced once they are open. Opening any
   // other kind of output may wait.
-  const auto open = [&] { return openBinaryOutput(arguments.output, arguments.storage.output); };
+  const auto open = [&] { return openPoppackOutput(arguments.output, arguments.storage); };
   const auto replaced = os::hasType(arguments.output, os::FileType::Regular) ? open() : nullptr;
   std::vector<Input> inputs;
   inputs.reserve(arguments.inputs.size());
@@ -139,7 +140,7 @@ Exit recoverOnce(const RewriteArguments& arguments) {
     WriterOptions options = arguments.storage.toOptions();
     options.onProgress = progress.callback();
     return recover(seekableInput(arguments.inputs.front()),
-                   openBinaryOutput(arguments.output, arguments.storage.output), options,
+                   openPoppackOutput(arguments.output, arguments.storage), options,
                    {.threads = options.threads,
                     .onProgress = progress.callback(),
                     .trustedKeys = trustIn(arguments.keyFiles),

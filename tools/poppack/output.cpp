@@ -1,0 +1,28 @@
+#include "output.hpp"
+
+#include "common/text.hpp"
+#include "poppack/convert.hpp"
+#include "poppack/remote.hpp"
+
+namespace poppack::tools {
+
+std::string extensionOf(const std::string& output) {
+  const std::string shown = shownName(output);
+  return std::filesystem::path(remote::isUrl(output) ? shown.substr(0, shown.find('?')) : shown)
+      .extension();
+}
+
+std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const StorageArguments& storage) {
+  // Otherwise a slip, such as `import` for `export`, makes a file that lies about its format.
+  if (convert::formatNamed(extensionOf(name))) {
+    throw UsageError("this writes a Poppack file, and " + quote(shownName(name)) +
+                     " is named for another format; write a .pop file, then export that");
+  }
+  const std::optional<std::string>& key = storage.signing.keyFile;
+  if (key && name != "-" && isSameFile(*key, name)) {
+    throw UsageError("the output " + quote(name) + " is the signing key");
+  }
+  return openBinaryOutput(name, storage.output);
+}
+
+}  // namespace poppack::tools
