@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+needs_gpu = pytest.mark.gpu
 
 
 def assert_same(got, expected):

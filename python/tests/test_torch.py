@@ -130,11 +130,9 @@ def test_a_lazy_layer_that_the_file_lacks_is_missing():
     assert missing == ["1.weight", "1.bias"]
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def staged_device(request, monkeypatch):
     """The CPU takes the path of a GPU, but for pinning and waiting."""
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
     monkeypatch.setattr("poppack._core.safe_open._STAGED_DEVICES", {request.param})
     monkeypatch.setattr("poppack._tensors.staging._STAGING_SIZE", 4 << 20)
     return request.param

@@ -26,10 +26,8 @@ def bytes_of(model):
     return save(model.state_dict())
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def served(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
     return tied_model(1).to(request.param)
 
 
