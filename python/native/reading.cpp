@@ -4,6 +4,7 @@
 #include <istream>
 #include <mutex>
 
+#include "base/hashing.hpp"
 #include "files.hpp"
 #include "loading.hpp"
 #include "memory.hpp"
@@ -20,6 +21,15 @@ Reader openReader(const nb::list& files, const nb::dict& items) {
   const std::vector<Input> inputs = inputsFrom(files);
   const ReaderOptions options = readerOptionsFrom(items);
   return withoutGil([&] { return Reader(inputs, options); });
+}
+
+// Changes with any section's name or payload.
+Hash fingerprintOf(const Reader& reader) {
+  std::string facts;
+  for (const Section& section : reader.sections()) {
+    facts.append(section.name()).append(section.digest().toHex());
+  }
+  return detail::hash128(facts);
 }
 
 // Unlike a Section, it keeps the chunk that it is in, and reads ahead from a server.
@@ -132,6 +142,10 @@ void bindReader(nb::module_& module) {
                                          : self.executableFor(name, scope.targets);
           },
           nb::arg(), optional)
+      .def("fingerprint",
+           [](const Reader& self) {
+             return withoutGil([&] { return fingerprintOf(self); }).toHex();
+           })
       .def("signed_by", &Reader::signedBy)
       .def("load", loadTied)
       .def("read_into", readManyInto)

@@ -97,8 +97,7 @@ Compression compressionOf(bool compress) {
 SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
   const WriterOptions options = writerOptionsFrom(items);
   const std::filesystem::path path = append ? pathFrom(file) : "";
-  const ReaderOptions reading{.threads = options.threads,
-                              .trustedKeys = trustFrom(items.attr("get")("trusted_keys"))};
+  const ReaderOptions reading = append ? readerOptionsFrom(items) : ReaderOptions();
   const Output output = outputFrom(file);
   return new SharedWriter(withoutGil(
       [&] { return append ? Writer::append(path, options, reading) : Writer(output, options); }));

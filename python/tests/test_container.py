@@ -241,3 +241,18 @@ def test_a_path_need_not_be_utf8():
     assert os.listdir(b".") == [b"caf\xe9.pop"]
     with open(name, "rb") as file:
         assert Reader(file).opaque("a").load() == b"x"
+
+
+def test_a_pickle_does_not_open_another_version_of_its_file():
+    def save(value):
+        with Writer("m.pop") as out:
+            out.add_tensor("w", np.full(3, value))
+
+    save(1)
+    pickles = [pickle.dumps(one) for one in (Reader("m.pop"), poppack.safe_open("m.pop", "numpy"))]
+    save(1)
+    assert pickle.loads(pickles[1]).get_tensor("w")[0] == 1
+    save(2)
+    for one in pickles:
+        with fails("MISMATCH", "has changed"):
+            pickle.loads(one)

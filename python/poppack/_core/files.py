@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tempfile
 import threading
 import weakref
@@ -30,6 +31,8 @@ Input: TypeAlias = "Path | Url | Buffer | Readable"
 # The file that a delta was made against. For a chain of deltas, all earlier files, oldest first.
 Base: TypeAlias = "Input | list[Any] | tuple[Input, ...] | None"
 Output: TypeAlias = Path | Url | Writable
+
+_OTHER_FORMATS = ("safetensors", "gguf", "npy", "npz")
 
 
 def require_binary(file: object, method: str) -> None:
@@ -157,19 +160,22 @@ def native_output(file: Output) -> str | Url | FileSink:
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) else FileSink(file)
 
 
-def extension_of(file: Output) -> str:
-    """Returns that of a path or a URL in lower case, such as ".pop", and "" for a file object."""
-    if not isinstance(file, str | os.PathLike | Url):
-        return ""
-    name = file.url if isinstance(file, Url) else os.fsdecode(file)
-    if _native.is_url(os.fsencode(name)) and name.lower().startswith("http"):
-        name = name.partition("?")[0]
-    return os.path.splitext(name)[1].lower()
+def other_format_of(file: Output) -> str | None:
+    """Returns the format that the file's name ends in, if that is one that Poppack converts."""
+    name: object = file.url if isinstance(file, Url) else file
+    if not isinstance(name, str | os.PathLike):
+        name = getattr(file, "name", None)
+    if not isinstance(name, str | bytes | os.PathLike):
+        return None
+    text = os.fsdecode(name)
+    if _native.is_url(os.fsencode(text)):
+        text = re.split("[?#]", text.strip())[0]
+    return next((one for one in _OTHER_FORMATS if text.lower().endswith(f".{one}")), None)
 
 
 def poppack_output(file: Output) -> str | Url | FileSink:
     """Like `native_output`, but refuses a name that promises another format."""
-    if (extension := extension_of(file)) in (".safetensors", ".gguf", ".npy", ".npz"):
-        problem = f"this writes a Poppack file, so its name cannot end in {extension}; use .pop"
+    if other := other_format_of(file):
+        problem = f"this writes a Poppack file, which must not be named .{other}; name it .pop"
         raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
     return native_output(file)

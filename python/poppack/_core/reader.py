@@ -65,7 +65,7 @@ class Reader:
     current position. What a Reader returns stays valid after the Reader is closed. With
     `trusted_keys`, one of those public keys must have signed each file. They default to the files
     that POPPACK_TRUSTED_KEYS lists, unless you pass `allow_unsigned`. A Reader of paths or URLs
-    can be pickled, and then opens them again.
+    can be pickled, and then opens them again, which fails if their sections have changed.
 
     To read the payloads of a delta, pass the file that it was made against as `base`. For a chain
     of deltas, pass a list of all the earlier files. A base needs no signature.
@@ -114,7 +114,12 @@ class Reader:
         if files is None or options["base"] is None or self._handle is None:
             raise TypeError("only an open Reader of paths or URLs can be pickled")
         refuse_secrets([*files, *options["base"]])
-        return reopen, (type(self), (files,), options)
+        return reopen, (type(self), (files,), options), self._native.fingerprint()
+
+    def __setstate__(self, fingerprint: str) -> None:
+        # Otherwise a worker and its parent could each read another version of the file.
+        if fingerprint != self._native.fingerprint():
+            raise make_error(ErrorCode.MISMATCH, "the file has changed since the pickle was made")
 
     @classmethod
     def _from_native(cls, native: _native.Reader) -> Self:

@@ -145,7 +145,10 @@ class safe_open:
         if file is None or bases is None or self._reader._handle is None:
             raise TypeError("only an open safe_open of a path or a URL can be pickled")
         refuse_secrets([file, *bases])
-        return reopen, (type(self), *self._reopening)
+        return reopen, (type(self), *self._reopening), self._reader._native.fingerprint()
+
+    def __setstate__(self, fingerprint: str) -> None:
+        self._reader.__setstate__(fingerprint)
 
     def _sections(self) -> list[_native.Section]:
         return self._reader._native.select("tensor", self._program, None)

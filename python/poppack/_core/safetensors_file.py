@@ -53,6 +53,9 @@ class SafetensorsReader:
     def attributes(self) -> dict[str, Any]:
         return self._file.attributes()
 
+    def fingerprint(self) -> str:
+        return "safetensors"  # Only reading it all would show a change.
+
     def signed_by(self) -> list[str]:
         return []
 

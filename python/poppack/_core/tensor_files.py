@@ -9,10 +9,10 @@ from .._errors import ErrorCode, NotTensorsError, make_error
 from .._tensors.frameworks import Framework
 from .._tensors.shapes import array_info
 from .._typing import Unpack
-from .files import Output, listed_bases, native_output
+from .files import Output, listed_bases, native_output, other_format_of
 from .reader import Reader
-from .saving import BytesOptions, check_poppack_save, other_format_of, require_known
-from .writer import SaveOptions, Writer, native_options
+from .saving import BytesOptions, check_poppack_save
+from .writer import SaveOptions, Writer, native_options, require_known
 
 # The segment attribute that holds what safetensors calls `__metadata__`.
 METADATA_ATTRIBUTE = "metadata"

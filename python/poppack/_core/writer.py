@@ -4,6 +4,7 @@ import dataclasses
 import io
 import os
 import threading
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NewType, TypeAlias, TypedDict, cast
 
 from .. import _native
@@ -65,10 +66,14 @@ class Fields(TypedDict, total=False):
     size: int | None
 
 
+def require_known(options: Mapping[str, object], known: Any = SaveOptions) -> None:
+    for name in options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+
+
 def _checked_keywords(given: SaveOptions | Fields, allowed: Any, **more: object) -> dict[str, Any]:
     """Returns `given` and `more` as one dict, if the TypedDict `allowed` has each given name."""
-    for name in given.keys() - allowed.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    require_known(given, allowed)
     return {**given, **more}
 
 
@@ -82,7 +87,8 @@ class SectionWriter:
 
     Close it, or use it in a `with` block, when the payload is complete. Half a payload is never
     committed: the whole Writer fails if the section is still open when another starts or the Writer
-    closes, or if an exception leaves the `with` block.
+    closes, or if an exception leaves the `with` block. A wrapper, such as `io.TextIOWrapper`,
+    closes the section whenever it is itself closed or dropped, so use it inside that block.
     """
 
     def __init__(self, writer: _native.Writer, token: int) -> None:
@@ -187,14 +193,23 @@ class Writer:
 
     @classmethod
     def append(
-        cls, path: Path, *, trusted_keys: Keys | None = None, **options: Unpack[Options]
+        cls,
+        path: Path,
+        *,
+        trusted_keys: Keys | None = None,
+        allow_unsigned: bool = False,
+        **options: Unpack[Options],
     ) -> Self:
         """Adds a segment to an existing file. Other appends wait until this Writer is closed.
 
-        With `trusted_keys`, the file must be signed. `private_key` signs the whole file, and a
-        signed copy then takes its place.
+        `trusted_keys` and `allow_unsigned` apply to the file as for a `Reader`. `private_key` signs
+        the whole file, and a signed copy then takes its place.
         """
-        given = {**native_options(options), "trusted_keys": native_keys(trusted_keys)}
+        given = {
+            **native_options(options),
+            "trusted_keys": native_keys(trusted_keys),
+            "allow_unsigned": allow_unsigned,
+        }
         return cls._from_native(_native.open_writer(os.fsdecode(path), True, given))
 
     @classmethod

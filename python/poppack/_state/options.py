@@ -5,8 +5,7 @@ import os
 
 from .._core.files import listed_bases
 from .._core.reopening import lasting
-from .._core.saving import require_known
-from .._core.writer import SaveOptions, Writer
+from .._core.writer import SaveOptions, Writer, require_known
 
 
 def for_later(options: SaveOptions) -> SaveOptions:

@@ -7,10 +7,10 @@ import torch
 
 from .._core import tensor_files
 from .._core.aot_inductor import load_compiled, save_compiled
-from .._core.files import Base, Input, Output
+from .._core.files import Base, Input, Output, other_format_of
 from .._core.reader import Reader
 from .._core.safe_open import safe_open
-from .._core.saving import BytesOptions, other_format_of
+from .._core.saving import BytesOptions
 from .._core.signing import Keys
 from .._core.writer import SaveOptions
 from .._state.files import load_state, save_state, save_state_async
