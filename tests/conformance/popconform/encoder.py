@@ -28,7 +28,7 @@ LAYOUTS: dict[str, dict[str, Any]] = {
     "end": dict(magic=4, reserved=4, size="u64", digest="hash"),
     "index_record": dict(magic=4, reserved=4, index_size="u64", reserved_too=16),
     "footer": dict(
-        magic=8, major="u16", minor="u16", hash_state="u8", appended="u8", reserved=2,
+        magic=8, major="u16", minor="u16", hash_state="u8", appended="u8", flags=2,
         features="u64", segment_size="u64", index_offset="u64", index_size="u64",
         index_hash="hash", content_hash="hash", program_hash="hash", kinds="u64", previous="u64",
         section_count="u64",
@@ -253,7 +253,7 @@ class SegmentEncoder:
             magic=b"\x89POPFOOT",
             hash_state=min(len(hashes), 2),
             appended=self._segment.appended,
-            reserved=self._segment.incomplete,  # The flags, since 1.2.
+            flags=self._segment.incomplete,
             segment_size=len(self.data) + 128,
             index_offset=len(self.data) - size,
             index_size=size,

@@ -55,7 +55,7 @@ def _accepted() -> Iterator[Case]:
     for name in (
         "index_record.reserved",
         "index_record.reserved_too",
-        "footer.reserved",
+        "footer.flags",
         "footer.previous",
     ):
         yield valid(name.replace(".", "-") + "-used", Segment([described()], changes={name: -1}))

@@ -23,7 +23,7 @@ def cases() -> Iterator[Case]:
         "between": [whole, _marked(described()), whole],
         "without-sections": [whole, _marked()],
         "minor-3": [_marked(executable(hash=5), changes={"minor": 3})],
-        "among-other-flags": [_marked(executable(hash=5), changes={"footer.reserved": -1})],
+        "among-other-flags": [_marked(executable(hash=5), changes={"footer.flags": -1})],
     }
     for name, segments in files.items():
         case = valid(name, *segments, rule=RULE, writable=False)
@@ -32,10 +32,10 @@ def cases() -> Iterator[Case]:
         yield case
 
     unmarked = {
-        "bit-in-minor-0": {"footer.reserved": 1},
-        "bit-in-minor-1": {"footer.reserved": 1, "minor": 1},
+        "bit-in-minor-0": {"footer.flags": 1},
+        "bit-in-minor-1": {"footer.flags": 1, "minor": 1},
         "minor-2-without-the-bit": {"minor": 2},
-        "other-flags": {"footer.reserved": 0xFFFE, "minor": 2},
+        "other-flags": {"footer.flags": 0xFFFE, "minor": 2},
     }
     for name, changes in unmarked.items():
         yield valid(name, Segment([executable()], changes=changes))
