@@ -130,3 +130,25 @@ print(json.dumps([results, len(transposed.stats.cache_misses)]))
     assert machine.run(N="2") == [[5, 2, True, 2, 1, 2], 0]
     machine.write(implementation=overload.format(6))
     assert machine.run(N="2")[0][0] == 6
+
+
+def test_a_value_that_only_an_extension_reads_is_in_the_key():
+    script = """
+import json, numba
+from numba.extending import overload_method
+import settings
+
+@overload_method(numba.types.Integer, "scaled")
+def scaled(x):
+    return lambda x: x * settings.SCALE
+
+@numba.njit(cache=True)
+def work(x):
+    return x.scaled()
+
+print(json.dumps([work(1), len(work.stats.cache_misses)]))
+"""
+    machine = Machine("one", script, settings="SCALE = 2")
+    assert [machine.run(), machine.run()] == [[2, 1], [2, 0]]
+    machine.write(settings="SCALE = 3")
+    assert machine.run() == [3, 1]

@@ -31,12 +31,10 @@ def describe(function: Any) -> dict[str, str]:
     for callee, digest in inputs.digests.items():
         if callee is not function and _as_compiled.get(callee, {digest}) != {digest}:
             raise ValueError(f"{callee.__qualname__} was compiled with values that have changed")
-    files = set()
-    for overloaded, code in _extensions():
-        files.add(code.__code__.co_filename)
-        if isinstance(overloaded, types.FunctionType) and overloaded in inputs.digests:
-            inputs.text_of(code, set())
-    return {**inputs.found, "(files of extensions)": " ".join(sorted(map(_file_digest, files)))}
+    # Which of them a compile will use is known only once it has typed the function.
+    for code in _extensions():
+        inputs.text_of(code, set())
+    return inputs.found
 
 
 def note_compile(function: Any) -> None:
@@ -47,21 +45,21 @@ def note_compile(function: Any) -> None:
             _as_compiled.setdefault(function, set()).add(inputs.digests[function])
 
 
-def _extensions() -> Iterator[tuple[Any, types.FunctionType]]:
-    """Yields the overloads, intrinsics and lowerings from outside Numba, and what each is for."""
+def _extensions() -> Iterator[types.FunctionType]:
+    """Yields the overloads, intrinsics and lowerings from outside Numba."""
     from numba.core import imputils
     from numba.core.typing import templates
 
     typing, lowering = templates.builtin_registry, imputils.builtin_registry
-    pairs = [
-        (getattr(template, "key", None), getattr(template, name, None))
+    typed = [
+        getattr(template, name, None)
         for template in (*typing.functions, *typing.attributes)
         for name in ("_overload_func", "_definition_func")
     ]
     lowered = *lowering.functions, *lowering.getattrs, *lowering.casts, *lowering.constants
-    for overloaded, code in (*pairs, *((None, item[0]) for item in lowered)):
+    for code in (*typed, *(item[0] for item in lowered)):
         if isinstance(code, types.FunctionType) and not _is_from_a_known_package(code):
-            yield overloaded, code
+            yield code
 
 
 def plain_text(value: Any) -> str:
