@@ -73,7 +73,7 @@ void fleet(benchmark::State& state, const char* variable) {
   const ScratchFile folder;
   while (state.KeepRunning()) {
     shell(R"(run() {
-               POCL_CACHE_DIR="$1/pocl$4" "$2/popcache" run --dir "$1/$4" --remote "$3" -- "$2/opencl_sgemm" >/dev/null
+               POCL_CACHE_DIR="$1/pocl$4" "$2/popcache" run --dir "$1/$4" --remote "$3" --trust-remote -- "$2/opencl_sgemm" >/dev/null
              }
              run "$1" "$2" "$3" 0 || exit
              for machine in $(seq "$4"); do run "$1" "$2" "$3" "$machine" & jobs="$jobs $!"; done

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "poppack/credentials.hpp"
@@ -28,7 +29,8 @@ struct Reservation;
 }  // namespace detail
 
 /// Everything that the result of a compile depends on, as named fields. The type of a value
-/// matters, so 1 and 1.0 make different keys: see Attribute.
+/// matters, so 1 and 1.0 make different keys: see Attribute. An entry holds the names of the
+/// fields, and only hashes of their values.
 using Key = Attributes;
 
 /// If an option is left unset, the environment variable named in its comment is used. An on/off
@@ -50,21 +52,23 @@ struct CacheOptions {
   /// Your own storage back ends. Each is searched for entries, and is given each new entry. A store
   /// that fails is not used again, unless it says that it is reachable: see Store.
   std::vector<std::shared_ptr<Store>> stores{};
-  /// The URL of a server to use as one more store: see remote::openStore(). POPPACK_CACHE_REMOTE.
+  /// The URL of a server to use as one more store: see remote::openStore(). Entries are code, so it
+  /// is used only with keys or with `trustRemote`. POPPACK_CACHE_REMOTE.
   std::string remote{};
   /// Uploads nothing to `remote`. POPPACK_CACHE_REMOTE_READ_ONLY.
   bool remoteReadOnly = false;
   /// The time limit for `remote`: see remote::StoreOptions::timeout. POPPACK_CACHE_REMOTE_TIMEOUT,
   /// in seconds; by default 5.
   std::optional<std::chrono::milliseconds> remoteTimeout{};
-  /// Set this to a sign::TrustedKeys to accept only entries that those keys have signed. With this
-  /// option or `signingKey`, unsigned entries are neither uploaded nor accepted. The exception is a
-  /// cache that cannot sign: it accepts unsigned entries from its own directory.
-  /// POPPACK_CACHE_TRUSTED_KEYS, which lists files of public keys.
+  /// Set this to a sign::TrustedKeys to accept only entries that those keys have signed. Without a
+  /// `signingKey`, the cache then uploads nothing, and signs what it compiles with a key that only
+  /// this user has. POPPACK_CACHE_TRUSTED_KEYS, which lists files of public keys. A cache that has
+  /// no keys at all takes those of POPPACK_TRUSTED_KEYS.
   Trust trustedKeys{};
-  /// A file with the private key that signs new entries. Entries that this key has signed are
-  /// trusted too. POPPACK_CACHE_SIGNING_KEY.
-  std::filesystem::path signingKey{};
+  /// The key that signs new entries: a PEM file, or a sign::PrivateKey, which may call a KMS. It is
+  /// a trusted key too. POPPACK_CACHE_SIGNING_KEY, or else POPPACK_CACHE_SIGNING_COMMAND with
+  /// POPPACK_CACHE_PUBLIC_KEY.
+  std::variant<std::filesystem::path, Signer> signingKey{};
   /// The cap on the total size of the entries in `directory`. Above either cap, the least recently
   /// used entries are removed. POPPACK_CACHE_MAX_SIZE; by default 5 GiB.
   std::optional<std::uint64_t> maxBytes{};
@@ -80,14 +84,15 @@ struct CacheOptions {
   /// Receives the cache's warnings, on any thread, once for each kind of trouble. By default they
   /// go to the callback given to setLogCallback().
   std::function<void(std::string_view message)> onWarning{};
-  /// What lets this cache into `remote`. By default, the credentials of the environment.
+  /// Credentials for `remote`. By default, the credentials of the environment.
   poppack::remote::CredentialProvider remoteCredentials{};
   /// Set this to make machines wait for each other in getOrCompile(), so that each key is compiled
   /// once. It is how long the others wait for one compile, so make it longer than your longest.
   /// POPPACK_CACHE_REMOTE_LEASE, in seconds; by default they do not wait.
   std::optional<std::chrono::milliseconds> remoteLease{};
-  /// Leaves `remote` unused, with a warning, unless there are `trustedKeys` or a `signingKey`.
-  bool remoteNeedsKeys = false;
+  /// Uses `remote` even without keys. Whoever can write to it then chooses the code that you run.
+  /// POPPACK_CACHE_TRUST_REMOTE.
+  bool trustRemote = false;
 };
 
 /// What to store in an entry: bytes, or a function that compiles. It owns a temporary or moved
@@ -107,6 +112,7 @@ class Content {
           writeBinary(out, id, (*held)());
         }) {}
   /// A function that adds any sections to the entry through a Writer, which it must not close.
+  /// If it leaves a section open, the call throws Error(InvalidState), and nothing is stored.
   template <std::invocable<Writer&> F>
   Content(F&& compile)  // NOLINT(bugprone-forwarding-reference-overload)
       : write_([held = hold(std::forward<F>(compile))](Writer& out, const Hash& /*id*/) {
@@ -216,7 +222,8 @@ class POPPACK_API Cache {
   void report(Shortfall shortfall, const Key& key, std::string_view reason) const;
 
   /// The options in force, with the environment and the defaults filled in. `directory` is empty if
-  /// none was given and there is no default, as for a user without a home directory.
+  /// none was given and there is no default, as for a user without a home directory. `signingKey`
+  /// is a Signer, perhaps an empty one, and `trustedKeys` accept its signatures.
   [[nodiscard]] const CacheOptions& options() const noexcept;
 
  private:

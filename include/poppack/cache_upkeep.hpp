@@ -61,22 +61,38 @@ struct EntryInfo {
   /// Empty for an entry in a pack.
   std::optional<std::chrono::system_clock::time_point> lastUsed{};
   std::string version{};
+  /// With a note such as "(hash 3fa2)" in place of each value that is not on record. Only the user
+  /// who stored the entry has such a record, and only of short values that are not variables'.
   Key key{};
   /// What is wrong with the entry, or empty if it is intact. A damaged entry has an empty `version`
   /// and `key`.
   std::string damage{};
+  bool isUntrusted = false;  ///< Whether `damage` is that no trusted key has signed it.
 };
 /// Checks every byte of each entry in `place`, which is a cache directory or a pack, and calls
-/// `visit` for each entry, in order of id.
+/// `visit` for each entry, in order of id. `trustedKeys` are by default POPPACK_TRUSTED_KEYS.
 POPPACK_API void forEachEntry(const std::filesystem::path& place,
-                              const std::function<void(const EntryInfo&)>& visit);
+                              const std::function<void(const EntryInfo&)>& visit,
+                              const Trust& trustedKeys = {});
 
 /// Writes a pack that holds the entries of `places`, which are cache directories and packs, and
 /// returns the number of entries written. If several entries have the same key, the first is taken.
-/// Each damaged entry is left out, with a warning to the log callback. If no entry remains, throws
-/// Error(NotFound) and writes nothing.
+/// An entry is left out, with a warning to the log callback, if it is damaged, or if there are
+/// `trustedKeys` (by default POPPACK_TRUSTED_KEYS) and neither they nor `options.signingKey` have
+/// signed it. If no entry remains, throws Error(NotFound) and writes nothing.
 POPPACK_API std::uint64_t writePack(std::span<const std::filesystem::path> places,
-                                    const Output& output, const WriterOptions& options = {});
+                                    const Output& output, const WriterOptions& options = {},
+                                    const Trust& trustedKeys = {});
+
+struct Resigned {
+  std::uint64_t resigned = 0;
+  std::uint64_t present = 0;  ///< The new key had signed it already.
+  std::uint64_t skipped = 0;  ///< Damaged or not trusted. Each gives a warning to the log callback.
+};
+/// Rotates a key: signs with `newKey` those entries of `places`, which are cache directories and
+/// packs, that one of `oldKeys` has signed. Each file is replaced atomically.
+POPPACK_API Resigned resign(std::span<const std::filesystem::path> places, const Trust& oldKeys,
+                            const Signer& newKey);
 
 struct PushOptions {
   /// Signs, with the cache's `signingKey`, the entries that no trusted key has signed. Set this

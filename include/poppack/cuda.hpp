@@ -42,7 +42,7 @@ class POPPACK_API Compiled {
  public:
   /// The code, with its format and target. It is in memory.
   [[nodiscard]] const Section& executable() const noexcept { return executable_; }
-  /// The compiler's warnings, also after a hit.
+  /// The compiler's warnings, also after a hit, without the lines of source that they quote.
   [[nodiscard]] const std::string& log() const noexcept POPPACK_BORROWED { return log_; }
   [[nodiscard]] bool wasHit() const noexcept { return wasHit_; }
 

@@ -24,7 +24,7 @@ cache::Cache openCache(const nb::dict& items) {
     options.remoteLease = std::chrono::milliseconds(
         valueOf<std::uint32_t>(items["remote_lease_ms"], "remote_lease, in milliseconds,"));
   }
-  takeItem(items, "remote_needs_keys", options.remoteNeedsKeys);
+  takeItem(items, "trust_remote", options.trustRemote);
   takeItem(items, "remote_read_only", options.remoteReadOnly);
   if (!items["remote_timeout_ms"].is_none()) {
     options.remoteTimeout = std::chrono::milliseconds(
@@ -32,6 +32,7 @@ cache::Cache openCache(const nb::dict& items) {
   }
   options.trustedKeys = trustFrom(items["trusted_keys"]);
   if (!items["signing_key"].is_none()) options.signingKey = pathFrom(items["signing_key"]);
+  if (!items["signer"].is_none()) options.signingKey = signerFrom(items["signer"]);
   options.lockTimeout = std::chrono::milliseconds(
       valueOf<std::uint32_t>(items["lock_timeout_ms"], "lock_timeout, in milliseconds,"));
   return withoutGil([&] { return cache::Cache(options); });

@@ -120,12 +120,13 @@ def test_the_tools_and_the_cache_take_headers_from_a_file(web, monkeypatch, capl
         lines += "http://127.0.0.1:1 Authorization: no\r\n"
         Path("headers").write_text(lines.format("hush1"))
         shell('popinspect "$1/w.pop"', url)
-        cache = poppack.Cache("a", remote=url)
+        cache = poppack.Cache("a", remote=url, trust_remote=True)
         cache.put({"k": 1}, b"one")
         gate.token = "hush2"
         Path("headers").write_text(lines.format("hush2"))
         cache.put({"k": 2}, b"two")
-        assert poppack.Cache("b", remote=Url(url, bearer("hush2"))).get({"k": 2}).binary == b"two"
+        other = poppack.Cache("b", remote=Url(url, bearer("hush2")), trust_remote=True)
+        assert other.get({"k": 2}).binary == b"two"
         assert not caplog.records
         Path("headers").write_text("Authorization: Bearer hush")
         complaint = shell('popinspect "$1/w.pop"', url, status=1)

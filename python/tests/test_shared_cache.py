@@ -30,6 +30,11 @@ def remote(request, web):
     return "s3://models/leased"
 
 
+@pytest.fixture(autouse=True)
+def trusting(in_own_folder, monkeypatch):
+    monkeypatch.setenv("POPPACK_CACHE_TRUST_REMOTE", "1")
+
+
 def new_key():
     return {"source": str(uuid.uuid4())}
 

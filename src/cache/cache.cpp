@@ -87,7 +87,7 @@ class Core {
 
   std::optional<Entry> peek(const FullKey& key) {
     Search search{key};
-    if (findLocally(search) || findInStores(search)) return Entry(*search.found, true);
+    if (findLocally(search) || findInStores(search)) return Entry(search.found->reader, true);
     return std::nullopt;
   }
 
@@ -111,8 +111,7 @@ class Core {
  private:
   struct Search {
     const FullKey& key;
-    std::optional<Reader> found{};
-    View file{};
+    std::optional<CheckedEntry> found{};
     bool foundInOwnDirectory = false;
     std::string tier{};  // Where it was found.
     std::string damage{};
@@ -151,6 +150,8 @@ class Core {
     }
   }
 
+  bool writesNothing() const { return options_.readOnly || options_.disabled; }
+
   static View make(const FullKey& key, const Content& content) {
     return writeEntry(key, [&](Writer& writer) { content.write_(writer, key.id); });
   }
@@ -158,7 +159,7 @@ class Core {
   Entry hit(const Search& search) {
     own_.countHit(search.key.id, search.foundInOwnDirectory);
     if (!search.foundInOwnDirectory) own_.recordTier(search.tier, {.isHit = true});
-    return {*search.found, true};
+    return {search.found->reader, true};
   }
 
   void countMiss(const Search& search) {
@@ -174,10 +175,9 @@ class Core {
       const std::optional<View> file = read();
       if (!file) return false;
       CheckedEntry entry = checkEntry(*file, search.key.id, name, trust);
-      if (entry.key.bytes != search.key.bytes) return false;
+      if (entry.digest != search.key.digest) return false;
       search.tier = tier;
-      search.found = std::move(entry.reader);
-      search.file = *file;
+      search.found = std::move(entry);
       return true;
     } catch (const Error& error) {
       rethrowIfStopped();
@@ -215,27 +215,40 @@ class Core {
         warnings_.once(WarningKind::ReadOnlyTier, "ignoring " + message);
       });
     });
-    const bool found = std::ranges::any_of(
-        tiers, [&](const auto& tier) { return findOn(*tier, search, signing_.trust()); });
-    // No compile will come to replace it.
-    if (found && ownCopyIsDamaged) own_.store(search.key.id, search.file);
-    return found;
+    const auto tier = std::ranges::find_if(
+        tiers, [&](const auto& each) { return findOn(*each, search, signing_.trust()); });
+    if (tier == tiers.end()) return false;
+    // No compile will come to replace it. A pack's signature does not cover a copy of one entry.
+    if (ownCopyIsDamaged && ((*tier)->isSigned() || !keepCopy(search))) own_.discard(search.key.id);
+    return true;
+  }
+
+  bool keepCopy(const Search& search) {
+    // Without its text, it would lose the signature that makes it a hit.
+    if (writesNothing() || (search.found->textOfKey && signing_.trust())) return false;
+    try {
+      return own_.store(search.key, copyToShare(*search.found));
+    } catch (const std::exception&) {
+      warnings_.once(WarningKind::Directory, "cannot copy an entry: " + currentFailure());
+      return false;
+    }
   }
 
   bool findInStores(Search& search) {
     stores_.find(search.key.id, [&](const std::string& store, const View& file) {
       return accept(search, store, store, signing_.trust(), [&] { return privateCopy(file); });
     });
-    if (search.found) own_.store(search.key.id, search.file);
+    if (search.found) keepCopy(search);
     return search.found.has_value();
   }
 
-  bool store(const FullKey& key, const View& file) {
-    if (options_.readOnly || options_.disabled) return false;
+  bool store(const FullKey& key, const View& unsignedFile) {
+    if (writesNothing()) return false;
     const InternalCalls internal;
-    const std::optional<View> shared = signing_.forSharing(file);
-    const bool stored = own_.store(key.id, shared.value_or(file));
-    if (shared) stores_.put(key.id, *shared);
+    const std::optional<View> file = signing_.sign(unsignedFile);
+    if (!file) return false;
+    const bool stored = own_.store(key, *file);
+    if (signing_.canShare()) stores_.put(key.id, *file);
     return stored;
   }
 

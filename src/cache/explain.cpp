@@ -2,13 +2,17 @@
 
 #include "base/fail.hpp"
 #include "cache/common/warnings.hpp"
+#include "cache/local/key_record.hpp"
 #include "cache/local/miss_log.hpp"
+#include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {
 namespace detail {
 namespace {
+
+using KeyOutline = std::map<std::string, FieldOutline>;
 
 struct Comparison {
   std::vector<Difference> differences;
@@ -23,9 +27,9 @@ std::string firstDifference(const FieldOutline& wanted, const FieldOutline& foun
   const std::string_view theirs = found.longText;
   const auto at = static_cast<std::size_t>(std::ranges::mismatch(ours, theirs).in1 - ours.begin());
   const auto wasCutHere = [&](const FieldOutline& field) {
-    return at == field.longText.size() && at + kTagAndLength != field.size;
+    return at == field.longText.size() && field.isCut;
   };
-  if (wasCutHere(wanted) || wasCutHere(found)) return "";
+  if (ours == theirs || wasCutHere(wanted) || wasCutHere(found)) return "";
   const std::string_view same = ours.substr(0, at);
   const std::size_t lineStart = same.rfind('\n') + 1;
   constexpr std::size_t kContext = 32;
@@ -39,15 +43,21 @@ std::string firstDifference(const FieldOutline& wanted, const FieldOutline& foun
                                  excerpt(theirs));
 }
 
+// One of the hashes may have fewer digits.
+bool haveSameValue(const FieldOutline& a, const FieldOutline& b) {
+  const std::size_t digits = std::min(a.hash.size(), b.hash.size());
+  return digits != 0 && a.hash.compare(0, digits, b.hash, 0, digits) == 0;
+}
+
 Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
-  const FieldOutline absent{"(absent)"};
+  const FieldOutline absent{.text = "(absent)"};
   KeyOutline all = wanted;
   all.insert(found.begin(), found.end());
   Comparison result;
   for (const auto& [name, any] : all) {
     const FieldOutline& ours = wanted.contains(name) ? wanted.at(name) : absent;
     const FieldOutline& theirs = found.contains(name) ? found.at(name) : absent;
-    if (ours.text == theirs.text) continue;
+    if (haveSameValue(ours, theirs)) continue;
     result.differences.push_back({name, ours.text, theirs.text});
     if (std::string first = firstDifference(ours, theirs); !first.empty())
       result.firstDifferences[name] = std::move(first);
@@ -57,11 +67,15 @@ Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
   return result;
 }
 
-std::optional<KeyOutline> outlineOfEntry(const EntryCollection& collection, const Hash& id) {
+std::optional<KeyOutline> outlineOfEntry(const EntryCollection& collection, const Hash& id,
+                                         const Trust& trust, const Directory& own) {
   try {
-    if (const auto file = collection.read(id)) return outlineOf(checkEntry(*file, id, "").key);
+    if (const std::optional<CheckedEntry> entry = readEntry(collection, id, trust)) {
+      const std::optional<Outline> record = readKeyRecord(own, id);
+      return (record ? *record : outlineForPeople(collection, id, *entry)).fields();
+    }
   } catch (const std::exception&) {
-    rethrowIfStopped();  // Otherwise it is damaged, and so near to nothing.
+    rethrowIfStopped();  // Otherwise it is damaged or not trusted, and so near to nothing.
   }
   return std::nullopt;
 }
@@ -75,27 +89,33 @@ std::vector<Miss> explainMisses(const Cache& cache) {
   const auto directory = std::make_shared<Directory>(cache.options().directory);
   const std::vector<MissRecord> records = readMissLog(*directory);
   std::vector<Miss> misses;
-  misses.reserve(records.size());
-  for (const MissRecord& record : records)
+  std::vector<KeyOutline> wanted;
+  for (const MissRecord& record : records) {
     misses.push_back({record.id, record.time, record.reason});
+    wanted.push_back(record.outline ? record.outline->fields() : KeyOutline());
+  }
   if (records.empty()) return misses;
 
+  Warnings warnings(cache.options().onWarning);
+  const Signing signing(cache.options(), warnings);
   EntryCollections collections =
-      openReadOnlyTiers(cache.options(), nullptr, [](const std::string& /*trouble*/) {});
+      openReadOnlyTiers(cache.options(), signing.trust(), [](const std::string& /*trouble*/) {});
   collections.insert(collections.begin(), directory);
   std::vector<std::uint64_t> distances(records.size(), UINT64_MAX);
   for (const auto& collection : collections) {
+    const Trust& trust = collection == directory ? signing.trustForOwnDirectory() : signing.trust();
     for (const ListedEntry& entry : collection->list()) {
-      const std::optional<KeyOutline> outline = outlineOfEntry(*collection, entry.id);
+      const std::optional<KeyOutline> outline =
+          outlineOfEntry(*collection, entry.id, trust, *directory);
       if (!outline) continue;
       // What a miss stored, or a later one, cannot be what that miss failed to find.
       const auto first = std::find_if(records.rbegin(), records.rend(), [&](const auto& record) {
-        return record.id == entry.id && !record.outline.empty();
+        return record.id == entry.id && record.outline;
       });
       const auto earlier = static_cast<std::size_t>(records.rend() - first) - 1;
       for (std::size_t i = 0; i < std::min(earlier, records.size()); ++i) {
-        if (records[i].outline.empty() || records[i].id == entry.id) continue;
-        Comparison comparison = compareKeys(records[i].outline, *outline);
+        if (wanted[i].empty() || records[i].id == entry.id) continue;
+        Comparison comparison = compareKeys(wanted[i], *outline);
         if (comparison.distance >= distances[i]) continue;
         distances[i] = comparison.distance;
         misses[i].nearest = entry.id;

@@ -1,7 +1,7 @@
 #include <set>
 
+#include "cache/common/entry_file.hpp"
 #include "cache/common/warnings.hpp"
-#include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "cache/tiers/store_set.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -13,8 +13,8 @@ namespace {
 class Pusher {
  public:
   Pusher(const CacheOptions& options, bool signs)
-      : warnings_(options.onWarning),
-        signing_(options, warnings_),
+      : trust_(options.trustedKeys),
+        signer_(std::get<Signer>(options.signingKey)),
         signs_(signs),
         stores_(options.stores) {
     if (options.readOnly || options.remoteReadOnly || options.disabled) {
@@ -24,7 +24,7 @@ class Pusher {
     std::erase(stores_, nullptr);
     if (stores_.empty())
       throw Error(ErrorCode::InvalidArgument, "the cache has no remote to push to");
-    if (signs && !(signing_.trust() && signing_.canShare())) {
+    if (signs && !signer_) {
       throw Error(ErrorCode::InvalidArgument, "signing needs the cache's signing key");
     }
   }
@@ -45,35 +45,41 @@ class Pusher {
   const Pushed& counts() const { return counts_; }
 
  private:
-  bool isGood(const View& file, const Hash& id) const {
+  // Nothing if it has been evicted since it was listed, or others would refuse it.
+  std::optional<View> fileToShare(const EntryCollection& collection, const Hash& id) {
+    std::optional<CheckedEntry> entry;
+    bool needsSignature = false;
     try {
-      checkEntry(file, id, "", signing_.trust());
-      return true;
+      entry = readEntry(collection, id, signs_ ? nullptr : trust_);
+      if (!entry) return std::nullopt;
+      needsSignature = entry->textOfKey ? trust_ || entry->isSigned()
+                                        : trust_ && !isGood(entry->file, id, trust_);
+      if (needsSignature && !signer_) {
+        throw Error(ErrorCode::Untrusted,
+                    collection.nameOf(id) + ": a copy would have no signature; give a signing key");
+      }
+    } catch (const Error& error) {
+      rethrowUnlessOfTheEntry(error);
+      logWarning(std::string("not pushed: ") + error.what());
+      counts_.skipped += stores_.size();
+      return std::nullopt;
+    }
+    return copyToShare(*entry, needsSignature ? signer_ : Signer());
+  }
+
+  // One that holds the text of its key is replaced, unless that might lose a needed signature.
+  bool isWorthKeeping(const View& file, const Hash& id) const {
+    try {
+      const CheckedEntry entry = checkEntry(file, id, "", trust_);
+      return !entry.textOfKey || (!trust_ && entry.isSigned());
     } catch (const Error&) {
       rethrowIfStopped();
       return false;
     }
   }
 
-  // Nothing if it has been evicted since it was listed, or others would refuse it.
-  std::optional<View> fileToShare(const EntryCollection& collection, const Hash& id) {
-    try {
-      std::optional<View> file = collection.read(id);
-      if (!file || isGood(*file, id)) return file;
-      checkEntry(*file, id, collection.nameOf(id), signs_ ? nullptr : signing_.trust());
-      file = signing_.forSharing(*file);
-      if (file) return file;
-    } catch (const Error& error) {
-      rethrowIfStopped();
-      if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
-      logWarning(std::string("not pushed: ") + error.what());
-    }
-    counts_.skipped += stores_.size();
-    return std::nullopt;
-  }
-
   void pushOne(Store& store, const Hash& id, const View& file) {
-    if (const std::optional<View> there = store.get(id); there && isGood(*there, id)) {
+    if (const std::optional<View> there = store.get(id); there && isWorthKeeping(*there, id)) {
       ++counts_.present;
     } else {
       store.put(id, file);
@@ -81,8 +87,8 @@ class Pusher {
     }
   }
 
-  Warnings warnings_;
-  Signing signing_;
+  Trust trust_;
+  Signer signer_;
   bool signs_;
   std::vector<std::shared_ptr<Store>> stores_;
   std::set<Hash> pushed_;
@@ -95,7 +101,9 @@ class Pusher {
 Pushed push(const Cache& cache, std::span<const std::filesystem::path> places,
             const PushOptions& options) {
   detail::Pusher pusher(cache.options(), options.sign);
-  for (const std::filesystem::path& place : places) pusher.pushAll(*detail::openCollection(place));
+  for (const std::filesystem::path& place : places) {
+    pusher.pushAll(*detail::openCollection(place, cache.options().trustedKeys));
+  }
   return pusher.counts();
 }
 

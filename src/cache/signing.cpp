@@ -1,56 +1,28 @@
 #include "cache/signing.hpp"
 
-#include "cache/common/entry_file.hpp"
-#include "cache/common/warnings.hpp"
+#include "cache/common/trust.hpp"
 
 namespace poppack::cache::detail {
-namespace {
-
-Trust eitherOf(Trust own, Trust others) {
-  return [own = std::move(own), others = std::move(others)](const Reader& file) {
-    try {
-      return own(file);
-    } catch (const Error&) {
-      rethrowIfStopped();
-      if (!others) throw;
-      return others(file);
-    }
-  };
-}
-
-// What was compiled here has no signature. What has one may be of a key that is now retired.
-Trust unlessUnsigned(Trust trust) {
-  return [trust = std::move(trust)](const Reader& file) -> Approval {
-    if (file.segments().size() > 1) return trust(file);
-    return ChunkCheck([](std::size_t /*section*/, std::uint64_t /*chunk*/, Bytes /*decoded*/) {});
-  };
-}
-
-}  // namespace
 
 Signing::Signing(const CacheOptions& options, Warnings& warnings)
-    : warnings_(warnings), trust_(options.trustedKeys) {
-  if (!options.signingKey.empty()) {
-    sign::TrustedKeys own;
-    try {
-      key_ = sign::PrivateKey::fromFile(options.signingKey);
-      own.addPem(key_->publicPem());
-    } catch (const Error& error) {
-      warnings.always(std::string("cannot use the signing key: ") + error.what());
-    }
-    trust_ = eitherOf(own, options.trustedKeys);
-  }
-  // Whoever signs must take in nothing unsigned, since a new entry may be made from a hit.
-  if (trust_) trustForOwnDirectory_ = key_ ? trust_ : unlessUnsigned(trust_);
+    : warnings_(warnings),
+      trust_(options.trustedKeys),
+      trustForOwnDirectory_(trust_),
+      key_(std::get<Signer>(options.signingKey)),
+      localKey_(warnings) {
+  // Whoever signs for others takes nothing on the local key: a new entry may be made from a hit.
+  if (canShare()) return;
+  trustForOwnDirectory_ =
+      eitherOf(trust_, [this](const Reader& file) { return localKey_.approve(file); });
 }
 
-std::optional<View> Signing::forSharing(const View& file) const {
+std::optional<View> Signing::sign(const View& file) const {
   if (!trust_) return file;
-  if (!key_) return std::nullopt;
   try {
-    return signEntry(file, *key_);
+    return signedCopy(file, key_ ? key_ : localKey_.signer());
   } catch (...) {
-    warnings_.once(WarningKind::Signing, "cannot sign an entry: " + currentFailure());
+    warnings_.once(WarningKind::Signing,
+                   "cannot sign an entry, so it is not stored: " + currentFailure());
     return std::nullopt;
   }
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "cache/common/warnings.hpp"
-#include "poppack/cache.hpp"
-#include "poppack/sign.hpp"
+#include "cache/common/entry_file.hpp"
+#include "cache/local_key.hpp"
 
 namespace poppack::cache::detail {
 
-/// Which signatures a cache asks for, and which it gives. A key that cannot be read is a warning,
-/// and vouches for nothing. Safe to share among threads; `warnings` must outlive it.
+/// Which signatures a cache asks for, and which it gives. Safe to share among threads. `options`
+/// must have been resolved, and `warnings` must outlive it.
 class Signing {
  public:
   Signing(const CacheOptions& options, Warnings& warnings);
@@ -17,17 +16,18 @@ class Signing {
   /// The same for the cache's own directory.
   const Trust& trustForOwnDirectory() const noexcept { return trustForOwnDirectory_; }
 
-  /// A new entry as others may be given it. Nothing if they would refuse it, for then it could only
-  /// replace one that they accept.
-  std::optional<View> forSharing(const View& file) const;
-  /// Whether forSharing() can give anything.
+  /// A new entry with the signature that this cache needs for a hit. Nothing, and a warning, if it
+  /// cannot be signed: the compile's result is whole by then, and still reaches its caller.
+  std::optional<View> sign(const View& file) const;
+  /// Whether others accept what sign() gives. If not, it could only replace what they accept.
   bool canShare() const noexcept { return !trust_ || key_; }
 
  private:
   Warnings& warnings_;
   Trust trust_;
   Trust trustForOwnDirectory_;
-  std::optional<sign::PrivateKey> key_;
+  Signer key_;
+  LocalKey localKey_;
 };
 
 }  // namespace poppack::cache::detail

@@ -1,6 +1,7 @@
 #include "cache/common/settings.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/local/eviction.hpp"
+#include "cache/local/key_record.hpp"
 #include "cache/local/miss_log.hpp"
 #include "cache/local/tier_log.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
@@ -51,7 +52,10 @@ Removed clear(const Cache& cache) {
   const detail::Inventory inventory = directory.inventory();
   detail::Remover remover;
   for (const detail::ListedEntry& entry : inventory.entries) remover.removeEntry(directory, entry);
-  remover.removeLeftovers(inventory);
+  for (const detail::ListedEntry& record : inventory.keyRecords) {
+    remover.remove(directory.keyRecordPath(record.id));
+  }
+  remover.removeLeftovers(directory, inventory);
   for (std::uint64_t slot = 0; slot < detail::kMissesKept; ++slot) {
     remover.remove(directory.missPath(slot));
   }
@@ -66,20 +70,22 @@ Removed clear(const Cache& cache) {
 }
 
 void forEachEntry(const std::filesystem::path& place,
-                  const std::function<void(const EntryInfo&)>& visit) {
-  const auto collection = detail::openCollection(place);
+                  const std::function<void(const EntryInfo&)>& visit, const Trust& trustedKeys) {
+  const Trust trust = trustedKeys ? trustedKeys : trustOfProcess();
+  const auto collection = detail::openCollection(place, trust);
   for (const detail::ListedEntry& entry : collection->list()) {
     EntryInfo info{entry.id, entry.size, entry.lastUsed};
     try {
-      const std::optional<View> file = collection->read(entry.id);
-      if (!file) continue;
-      const Attributes key =
-          detail::checkEntry(*file, entry.id, collection->nameOf(entry.id)).key.decoded();
-      info.key = key.at("fields").as<Attributes>();
-      info.version = key.at("version").as<std::string>();
+      const auto checked = readEntry(*collection, entry.id, trust);
+      if (!checked) continue;
+      const detail::Outline outline = outlineForPeople(*collection, entry.id, *checked);
+      info.key = outline.shownKey();
+      info.version = outline.version();
     } catch (const std::exception& error) {
       detail::rethrowIfStopped();
       info.damage = error.what();
+      const auto* ours = dynamic_cast<const Error*>(&error);
+      info.isUntrusted = ours != nullptr && ours->code() == ErrorCode::Untrusted;
     }
     visit(info);
   }

@@ -1,4 +1,5 @@
 #include "capi/handles.hpp"
+#include "capi/keys.hpp"
 #include "poppack/cache.hpp"
 #include "poppack/sign.hpp"
 
@@ -16,13 +17,15 @@ cache::CacheOptions cacheOptionsFrom(const poppack_cache_options& given) {
                               .directory = textOf(given.directory),
                               .remote = textOf(given.remote),
                               .remoteReadOnly = given.remote_read_only != 0,
-                              .signingKey = textOf(given.signing_key_file),
-                              .readOnly = given.read_only != 0};
+                              .signingKey = std::filesystem::path(textOf(given.signing_key_file)),
+                              .readOnly = given.read_only != 0,
+                              .trustRemote = given.trust_remote != 0};
   for (const char* place : arrayOf(given.search_path, given.search_path_count, "search_path")) {
     options.searchPath.emplace_back(&required(place, "a place in search_path"));
   }
   if (given.trusted_keys_file != nullptr)
     options.trustedKeys = sign::TrustedKeys{given.trusted_keys_file};
+  if (given.signer != nullptr) options.signingKey = signerFrom(given.signer);
   if (given.max_bytes != 0) options.maxBytes = given.max_bytes;
   return options;
 }

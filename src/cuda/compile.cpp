@@ -13,7 +13,7 @@ Reader compileUncached(const Code& code) {
   Writer writer(file);
   detail::compileInto(writer, code);
   writer.close();
-  return Reader(Source::fromMemory(std::move(file).str()));
+  return Reader(Source::fromMemory(std::move(file).str()), {.allowUnsigned = true});
 }
 
 }  // namespace

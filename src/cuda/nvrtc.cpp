@@ -1,6 +1,7 @@
 #include "cuda/nvrtc.hpp"
 
 #include "base/fail.hpp"
+#include "cache/headers/compiler_log.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "os/environment.hpp"
 #include "os/shared_library.hpp"
@@ -155,7 +156,7 @@ void compileInto(Writer& entry, const Code& code) {
                         .target = {{{"api", "cuda"}, {"arch", code.arch}}}};
   if (!symbols.empty()) descriptor.attributes[kSymbolsAttribute] = std::move(symbols);
   entry.addExecutable(descriptor, image);
-  entry.addOpaque({.name = kLogSection}, log);
+  entry.addOpaque({.name = kLogSection}, cache::detail::withoutQuotedSource(log));
 }
 
 }  // namespace poppack::cuda::detail

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "cache/fixture.hpp"
+#include "poppack/rewrite.hpp"
 
 namespace poppack::test {
 namespace {
@@ -138,6 +139,27 @@ TEST_F(CacheEntries, AFailedCompileStoresNothingAndKeepsWhatWasThere) {
   EXPECT_THROW(cache.replace(named("a"), failing), std::domain_error);
   EXPECT_EQ(binaryOf(cache.get(named("a"))), "code of a");
   EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(CacheEntries, ACompileThatLeavesASectionOpenStoresNothing) {
+  const auto returnsEarly = [](Writer& out) {
+    SectionWriter code = out.beginExecutable({.name = "main"});
+    code.write("half"sv);
+  };
+  EXPECT_ERROR(open().getOrCompile(named("a"), returnsEarly), InvalidState, "not closed");
+  EXPECT_THAT(filesUnder(root, ".pop"), IsEmpty());
+}
+
+TEST_F(CacheEntries, AnEntryThatLostASectionIsNoHit) {
+  open().put(named("a"), [](Writer& out) {
+    out.addExecutable({.name = "main"}, "code"sv);
+    out.addOpaque({.name = "table"}, "needed too"sv);
+  });
+  std::string file = readFile(pathOf("a"));
+  file[file.find("needed too")] = 'x';
+  ASSERT_EQ(recover(Source::fromMemory(Bytes(file)), pathOf("a")).sectionsKept, 2);
+  EXPECT_FALSE(open().get(named("a")));
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("lost sections")));
 }
 
 TEST_F(CacheEntries, AHitOutlivesItsFileAndItsCache) {

@@ -10,12 +10,15 @@ namespace poppack::test {
 CacheTest::CacheTest() {
   for (const char* name :
        {"DIR", "PATH", "MAX_SIZE", "MAX_ENTRIES", "READ_ONLY", "DISABLE", "REPORT_DIR", "REMOTE",
-        "REMOTE_READ_ONLY", "REMOTE_TIMEOUT", "TRUSTED_KEYS", "SIGNING_KEY"}) {
+        "REMOTE_READ_ONLY", "REMOTE_TIMEOUT", "TRUSTED_KEYS", "SIGNING_KEY", "SIGNING_COMMAND"}) {
     setVariable(std::string("POPPACK_CACHE_") + name, nullptr);
   }
   fs::create_directory(dir / "home");
   setVariable("HOME", (dir / "home").c_str());
   setVariable("XDG_CACHE_HOME", nullptr);
+  setVariable("XDG_STATE_HOME", nullptr);
+  setVariable("POPPACK_TRUSTED_KEYS", nullptr);
+  setVariable("POPPACK_CACHE_TRUST_REMOTE", "1");
   setVariable("XDG_DATA_DIRS", (dir / "share").c_str());
 }
 

@@ -18,7 +18,7 @@ using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 using namespace std::chrono_literals;
 
-/// Gives each test a home of its own, and an environment that says nothing else about caches.
+/// Gives each test a home of its own, and an environment that says only to trust its servers.
 class CacheTest : public testing::Test {
  protected:
   CacheTest();

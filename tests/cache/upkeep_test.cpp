@@ -101,7 +101,7 @@ TEST_F(CacheUpkeep, ListsKeysAndDamageWithoutCountingAsAUse) {
 TEST_F(CacheUpkeep, AMissIsComparedWithTheNearestEntryThatWasThereBefore) {
   const Cache cache = open();
   const std::string source = prose(5000);
-  cache.put({{"source", source}, {"options", "-O1"}, {"env", Attributes{{"A", "1"}}}}, "code"sv);
+  cache.put({{"source", source}, {"options", "-O1"}, {"map", Attributes{{"A", "1"}}}}, "code"sv);
   cache.put({{"source", source + "x"}, {"options", "-O2"}}, "code"sv);
   cache.getOrCompile({{"source", source}, {"options", "-O2"}}, "code"sv);
   cache.getOrCompile({{"source", source}, {"options", "-O3"}}, "code"sv);
@@ -110,7 +110,7 @@ TEST_F(CacheUpkeep, AMissIsComparedWithTheNearestEntryThatWasThereBefore) {
   EXPECT_EQ(misses[0].nearest, misses[1].id);
   EXPECT_THAT(differencesOf(misses[0]), ElementsAre(R"(options: "-O3", not "-O2")"));
   EXPECT_THAT(differencesOf(misses[1]),
-              ElementsAre(R"(env.A: (absent), not "1")", R"(options: "-O2", not "-O1")"));
+              ElementsAre(R"(map.A: (absent), not "1")", R"(options: "-O2", not "-O1")"));
 }
 
 TEST_F(CacheUpkeep, AMissNamesAnotherVersionInAPack) {

@@ -1,4 +1,5 @@
 #include "cuda/mock_driver.hpp"
+#include "poppack/cache_upkeep.hpp"
 #include "poppack/code.hpp"
 #include "poppack/cuda.hpp"
 #include "support/samples.hpp"
@@ -51,6 +52,22 @@ TEST_F(Nvrtc, EachInputIsInTheKey) {
     fill.headers = {{"value.h", "#define VALUE " + value}};
     EXPECT_THAT(freshPtx(fill), HasSubstr(value));
   }
+}
+
+TEST_F(Nvrtc, AnEntryHasTheWarningsButNoSourceOrOptions) {
+  fill.source += "__global__ void idle() { int unused; /* hush */ }\n";
+  fill.options.emplace_back("-DTOKEN=hush");
+  compile(fill);
+  EXPECT_THAT(compile(fill).log(), HasSubstr("kernel.cu(2): warning"));
+  cache::writePack(std::vector{dir / "cache"}, dir / "pack.pop");
+  EXPECT_THAT(readFile(dir / "pack.pop"), Not(HasSubstr("hush")));
+}
+
+TEST_F(Nvrtc, CodeThatCannotBeCachedCompilesWhereSignaturesAreRequired) {
+  fill.source += "__device__ char when[] = __DATE__;";
+  setenv("POPPACK_TRUSTED_KEYS", "", 1);
+  EXPECT_THAT(compile(fill).executable().loadText(), HasSubstr("1234"));
+  unsetenv("POPPACK_TRUSTED_KEYS");
 }
 
 TEST_F(Nvrtc, HeadersOnDiskAreInTheKeyHoweverTheyAreFound) {

@@ -1,5 +1,6 @@
 // The small parsers. An input's first byte chooses one.
 
+#include "cache/headers/compiler_log.hpp"
 #include "cache/headers/directives.hpp"
 #include "fuzz/harness.hpp"
 #include "fuzz/reseal.hpp"
@@ -61,6 +62,30 @@ void lookUpIn(const std::string& file) {
   accepts([] { cache::forEachEntry(scratch() / "pack.pop", [](const cache::EntryInfo&) {}); });
 }
 
+// As the key that an entry stores, and as a miss record and a key record in a directory.
+void readOutlines(const std::string& bytes) {
+  const cache::Cache cache(
+      {.directory = scratch() / "outlines", .onWarning = [](std::string_view) {}});
+  cache.replace({}, std::string_view("code"));
+  cache.get({{"source", "seed"}});
+  Hash id;
+  cache::forEachEntry(scratch() / "outlines",
+                      [&](const cache::EntryInfo& entry) { id = entry.id; });
+  const std::filesystem::path root = scratch() / "outlines/poppack-v1";
+  const std::string stem = root / id.toHex().substr(0, 2) / id.toHex();
+  const auto readAll = [&] {
+    cache::explainMisses(cache);
+    cache::forEachEntry(scratch() / "outlines", [](const cache::EntryInfo&) {});
+  };
+  writeFile(root / "miss-0", bytes);
+  writeFile(stem + ".key", bytes);
+  readAll();
+  Writer entry(stem + ".pop", {.sync = false});
+  entry.addOpaque({.name = "poppack.cache.key"}, bytes);
+  entry.close();
+  readAll();
+}
+
 // All that is said of a URL. Opening one sends nothing.
 std::string saidOf(const std::string& url) {
   std::string said = remote::withoutSecrets(url);
@@ -95,6 +120,8 @@ void parse(char parser, const std::string& input) {
       case 'a': parseCanonical(input); break;
       case 'j': parseJson(input); break;
       case 'c': lookUpIn(resealed(input)); break;
+      case 'k': readOutlines(input); break;
+      case 'l': cache::detail::withoutQuotedSource(input); break;
       case 'd': cache::detail::scanDirectives(input); break;
       case 'o': opencl::detail::parseOptions(input); break;
       case 'u': parseUrls(input); break;

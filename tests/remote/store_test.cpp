@@ -51,6 +51,19 @@ TEST_P(AnyRemoteCache, SharesACompileAndKeepsItLocally) {
   EXPECT_THAT(warnings(), IsEmpty());
 }
 
+TEST_P(AnyRemoteCache, IsNotUsedWithoutKeysUnlessItIsTrusted) {
+  setVariable("POPPACK_CACHE_TRUST_REMOTE", nullptr);
+  build(machine(shared, {.trustRemote = true}), "a");
+  const Cache wary = machine(shared);
+  EXPECT_FALSE(wary.get(named("a")));
+  build(wary, "b");
+  EXPECT_ERROR(push(wary, std::vector{wary.options().directory}), Untrusted, "no keys");
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("the remote is not used")));
+  EXPECT_FALSE(machine(shared, {.trustRemote = true}).get(named("b")));
+  setVariable("POPPACK_CACHE_TRUST_REMOTE", "maybe");
+  EXPECT_FALSE(machine(shared).get(named("a")));
+}
+
 TEST_P(AnyRemoteCache, IsOnlyReadIfThatIsAsked) {
   build(machine(shared), "a");
   const Cache reader = machine(shared, {.remoteReadOnly = true});

@@ -75,7 +75,8 @@ TEST_F(Popcache, VerbsWorkBeforeThereIsACacheAndMakeNone) {
 
 TEST_F(Popcache, ListShowsKeysWithLongValuesCutDown) {
   compile("-O1");
-  EXPECT_THAT(says("popcache list"), HasSubstr("app 1: options=\"-O1\" source=\"(about 1005 B)\""));
+  EXPECT_THAT(says("popcache list"),
+              HasSubstr("app 1: options=\"-O1\" source=\"(1000 bytes, hash "));
   const auto entry = items("popcache list", "entries").at(0).as<Attributes>();
   EXPECT_EQ(entry.at("version"), Attribute("app 1"));
   EXPECT_EQ(entry.at("key").as<Attributes>().at("options"), Attribute("-O1"));

@@ -46,19 +46,25 @@ std::string checkDirectory(const cache::CacheOptions& options) {
   return name + " can be written";
 }
 
-std::string checkPlace(const fs::path& place) {
+std::string checkPlace(const fs::path& place, const Trust& trust) {
   if (os::hasType(place, os::FileType::Directory)) return quote(place.native()) + " is a directory";
   std::uint64_t entries = 0;
-  cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
-    if (!entry.damage.empty()) throw std::runtime_error(entry.damage);
-    ++entries;
-  });
+  cache::forEachEntry(
+      place,
+      [&](const cache::EntryInfo& entry) {
+        if (!entry.damage.empty()) throw std::runtime_error(entry.damage);
+        ++entries;
+      },
+      trust);
   return fmt::format("{} is a pack of {}", quote(place.native()), entries);
 }
 
 // It only reads, so that it leaves nothing there.
-std::string checkRemote(const std::string& url) {
-  const auto store = remote::openStore(url);
+std::string checkRemote(const cache::Cache& cache) {
+  if (const std::string refusal = refusalOfRemote(cache); !refusal.empty()) {
+    throw std::runtime_error(refusal);
+  }
+  const auto store = remote::openStore(cache.options().remote);
   try {
     if (store->get(Hash())) throw Error(ErrorCode::Mismatch, "it gives an entry that cannot exist");
   } catch (const Error& error) {
@@ -119,12 +125,11 @@ std::string checkHits() {
 Exit doctor(const cache::Cache& cache) {
   Checklist list;
   list.add("directory", [&] { return checkDirectory(cache.options()); });
-  if (!cache.options().searchPath.empty()) warnOfUncheckedKeys(cache);
   for (const fs::path& place : cache.options().searchPath) {
-    list.add("search path", [&] { return checkPlace(place); });
+    list.add("search path", [&] { return checkPlace(place, cache.options().trustedKeys); });
   }
-  if (const std::string& url = cache.options().remote; !url.empty()) {
-    list.add("remote", [&] { return checkRemote(url); });
+  if (!cache.options().remote.empty()) {
+    list.add("remote", [&] { return checkRemote(cache); });
   }
   const bool adaptersWork = printAdapterStates();
   list.add("layer", chooseLayer);

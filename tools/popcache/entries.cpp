@@ -11,7 +11,7 @@
 #include "popcache/verbs.hpp"
 #include "poppack/json.hpp"
 
-// The verbs that count, list, check, remove, pack and push entries.
+// The verbs that count, list, check, remove, pack, sign and push entries.
 namespace poppack::tools {
 namespace {
 
@@ -42,7 +42,7 @@ Attribute forJson(const Attribute& value) {
 
 // The fields that best tell one entry from another.
 std::string headline(const cache::EntryInfo& entry) {
-  if (!entry.damage.empty()) return "(damaged)";
+  if (!entry.damage.empty()) return entry.isUntrusted ? "(not trusted)" : "(damaged)";
   std::string line = entry.version.empty() ? "" : quotedIfUnsafe(entry.version) + ": ";
   const bool isOpenCl = entry.key.contains("api") && entry.key.at("api") == Attribute("opencl");
   for (const auto& [name, value] : entry.key) {
@@ -125,7 +125,7 @@ Exit printStats(const cache::Cache& cache, bool json) {
   return Exit::Fine;
 }
 
-Exit listEntries(const std::vector<fs::path>& places, bool json) {
+Exit listEntries(const cache::Cache& cache, const std::vector<fs::path>& places, bool json) {
   // Held back unless it is very long, so that a failure leaves no half of an object.
   std::string text;
   JsonObjectWriter listing([&](std::string_view more) {
@@ -134,18 +134,21 @@ Exit listEntries(const std::vector<fs::path>& places, bool json) {
   if (json) listing.beginList("entries");
   std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
   for (const fs::path& place : places) {
-    cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
-      const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
-      if (!json)
-        return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
-      listing.addItem(Attributes{
-          {"id", entry.id.toHex()},
-          {"size", plainNumber(entry.size)},
-          {"last_used", used.empty() ? Attribute() : used},
-          {"version", quotedIfUnsafe(entry.version)},
-          {"key", forJson(entry.key)},
-          {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
-    });
+    cache::forEachEntry(
+        place,
+        [&](const cache::EntryInfo& entry) {
+          const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
+          if (!json)
+            return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
+          listing.addItem(Attributes{
+              {"id", entry.id.toHex()},
+              {"size", plainNumber(entry.size)},
+              {"last_used", used.empty() ? Attribute() : used},
+              {"version", quotedIfUnsafe(entry.version)},
+              {"key", forJson(entry.key)},
+              {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
+        },
+        cache.options().trustedKeys);
   }
   if (json) {
     listing.finish();
@@ -156,19 +159,25 @@ Exit listEntries(const std::vector<fs::path>& places, bool json) {
   return Exit::Fine;
 }
 
-Exit verifyEntries(const std::vector<fs::path>& places) {
+Exit verifyEntries(const cache::Cache& cache, const std::vector<fs::path>& places) {
   std::uint64_t all = 0;
   std::uint64_t damaged = 0;
+  std::uint64_t untrusted = 0;
+  const Trust& trust = cache.options().trustedKeys;
   for (const fs::path& place : places) {
-    cache::forEachEntry(place, [&](const cache::EntryInfo& entry) {
-      ++all;
-      if (entry.damage.empty()) return;
-      ++damaged;
-      print("{}\n", quotedIfUnsafe(entry.damage));
-    });
+    cache::forEachEntry(
+        place,
+        [&](const cache::EntryInfo& entry) {
+          ++all;
+          if (entry.damage.empty()) return;
+          ++(entry.isUntrusted ? untrusted : damaged);
+          print("{}\n", quotedIfUnsafe(entry.damage));
+        },
+        trust);
   }
-  print("{}, {} damaged\n", countedEntries(all), damaged);
-  return damaged == 0 ? Exit::Fine : Exit::Failed;
+  print("{}, {} damaged{}\n", countedEntries(all), damaged,
+        trust ? fmt::format(", {} not trusted", untrusted) : "");
+  return damaged + untrusted == 0 ? Exit::Fine : Exit::Failed;
 }
 
 Exit printRemoved(const cache::Removed& removed) {
@@ -176,12 +185,24 @@ Exit printRemoved(const cache::Removed& removed) {
   return Exit::Fine;
 }
 
-Exit makePack(const std::vector<fs::path>& places, const std::string& output, bool compress,
-              const OutputArguments& how) {
+Exit makePack(const cache::Cache& cache, const std::vector<fs::path>& places,
+              const std::string& output, const OutputArguments& how, bool compress,
+              const Signer& signer) {
+  const cache::CacheOptions& options = cache.options();
   const std::uint64_t count =
       cache::writePack(places, openBinaryOutput(output, how),
-                       {.compression = compress ? Compression::Zstd : Compression::None});
+                       {.compression = compress ? Compression::Zstd : Compression::None,
+                        .signingKey = signer ? signer : std::get<Signer>(options.signingKey)},
+                       options.trustedKeys);
   if (output != "-") print("{}: {}\n", quotedIfUnsafe(shownName(output)), countedEntries(count));
+  return Exit::Fine;
+}
+
+Exit resignEntries(const std::vector<fs::path>& places, const Trust& oldKeys,
+                   const Signer& newKey) {
+  const cache::Resigned done = cache::resign(places, oldKeys, newKey);
+  print("signed {}; {} already signed; {} left alone\n", countedEntries(done.resigned),
+        done.present, done.skipped);
   return Exit::Fine;
 }
 

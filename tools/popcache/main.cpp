@@ -50,6 +50,13 @@ Exit run(int argc, char** argv) {
                 "Also look for entries in this pack or cache directory")
         ->type_name("PLACE");
   };
+  const auto addTrustedKeys = [&](CLI::App& verb) {
+    addRepeated(verb, "--key,--trusted-key", flags.trustedKeys,
+                "Accept only entries whose signature matches this public key file.\n"
+                "Repeat the flag to trust several keys")
+        ->type_name("PEM")
+        ->check(notEmpty);
+  };
   const auto addSharing = [&](CLI::App& verb) {
     verb.preparse_callback([&](std::size_t /*arguments*/) { flags.shares = true; });
     verb.add_option("--remote", flags.remote,
@@ -59,15 +66,11 @@ Exit run(int argc, char** argv) {
         ->check(notEmpty);
     verb.add_flag("--remote-read-only", flags.remoteReadOnly,
                   "Download entries from the server, but upload none");
-    addRepeated(verb, "--trusted-key", flags.trustedKeys,
-                "Accept entries from elsewhere only if their signature matches this\n"
-                "public key file. Repeat the flag to trust several keys")
-        ->type_name("PEM")
-        ->check(notEmpty);
-    verb.add_option("--signing-key", flags.signingKey,
-                    "Sign new entries with the private key in this file")
-        ->type_name("PEM")
-        ->check(notEmpty);
+    verb.add_flag("--trust-remote", flags.trustRemote,
+                  "Use the server even without keys. Whoever can write to it can then\n"
+                  "run code on this machine");
+    addTrustedKeys(verb);
+    addSigningFlags(verb, flags.signing);
   };
   const auto addFrameworks = [&](CLI::App& verb) {
     verb.add_option("--frameworks", flags.frameworks,
@@ -75,9 +78,6 @@ Exit run(int argc, char** argv) {
                     "as torch,jax,triton,numba. Python needs the package poppack")
         ->type_name("LIST")
         ->check(problemWithFrameworks);
-    verb.add_flag("--trust-remote", flags.trustRemote,
-                  "Let those frameworks use the server without keys. Whoever can write\n"
-                  "to it can then run code on this machine");
   };
   const auto addJson = [&](CLI::App& verb) {
     verb.add_flag("--json", json, "Print JSON, for scripts");
@@ -124,19 +124,21 @@ Exit run(int argc, char** argv) {
 
   CLI::App& listVerb =
       addVerb("list", "Show the entries and their keys", "  popcache list kernels.pop",
-              [&](const auto& cache) { return listEntries(placesToRead(cache), json); });
+              [&](const auto& cache) { return listEntries(cache, placesToRead(cache), json); });
   addPlaces(listVerb);
+  addTrustedKeys(listVerb);
   addJson(listVerb);
 
-  addPlaces(addVerb(
+  CLI::App& verifyVerb = addVerb(
       "verify", "Check every byte of every entry", "  popcache verify", [&](const auto& cache) {
         // A mistyped directory must not pass for a sound one.
         if (words.empty() && !flags.directory.empty() && !os::statusOf(cache.options().directory)) {
           throw std::runtime_error("there is no directory " + quote(flags.directory));
         }
-        warnOfUncheckedKeys(cache);
-        return verifyEntries(placesToRead(cache));
-      }));
+        return verifyEntries(cache, placesToRead(cache));
+      });
+  addPlaces(verifyVerb);
+  addTrustedKeys(verifyVerb);
 
   addCaps(addVerb("prune",
                   "Remove the least recently used entries until the cache is within\n"
@@ -150,28 +152,50 @@ Exit run(int argc, char** argv) {
   std::string output;
   bool compress = false;
   OutputArguments how;
-  CLI::App& packVerb =
-      addVerb("pack", "Copy entries into one file (a pack), to ship with an application",
-              "  popcache pack --dir recorded -o kernels.pop\n"
-              "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
-              [&](const auto& cache) {
-                os::undoChangesOnTermination();
-                warnOfUncheckedKeys(cache);
-                return makePack(placesMeant(cache, words), output, compress, how);
-              });
+  // Not the cache's own key, which would make it refuse every unsigned entry.
+  SigningArguments signing;
+  CLI::App& packVerb = addVerb(
+      "pack", "Copy entries into one file (a pack), to ship with an application",
+      "  popcache pack --dir recorded -o kernels.pop\n"
+      "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
+      [&](const auto& cache) {
+        os::undoChangesOnTermination();
+        return makePack(cache, placesMeant(cache, words), output, how, compress, signing.signer());
+      });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output, "The pack file to write")->required();
   packVerb.add_flag("--compress", compress, "Compress the pack with zstd");
   addOutputFlags(packVerb, how);
+  addTrustedKeys(packVerb);
+  addSigningFlags(packVerb, signing);
+
+  std::vector<std::string> oldKeys;
+  CLI::App& resignVerb =
+      addVerb("resign", "Rotate a key: sign with a new key the entries that an old key has signed",
+              "  popcache resign --key old.pem.pub --signing-key new.pem", [&](const auto& cache) {
+                const Signer newKey = signing.signer();
+                if (!newKey)
+                  throw UsageError("give the new key, with --signing-key or --signing-command");
+                os::undoChangesOnTermination();
+                return resignEntries(placesToRead(cache), trustIn(oldKeys), newKey);
+              });
+  addPlaces(resignVerb);
+  addRepeated(resignVerb, "--key,--trusted-key", oldKeys,
+              "The old public key file. Repeat the flag for several keys")
+      ->type_name("PEM")
+      ->required();
+  addSigningFlags(resignVerb, signing);
 
   bool sign = false;
   CLI::App& pushVerb =
       addVerb("push", "Upload the entries that the server lacks",
-              "  popcache push --remote s3://builds/cache\n"
+              "  popcache push --remote s3://builds/cache --signing-key ci.pem\n"
               "  popcache push kernels.pop --remote redis://cache --signing-key ci.pem --sign",
               [&](const auto& cache) {
                 if (cache.options().remote.empty())
                   throw UsageError("give --remote, or set POPPACK_CACHE_REMOTE");
+                if (const std::string refusal = refusalOfRemote(cache); !refusal.empty())
+                  throw UsageError(refusal);
                 return pushEntries(cache, placesToRead(cache), sign);
               });
   addPlaces(pushVerb);
@@ -189,6 +213,7 @@ Exit run(int argc, char** argv) {
   whyVerb.add_option("-n,--count", count, "How many misses to show (default: 5)")
       ->check(CLI::Range(1, 32));
   addSearchPath(whyVerb);
+  addTrustedKeys(whyVerb);
   addJson(whyVerb);
 
   CLI::App& doctorVerb =

@@ -9,6 +9,7 @@
 #include "os/temporary.hpp"
 #include "popcache/layer.hpp"
 #include "popcache/verbs.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -46,6 +47,7 @@ Exit judge(const cache::Cache& used, const std::filesystem::path& reportDirector
 
 Exit runCommand(const cache::Cache& cache, const std::vector<std::string>& command,
                 bool requireHits) {
+  if (const std::string refusal = refusalOfRemote(cache); !refusal.empty()) logWarning(refusal);
   if (const auto layer = ownLayer()) {
     useLayer(*layer);
     // pyopencl's own cache adds a random name to each source, so that no other can hit.

@@ -6,7 +6,6 @@
 #include "os/environment.hpp"
 #include "os/paths.hpp"
 #include "popcache/verbs.hpp"
-#include "poppack/log.hpp"
 
 namespace poppack::tools {
 
@@ -45,55 +44,76 @@ void requireRereadable(const std::string& keyFile) {
 }
 
 // Absolute, since the command may change directory.
-std::vector<fs::path> trustedKeyFiles(std::vector<std::string> named) {
-  if (named.empty())
-    named = os::splitPathList(os::variable("POPPACK_CACHE_TRUSTED_KEYS").value_or(""));
-  std::vector<fs::path> files;
-  files.reserve(named.size());
-  for (const std::string& file : named) {
-    files.push_back(file.starts_with('~') ? fs::path(file) : os::absolutePath(file));
+fs::path lastingPath(const std::string& file) {
+  return file.starts_with('~') ? fs::path(file) : os::absolutePath(file);
+}
+
+void setIfAny(const char* name, const std::string& value) {
+  if (!value.empty()) os::setVariable(name, value);
+}
+
+void setKeyVariables(const CacheArguments& arguments) {
+  std::vector<fs::path> trusted;
+  for (const std::string& file :
+       arguments.trustedKeys.empty()
+           ? os::splitPathList(os::variable("POPPACK_CACHE_TRUSTED_KEYS").value_or(""))
+           : arguments.trustedKeys) {
+    requireRereadable(file);
+    trusted.push_back(lastingPath(file));
   }
-  return files;
+  setIfAny("POPPACK_CACHE_TRUSTED_KEYS", joinPaths(trusted));
+
+  const SigningArguments& signing = arguments.signing;
+  if (signing.keyFile == "" || signing.command == "" || signing.publicKeyFile == "") {
+    throw UsageError("the signing key or command is empty");
+  }
+  const auto setFile = [](const char* name, const std::optional<std::string>& flag) {
+    if (flag) requireRereadable(*flag);
+    setIfAny(name, lastingPath(flag.value_or(os::variable(name).value_or(""))));
+  };
+  if (signing.command) os::unsetVariable("POPPACK_CACHE_SIGNING_KEY");
+  setFile("POPPACK_CACHE_SIGNING_KEY", signing.keyFile);
+  setFile("POPPACK_CACHE_PUBLIC_KEY", signing.publicKeyFile);
+  setIfAny("POPPACK_CACHE_SIGNING_COMMAND", signing.command.value_or(""));
 }
 
 }  // namespace
 
 cache::Cache openCache(const CacheArguments& arguments) {
-  const auto set = [](const char* name, const std::string& value) {
-    if (!value.empty()) os::setVariable(name, value);
-  };
   for (const std::string& place : arguments.searchPath) localPath(place);
-  for (const std::string& key : arguments.trustedKeys) requireRereadable(key);
-  requireRereadable(arguments.signingKey);
   if (!arguments.shares) os::unsetVariable("POPPACK_CACHE_REMOTE");
-  set("POPPACK_CACHE_DIR", localPath(arguments.directory));
-  set("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
-  set("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
-  set("POPPACK_CACHE_READ_ONLY", arguments.readOnly ? "1" : "");
-  set("POPPACK_CACHE_REMOTE", arguments.remote);
-  set("POPPACK_CACHE_REMOTE_READ_ONLY", arguments.remoteReadOnly ? "1" : "");
-  set("POPPACK_CACHE_REMOTE_LEASE", arguments.remoteLease);
-  set("POPPACK_CACHE_TRUSTED_KEYS", joinPaths(trustedKeyFiles(arguments.trustedKeys)));
-  set("POPPACK_CACHE_SIGNING_KEY", arguments.signingKey);
-  set("POPPACK_FRAMEWORKS", arguments.frameworks);
-  set("POPPACK_FRAMEWORKS_TRUST_REMOTE", arguments.trustRemote ? "1" : "");
+  setIfAny("POPPACK_CACHE_DIR", localPath(arguments.directory));
+  setIfAny("POPPACK_CACHE_MAX_SIZE", arguments.maxSize);
+  setIfAny("POPPACK_CACHE_MAX_ENTRIES", arguments.maxEntries);
+  setIfAny("POPPACK_CACHE_READ_ONLY", arguments.readOnly ? "1" : "");
+  setIfAny("POPPACK_CACHE_REMOTE", arguments.remote);
+  setIfAny("POPPACK_CACHE_REMOTE_READ_ONLY", arguments.remoteReadOnly ? "1" : "");
+  setIfAny("POPPACK_CACHE_REMOTE_LEASE", arguments.remoteLease);
+  setKeyVariables(arguments);
+  setIfAny("POPPACK_FRAMEWORKS", arguments.frameworks);
+  setIfAny("POPPACK_CACHE_TRUST_REMOTE", arguments.trustRemote ? "1" : "");
 
   const auto complaint = std::make_shared<std::string>();
   cache::Cache cache({.searchPath = {arguments.searchPath.begin(), arguments.searchPath.end()},
-                      .onWarning = [complaint](std::string_view text) { *complaint = text; }});
-  if (!complaint->empty()) throw UsageError(inTermsOfFlags(*complaint, arguments));
+                      .onWarning = [complaint](std::string_view text) {
+                        if (complaint->empty()) *complaint = text;
+                      }});
+  // A command may have keys of its own, so a remote that is refused here must not stop it.
+  const bool isOfTrust =
+      !refusalOfRemote(cache).empty() && complaint->find("--trust-remote") != std::string::npos;
+  if (!complaint->empty() && !isOfTrust) throw UsageError(inTermsOfFlags(*complaint, arguments));
 
   // Absolute now, since the command may change directory.
-  set("POPPACK_CACHE_DIR", cache.options().directory);
-  set("POPPACK_CACHE_PATH", joinPaths(cache.options().searchPath));
-  set("POPPACK_CACHE_SIGNING_KEY", cache.options().signingKey);
+  setIfAny("POPPACK_CACHE_DIR", cache.options().directory);
+  setIfAny("POPPACK_CACHE_PATH", joinPaths(cache.options().searchPath));
   return cache;
 }
 
-void warnOfUncheckedKeys(const cache::Cache& cache) {
-  if (cache.options().trustedKeys || !cache.options().signingKey.empty()) {
-    logWarning("keys are set, but this does not check the entries' signatures");
-  }
+std::string refusalOfRemote(const cache::Cache& cache) {
+  const cache::CacheOptions& options = cache.options();
+  if (options.remote.empty() || options.trustedKeys || options.trustRemote) return "";
+  return "the remote is not used without keys: give --key or --signing-key, or to trust all who "
+         "can write to it, --trust-remote";
 }
 
 std::vector<fs::path> placesMeant(const cache::Cache& cache,

@@ -22,7 +22,7 @@ struct CacheArguments {
   bool remoteReadOnly = false;
   std::string remoteLease;
   std::vector<std::string> trustedKeys;
-  std::string signingKey;
+  SigningArguments signing;
   std::string frameworks;
   bool trustRemote = false;
 };
@@ -31,8 +31,8 @@ struct CacheArguments {
 /// if one makes no sense.
 cache::Cache openCache(const CacheArguments& arguments);
 
-/// For a verb that reads entries without regard to their signatures.
-void warnOfUncheckedKeys(const cache::Cache& cache);
+/// Why the cache does not use the remote that it was given, or else empty.
+std::string refusalOfRemote(const cache::Cache& cache);
 
 /// `named`, or else the cache's own directory if that exists.
 std::vector<std::filesystem::path> placesMeant(const cache::Cache& cache,
@@ -41,11 +41,16 @@ std::vector<std::filesystem::path> placesMeant(const cache::Cache& cache,
 std::vector<std::filesystem::path> withPacksWithin(const std::vector<std::string>& named);
 
 Exit printStats(const cache::Cache& cache, bool json);
-Exit listEntries(const std::vector<std::filesystem::path>& places, bool json);
-Exit verifyEntries(const std::vector<std::filesystem::path>& places);
+Exit listEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
+                 bool json);
+Exit verifyEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places);
 Exit printRemoved(const cache::Removed& removed);
-Exit makePack(const std::vector<std::filesystem::path>& places, const std::string& output,
-              bool compress, const OutputArguments& how);
+/// Without `signer`, the pack is signed if the cache has a signing key.
+Exit makePack(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
+              const std::string& output, const OutputArguments& how, bool compress,
+              const Signer& signer);
+Exit resignEntries(const std::vector<std::filesystem::path>& places, const Trust& oldKeys,
+                   const Signer& newKey);
 Exit pushEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
                  bool sign);
 

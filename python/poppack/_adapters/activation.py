@@ -42,7 +42,7 @@ def cache_frameworks(
         "POPPACK_CACHE_REMOTE": remote,
         "POPPACK_CACHE_TRUSTED_KEYS": _path_list(trusted_keys),
         "POPPACK_CACHE_SIGNING_KEY": _path_list(signing_key or (), may_have_colon=True),
-        store.TRUST_REMOTE: "1" if trust_remote else "",
+        "POPPACK_CACHE_TRUST_REMOTE": "1" if trust_remote else "",
     }
     os.environ.update({name: value for name, value in settings.items() if value})
     store.cache.cache_clear()

@@ -9,13 +9,11 @@ from typing import Any
 
 from .._core.cache import Cache, Claim, Entry
 
-TRUST_REMOTE = "POPPACK_FRAMEWORKS_TRUST_REMOTE"
-
 
 @functools.cache
 def cache() -> Cache:
-    trusts = os.environ.get(TRUST_REMOTE, "").strip().lower() in ("1", "true", "yes", "on")
-    return Cache(remote_needs_keys=not trusts)
+    trusts = os.environ.get("POPPACK_FRAMEWORKS_TRUST_REMOTE", "")
+    return Cache(trust_remote=trusts.strip().lower() in ("1", "true", "yes", "on"))
 
 
 class Compile:

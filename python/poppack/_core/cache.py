@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,7 +13,7 @@ from .._values import Attributes
 from .files import Path
 from .reader import Reader
 from .reopening import lasting, lasting_keys, refuse_secrets, reopen
-from .signing import Keys, native_keys
+from .signing import Keys, PrivateKey, native_keys, native_private_key
 from .url import Url
 from .writer import Writer
 
@@ -134,11 +135,11 @@ class Cache:
 
     `remote` is the URL of a store that several machines share. With `remote_lease`, they wait for
     up to that many seconds for each other's compiles. With `trusted_keys` or `signing_key`, only
-    signed entries are used. The exception is a cache without a `signing_key`, which also uses the
-    unsigned entries in its own `directory`. With `remote_needs_keys`, `remote` is not used unless
-    there are keys.
+    signed entries are used. Entries are code, so without keys `remote` is not used, unless you
+    `trust_remote`. `signing_key` is the path of a PEM file, that file's bytes, or a Signer.
 
-    A Cache can be pickled. The copy takes unset options from the environment of its own process.
+    A Cache can be pickled, unless that would store a secret. The copy takes unset options from the
+    environment of its own process.
     """
 
     def __init__(
@@ -157,13 +158,14 @@ class Cache:
         remote_timeout: float | None = None,
         remote_lease: float | None = None,
         trusted_keys: Keys | None = None,
-        signing_key: Path | None = None,
-        remote_needs_keys: bool = False,
+        signing_key: PrivateKey | None = None,
+        trust_remote: bool = False,
     ) -> None:
         if isinstance(search_path, str):
             raise TypeError("search_path is a list of paths, not one string")
-        if isinstance(signing_key, bytes):
-            raise TypeError("signing_key is the path of a key, not its bytes")
+        is_path = isinstance(signing_key, str | os.PathLike)
+        signer = None if is_path or signing_key is None else native_private_key(signing_key)
+        self._holds_private_key = signer is not None
         options: dict[str, Any] = {
             "directory": directory,
             "version": version,
@@ -174,9 +176,9 @@ class Cache:
             "disabled": disabled,
             "remote": remote,
             "remote_read_only": remote_read_only,
-            "remote_needs_keys": remote_needs_keys,
+            "trust_remote": trust_remote,
             "trusted_keys": native_keys(trusted_keys),
-            "signing_key": signing_key,
+            "signing_key": signing_key if is_path else None,
         }
         times = {
             "lock_timeout": lock_timeout,
@@ -184,12 +186,14 @@ class Cache:
             "remote_lease": remote_lease,
         }
         in_milliseconds = {f"{name}_ms": _milliseconds(time) for name, time in times.items()}
-        self._native = _native.open_cache(options | in_milliseconds)
+        self._native = _native.open_cache(options | in_milliseconds | {"signer": signer})
         for name in ("directory", "search_path", "signing_key"):
             options[name] = lasting(options[name]) or options[name]
         self._options = options | times | {"trusted_keys": lasting_keys(options["trusted_keys"])}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._holds_private_key:
+            raise TypeError("a private key is not pickled; give signing_key as a path")
         refuse_secrets([self._options["remote"]])
         return reopen, (type(self), (), self._options)
 

@@ -2,19 +2,21 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "base/hashing.hpp"
+#include "base/fail.hpp"
+#include "cache/common/warnings.hpp"
 #include "poppack/stream_reader.hpp"
 
 namespace poppack::cache::detail {
 namespace {
 
 constexpr const char* kKeySection = "poppack.cache.key";
+constexpr const char* kOpenClNotes = "opencl.notes";
+constexpr const char* kEntryName = "the cache entry";
 
 // The result must reach the caller even if no disk will take it.
 class EntrySink final : public Sink {
  public:
-  std::string name() const override { return "the cache entry"; }
+  std::string name() const override { return kEntryName; }
   void write(Bytes bytes) override {
     pieces_.emplace_back(bytes.begin(), bytes.end());
     size_ += bytes.size();
@@ -54,58 +56,148 @@ class EntrySource final : public Source {
   std::string name_;
 };
 
-}  // namespace
-
-Hash idOf(Bytes bytes) { return poppack::detail::hash128(bytes); }
-
-FullKey::FullKey(const std::string& version, const Key& key)
-    : bytes(Attribute(Attributes{{"version", version}, {"fields", key}}).canonicalBytes()),
-      id(idOf(bytes)) {}
-
-FullKey::FullKey(Bytes stored) : bytes(stored.begin(), stored.end()), id(idOf(bytes)) {}
-
-Attributes FullKey::decoded() const {
-  return Attribute::fromCanonicalBytes(bytes).as<Attributes>();
+Reader withoutSignatures(const Reader& whole, const View& file, const std::string& name) {
+  const std::uint64_t size = whole.segments().front().size;
+  if (size == file.size()) return whole;
+  return openEntry({{file.data(), size}, std::make_shared<View>(file)}, name);
 }
+
+void addKey(Writer& writer, const FullKey& key) {
+  const InternalCalls internal;
+  const Attribute stored =
+      Attribute::List{key.id.toHex(), Attribute::Blob(key.digest.begin(), key.digest.end()),
+                      Outline::toShare(key).stored()};
+  writer.addOpaque({.name = kKeySection}, stored.canonicalBytes());
+}
+
+Buffer storedKeyOf(const Reader& entry) {
+  const InternalCalls internal;
+  return entry.opaque(kKeySection, {.program = ""}).load();
+}
+
+Attribute::List decodeStoredKey(Bytes stored) {
+  auto parts = Attribute::fromCanonicalBytes(stored).as<Attribute::List>();
+  if (parts.size() < 3 || parts[1].as<Attribute::Blob>().size() != sizeof(Digest)) {
+    throw Error(ErrorCode::Corrupt, "its key is malformed");
+  }
+  return parts;
+}
+
+// The first form of an OpenCL entry repeats the build options in its notes.
+void addNotesWithoutText(Writer& writer, const Reader& entry) {
+  const std::optional<Section> section = entry.find(Kind::Opaque, kOpenClNotes, {.program = ""});
+  if (!section) return;
+  auto notes = Attribute::fromCanonicalBytes(section->load()).as<Attributes>();
+  if (const auto options = notes.extract("options")) {
+    notes["options_hash"] =
+        poppack::detail::hash128(options.mapped().as<std::string>()).toHex().substr(0, 4);
+  }
+  writer.addOpaque({.name = kOpenClNotes}, Attribute(notes).canonicalBytes());
+}
+
+}  // namespace
 
 View writeEntry(const FullKey& key, const std::function<void(Writer&)>& fill) {
   const auto sink = std::make_shared<EntrySink>();
   Writer writer(sink);
-  {
-    const poppack::detail::InternalCalls internal;
-    writer.addOpaque({.name = kKeySection}, key.bytes);
-  }
+  addKey(writer, key);
   fill(writer);
   writer.close();
   return sink->take();
 }
 
-View signEntry(const View& file, const sign::PrivateKey& key) {
+View signedCopy(const View& file, const Signer& signer) {
+  const InternalCalls internal;
   const auto sink = std::make_shared<EntrySink>();
-  sink->write(file);
-  key.writeSignature(std::make_shared<EntrySource>(file, sink->name()), sink);
+  const Reader entry(std::make_shared<EntrySource>(file, kEntryName), {.allowUnsigned = true});
+  repack(entry, sink, optionsToCopy(entry, signer));
   return sink->take();
 }
 
 Reader openEntry(const View& file, const std::string& name) {
-  return Reader(std::make_shared<EntrySource>(file, name), {.skipPayloadVerification = true});
+  return Reader(std::make_shared<EntrySource>(file, name),
+                {.skipPayloadVerification = true, .allowUnsigned = true});
 }
+
+Outline CheckedEntry::outline() const { return Outline(decodeStoredKey(storedKeyOf(reader))[2]); }
 
 CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name,
                         const Trust& trust) {
-  const poppack::detail::InternalCalls internal;
-  verify(std::make_shared<EntrySource>(file, name), {.trustedKeys = trust});
-  Reader reader = openEntry(file, name);
-  if (const std::vector<SegmentInfo> segments = reader.segments(); segments.size() != 1) {
-    // What was appended passes every checksum, and could stand in for the compile's own sections.
-    if (!std::ranges::all_of(std::span(segments).subspan(1), &SegmentInfo::holdsSignatures)) {
-      throw Error(ErrorCode::Corrupt, name + ": something has been appended to it");
-    }
-    reader = openEntry({{file.data(), segments.front().size}, std::make_shared<View>(file)}, name);
+  const InternalCalls internal;
+  verify(std::make_shared<EntrySource>(file, name),
+         {.trustedKeys = trust, .allowUnsigned = !trust});
+  const Reader whole = openEntry(file, name);
+  const std::vector<SegmentInfo> segments = whole.segments();
+  // What was appended passes every checksum, and could stand in for the compile's own sections.
+  if (!std::ranges::all_of(std::span(segments).subspan(1), &SegmentInfo::holdsSignatures)) {
+    throw Error(ErrorCode::Corrupt, name + ": something has been appended to it");
   }
-  FullKey key(reader.opaque(kKeySection, {.program = ""}).load());
-  if (key.id != id) throw Error(ErrorCode::Mismatch, name + ": it holds the entry of another key");
-  return {std::move(reader), std::move(key)};
+  if (segments.front().isIncomplete)
+    throw Error(ErrorCode::Corrupt, name + ": it has lost sections");
+
+  CheckedEntry entry{file, withoutSignatures(whole, file, name)};
+  const Buffer stored = storedKeyOf(entry.reader);
+  std::string storedId;
+  if (constexpr std::byte kMapTag{9}; stored.size() != 0 && stored.data()[0] == kMapTag) {
+    const FullKey& key = entry.textOfKey.emplace(Attribute::Blob(stored.begin(), stored.end()));
+    storedId = key.id.toHex();
+    entry.digest = key.digest;
+  } else {
+    poppack::detail::withContext(name, [&] {
+      const Attribute::List parts = decodeStoredKey(stored);
+      storedId = parts[0].as<std::string>();
+      std::ranges::copy(parts[1].as<Attribute::Blob>(), entry.digest.begin());
+    });
+  }
+  if (storedId != id.toHex()) {
+    throw Error(ErrorCode::Mismatch, name + ": it holds the entry of another key");
+  }
+  return entry;
+}
+
+bool isGood(const View& file, const Hash& id, const Trust& trust) {
+  try {
+    checkEntry(file, id, "", trust);
+    return true;
+  } catch (const Error&) {
+    rethrowIfStopped();
+    return false;
+  }
+}
+
+std::optional<CheckedEntry> readEntry(const EntryCollection& collection, const Hash& id,
+                                      const Trust& trust) {
+  const std::optional<View> file = collection.read(id);
+  if (!file) return std::nullopt;
+  return checkEntry(*file, id, collection.nameOf(id), collection.isSigned() ? nullptr : trust);
+}
+
+void rethrowUnlessOfTheEntry(const Error& error) {
+  rethrowIfStopped();
+  if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
+}
+
+View copyToShare(const CheckedEntry& entry, const Signer& signer) {
+  if (!entry.textOfKey) return signer ? signedCopy(entry.file, signer) : entry.file;
+  const InternalCalls internal;
+  const View replacements = writeEntry(
+      *entry.textOfKey, [&](Writer& writer) { addNotesWithoutText(writer, entry.reader); });
+  const std::vector<Input> both{std::make_shared<EntrySource>(replacements, kEntryName),
+                                std::make_shared<EntrySource>(entry.file, kEntryName)};
+  const auto sink = std::make_shared<EntrySink>();
+  merge(Reader(both, {.onConflict = OnConflict::First, .allowUnsigned = true}), sink,
+        optionsToCopy(entry.reader, signer));
+  return sink->take();
+}
+
+RewriteOptions optionsToCopy(const Reader& file, const Signer& signer) {
+  const bool isCompressed = std::ranges::any_of(file.sections(), [](const Section& section) {
+    return section.layout() == Layout::Framed && section.storedSize() < section.size();
+  });
+  RewriteOptions options{.deduplicate = false};
+  options.writer.compression = isCompressed ? Compression::Zstd : Compression::None;
+  options.writer.signingKey = signer;
+  return options;
 }
 
 }  // namespace poppack::cache::detail

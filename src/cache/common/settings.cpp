@@ -1,6 +1,7 @@
 #include "cache/common/settings.hpp"
 
 #include "base/text.hpp"
+#include "cache/common/trust.hpp"
 #include "os/environment.hpp"
 #include "os/home_directory.hpp"
 #include "os/paths.hpp"
@@ -53,12 +54,13 @@ std::vector<fs::path> defaultSearchPath() {
   return paths;
 }
 
-bool switchedOn(const char* name, const Complain& complain) {
+// `ifUnclear` is the safe choice.
+bool switchedOn(const char* name, const Complain& complain, bool ifUnclear = true) {
   try {
     return os::switchVariable(name).value_or(false);
   } catch (const Error& error) {
-    complain(error.what() + std::string(": taking it as 1"));
-    return true;
+    complain(error.what() + std::string(": taking it as ") + (ifUnclear ? "1" : "0"));
+    return ifUnclear;
   }
 }
 
@@ -74,10 +76,12 @@ std::uint64_t cap(const char* name, os::Amount kind, std::uint64_t otherwise,
 
 // With a list that cannot be read, less is trusted, and never more.
 Trust trustedKeysOfEnvironment(const Complain& complain) {
-  const std::string list = variable("POPPACK_CACHE_TRUSTED_KEYS").value_or("");
-  if (list.empty()) return nullptr;
+  const std::optional<std::string> list = variable("POPPACK_CACHE_TRUSTED_KEYS");
+  if (!list) return nullptr;
+  const std::vector<std::string> files = os::splitPathList(*list);
+  if (files.empty()) complain("POPPACK_CACHE_TRUSTED_KEYS is empty, and so trusts no key");
   sign::TrustedKeys keys;
-  for (const std::string& file : os::splitPathList(list)) {
+  for (const std::string& file : files) {
     try {
       keys.addFile(expandedIfPossible(file));
     } catch (const Error& error) {
@@ -85,6 +89,40 @@ Trust trustedKeysOfEnvironment(const Complain& complain) {
     }
   }
   return keys;
+}
+
+// Empty if none was asked for.
+Signer signerOf(const CacheOptions& options) {
+  const auto* given = std::get_if<Signer>(&options.signingKey);
+  if (given != nullptr && *given) return *given;
+  fs::path file = given != nullptr ? fs::path() : std::get<fs::path>(options.signingKey);
+  if (file.empty()) file = variable("POPPACK_CACHE_SIGNING_KEY").value_or("");
+  if (!file.empty()) return sign::PrivateKey::fromFile(expandedIfPossible(file));
+  const std::string command = variable("POPPACK_CACHE_SIGNING_COMMAND").value_or("");
+  if (command.empty()) return {};
+  file = variable("POPPACK_CACHE_PUBLIC_KEY").value_or("");
+  if (file.empty()) {
+    throw Error(ErrorCode::InvalidArgument,
+                "POPPACK_CACHE_SIGNING_COMMAND needs POPPACK_CACHE_PUBLIC_KEY");
+  }
+  return sign::PrivateKey::fromCommand(sign::PublicKey::fromFile(expandedIfPossible(file)),
+                                       command);
+}
+
+void resolveKeys(CacheOptions& options, const Complain& complain) {
+  Trust& trust = options.trustedKeys;
+  if (!trust) trust = trustedKeysOfEnvironment(complain);
+  Signer signer;
+  try {
+    signer = signerOf(options);
+    if (signer) trust = trust ? eitherOf(trust, trustIn(signer)) : trustIn(signer);
+  } catch (const Error& error) {
+    complain(std::string("cannot use the signing key: ") + error.what());
+    signer = {};
+    if (!trust) trust = sign::TrustedKeys();
+  }
+  options.signingKey = signer;
+  if (!trust) trust = trustOfProcess();
 }
 
 void resolveSharing(CacheOptions& options, const Complain& complain) {
@@ -97,18 +135,8 @@ void resolveSharing(CacheOptions& options, const Complain& complain) {
   } catch (const Error& error) {
     complain(error.what());
   }
-  if (!options.trustedKeys) options.trustedKeys = trustedKeysOfEnvironment(complain);
-  if (options.signingKey.empty()) {
-    options.signingKey = variable("POPPACK_CACHE_SIGNING_KEY").value_or("");
-  }
-  options.signingKey = expandedIfPossible(options.signingKey);
-  if (options.remoteNeedsKeys && !options.remote.empty() && !options.trustedKeys &&
-      options.signingKey.empty()) {
-    options.remote.clear();
-    complain(
-        "the remote is not used, since there are no keys to check its entries with; to `popcache "
-        "run`, give --trusted-key or --trust-remote");
-  }
+  options.trustRemote =
+      options.trustRemote || switchedOn("POPPACK_CACHE_TRUST_REMOTE", complain, false);
 }
 
 }  // namespace
@@ -133,7 +161,17 @@ CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
   options.readOnly = options.readOnly || switchedOn("POPPACK_CACHE_READ_ONLY", complain);
   options.disabled = options.disabled || switchedOn("POPPACK_CACHE_DISABLE", complain);
   resolveSharing(options, complain);
+  resolveKeys(options, complain);
   return options;
+}
+
+fs::path localKeyFile() {
+  fs::path state = variable("XDG_STATE_HOME").value_or("");
+  if (!state.is_absolute()) {
+    if (!os::hasType(os::homeDirectory(""), os::FileType::Directory)) return {};
+    state = expanded("~/.local/state");
+  }
+  return state / "poppack/cache-key.pem";
 }
 
 fs::path reportDirectory() { return variable("POPPACK_CACHE_REPORT_DIR").value_or(""); }

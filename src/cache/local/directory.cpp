@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/modes.hpp"
 #include "os/paths.hpp"
 #include "os/temporary.hpp"
 
@@ -25,28 +26,51 @@ bool isShard(const fs::path& path) {
          os::hasType(path, os::FileType::Directory);
 }
 
+void restrictFolder(const fs::path& folder, unsigned mode) {
+  const std::optional<os::FileStatus> status = os::statusOf(folder);
+  if (status && status->type == os::FileType::Directory && (status->mode & 0777 & ~mode) != 0) {
+    os::trySetMode(folder, status->mode & mode);
+  }
+}
+
 }  // namespace
 
 std::optional<View> Directory::read(const Hash& id) const { return readWhole(entryPath(id)); }
 
+unsigned Directory::folderMode() const {
+  constexpr unsigned kForAGroup = 02020;  // Set-group-id, and writable by the group.
+  const std::optional<os::FileStatus> top = os::statusOf(root_.parent_path());
+  if (!top || (top->mode & kForAGroup) != kForAGroup) return kPrivateFolder;
+  return kPrivateFolder | (top->mode & 02075);
+}
+
+void Directory::restrictRoot() const { restrictFolder(root_, folderMode()); }
+
 bool Directory::makeRoot() const {
-  // Its parents are private, as XDG asks: entries are code that will run, and may show sources.
-  if (!atPath(root_, [&] { return os::makeDirectories(root_, 0700); })) return false;
+  if (!atPath(root_, [&] { return os::makeDirectories(root_, kPrivateFolder); })) return false;
+  os::trySetMode(root_, folderMode());
   tag();
   return true;
 }
 
 void Directory::tag() const {
-  if (!os::statusOf(tagPath())) publish(tagPath(), kCacheTag);
+  if (!os::statusOf(tagPath())) publish(tagPath(), kCacheTag, fileMode());
 }
 
 void Directory::makeShard(const Hash& id) const {
   const fs::path shard = shardOf(id);
-  if (!os::tryMakeDirectory(shard) && errno != EEXIST) failOn(shard, "create the directory");
+  const unsigned mode = folderMode();
+  if (os::tryMakeDirectory(shard, mode)) {
+    if (mode != kPrivateFolder) os::trySetMode(shard, mode);
+  } else if (errno == EEXIST) {
+    restrictFolder(shard, mode);
+  } else {
+    failOn(shard, "create the directory");
+  }
 }
 
 void Directory::write(const Hash& id, Bytes file) const {
-  publish(entryPath(id), file);
+  publish(entryPath(id), file, fileMode());
   touch(id);
 }
 
@@ -66,12 +90,12 @@ Inventory Directory::inventory() const {
         found.temporaries.push_back(path);
       } else if (id && path == lockPath(*id)) {
         found.locks.push_back(path);
-      } else if (const auto status =
-                     id && path == entryPath(*id) ? os::statusOf(path) : std::nullopt;
-                 status && status->type != os::FileType::Directory) {
-        found.entries.push_back(
-            {*id, status->size,
-             std::chrono::floor<std::chrono::system_clock::duration>(status->modified)});
+      } else if (id && (path == entryPath(*id) || path == keyRecordPath(*id))) {
+        const std::optional<os::FileStatus> status = os::statusOf(path);
+        if (!status || status->type == os::FileType::Directory) continue;
+        (path.extension() == ".pop" ? found.entries : found.keyRecords)
+            .push_back({*id, status->size,
+                        std::chrono::floor<std::chrono::system_clock::duration>(status->modified)});
       }
     }
   }

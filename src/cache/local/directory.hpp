@@ -8,6 +8,7 @@ namespace poppack::cache::detail {
 /// What a walk over a cache directory found of the cache's own making.
 struct Inventory {
   std::vector<ListedEntry> entries;  ///< In order of id.
+  std::vector<ListedEntry> keyRecords;
   std::vector<fs::path> locks;
   std::vector<fs::path> temporaries;
   std::vector<fs::path> shards;
@@ -28,11 +29,18 @@ class Directory final : public EntryCollection {
 
   const fs::path& root() const noexcept { return root_; }
   fs::path entryPath(const Hash& id) const { return shardOf(id) / (id.toHex() + ".pop"); }
+  fs::path keyRecordPath(const Hash& id) const { return shardOf(id) / (id.toHex() + ".key"); }
   fs::path lockPath(const Hash& id) const { return shardOf(id) / (id.toHex() + ".lock"); }
   fs::path ledgerPath() const { return root_ / "ledger"; }
   fs::path extraHitsPath() const { return root_ / "hits"; }
   fs::path tagPath() const { return root_ / "CACHEDIR.TAG"; }
   fs::path missPath(std::uint64_t slot) const { return root_ / ("miss-" + std::to_string(slot)); }
+
+  /// Private, unless the directory was set up for a group.
+  unsigned folderMode() const;
+  unsigned fileMode() const { return folderMode() & 0666; }
+  /// Takes from the root whatever access folderMode() does not give.
+  void restrictRoot() const;
 
   /// Makes the root if it is missing, and says whether it was.
   bool makeRoot() const;

@@ -1,6 +1,7 @@
 #include "cache/local/eviction.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "cache/local/key_lock.hpp"
 #include "cache/local/ledger.hpp"
@@ -35,6 +36,24 @@ Result unlessLedgerFails(const std::function<Result()>& use) {
   }
 }
 
+// Keeps the newest that have an entry, within a budget of their own.
+void trimKeyRecords(const Directory& directory, std::vector<ListedEntry> records,
+                    std::span<const ListedEntry> entriesLeft, std::uint64_t maxBytes) {
+  std::set<Hash> ids;
+  for (const ListedEntry& entry : entriesLeft) ids.insert(entry.id);
+  std::ranges::sort(records, std::greater(), &ListedEntry::lastUsed);
+  std::uint64_t bytes = 0;
+  for (const ListedEntry& record : records) {
+    if (ids.contains(record.id)) {
+      bytes += record.size;
+      if (bytes <= std::max<std::uint64_t>(maxBytes / 16, 1 << 20)) continue;
+    } else if (os::statusOf(directory.entryPath(record.id))) {
+      continue;  // It was stored during the listing.
+    }
+    os::tryRemoveFile(directory.keyRecordPath(record.id));
+  }
+}
+
 }  // namespace
 
 bool Remover::remove(const fs::path& path) {
@@ -48,6 +67,7 @@ bool Remover::remove(const fs::path& path) {
 }
 
 bool Remover::removeEntry(const Directory& directory, const ListedEntry& entry) {
+  os::tryRemoveFile(directory.keyRecordPath(entry.id));
   const fs::path path = directory.entryPath(entry.id);
   if (!os::tryRemoveFile(path)) return remove(path);
   ++removed_.entries;
@@ -55,8 +75,8 @@ bool Remover::removeEntry(const Directory& directory, const ListedEntry& entry) 
   return true;
 }
 
-void Remover::removeLeftovers(const Inventory& inventory) {
-  for (const fs::path& path : inventory.locks) KeyLock().acquire(path, 0ms);
+void Remover::removeLeftovers(const Directory& directory, const Inventory& inventory) {
+  for (const fs::path& path : inventory.locks) KeyLock().acquire(path, directory.fileMode(), 0ms);
   const WallClock::time_point now = WallClock::now();
   for (const fs::path& path : inventory.temporaries) {
     if (const auto status = os::linkStatusOf(path);
@@ -114,7 +134,9 @@ Removed sweep(const Directory& directory, const CacheOptions& options) {
     --entries;
     bytes -= oldest.size;
   }
-  remover.removeLeftovers(inventory);
+  remover.removeLeftovers(directory, inventory);
+  trimKeyRecords(directory, std::move(inventory.keyRecords),
+                 std::span(inventory.entries).last(entries), *options.maxBytes);
 
   if (inventory.shards.empty()) return remover.finish();
   updateLedger(directory, [&](Ledger& ledger) {

@@ -19,7 +19,7 @@ class Remover {
   bool remove(const fs::path& path);
   bool removeEntry(const Directory& directory, const ListedEntry& entry);
   /// The locks that nobody holds, and the temporary files that nobody has written lately.
-  void removeLeftovers(const Inventory& inventory);
+  void removeLeftovers(const Directory& directory, const Inventory& inventory);
 
   /// The entries that it removed. Throws the first failure, if there was one.
   Removed finish() const;

@@ -1,8 +1,8 @@
 #include "cache/local/files.hpp"
 
+#include "os/modes.hpp"
 #include "os/paths.hpp"
 #include "poppack/probe.hpp"
-#include "poppack/sink.hpp"
 
 namespace poppack::cache::detail {
 
@@ -14,9 +14,9 @@ void failOn(const fs::path& path, std::string_view action, int errorNumber) {
   }
 }
 
-std::optional<RegularFile> openRegularFile(const fs::path& path, unsigned flags) {
+std::optional<RegularFile> openRegularFile(const fs::path& path, unsigned flags, unsigned mode) {
   return atPath(path, [&]() -> std::optional<RegularFile> {
-    os::File file = os::File::tryOpen(path, flags | os::kNoWait);
+    os::File file = os::File::tryOpen(path, flags | os::kNoWait, mode);
     if (!file.isOpen() && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
     if (!file.isOpen()) poppack::detail::failSystem("open");
     const os::FileStatus status = file.status();
@@ -27,20 +27,24 @@ std::optional<RegularFile> openRegularFile(const fs::path& path, unsigned flags)
   });
 }
 
-void publish(const fs::path& path, Bytes bytes) {
-  // A Sink would follow a link, wait on a FIFO and refuse a write-protected file.
-  if (const auto old = os::linkStatusOf(path);
-      old && (old->type != os::FileType::Regular || !os::mayRead(path) || !os::mayWrite(path))) {
-    const bool removed = old->type == os::FileType::Directory ? os::tryRemoveDirectory(path)
-                                                              : os::tryRemoveFile(path);
-    if (!removed && errno != ENOENT) failOn(path, "replace");
+RegularFile openToChange(const fs::path& path, unsigned flags, unsigned mode) {
+  std::optional<RegularFile> opened =
+      openRegularFile(path, flags | os::kCreate | os::kNoFollow, mode);
+  if (!opened) failOn(path, "create the file", ENOENT);
+  const unsigned present = opened->whenOpened.mode & 0777;
+  const unsigned wanted = opened->whenOpened.size == 0 ? mode : present & mode;
+  if (wanted != present) os::trySetMode(opened->file, wanted);
+  return std::move(*opened);
+}
+
+// Not through a Sink, which would follow a link, keep the old file's mode, and sync.
+void publish(const fs::path& path, Bytes bytes, unsigned mode) {
+  if (const auto old = os::linkStatusOf(path); old && old->type == os::FileType::Directory) {
+    if (!os::tryRemoveDirectory(path) && errno != ENOENT) failOn(path, "replace");
   }
   try {
-    const std::shared_ptr<Sink> sink = Sink::toFile(path, /*sync=*/false);
-    sink->write(bytes);
-    sink->commit();
+    os::publishWithMode(path, bytes, mode);
   } catch (const Error& error) {
-    // Without the advice to save straight to the path, which a cache must not do.
     if (error.systemError()) failOn(path, "write", error.systemError().value());
     throw;
   }
@@ -52,7 +56,8 @@ std::optional<View> readWhole(const fs::path& path) {
   if (!opened) return std::nullopt;
   const std::size_t size = opened->whenOpened.size;
   if (constexpr std::size_t kTooMuchToReadOnTrust = 64 << 20; size > kTooMuchToReadOnTrust) {
-    if (const ProbeResult result = probe(path); !result) throw Error(*result.error);
+    if (const ProbeResult result = probe(path, {.allowUnsigned = true}); !result)
+      throw Error(*result.error);
   }
   const auto bytes = std::make_shared<Buffer>(size);
   return View({bytes->data(), atPath(path, [&] { return opened->file.readUpTo(0, *bytes); })},

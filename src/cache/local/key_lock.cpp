@@ -64,7 +64,8 @@ KeyLock::~KeyLock() {
     os::tryRemoveFile(path_);
 }
 
-os::LockResult KeyLock::acquire(const fs::path& path, std::chrono::milliseconds timeout,
+os::LockResult KeyLock::acquire(const fs::path& path, unsigned mode,
+                                std::chrono::milliseconds timeout,
                                 const std::function<void()>& onWait, Duration duration) {
   using os::LockResult;
   using Clock = std::chrono::steady_clock;
@@ -74,9 +75,8 @@ os::LockResult KeyLock::acquire(const fs::path& path, std::chrono::milliseconds 
   const auto deadline = Clock::now() + withinAYear(timeout);
   const Owner self = Owner::self();
   while (true) {
-    std::optional<RegularFile> file = ignoringErrors([&] {
-      return openRegularFile(path, os::kRead | os::kWrite | os::kCreate | os::kNoFollow);
-    });
+    std::optional<RegularFile> file = ignoringErrors(
+        [&] { return std::optional(openToChange(path, os::kRead | os::kWrite, mode)); });
     if (!file) return LockResult::Unsupported;
     LockRecord theirs;
     const Owner& owner = theirs.owner;

@@ -17,7 +17,7 @@ class KeyLock {
 
   /// Waits for the lock file at `path`. Throws only what `onWait` does. Once the lock has been
   /// held for `duration`, another may take it.
-  os::LockResult acquire(const fs::path& path, std::chrono::milliseconds timeout,
+  os::LockResult acquire(const fs::path& path, unsigned mode, std::chrono::milliseconds timeout,
                          const std::function<void()>& onWait = {}, Duration duration = {});
 
  private:

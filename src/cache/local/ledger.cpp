@@ -5,12 +5,6 @@
 namespace poppack::cache::detail {
 namespace {
 
-RegularFile openToChange(const fs::path& path, unsigned flags) {
-  std::optional<RegularFile> opened = openRegularFile(path, flags | os::kCreate | os::kNoFollow);
-  if (!opened) failOn(path, "create the file", ENOENT);
-  return std::move(*opened);
-}
-
 Ledger ledgerIn(const os::File& file, const fs::path& path) {
   Ledger ledger;
   const std::size_t size = atPath(path, [&] { return file.readUpTo(0, std::span(&ledger, 1)); });
@@ -21,7 +15,8 @@ Ledger ledgerIn(const os::File& file, const fs::path& path) {
 class LedgerFile {
  public:
   explicit LedgerFile(const Directory& directory)
-      : path_(directory.ledgerPath()), opened_(openToChange(path_, os::kRead | os::kWrite)) {}
+      : path_(directory.ledgerPath()),
+        opened_(openToChange(path_, os::kRead | os::kWrite, directory.fileMode())) {}
 
   // Where the file system has no locks, it goes on without.
   bool lock(std::chrono::milliseconds timeout) {
@@ -65,7 +60,7 @@ std::optional<Ledger> updateLedger(const Directory& directory,
     Ledger ledger = file.read();
     if (!locked) {
       // A copy has no lock on it, so only those who are waiting now pay for the stopped holder.
-      publish(directory.ledgerPath(), std::span(&ledger, 1));
+      publish(directory.ledgerPath(), std::span(&ledger, 1), directory.fileMode());
       continue;
     }
     change(ledger);
@@ -82,7 +77,7 @@ void addHit(const Directory& directory) {
     return file.write(ledger);
   }
   // Appends need no lock.
-  openToChange(directory.extraHitsPath(), os::kWrite | os::kAppend)
+  openToChange(directory.extraHitsPath(), os::kWrite | os::kAppend, directory.fileMode())
       .file.write(std::string_view("."));
 }
 

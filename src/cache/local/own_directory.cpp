@@ -2,8 +2,21 @@
 
 #include "cache/common/settings.hpp"
 #include "cache/local/eviction.hpp"
+#include "cache/local/key_record.hpp"
+#include "os/paths.hpp"
 
 namespace poppack::cache::detail {
+namespace {
+
+void quietly(const auto& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    // If it matters, storing will fail too.
+  }
+}
+
+}  // namespace
 
 OwnDirectory::OwnDirectory(const CacheOptions& options, Warnings& warnings)
     : options_(options), warnings_(warnings) {
@@ -12,6 +25,7 @@ OwnDirectory::OwnDirectory(const CacheOptions& options, Warnings& warnings)
 }
 
 void OwnDirectory::withDirectory(const std::function<void()>& write) {
+  if (!hasExisted_) directory_->restrictRoot();
   for (int attemptsLeft = 3;;) {
     try {
       write();
@@ -36,8 +50,8 @@ bool OwnDirectory::lock(KeyLock& lock, const Hash& id, KeyLock::Duration duratio
     rethrowIfStopped();
     return false;  // store() will meet this again, and report it.
   }
-  if (lock.acquire(directory_->lockPath(id), options_.lockTimeout, options_.onWait, duration) ==
-      os::LockResult::TimedOut) {
+  if (lock.acquire(directory_->lockPath(id), directory_->fileMode(), options_.lockTimeout,
+                   options_.onWait, duration) == os::LockResult::TimedOut) {
     warnings_.once(WarningKind::LongWait,
                    "gave up waiting for another compile of " + id.toHex() + " after " +
                        std::to_string(options_.lockTimeout.count()) + " ms; compiling it here too");
@@ -45,7 +59,7 @@ bool OwnDirectory::lock(KeyLock& lock, const Hash& id, KeyLock::Duration duratio
   return true;
 }
 
-bool OwnDirectory::store(const Hash& id, Bytes file) {
+bool OwnDirectory::store(const FullKey& key, Bytes file) {
   if (options_.readOnly || options_.disabled) return false;
   bool stored = false;
   try {
@@ -55,10 +69,11 @@ bool OwnDirectory::store(const Hash& id, Bytes file) {
                                " bytes is by itself over the cap");
     }
     withDirectory([&] {
-      directory_->makeShard(id);
-      directory_->write(id, file);
+      directory_->makeShard(key.id);
+      directory_->write(key.id, file);
     });
     stored = true;
+    quietly([&] { writeKeyRecord(*directory_, key); });
     withDirectory([&] { accountForStore(*directory_, options_, file.size()); });
   } catch (const std::exception& error) {
     rethrowIfStopped();
@@ -68,14 +83,11 @@ bool OwnDirectory::store(const Hash& id, Bytes file) {
   return stored;
 }
 
+void OwnDirectory::discard(const Hash& id) {
+  if (isWritable()) os::tryRemoveFile(directory_->entryPath(id));
+}
+
 void OwnDirectory::record(const std::function<void(const Directory&)>& write) {
-  const auto quietly = [](const auto& work) {
-    try {
-      work();
-    } catch (const std::exception&) {
-      // If it matters, storing will fail too.
-    }
-  };
   if (isWritable()) quietly([&] { withDirectory([&] { write(*directory_); }); });
   if (!report_) return;
   quietly([&] {
@@ -98,14 +110,10 @@ void OwnDirectory::recordTier(const std::string& tier, const TierEvent& event) {
 void OwnDirectory::countMiss(std::uint64_t Ledger::*counter, const FullKey& key,
                              std::string_view reason) {
   record([&](const Directory& directory) {
-    MissRecord miss{key.id, std::chrono::system_clock::now(), std::string(reason), {}};
+    MissRecord miss{key.id, std::chrono::system_clock::now(), std::string(reason)};
     if (reason.empty()) {
       miss.reason = "there was no entry for this key";
-      try {
-        miss.outline = outlineOf(key);
-      } catch (const Error&) {
-        // A key that is nested too deeply to decode still counts.
-      }
+      miss.outline = Outline::toKeepPrivate(key);
     }
     logMiss(directory, counter, miss);
   });

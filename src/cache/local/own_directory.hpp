@@ -21,7 +21,8 @@ class OwnDirectory {
   /// Waits for whoever is compiling `id`. Whether it is worth looking for the entry again.
   bool lock(KeyLock& lock, const Hash& id, KeyLock::Duration duration);
   /// Whether it was stored.
-  bool store(const Hash& id, Bytes file);
+  bool store(const FullKey& key, Bytes file);
+  void discard(const Hash& id);
 
   void countHit(const Hash& id, bool wasHere);
   void countMiss(std::uint64_t Ledger::*counter, const FullKey& key, std::string_view reason);

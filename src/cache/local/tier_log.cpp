@@ -46,20 +46,19 @@ std::string shownText(const TierRecord::Text& padded) {
 void logTierEvent(const Directory& directory, const std::string& tier, const TierEvent& event) {
   const fs::path path =
       directory.root() / (std::string(kTierPrefix) + poppack::detail::hash128(tier).toHex());
-  const auto opened = openRegularFile(path, os::kRead | os::kWrite | os::kCreate | os::kNoFollow);
-  if (!opened) failOn(path, "create the file", ENOENT);
+  const RegularFile opened = openToChange(path, os::kRead | os::kWrite, directory.fileMode());
   os::FileLock lock;
-  if (lock.acquire(opened->file, os::LockKind::Exclusive, std::chrono::milliseconds(20)) ==
+  if (lock.acquire(opened.file, os::LockKind::Exclusive, std::chrono::milliseconds(20)) ==
       os::LockResult::TimedOut)
     return;
-  TierRecord record = tierRecordIn(opened->file).value_or(TierRecord{.name = paddedText(tier)});
+  TierRecord record = tierRecordIn(opened.file).value_or(TierRecord{.name = paddedText(tier)});
   if (event.isHit) ++record.hits;
   if (!event.error.empty()) {
     ++record.errors;
     record.lastError = paddedText(event.error);
   }
   if (event.state != TierState::Unknown) record.state = event.state;
-  opened->file.writeAt(0, std::span(&record, 1));
+  opened.file.writeAt(0, std::span(&record, 1));
 }
 
 std::vector<fs::path> tierLogPaths(const Directory& directory) {

@@ -1,17 +1,11 @@
+#include "cache/tiers/pack.hpp"
+
 #include <algorithm>
-#include <map>
 
 #include "base/call_context.hpp"
 #include "base/text.hpp"
-#include "cache/common/entry_file.hpp"
-#include "cache/common/warnings.hpp"
-#include "cache/tiers/pack.hpp"
-#include "cache/tiers/read_only_tiers.hpp"
-#include "poppack/cache_upkeep.hpp"
-#include "poppack/log.hpp"
 
-namespace poppack::cache {
-namespace detail {
+namespace poppack::cache::detail {
 namespace {
 
 using poppack::detail::quote;
@@ -24,7 +18,8 @@ class Pack final : public EntryCollection {
  public:
   // Packs that were joined with `cat` may each have an entry for one key.
   Pack(const Input& input, const Trust& trust)
-      : reader_(input, {.onConflict = OnConflict::First, .trustedKeys = trust}),
+      : reader_(input,
+                {.onConflict = OnConflict::First, .trustedKeys = trust, .allowUnsigned = !trust}),
         isSigned_(trust != nullptr) {
     const std::vector<SegmentInfo> segments = reader_.segments();
     name_ = quote(segments.front().source);
@@ -55,6 +50,7 @@ class Pack final : public EntryCollection {
       if (const auto id = parseId(section.name())) entries.push_back({*id, section.size()});
     }
     std::ranges::sort(entries, {}, &ListedEntry::id);
+    entries.erase(std::ranges::unique(entries, {}, &ListedEntry::id).begin(), entries.end());
     return entries;
   }
 
@@ -66,18 +62,9 @@ class Pack final : public EntryCollection {
   std::string name_;
 };
 
-// Nothing if it has been evicted since it was listed, or is damaged.
-std::optional<View> wholeEntry(const EntryCollection& collection, const Hash& id) {
-  try {
-    std::optional<View> file = collection.read(id);
-    if (file) checkEntry(*file, id, collection.nameOf(id));
-    return file;
-  } catch (const Error& error) {
-    rethrowIfStopped();
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::OutOfMemory) throw;
-    logWarning(std::string("left out of the pack: ") + error.what());
-    return std::nullopt;
-  }
+WriterOptions markedAsPack(WriterOptions options) {
+  options.attributes[kPackAttribute] = kPackVersion;
+  return options;
 }
 
 }  // namespace
@@ -91,34 +78,11 @@ std::shared_ptr<const EntryCollection> openPack(const Input& input, const Trust&
   }
 }
 
-}  // namespace detail
+PackWriter::PackWriter(const Output& output, WriterOptions options)
+    : writer_(output, markedAsPack(std::move(options))) {}
 
-std::uint64_t writePack(std::span<const std::filesystem::path> places, const Output& output,
-                        const WriterOptions& options) {
-  std::map<Hash, detail::EntryCollections> holders;
-  for (const std::filesystem::path& place : places) {
-    const auto collection = detail::openCollection(place);
-    for (const detail::ListedEntry& entry : collection->list())
-      holders[entry.id].push_back(collection);
-  }
-
-  WriterOptions marked = options;
-  marked.attributes[detail::kPackAttribute] = detail::kPackVersion;
-  Writer writer(output, marked);
-  std::uint64_t written = 0;
-  for (const auto& [id, collections] : holders) {
-    for (const auto& collection : collections) {
-      const std::optional<View> file = detail::wholeEntry(*collection, id);
-      if (!file) continue;
-      writer.addOpaque({.name = id.toHex(), .format = detail::kEntryFormat}, *file);
-      ++written;
-      break;
-    }
-  }
-  // An empty pack is a mistake in a release script.
-  if (written == 0) throw Error(ErrorCode::NotFound, "there are no entries to pack");
-  writer.close();
-  return written;
+void PackWriter::add(const Hash& id, const View& file) {
+  writer_.addOpaque({.name = id.toHex(), .format = kEntryFormat}, file);
 }
 
-}  // namespace poppack::cache
+}  // namespace poppack::cache::detail

@@ -14,6 +14,11 @@ bool isRefusal(const Error& error) {
 
 std::shared_ptr<Store> remoteOf(const CacheOptions& options) {
   if (options.remote.empty()) return nullptr;
+  if (!options.trustedKeys && !options.trustRemote) {
+    throw Error(ErrorCode::Untrusted,
+                "there are no keys to check its entries with; give trusted keys, or to trust all "
+                "who can write to it, --trust-remote or POPPACK_CACHE_TRUST_REMOTE=1");
+  }
   return remote::openStore(
       options.remote, {options.remoteReadOnly, options.remoteTimeout, options.remoteCredentials});
 }
@@ -44,7 +49,7 @@ StoreSet::StoreSet(const CacheOptions& options, Warnings& warnings, OwnDirectory
   try {
     if (std::shared_ptr<Store> remote = remoteOf(options)) tiers_.emplace_back(std::move(remote));
   } catch (const Error& error) {
-    warnings.always(std::string("cannot use the remote: ") + error.what());
+    warnings.always(std::string("the remote is not used: ") + error.what());
   }
 }
 

@@ -8,7 +8,7 @@
 
 namespace poppack::cache::detail {
 
-/// Null if the options have no `remote`. Throws for a bad URL.
+/// Null if the options have no `remote`. Throws for a bad URL, or a remote that is not trusted.
 std::shared_ptr<Store> remoteOf(const CacheOptions& options);
 
 /// A cache's stores and then its remote. A store that fails gives a warning, and is left alone

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cache/headers/compiler_log.hpp"
+
 namespace poppack::opencl::detail {
 namespace {
 
@@ -27,7 +29,13 @@ Answers Answers::record(const Driver& driver, cl_program program, const Kernels&
   for (const cl_uint what : std::initializer_list<cl_uint>{
            CL_PROGRAM_BUILD_STATUS, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_BINARY_TYPE,
            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE}) {
-    answers.add(buildQuestion(what), ask(driver.clGetProgramBuildInfo, program, device, what));
+    Answer answer = ask(driver.clGetProgramBuildInfo, program, device, what);
+    if (what == CL_PROGRAM_BUILD_LOG && !answer.bytes.empty()) {
+      const std::string log = cache::detail::withoutQuotedSource(answer.text()) + '\0';
+      const Bytes bytes = log;
+      answer.bytes.assign(bytes.begin(), bytes.end());
+    }
+    answers.add(buildQuestion(what), answer);
   }
   const auto listed =
       ask(driver.clGetProgramInfo, program, CL_PROGRAM_DEVICES).items<cl_device_id>();

@@ -120,7 +120,7 @@ class CachedBuild {
       }
       variants_[i].compiled = {
           binaries[i], Answers::record(driver_, program_, kernels, devices_[i], devices_.size()),
-          inputs_->code.options};
+          hashOfOptions(inputs_->code.options)};
     }
     for (const Variant& variant : variants_) {
       if (&variant == left || &variant != &variants_[firstWithKeyOf(variant)]) continue;

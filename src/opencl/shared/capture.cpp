@@ -20,7 +20,7 @@ Owned<cl_context> newContext(const Driver& driver, cl_device_id device) {
 // temporary file each time. With its cache off, no two programs share a folder.
 bool twinSharesFolder(const Variant& variant) {
   return poclKeepsItsCache() && !variant.key.usesFileName && variant.inputs->constants.empty() &&
-         variant.compiled.options == variant.inputs->code.options;
+         variant.compiled.optionsHash == hashOfOptions(variant.inputs->code.options);
 }
 
 std::optional<Compiled> storedFor(const cache::Cache& cache, const Variant& variant) {
@@ -52,12 +52,12 @@ bool upgradeEntry(const Driver& driver, const cache::Cache& cache, const Variant
                   const Launches& launches) {
   if (cache.options().readOnly || !twinSharesFolder(variant)) return false;
   std::optional<Compiled> stored = storedFor(cache, variant);
-  for (int attempt = 0; attempt < 4 && stored && stored->options == variant.compiled.options;
-       ++attempt) {
+  for (int attempt = 0;
+       attempt < 4 && stored && stored->optionsHash == variant.compiled.optionsHash; ++attempt) {
     if (!launches.empty() && std::ranges::includes(stored->launches, launches)) return true;
     // Loading it puts what other processes have added into PoCL's folder, for the twin to take.
     buildFromBinaries(driver, newContext(driver, variant.device).get(), {variant.device},
-                      {stored->binary}, stored->options);
+                      {stored->binary}, variant.inputs->code.options);
     const std::optional<View> binary = binaryOfTwin(driver, variant);
     if (!binary || binary->size() < stored->binary.size()) return false;
 

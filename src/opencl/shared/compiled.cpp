@@ -1,6 +1,7 @@
 #include "opencl/shared/compiled.hpp"
 
 #include "base/call_context.hpp"
+#include "base/hashing.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -9,12 +10,17 @@ constexpr const char* kNotesSection = "opencl.notes";
 
 }  // namespace
 
+std::string hashOfOptions(std::string_view options) {
+  return poppack::detail::hash128(options).toHex().substr(0, 4);
+}
+
 Compiled Compiled::from(const cache::Entry& entry) {
   const poppack::detail::InternalCalls internal;
   auto notes =
       Attribute::fromCanonicalBytes(entry.reader().opaque(kNotesSection).load()).as<Attributes>();
   Compiled compiled{entry.binary(), Answers(notes["answers"].as<Attributes>()),
-                    notes["options"].as<std::string>()};
+                    notes.contains("options") ? hashOfOptions(notes["options"].as<std::string>())
+                                              : notes["options_hash"].as<std::string>()};
   for (const Attribute& launch : notes["launches"].as<Attribute::List>()) {
     compiled.launches.insert(launch.as<std::string>());
   }
@@ -25,7 +31,7 @@ Compiled Compiled::from(const cache::Entry& entry) {
 void Compiled::writeTo(Writer& entry) const {
   const Attribute notes =
       Attributes{{"answers", answers.stored()},
-                 {"options", options},
+                 {"options_hash", optionsHash},
                  {"kernels_created", kernelsCreated},
                  {"launches", Attribute::List(launches.begin(), launches.end())}};
   entry.addOpaque({.name = kNotesSection}, notes.canonicalBytes());

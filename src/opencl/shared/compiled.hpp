@@ -10,12 +10,15 @@ namespace poppack::opencl::detail {
 /// Kernels with the work sizes that they were run with, as text.
 using Launches = std::set<std::string>;
 
+/// Tells build options apart, and is too short to give away a value in them.
+std::string hashOfOptions(std::string_view options);
+
 /// What a cache entry holds for one kind of device.
 struct Compiled {
   View binary;
   Answers answers;
-  /// As they were given, with their directories.
-  std::string options;
+  /// Of the options as they were given, with their directories.
+  std::string optionsHash;
   /// Those whose code the binary has.
   Launches launches{};
   /// Whether the binary was taken after its kernels were created. The first release's were not.

@@ -29,7 +29,12 @@ void addSourceFields(const Code& code, const Switches& switches, ProgramKey& key
     return options;
   };
   const ParsedOptions options = addOptions(code.options);
-  for (const std::string& more : switches.options) addOptions(more);
+  try {
+    for (const std::string& more : switches.options) addOptions(more);
+  } catch (const Uncacheable&) {
+    // The cause would put a part of the variable's value on record.
+    throw Uncacheable("a variable adds build options that may read a file, or are unknown");
+  }
   addDirectories(switches.includeDirectories);
   const bool pocl = key.driver == DriverKind::Pocl;
   // PoCL's compiler looks beside the source, and in no system directory. Others may.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+
+#include "cache/common/warnings.hpp"
+#include "os/fork_safe.hpp"
+#include "poppack/reader.hpp"
+
+namespace poppack::cache::detail {
+
+/// The key with which a cache that has no signing key marks what it compiled itself. It is kept
+/// outside every cache, so whoever can write to one cannot use it. Safe to share among threads.
+class LocalKey {
+ public:
+  /// `warnings` must outlive it.
+  explicit LocalKey(Warnings& warnings);
+
+  /// Makes the key if this user has none.
+  const Signer& signer() const;
+  /// As a Trust, which makes no key.
+  Approval approve(const Reader& file) const;
+
+ private:
+  Signer loadOrMake() const;
+
+  Warnings& warnings_;
+  std::filesystem::path file_;
+  os::Lazy<Signer> signer_;
+  os::Lazy<Trust> trust_;
+  mutable std::atomic<bool> hasSigner_ = false;
+};
+
+}  // namespace poppack::cache::detail

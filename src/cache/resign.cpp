@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "cache/common/entry_file.hpp"
+#include "cache/common/trust.hpp"
+#include "cache/common/warnings.hpp"
+#include "cache/local/directory.hpp"
+#include "cache/tiers/pack.hpp"
+#include "os/paths.hpp"
+#include "poppack/cache_upkeep.hpp"
+#include "poppack/rewrite.hpp"
+
+namespace poppack::cache {
+namespace detail {
+namespace {
+
+class Resigner {
+ public:
+  Resigner(Trust oldKeys, const Signer& newKey)
+      : oldKeys_(std::move(oldKeys)), newKey_(newKey), isNew_(trustIn(newKey)) {}
+
+  void resignDirectory(const Directory& directory) {
+    // Writing an entry counts as a use, so this keeps the order of eviction.
+    std::vector<ListedEntry> entries = directory.list();
+    std::ranges::stable_sort(entries, {}, &ListedEntry::lastUsed);
+    for (const ListedEntry& entry : entries) {
+      if (const auto file = resigned(directory, entry.id)) directory.write(entry.id, *file);
+    }
+  }
+
+  void resignPack(const fs::path& path) {
+    if (const auto done = openPack(path, isNew_); done->isSigned()) {
+      counts_.present += done->list().size();
+      return;
+    }
+    const auto pack = openPack(path, oldKeys_);
+    if (!pack->isSigned()) return resignEachEntry(*pack, path);
+    const Reader whole(path, {.onConflict = OnConflict::First, .trustedKeys = oldKeys_});
+    repack(whole, path, optionsToCopy(whole, newKey_));
+    counts_.resigned += pack->list().size();
+  }
+
+  const Resigned& counts() const { return counts_; }
+
+ private:
+  void resignEachEntry(const EntryCollection& pack, const fs::path& path) {
+    const Reader whole(path, {.onConflict = OnConflict::First, .allowUnsigned = true});
+    if (std::ranges::any_of(whole.segments(), &SegmentInfo::holdsSignatures)) {
+      logWarning("not signed: " + pack.name() +
+                 " has another signature, which a change would void");
+      counts_.skipped += pack.list().size();
+      return;
+    }
+    WriterOptions options = optionsToCopy(whole, {}).writer;
+    options.attributes = whole.segments().front().attributes;
+    PackWriter out(path, options);
+    const std::uint64_t before = counts_.resigned;
+    for (const ListedEntry& entry : pack.list()) {
+      const std::optional<View> file = resigned(pack, entry.id);
+      out.add(entry.id, file ? *file : pack.read(entry.id).value());
+    }
+    counts_.resigned == before ? out.abandon() : out.close();
+  }
+
+  // Nothing if the entry is to stay as it is.
+  std::optional<View> resigned(const EntryCollection& collection, const Hash& id) {
+    std::optional<CheckedEntry> entry;
+    try {
+      const std::optional<View> file = collection.read(id);
+      if (!file) return std::nullopt;
+      if (isGood(*file, id, isNew_)) {
+        ++counts_.present;
+        return std::nullopt;
+      }
+      entry = checkEntry(*file, id, collection.nameOf(id), oldKeys_);
+    } catch (const Error& error) {
+      rethrowUnlessOfTheEntry(error);
+      logWarning(std::string("not signed: ") + error.what());
+      ++counts_.skipped;
+      return std::nullopt;
+    }
+    ++counts_.resigned;
+    return copyToShare(*entry, newKey_);
+  }
+
+  Trust oldKeys_;
+  Signer newKey_;
+  Trust isNew_;
+  Resigned counts_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Resigned resign(std::span<const std::filesystem::path> places, const Trust& oldKeys,
+                const Signer& newKey) {
+  if (!oldKeys || !newKey) {
+    throw Error(ErrorCode::InvalidArgument, "signing again needs the old keys and the new key");
+  }
+  detail::Resigner resigner(oldKeys, newKey);
+  for (const std::filesystem::path& place : places) {
+    if (os::hasType(place, os::FileType::Directory)) {
+      resigner.resignDirectory(detail::Directory(place));
+    } else {
+      resigner.resignPack(place);
+    }
+  }
+  return resigner.counts();
+}
+
+}  // namespace poppack::cache
