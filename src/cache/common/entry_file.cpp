@@ -138,7 +138,7 @@ CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& nam
   CheckedEntry entry{file, withoutSignatures(whole, file, name)};
   const Buffer stored = storedKeyOf(entry.reader);
   std::string storedId;
-  if (constexpr std::byte kMapTag{9}; stored.size() != 0 && stored.data()[0] == kMapTag) {
+  if (constexpr std::byte kMapTag{9}; !stored.empty() && stored.data()[0] == kMapTag) {
     const FullKey& key = entry.textOfKey.emplace(Attribute::Blob(stored.begin(), stored.end()));
     storedId = key.id.toHex();
     entry.digest = key.digest;

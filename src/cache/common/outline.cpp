@@ -33,7 +33,8 @@ Attributes withLeaves(const Attributes& fields, const MakeLeaf& makeLeaf, unsign
   Attributes tree;
   for (const auto& [name, value] : fields) {
     const bool isVariable = areVariables || holdsVariables(name);
-    if (const auto* map = std::get_if<Attributes>(&value.value()); map && depth < kDeepestMap) {
+    if (const auto* map = std::get_if<Attributes>(&value.value());
+        map != nullptr && depth < kDeepestMap) {
       tree[name] = withLeaves(*map, makeLeaf, depth + 1, isVariable);
     } else {
       tree[name] = makeLeaf(name, value, isVariable);
