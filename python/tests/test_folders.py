@@ -1,6 +1,9 @@
+import ctypes
 import io
 import json
 import os
+import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -171,6 +174,25 @@ def test_an_export_shows_its_files_only_when_all_are_complete_and_keeps_the_fold
     assert seen[-1] == {"poppack-unfinished-export": 0o700}
     assert contents("back") == files and Path("back").stat().st_mode & 0o777 == 0o750
     assert sorted(os.listdir("back")) == sorted(os.listdir("model"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_an_export_moves_no_folder_and_moves_the_configuration_last():
+    more = {"a/config.json": b"{}", "a/b/c": b"c", "adapter_config.json": b"{}", "z": b"z"}
+    make(files := SINGLE | CONFIG | more)
+    poppack.import_folder("model", "m.pop")
+    Path("back").mkdir()
+    libc, moved_to = ctypes.CDLL(None), 0x80
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watcher:
+        assert libc.inotify_add_watch(watcher.fileno(), b"back", moved_to) >= 0
+        poppack.export_folder("m.pop", "back")
+        events = io.BytesIO(watcher.read())
+    moved = []
+    while event := events.read(16):
+        moved.append(events.read(struct.unpack("4I", event)[3]).rstrip(b"\0").decode())
+    assert sorted(moved) == sorted(name for name in files if "/" not in name)
+    assert moved[-2:] == ["adapter_config.json", "config.json"]
+    assert contents("back") == files and sorted(os.listdir("back")) == sorted(os.listdir("model"))
 
 
 def test_a_folder_without_safetensors_is_kept_as_it_is():

@@ -1,5 +1,8 @@
 #include "convert/hub/new_folder.hpp"
 
+#include <algorithm>
+#include <tuple>
+
 #include "base/fail.hpp"
 #include "convert/common/messages.hpp"
 #include "os/entries.hpp"
@@ -15,6 +18,13 @@ constexpr const char* kStaging = "poppack-unfinished-export";
 
 void syncNamesIn(const std::filesystem::path& folder) {
   os::File::open(folder, os::kDirectoryHandle).syncNames();
+}
+
+// A loader starts from a configuration, and goes on without many other files. So configurations
+// are moved last, and the config.json at the top is the last of all.
+auto placeInOrder(const std::filesystem::path& file) {
+  return std::tuple(file.filename() == "config.json", file.native().ends_with("config.json"),
+                    -std::ranges::count(file.native(), '/'));
 }
 
 }  // namespace
@@ -41,27 +51,32 @@ NewFolder::NewFolder(std::filesystem::path path, bool sync)
 }
 
 std::shared_ptr<Sink> NewFolder::create(const std::filesystem::path& name) {
-  const auto stage = [&](const std::filesystem::path& entry) {
-    made_.paths.push_back(staging_ / entry);
-    staged_.push_back(entry);
-  };
   std::filesystem::path folder;
   for (const std::filesystem::path& level : name.parent_path()) {
-    if (os::tryMakeDirectory(staging_ / (folder /= level))) stage(folder);
+    if (!os::tryMakeDirectory(staging_ / (folder /= level))) continue;
+    made_.paths.push_back(staging_ / folder);
+    folders_.push_back(folder);
   }
-  stage(name);
+  made_.paths.push_back(staging_ / name);
+  files_.push_back(name);
   return Sink::toFile(staging_ / name, sync_);
 }
 
 void NewFolder::commit() {
   within(printable(path_.native()), [&] {
-    for (const std::filesystem::path& entry : staged_) {
-      made_.paths.push_back(path_ / entry);
-      if (!entry.has_parent_path()) {
-        os::moveEntry(staging_ / entry, path_ / entry);
-      } else if (sync_) {
-        syncNamesIn(path_ / entry.parent_path());
-      }
+    // A mounted bucket cannot rename a folder.
+    for (const std::filesystem::path& folder : folders_) {
+      if (!os::tryMakeDirectory(path_ / folder)) detail::failSystem("make a subfolder");
+      made_.paths.push_back(path_ / folder);
+    }
+    std::ranges::sort(files_, {}, placeInOrder);
+    for (const std::filesystem::path& file : files_) {
+      made_.paths.push_back(path_ / file);
+      os::moveEntry(staging_ / file, path_ / file);
+    }
+    for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
+      os::tryRemoveDirectory(staging_ / *folder);
+      if (sync_) syncNamesIn(path_ / *folder);
     }
     os::tryRemoveDirectory(staging_);
     if (!sync_) return;

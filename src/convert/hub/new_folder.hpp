@@ -32,7 +32,8 @@ class NewFolder {
   std::filesystem::path staging_;
   bool sync_;
   Made made_;
-  std::vector<std::filesystem::path> staged_;  // Files and folders, each after its parent.
+  std::vector<std::filesystem::path> folders_;  // Each after its parent.
+  std::vector<std::filesystem::path> files_;
 };
 
 }  // namespace poppack::convert
