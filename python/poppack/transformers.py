@@ -24,7 +24,7 @@ from ._core.files import Base, Input
 from ._core.reader import Reader
 from ._core.safe_open import safe_open
 from ._core.section import Section
-from ._core.signing import Keys, requires_signatures
+from ._core.signing import Keys
 from ._errors import ErrorCode, make_error
 from ._typing import Self
 
@@ -50,8 +50,8 @@ def from_pretrained(
     See `safe_open` for `trusted_keys`, `backend` and `base`. With trusted keys, a model that needs
     another folder or repository, as an adapter does, is refused.
     """
+    _check_arguments(file, options)
     is_model = hasattr(cls, "from_config") or hasattr(cls, "state_dict")
-    is_confined = requires_signatures(trusted_keys)
     framework = "pt" if is_model else "numpy"
     with safe_open(
         file, framework, backend=backend, trusted_keys=trusted_keys, base=base
@@ -61,7 +61,7 @@ def from_pretrained(
         folder = private / "model"
 
         def load() -> Any:
-            with confined_to(folder) if is_confined else contextlib.nullcontext():
+            with confined_to(folder, cls) if tensors.signed_by else contextlib.nullcontext():
                 return cls.from_pretrained(str(folder), *arguments, **options)
 
         try:
@@ -80,6 +80,16 @@ def from_pretrained(
     owner = loaded[0] if isinstance(loaded, tuple) else getattr(loaded, "tokenizer", loaded)
     weakref.finalize(owner, _remove, private, os.getpid())
     return loaded
+
+
+def _check_arguments(file: Input, options: dict[str, Any]) -> None:
+    for name in options:
+        # transformers ignores many unknown options, so no signature would be checked.
+        if name.lower().replace("-", "_").startswith(("trusted_key", "public_key")):
+            raise TypeError(f"from_pretrained() has no option {name!r}; use 'trusted_keys'")
+    if isinstance(file, str | os.PathLike) and os.path.isdir(file):
+        advice = "import it first, with poppack.import_folder or `poppack import`"
+        raise make_error(ErrorCode.IO, f"{os.fspath(file)!r} is a folder; {advice}")
 
 
 def _load(load: Callable[[], Any], reader: Reader, folder: Path, is_gguf: bool) -> Any:

@@ -1,7 +1,10 @@
 """With trusted keys, `from_pretrained` takes nothing from outside the signed file."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -105,6 +108,7 @@ def test_only_the_files_own_code_is_run(place, tmp_path):
 
 
 def test_a_name_that_is_not_followed_is_harmless():
+    change("base/config.json", dataset_path="base", model_args={"checkpoint_path": ""})
     change("base/config.json", _name_or_path="base", auto_map={"AutoConfig": "me/net--a.Config"})
     model = from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
     assert torch.equal(model(IDS).logits, MODEL.from_pretrained("base")(IDS).logits)
@@ -114,24 +118,93 @@ def test_a_configuration_elsewhere_is_refused():
     with fails("UNTRUSTED", "the configuration 'base/config.json'"):
         options = {"trusted_keys": "key.pub", "config": "base/config.json"}
         from_pretrained(transformers.GPT2LMHeadModel, signed("base"), **options)
-    change("base/config.json", model_args={"checkpoint_path": "key.pub"})
-    with fails("UNTRUSTED", "the checkpoint_path 'key.pub' that config.json names"):
-        from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
+    for path in "key.pub", "missing":
+        change("base/config.json", model_args={"checkpoint_path": path})
+        with fails("UNTRUSTED", f"the checkpoint_path '{path}' that config.json names"):
+            from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
     transformers.DetrConfig(backbone_config=transformers.ResNetConfig()).save_pretrained("detr")
     change("detr/config.json", backbone_config=None, backbone="me/net", use_timm_backbone=False)
     with fails("UNTRUSTED", "the repository 'me/net'"):
         from_pretrained(transformers.AutoConfig, signed("detr"), trusted_keys="key.pub")
 
 
-@pytest.mark.parametrize("settings", ["tokenizer_config.json", "special_tokens_map.json"])
-def test_a_tokenizer_reads_no_file_that_its_settings_name(settings):
+def test_a_processors_file_is_refused_only_for_the_processor():
+    Path("base/preprocessor_config.json").write_text('{"class_info_file": "classes.json"}')
+    from_pretrained(MODEL, signed("base"), trusted_keys="key.pub")
+    with fails("UNTRUSTED", "the class_info_file 'classes.json'"):
+        from_pretrained(transformers.AutoProcessor, "base.pop", trusted_keys="key.pub")
+
+
+def test_keys_that_only_the_live_environment_has_confine_too():
+    change("base/config.json", model_args={"checkpoint_path": "key.pub"})
+    file = signed("base")
+    os.putenv("POPPACK_TRUSTED_KEYS", "key.pub")
+    try:
+        with fails("UNTRUSTED", "outside the signed file"):
+            from_pretrained(MODEL, file)
+    finally:
+        os.unsetenv("POPPACK_TRUSTED_KEYS")
+
+
+@pytest.fixture
+def words():
     Path("words").mkdir()
     Path("words/vocab.txt").write_text("[UNK]\nhello\n")
-    for name in "tokenizer_config.json", "special_tokens_map.json":
-        Path("words", name).write_text("{}")
-    change(f"words/{settings}", vocab_file="elsewhere.txt")
-    file, cls = signed("words"), transformers.BertTokenizer
-    assert from_pretrained(cls, file, trusted_keys="key.pub").get_vocab()["hello"] == 1
+    Path("words/special_tokens_map.json").write_text("{}")
+    Path("words/tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+
+
+def signed_tokenizer():
+    return from_pretrained(transformers.AutoTokenizer, signed("words"), trusted_keys="key.pub")
+
+
+@pytest.mark.parametrize("settings", ["tokenizer_config.json", "special_tokens_map.json"])
+@pytest.mark.parametrize("key", ["vocab_file", "vocab"])
+def test_a_tokenizer_reads_no_file_that_its_settings_name(words, settings, key, caplog):
     Path("elsewhere.txt").write_text("hello\n[UNK]\n")
-    with fails("UNTRUSTED", f"vocab_file 'elsewhere.txt' that {settings} names"):
-        from_pretrained(cls, file, trusted_keys="key.pub")
+    for path in "elsewhere.txt", "missing.txt", os.path.abspath("words/vocab.txt"):
+        change(f"words/{settings}", **{key: path})
+        assert signed_tokenizer().get_vocab()["hello"] == 1
+        assert f"ignoring the {key} {path!r} in {settings}" in caplog.text
+
+
+def test_a_tokenizer_keeps_the_settings_that_name_no_file(words, caplog):
+    kept = {"tiktoken_model": "gpt-4o", "base_vocab": "base", "text_inputs": ["a"]}
+    change("words/tokenizer_config.json", **kept, my_kwargs={"mode": "A", "resource_dir": "base"})
+    settings = signed_tokenizer().init_kwargs
+    assert {key: settings[key] for key in kept} == kept and settings["my_kwargs"] == {"mode": "A"}
+    assert caplog.text.count("ignoring") == 1
+
+
+@pytest.mark.parametrize("content", [b"{", b"[]", b"\xff"])
+def test_malformed_settings_that_nothing_reads_are_harmless(words, content):
+    Path("words/old").mkdir()
+    Path("words/old/tokenizer_config.json").write_bytes(content)
+    assert signed_tokenizer().get_vocab()["hello"] == 1
+
+
+def test_a_tokenizer_and_a_configuration_need_no_torch(words):
+    signed("words")
+    signed("base")
+    script = """if True:
+        import sys
+        sys.modules["torch"] = None
+        from poppack.transformers import from_pretrained
+        from transformers import AutoConfig, AutoTokenizer
+        print(from_pretrained(AutoTokenizer, "words.pop", trusted_keys="key.pub").vocab_size)
+        print(from_pretrained(AutoConfig, "base.pop", trusted_keys="key.pub").n_embd)
+    """
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"2", b"8"]
+
+
+@pytest.mark.parametrize("name", ["trusted_key", "trusted-keys", "public_key", "public_keys"])
+def test_a_misspelt_option_for_keys_is_refused(name):
+    poppack.import_folder("base", "unsigned.pop")
+    with pytest.raises(TypeError, match=f"'{name}'; use 'trusted_keys'"):
+        from_pretrained(transformers.AutoConfig, "unsigned.pop", **{name: "key.pub"})
+
+
+def test_a_folder_must_be_imported_first():
+    for folder in "base", Path("base"):
+        with fails("IO", "'base' is a folder; import it first"):
+            from_pretrained(MODEL, folder)

@@ -9,6 +9,7 @@ import contextvars
 import functools
 import inspect
 import json
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -19,8 +20,16 @@ from .._errors import Error, ErrorCode, make_error
 
 # A tokenizer opens such settings as they are, and some of them in native code.
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json")
-_PATH_SETTING = re.compile(r"(^|_)(file|path|dir|vocab|merges|spm|model|inputs)$")
+_PATH_SETTING = re.compile(r"(.*_)?(file|path|dir)|vocab|merges|source_spm|target_spm")
 _UNUSED_SETTINGS = ("name_or_path", "special_tokens_map_file")
+# Settings of a configuration that are opened as they are, and a word in the name of each class
+# that opens them. timm opens `checkpoint_path`, for a model that is made now or later.
+_OPENED_SETTINGS = {
+    "checkpoint_path": "",
+    "class_info_file": "Processor",
+    "index_path": "Retriever",
+    "passages_path": "Retriever",
+}
 
 
 class _Confinement:
@@ -48,15 +57,17 @@ _CURRENT: contextvars.ContextVar[_Confinement] = contextvars.ContextVar("confine
 
 
 @contextlib.contextmanager
-def confined_to(folder: Path) -> Iterator[None]:
+def confined_to(folder: Path, cls: Any) -> Iterator[None]:
     """Within it, this thread's use of another folder or repository raises Error(UNTRUSTED)."""
     _wrap_finders()
     confinement = _Confinement(folder)
-    for name in _TOKENIZER_SETTINGS:
-        for path in folder.rglob(name):
-            _drop_paths(path, confinement)
-    for path in folder.rglob("*config.json"):
-        _check_settings(path, confinement)
+    for path in filter(Path.is_file, folder.rglob("*.json")):
+        # If transformers needs a file that is not JSON, it reports that itself.
+        with contextlib.suppress(json.JSONDecodeError, UnicodeDecodeError):
+            if path.name in _TOKENIZER_SETTINGS:
+                _drop_paths(path)
+            elif path.name.endswith("config.json"):
+                _check_settings(path, cls, confinement)
     token = _CURRENT.set(confinement)
     try:
         yield
@@ -70,33 +81,46 @@ def confined_to(folder: Path) -> Iterator[None]:
         raise confinement.refusal
 
 
-def _check_settings(path: Path, confinement: _Confinement) -> None:
-    """For what a model or a processor opens by itself, such as timm's `checkpoint_path`."""
+def _check_settings(path: Path, cls: Any, confinement: _Confinement) -> None:
+    names = " ".join(one.__name__ for one in getattr(cls, "__mro__", ()))
+    opened = {key for key, word in _OPENED_SETTINGS.items() if word in names}
 
     def check(settings: list[tuple[str, Any]]) -> None:
         for key, value in settings:
-            # A `name_or_path` goes through the wrapped functions, if it is followed.
-            is_path = re.search(r"(^|_)(file|path)$", key) and not key.endswith(_UNUSED_SETTINGS)
-            if is_path and isinstance(value, str) and os.path.exists(value):
+            if key in opened and isinstance(value, str) and value:
                 confinement.refuse(f"the {key} {value!r} that {path.name} names")
 
-    with contextlib.suppress(json.JSONDecodeError, UnicodeDecodeError):
-        json.loads(path.read_bytes(), object_pairs_hook=check)
+    json.loads(path.read_bytes(), object_pairs_hook=check)
 
 
-def _drop_paths(path: Path, confinement: _Confinement) -> None:
+def _drop_paths(path: Path) -> None:
     """Many published tokenizers name files of their author's machine, and load without them."""
+
+    def without_paths(settings: Any) -> Any:
+        if not isinstance(settings, dict):
+            return settings
+        kept = {}
+        for key, value in settings.items():
+            if _names_a_file(key, value):
+                message = "ignoring the %s %r in %s: it names a file outside the signed file"
+                logging.getLogger("poppack").warning(message, key, value, path.name)
+            else:
+                kept[key] = without_paths(value) if key.endswith("_kwargs") else value
+        return kept
+
     settings = json.loads(path.read_bytes())
-    kept = dict(settings)
-    for key, value in settings.items():
-        if _PATH_SETTING.search(key) and not key.endswith(_UNUSED_SETTINGS):
-            for one in value if isinstance(value, list) else [value]:
-                if isinstance(one, str):
-                    if os.path.exists(one):
-                        confinement.refuse(f"the {key} {one!r} that {path.name} names")
-                    kept.pop(key, None)  # The file might yet appear.
-    if kept != settings:
+    if (kept := without_paths(settings)) != settings:
         path.write_text(json.dumps(kept))
+
+
+def _names_a_file(key: str, value: Any) -> bool:
+    if key == "init_inputs":  # A tokenizer's first arguments are its files.
+        return bool(value)
+    if not _PATH_SETTING.fullmatch(key) or key.endswith(_UNUSED_SETTINGS):
+        return False
+    # A list in `vocab` or `merges` is the data itself.
+    is_list = isinstance(value, list) and key not in ("vocab", "merges")
+    return any(isinstance(one, str) for one in (value if is_list else [value]))
 
 
 def _check_files(within: _Confinement, path_or_repo_id: Any, filenames: Any, **more: Any) -> None:
@@ -126,14 +150,17 @@ def _check_configuration(within: _Confinement, json_file: Any) -> None:
 def _wrap_finders() -> None:
     """If a later version lacks one of these, AttributeError is raised, and nothing is loaded."""
     from huggingface_hub.utils import _validators
-    from transformers import configuration_utils, modeling_utils
-    from transformers.utils import hub
+    from transformers import configuration_utils
+    from transformers.utils import hub, is_torch_available
 
     _wrap(hub, "cached_files", _check_files)
-    _wrap(modeling_utils, "_get_resolved_checkpoint_files", _check_weights)
     _wrap(configuration_utils.PreTrainedConfig, "_dict_from_json_file", _check_configuration)
     # Each function of the Hub's client calls this first, also if its cache has the answer.
     _wrap(_validators, "validate_repo_id", _check_repository)
+    if is_torch_available():
+        from transformers import modeling_utils
+
+        _wrap(modeling_utils, "_get_resolved_checkpoint_files", _check_weights)
 
 
 def _wrap(owner: Any, name: str, check: Callable[..., None]) -> None:
