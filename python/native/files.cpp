@@ -74,7 +74,10 @@ std::string encodedName(nb::handle path) {
 
 bool isUrlObject(nb::handle file) { return nb::hasattr(file, "native_credentials"); }
 
-remote::Options optionsFor(nb::handle url) { return {.credentials = credentialsOf(url)}; }
+remote::Options optionsFor(nb::handle url) {
+  if (!nb::hasattr(url, "tried_once")) return {.credentials = credentialsOf(url)};
+  return {.retries = 0, .credentials = credentialsOf(url.attr("tried_once"))};
+}
 
 }  // namespace
 

@@ -22,6 +22,7 @@ from poppack.torch.distributed import StorageReader, StorageWriter  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
 MIB = 1 << 20
+STORED = Path(__file__).parents[2] / "tests/frozen/training-1"
 
 
 @pytest.fixture(params=["unsigned", "signed"])
@@ -221,10 +222,40 @@ def test_neither_format_loads_what_the_other_has_replaced():
     assert load({"step": 0}) == {"step": 2}
     with pytest.raises(dcp.CheckpointException, match="metadata"):
         dcp.load({"step": 0}, checkpoint_id="c")
-    os.utime("c/metadata.pop", (1, 1))
     dcp.save({"step": 3}, checkpoint_id="c")
+    os.utime("c/.metadata", (1, 1))
     with rank_fails("CONFLICT", "a later checkpoint in PyTorch's own format"):
         load({"step": 0})
+
+
+def test_a_save_that_ends_before_it_renames_pytorchs_metadata_loads():
+    dcp.save({"step": 1}, checkpoint_id="c")
+    save({"step": 2})
+    os.rename("c/.metadata.replaced", "c/.metadata")
+    os.utime("c/metadata.pop", (1, 1))
+    assert load({"step": 0}) == {"step": 2}
+
+
+def test_a_copy_of_a_stored_checkpoint_loads_beside_pytorchs(caplog):
+    shutil.copytree(STORED / "unsigned", "c")
+    os.utime("c/metadata.pop", (1, 1))
+    dcp.save({"run": {"step": 1}}, checkpoint_id="c")
+    assert load({"run": {"step": 0}}) == {"run": {"step": 7}}
+    assert "which may be later" in caplog.text
+
+
+def test_a_wrong_key_for_a_seal_names_only_the_checkpoint():
+    poppack.generate_key("other.pem")
+    with rank_fails("UNTRUSTED", "sealed: the checkpoint's metadata: [^<]*$"):
+        load({"run": {"step": 0}}, STORED / "sealed", trusted_keys="other.pem.pub")
+
+
+def test_the_tool_changes_a_checkpoints_key():
+    for name in ("old.pem", "new.pem"):
+        poppack.generate_key(name)
+    save({"step": 1}, private_key="old.pem")
+    shell("poppack sign c/*.pop --key new.pem --trusted-key old.pem.pub")
+    assert load({"step": 0}, trusted_keys="new.pem.pub") == {"step": 1}
 
 
 def test_no_secret_is_pickled():
@@ -375,6 +406,33 @@ def test_a_pickle_runs_code_only_if_it_is_trusted(monkeypatch):
     monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
     load({"extra": 0})
     assert Path("ran").exists()
+
+
+def test_a_pickle_is_trusted_only_if_a_signature_was_really_checked(monkeypatch):
+    class Forgetful(StorageReader):
+        def read_data(self, *arguments):
+            os.unsetenv("POPPACK_TRUSTED_KEYS")
+            return super().read_data(*arguments)
+
+    poppack.generate_key("key.pem")
+    save({"extra": MakesAFolder()}, private_key="key.pem")
+    rewrite(rank_file(), lambda name, data: data)
+    monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pem.pub")
+    with rank_fails("UNTRUSTED", "taken away during the load"):
+        dcp.load({"extra": 0}, storage_reader=Forgetful("c"))
+    with rank_fails("UNSUPPORTED", "it needs os.makedirs"):  # os.environ still has the variable.
+        load({"extra": 0})
+    assert not Path("ran").exists()
+
+
+def test_keys_that_os_environ_does_not_show_check_a_seal():
+    os.putenv("POPPACK_TRUSTED_KEYS", str(STORED / "key.pub"))
+    try:
+        reader = StorageReader(STORED / "sealed")
+        dcp.load(state := {"run": {"step": 0}}, storage_reader=reader)
+    finally:
+        os.unsetenv("POPPACK_TRUSTED_KEYS")
+    assert state["run"]["step"] == 7 and reader.signed_by == [poppack.key_id(STORED / "key.pub")]
 
 
 def test_saving_over_a_checkpoint_on_s3_empties_its_files(s3, s3_server, monkeypatch):

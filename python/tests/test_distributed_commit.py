@@ -1,6 +1,10 @@
 """Distributed saves that overlap, are killed, or replace private files."""
 
 import contextlib
+import errno
+import fcntl
+import http.client
+import http.server
 import itertools
 import os
 import signal
@@ -18,7 +22,7 @@ torch = pytest.importorskip("torch", minversion="2.11", reason="PyTorch is not i
 import torch.distributed.checkpoint as dcp  # noqa: E402
 from distributed_support import load, rank_fails, rank_file, save  # noqa: E402
 
-from poppack._distributed import rank_writer, storage_writer  # noqa: E402
+from poppack._distributed import metadata_file, rank_writer, server_commit, storage_writer  # noqa: E402
 from poppack.torch.distributed import StorageWriter  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings(
@@ -149,6 +153,68 @@ def test_a_repeated_upload_that_undoes_a_later_save_is_reported(s3, monkeypatch)
         save(state_of(1), "s3://models/repeated")
 
 
+@pytest.fixture
+def gateway(s3, s3_server, monkeypatch):
+    """Stands before S3. `faults` has a function for each of the next uploads of metadata.
+
+    That gets a function that delivers the upload, and the client then gets no answer.
+    """
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+            def deliver():
+                with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+                    connection.request(self.command, self.path, body, dict(self.headers))
+                    return (answer := connection.getresponse()), answer.read()
+
+            if self.command == "PUT" and self.path.endswith("metadata.pop"):
+                server.uploads += 1
+                if server.faults:
+                    server.faults.pop(0)(deliver)
+                    return
+            answer, content = deliver()
+            self.send_response_only(answer.status)
+            for name, value in answer.getheaders():
+                if name.lower() != "transfer-encoding":
+                    self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_PUT = do_HEAD = do_GET  # noqa: N815
+
+    address = s3_server["AWS_ENDPOINT_URL"].removeprefix("http://")
+    monkeypatch.setattr(server_commit, "_FIRST_PAUSE", 0)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.faults, server.uploads = [], 0
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_upload_whose_answer_is_lost_never_undoes_a_later_save(gateway):
+    place = "s3://models/unanswered"
+    gateway.faults = [lambda deliver: (deliver(), save(state_of(2), place))]
+    with rank_fails("CONFLICT", "another save has taken"):
+        save(state_of(1), place)
+    assert loaded_step(place) == 2 and gateway.uploads == 2
+
+
+def test_an_upload_is_repeated_only_if_it_did_not_arrive(gateway, monkeypatch):
+    place = "s3://models/retried"
+    for step in (1, 2):
+        gateway.faults, gateway.uploads = [lambda deliver: None, lambda deliver: deliver()], 0
+        save(state_of(step), place)
+        assert loaded_step(place) == step and gateway.uploads == 2
+    monkeypatch.setenv("POPPACK_REMOTE_RETRIES", "1")
+    gateway.faults, gateway.uploads = [lambda deliver: None] * 3, 0
+    with rank_fails("IO", "metadata.pop"):
+        save(state_of(3), place)
+    assert loaded_step(place) == 2 and gateway.uploads == 2
+
+
 def is_killed_at(steps, moment, step, place="c"):
     if (child := os.fork()) == 0:
         try:
@@ -181,6 +247,96 @@ def test_a_killed_save_leaves_a_checkpoint_and_only_private_files_that_the_next_
         save(state_of(1))
         assert len(os.listdir("c")) == 2
     assert found == {1, 2} and most_files == 4
+
+
+def files_when_the_next_save_writes():
+    class Looking(StorageWriter):
+        def write_data(self, *arguments):
+            found.extend(os.listdir("c"))
+            return super().write_data(*arguments)
+
+    found = []
+    dcp.save(state_of(1), storage_writer=Looking("c"))
+    assert len(os.listdir("c")) == 2
+    return len(found)
+
+
+def test_a_save_has_the_space_of_a_killed_one(steps):
+    save(state_of(1))
+    for moment in itertools.count():
+        if not is_killed_at(steps, moment, 2):
+            break
+        assert files_when_the_next_save_writes() == 3  # The checkpoint, and the new claim.
+
+
+@pytest.mark.parametrize("has_locks", [True, False])
+def test_a_save_has_the_space_of_one_that_failed_on_another_rank(has_locks, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    class Unfinished(StorageWriter):
+        def finish(self, metadata, results):
+            pass
+
+    if not has_locks:
+        monkeypatch.setattr(fcntl, "flock", refuse)
+    save(state_of(1))
+    dcp.save(state_of(2), storage_writer=Unfinished("c"))
+    assert len(os.listdir("c")) == 4 and files_when_the_next_save_writes() == 3
+    Path(f"c/.poppack-save-{'0' * 32}.tmp").touch()  # Without locks, its save may be running.
+    assert files_when_the_next_save_writes() == (3 if has_locks else 4)
+
+
+@pytest.mark.parametrize("look", ["stat", "Reader"])
+def test_a_failed_look_removes_nothing_that_is_needed(look, monkeypatch):
+    def failing(path, *arguments, **options):
+        if str(path).endswith("metadata.pop") and next(count) == moment:
+            if look == "stat":
+                raise OSError(errno.ESTALE, "Stale file handle")
+            raise poppack._errors.make_error(poppack.ErrorCode.IO, "stale", errno.ESTALE)
+        return original(path, *arguments, **options)
+
+    owner = os if look == "stat" else metadata_file
+    original = getattr(owner, look)
+    for moment in itertools.count():
+        save(state_of(1))
+        rank_file().chmod(0o600)
+        count, expected = itertools.count(), 1
+        with monkeypatch.context() as patch, contextlib.suppress(dcp.CheckpointException):
+            patch.setattr(owner, look, failing)
+            save(state_of(2))
+            expected = 2
+        assert loaded_step() == expected and (expected == 1 or modes() <= {0o600})
+        Path("c/metadata.pop").chmod(0o644)
+        if next(count) <= moment:
+            break
+    assert moment > 2
+
+
+def test_a_failed_look_does_not_let_another_file_be_replaced(monkeypatch):
+    def failing(*arguments, **options):
+        raise poppack._errors.make_error(poppack.ErrorCode.IO, "stale", errno.ESTALE)
+
+    os.mkdir("c")
+    poppack.torch.save_state({"notes": 1}, "c/metadata.pop")
+    monkeypatch.setattr(metadata_file, "Reader", failing)
+    with rank_fails("IO", "stale"):
+        save(state_of(1))
+    assert poppack.torch.load_state("c/metadata.pop") == {"notes": 1}
+
+
+def test_a_mode_that_cannot_be_set_does_not_affect_the_other_files(monkeypatch, caplog):
+    def chmod(path, mode, original=os.chmod):
+        if ".poppack-save" in path:
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        original(path, mode)
+
+    save(state_of(1))
+    for path in Path("c").iterdir():
+        path.chmod(0o640)
+    monkeypatch.setattr(os, "chmod", chmod)
+    save(state_of(2))
+    assert stat.S_IMODE(rank_file().stat().st_mode) == 0o640 and "cannot set" in caplog.text
 
 
 def test_the_next_save_to_s3_empties_what_a_killed_one_had_replaced(steps, s3):

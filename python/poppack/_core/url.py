@@ -94,6 +94,14 @@ class Url:
         return dict(answer.headers), *keys, None if expires is None else min(max(0.0, expires), 7e9)
 
 
+class UrlTriedOnce(Url):
+    """For an upload that is unsafe to repeat blindly. The extension does not retry its requests."""
+
+    def __init__(self, place: str | Url) -> None:
+        super().__init__(place.url if isinstance(place, Url) else place, Credentials())
+        self.tried_once = place  # The extension takes the credentials from this, if it has any.
+
+
 class AwsCredentials:
     """A provider that asks botocore, which must be installed.
 

@@ -16,7 +16,6 @@ from .._core.url import Url
 from .._errors import Error, ErrorCode, make_error
 
 METADATA_FILE = "metadata.pop"
-PYTORCH_METADATA_FILE = ".metadata"
 RANK_FILE = re.compile(r"rank-[0-9]+-[0-9a-f]{32}\.pop")
 
 
@@ -77,6 +76,13 @@ class Folder:
             problem = f"{self}: cannot {action}: {error.strerror}"
             raise make_error(ErrorCode.IO, problem, error.errno or 0) from None
 
+    def is_failed_look(self, error: Error) -> bool:
+        """Whether a read that raised this shows nothing: not that the file is absent or damaged."""
+        # S3 denies access to a missing object, to those who may not list the bucket.
+        absent = (FileNotFoundError, PermissionError) if self.is_remote else FileNotFoundError
+        unread = ErrorCode.IO, ErrorCode.OUT_OF_MEMORY, ErrorCode.CANCELLED
+        return error.code in unread and not isinstance(error, absent)
+
     # The rest is only for a folder on a disk.
 
     def path(self, name: str) -> str:
@@ -89,6 +95,14 @@ class Folder:
             os.makedirs(path, exist_ok=True)
             for each in new if sync else ():
                 sync_names(each.parent)
+
+    def has(self, name: str) -> bool:
+        """Raises OSError if it cannot tell."""
+        try:
+            os.stat(self.path(name))
+        except FileNotFoundError:
+            return False
+        return True
 
     def names(self, pattern: re.Pattern[str]) -> set[str]:
         return set(filter(pattern.fullmatch, os.listdir(self._name)))

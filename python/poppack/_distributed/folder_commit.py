@@ -1,6 +1,6 @@
 """Replaces the checkpoint in a folder, while other saves may be doing the same.
 
-It takes no lock, which a killed save could keep and some file systems lack. A save first creates a
+It needs no lock, which a killed save could keep and some file systems lack. A save first creates a
 claim, which it later fills with its metadata and renames to metadata.pop. Whoever removes that
 claim knows that the save has either committed already, or never will. spec/state.md has the rules.
 """
@@ -11,16 +11,16 @@ import logging
 import os
 import re
 import time
-import uuid
 from collections.abc import Iterator
 
 from .._errors import Error, ErrorCode, make_error
 from .access import access_of, common_access, grant
-from .folder import METADATA_FILE, PYTORCH_METADATA_FILE, RANK_FILE, Folder, sync_file, sync_names
-from .metadata_file import WriteMetadata, named_files
+from .claims import CLAIM, Claim, is_dead
+from .folder import METADATA_FILE, RANK_FILE, Folder, sync_file, sync_names
+from .metadata_file import WriteMetadata, current_files, named_files
+from .pytorch_format import pytorch_mark, retire_pytorch_checkpoint
 
 _LOG = logging.getLogger("poppack")
-_CLAIM = re.compile(r"\.poppack-save-[0-9a-f]{32}\.tmp")
 # Any Writer's. It may belong to a file that is being saved beside the checkpoint, until it is old.
 _TEMPORARY = re.compile(r"\.poppack-[0-9a-f]+\.tmp")
 _ABANDONED_AFTER = 24 * 3600
@@ -35,10 +35,12 @@ class FolderCommit:
         # before this one exists, so no two saves each take the other for the earlier.
         with folder.trying_to("list the folder"):
             self._earlier_files = folder.names(RANK_FILE)
-            self._earlier_claims = folder.names(_CLAIM)
-        self._claim = f".poppack-save-{uuid.uuid4().hex}.tmp"
-        # In a first save, the claim shows what access a new file gets here.
-        folder.add_empty(self._claim, 0o600 if self._has(METADATA_FILE) else 0o666)
+            self._earlier_claims = folder.names(CLAIM)
+        with self._tidying():
+            self._make_room()
+        with folder.trying_to("create a file"):
+            # In a first save, the claim shows what access a new file gets here.
+            self._claim = Claim(folder, 0o600 if folder.has(METADATA_FILE) else 0o666)
 
     def commit(self, names: set[str], write_metadata: WriteMetadata) -> None:
         """Makes the checkpoint that of the ranks' files `names`, and removes all others."""
@@ -49,62 +51,67 @@ class FolderCommit:
                 with self._tidying():
                     for claim in self._earlier_claims:
                         folder.remove(claim)
-                os.rename(folder.path(self._claim), folder.path(METADATA_FILE))
+                os.rename(folder.path(self._claim.name), folder.path(METADATA_FILE))
             except FileNotFoundError:
-                if self._has(self._claim):
+                if folder.has(self._claim.name):
                     raise
                 problem = f"{folder}: a save that began later has taken this one's place"
                 raise make_error(ErrorCode.CONFLICT, problem) from None
+            finally:
+                self._claim.release()
             if self._sync:
                 sync_names(folder.path(""))
         with self._tidying():
-            # PyTorch's own reader must not go on loading what this checkpoint has replaced.
-            if self._has(PYTORCH_METADATA_FILE):
-                path = folder.path(PYTORCH_METADATA_FILE)
-                os.rename(path, f"{path}.replaced")
+            retire_pytorch_checkpoint(folder)
         with self._tidying():
             self._remove_unless_in_use(self._files_of_ended_saves() | replaced)
             self._remove_abandoned_temporaries()
 
     def abandon(self, names: set[str]) -> None:
+        self._claim.release()
         with self._tidying():
-            self._folder.remove(self._claim)
+            self._folder.remove(self._claim.name)
             self._remove_unless_in_use(names)  # An exception may have come after the rename.
 
-    def _has(self, name: str) -> bool:
-        return os.path.exists(self._folder.path(name))
+    def _make_room(self) -> None:
+        """Removes what ended saves have left, which may be all the space that this one needs."""
+        dead = {name for name in self._earlier_claims if is_dead(self._folder.path(name))}
+        for name in dead:
+            self._folder.remove(name)
+        if dead == self._earlier_claims:
+            self._remove_unless_in_use(self._earlier_files)
 
     def _fill_claim(self, names: set[str], write_metadata: WriteMetadata) -> set[str]:
         """Returns the files of the checkpoint that it is to replace."""
         folder = self._folder
-        claim, metadata = folder.path(self._claim), folder.path(METADATA_FILE)
+        claim, metadata = folder.path(self._claim.name), folder.path(METADATA_FILE)
         for name in sorted(names):
-            if not self._has(name):
+            if not folder.has(name):
                 problem = f"{folder}: {name} is missing: all ranks must share the folder"
                 raise make_error(ErrorCode.IO, problem, errno.ENOENT)
-        if self._has(METADATA_FILE) and not os.access(metadata, os.W_OK):
+        if folder.has(METADATA_FILE) and not os.access(metadata, os.W_OK):
             raise PermissionError(errno.EACCES, f"{METADATA_FILE} is write-protected")
-        replaced: set[str] = set()
-        with contextlib.suppress(Error):  # A damaged checkpoint must not stop a run from saving.
-            replaced = named_files(folder).current
-        # This mode does not create the claim again if it has been removed.
-        with open(claim, "r+b") as file:
-            access = common_access([metadata, *map(folder.path, replaced)]) or access_of(claim)
+        replaced = current_files(folder)
+        access = common_access([metadata, *map(folder.path, replaced)]) or access_of(claim)
+        for path in (claim, *map(folder.path, sorted(names))):
             try:
-                for path in (claim, *map(folder.path, names)):
-                    grant(path, access)
+                grant(path, access)
             except FileNotFoundError:
                 raise
             except OSError as error:
-                _LOG.warning("%s: cannot set the mode of its files: %s", folder, error.strerror)
-            write_metadata(file, set())
+                _LOG.warning("%s: cannot set its mode: %s", path, error.strerror)
+        mark = None
+        with self._tidying():
+            mark = pytorch_mark(folder)
+        with self._claim.open() as file:
+            write_metadata(file, set(), mark)
             if self._sync:
                 sync_file(file.fileno())
         return replaced
 
     def _files_of_ended_saves(self) -> set[str]:
         files = self._folder.names(RANK_FILE)
-        running = self._folder.names(_CLAIM)
+        running = self._folder.names(CLAIM)
         if not running:
             return files
         # A name does not tell whose file it is. The save that began later removes the rest.
@@ -112,7 +119,7 @@ class FolderCommit:
 
     def _remove_unless_in_use(self, names: set[str]) -> None:
         """The saves that wrote these must be unable to commit from now on."""
-        if names and self._has(METADATA_FILE):
+        if names and self._folder.has(METADATA_FILE):
             names = names - named_files(self._folder).current
             if names and self._sync:
                 # What was just read may be another save's metadata, and not yet on the disk.

@@ -1,7 +1,6 @@
 """The file that describes a checkpoint. Writing it is what makes the checkpoint exist."""
 
 import json
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,15 +14,17 @@ from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
 from .._state.decoding import decode, dtype_called, parsing, require_version
 from .._state.encoding import dtype_name, encode
-from .folder import METADATA_FILE, PYTORCH_METADATA_FILE, RANK_FILE, Folder
+from .folder import METADATA_FILE, RANK_FILE, Folder
 from .items import Item, RankFile
+from .pytorch_format import refuse_if_replaced_by_pytorch
 from .seals import SEAL_SECTION, check_seal
 
 _SECTION = "poppack.checkpoint"
 _VERSION = 1
 
-# Takes where the metadata goes, and the names of the files that the save is then to empty.
-WriteMetadata = Callable[[Output, set[str]], None]
+# Takes where the metadata goes, the names of the files that the save is then to empty, and the
+# folder's `pytorch_mark`, if that is known.
+WriteMetadata = Callable[[Output, set[str], str | None], None]
 
 
 class Contents(NamedTuple):
@@ -43,8 +44,10 @@ def refuse_foreign_metadata(folder: Folder) -> None:
     try:
         with Reader(folder.file(METADATA_FILE), allow_unsigned=True) as reader:
             is_foreign = reader.find("opaque", _SECTION) is None
-    except Error:
-        return  # It is absent or damaged.
+    except Error as error:
+        if folder.is_failed_look(error):
+            raise
+        return
     if is_foreign:
         problem = f"{folder}: its {METADATA_FILE} is not a checkpoint's; move it, or save elsewhere"
         raise make_error(ErrorCode.CONFLICT, problem)
@@ -63,6 +66,16 @@ def named_files(folder: Folder) -> NamedFiles:
         )
 
 
+def current_files(folder: Folder) -> set[str]:
+    """An absent or damaged checkpoint has none, so that it does not stop a run from saving."""
+    try:
+        return named_files(folder).current
+    except Error as error:
+        if folder.is_failed_look(error):
+            raise
+        return set()
+
+
 def metadata_writer(
     metadata: Any, files: list[RankFile], private_key: PrivateKey | None
 ) -> WriteMetadata:
@@ -78,8 +91,9 @@ def metadata_writer(
         "planner_data": planner_data,
     }
 
-    def write(output: Output, replaced: set[str]) -> None:
-        text = json.dumps({**document, "replaced": sorted(replaced)}, separators=(",", ":"))
+    def write(output: Output, replaced: set[str], pytorch_mark: str | None) -> None:
+        earlier = {"replaced": sorted(replaced), "pytorch_metadata": pytorch_mark}
+        text = json.dumps(document | earlier, separators=(",", ":"))
         with Writer(output, compress=True, private_key=private_key) as out:
             out.add_opaque(_SECTION, text.encode(), format="json")
 
@@ -88,34 +102,23 @@ def metadata_writer(
 
 def read_metadata(folder: Folder, trusted_keys: Keys | None) -> Any:
     """Returns PyTorch's Metadata."""
-    _refuse_if_replaced_by_pytorch(folder)
     text, signed_by = _read_text(folder, trusted_keys)
     with parsing(subject := _subject(folder)):
         document = json.loads(text)
         require_version(document, _VERSION, subject)
-        return dcp.Metadata(
+        mark = document.get("pytorch_metadata")
+        metadata = dcp.Metadata(
             {name: _entry_from(entry) for name, entry in document["entries"].items()},
             planner_data=decode(document["planner_data"], {}, {}),
             storage_data=Contents([_file_from(file) for file in document["files"]], signed_by),
             storage_meta=dcp.StorageMeta(checkpoint_id=str(folder)),
         )
+    refuse_if_replaced_by_pytorch(folder, mark)
+    return metadata
 
 
 def _subject(folder: Folder) -> str:
     return f"{folder}: the checkpoint's metadata"
-
-
-def _refuse_if_replaced_by_pytorch(folder: Folder) -> None:
-    if folder.is_remote:
-        return
-    try:
-        theirs = os.stat(folder.path(PYTORCH_METADATA_FILE)).st_mtime_ns
-        ours = os.stat(folder.path(METADATA_FILE)).st_mtime_ns
-    except OSError:
-        return
-    if theirs > ours:
-        problem = "it has a later checkpoint in PyTorch's own format; load that, or remove its"
-        raise make_error(ErrorCode.CONFLICT, f"{folder}: {problem} {PYTORCH_METADATA_FILE}")
 
 
 def _read_text(folder: Folder, trusted_keys: Keys | None) -> tuple[bytes, list[str]]:

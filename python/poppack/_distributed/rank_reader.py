@@ -11,7 +11,7 @@ import torch
 
 from .. import _native
 from .._core.reader import Reader
-from .._core.signing import Keys, requires_signatures
+from .._core.signing import Keys
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
 from .._tensors.torch_layouts import copy_values, row_major_strides
@@ -103,22 +103,31 @@ class RankReader:
     """With trusted keys, no byte leaves it before its chunk has matched the signed hash."""
 
     def __init__(
-        self, folder: Folder, file: RankFile, trusted_keys: Keys | None, staging: Staging
+        self,
+        folder: Folder,
+        file: RankFile,
+        is_metadata_signed: bool,
+        trusted_keys: Keys | None,
+        staging: Staging,
     ) -> None:
         self._subject, self._staging = f"{folder}: {file.name}", staging
-        self.is_checked = requires_signatures(trusted_keys)
-        self._mismatch = ErrorCode.UNTRUSTED if self.is_checked else ErrorCode.MISMATCH
-        is_sealed = self.is_checked and file.sha256 is not None
+        is_sealed = is_metadata_signed and file.sha256 is not None
         self._reader = Reader(
             folder.file(file.name),
             trusted_keys=None if is_sealed else trusted_keys,
             allow_unsigned=is_sealed,
         )
+        # POPPACK_TRUSTED_KEYS may change at any time, so only what was really checked counts.
+        self.signed_by = self._reader.signed_by
+        self.is_checked = is_sealed or bool(self.signed_by)
+        if is_metadata_signed and not self.is_checked:
+            problem = f"{self._subject}: the trusted keys were taken away during the load"
+            raise make_error(ErrorCode.UNTRUSTED, problem)
+        self._mismatch = ErrorCode.UNTRUSTED if self.is_checked else ErrorCode.MISMATCH
         if self._reader.attributes.get(NAME_ATTRIBUTE) != file.name:
             problem = f"{self._subject} is not the file that this checkpoint wrote"
             raise make_error(self._mismatch, problem)
         self._hashes = ChunkHashes(self._reader, file, self._subject) if is_sealed else None
-        self.signed_by = self._reader.signed_by
 
     def _section(self, item: Item) -> _native.Section:
         kind = "opaque" if item.dtype is None else "tensor"

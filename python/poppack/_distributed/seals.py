@@ -25,7 +25,8 @@ def check_seal(seal: memoryview, text: bytes, trusted_keys: Keys | None, subject
         with Reader(seal, trusted_keys=trusted_keys) as reader:
             signed, signed_by = reader.attributes.get(_SEAL_ATTRIBUTE), reader.signed_by
     except Error as error:
-        raise make_error(error.code, f"{subject}: {error}", getattr(error, "errno", 0)) from None
+        problem = str(error).removeprefix("<memory>: ")
+        raise make_error(error.code, f"{subject}: {problem}", getattr(error, "errno", 0)) from None
     if signed != hashlib.sha256(text).hexdigest():
         raise make_error(ErrorCode.UNTRUSTED, f"{subject} is not what was signed")
     return signed_by

@@ -43,6 +43,7 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
         self._keys = lasting_keys(native_keys(trusted_keys))
         self._allows_pickles = allow_pickles
         self._files: list[RankFile] = []
+        self._is_signed = False
         self.signed_by: list[str] = []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,6 +82,7 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
         self, metadata: Any, is_coordinator: bool, *args: Any, **kwargs: Any
     ) -> None:
         self._files, self.signed_by = metadata.storage_data
+        self._is_signed = bool(self.signed_by)
 
     def prepare_local_plan(self, plan: Any) -> Any:
         names = " ".join(file.name for file in self._files)
@@ -105,7 +107,7 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
             by_file[at].append((request, item))
         staging = Staging()
         for at, wanted in by_file.items():
-            reader = RankReader(self._folder, self._files[at], self._keys, staging)
+            reader = RankReader(self._folder, self._files[at], self._is_signed, self._keys, staging)
             self.signed_by = list(dict.fromkeys([*self.signed_by, *reader.signed_by]))
             values = [pair for pair in wanted if pair[0].type == LoadItemType.BYTE_IO]
             tensors = [pair for pair in wanted if pair[0].type != LoadItemType.BYTE_IO]

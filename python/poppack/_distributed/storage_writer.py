@@ -31,6 +31,16 @@ class _Written(NamedTuple):
     is_signed: bool
 
 
+class _OfThread(threading.local):
+    """By thread, because async_save may run several saves at once."""
+
+    def __init__(self) -> None:
+        self.commits: dict[str, FolderCommit | ServerCommit] = {}
+
+
+_BEGUN = _OfThread()
+
+
 class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
     """Saves a checkpoint to a folder that all ranks share, or below an s3:// URL.
 
@@ -50,8 +60,6 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         # A rank cannot know that it replaces nothing, as another save may commit first.
         self._sync = self._options["sync"] = options.get("sync") is not False
         self._rank = 0
-        # By thread, because async_save may run several saves of one writer at once.
-        self._commits: dict[int, FolderCommit | ServerCommit] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         if not isinstance(self._options.get("private_key"), str | None):
@@ -59,7 +67,7 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
                 "a private key or a Signer is not pickled; give private_key as the path of a file, "
                 "or let async_save use a thread"
             )
-        return {**vars(self), "_commits": {}}
+        return dict(vars(self))
 
     @property
     def checkpoint_id(self) -> str:
@@ -90,9 +98,10 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
     def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
         # The plans are given no file names, because a planner may cache them for the next save.
         folder = self._folder
+        self._abandon()  # Nothing tells the coordinator that its last save failed on another rank.
         refuse_foreign_metadata(folder)
         commit = ServerCommit(folder) if folder.is_remote else FolderCommit(folder, self._sync)
-        self._commits[threading.get_ident()] = commit
+        _BEGUN.commits[self.checkpoint_id] = commit
         return plans
 
     def write_data(self, plan: Any, planner: Any) -> Any:
@@ -101,8 +110,7 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
             try:
                 file = write_rank_file(self._folder, self._rank, plan.items, planner, self._options)
             except BaseException:
-                if commit := self._commits.pop(threading.get_ident(), None):
-                    commit.abandon(set())
+                self._abandon()
                 raise
             written = self._as_written_here(file)
             results = [
@@ -114,7 +122,7 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         return done
 
     def finish(self, metadata: Any, results: list[list[Any]]) -> None:
-        commit = self._commits.pop(threading.get_ident())
+        commit = _BEGUN.commits.pop(self.checkpoint_id)
         written: list[_Written] = [of_rank[0].storage_data for of_rank in results if of_rank]
         files = [one.file for one in written]
         names, key = {file.name for file in files}, self._options.get("private_key")
@@ -125,6 +133,10 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
         except BaseException:
             commit.abandon(names)
             raise
+
+    def _abandon(self) -> None:
+        if commit := _BEGUN.commits.pop(self.checkpoint_id, None):
+            commit.abandon(set())
 
     def _as_written_here(self, file: RankFile) -> _Written:
         is_signed = self._options.get("private_key") is not None
