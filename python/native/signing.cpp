@@ -2,6 +2,7 @@
 
 #include "files.hpp"
 #include "memory.hpp"
+#include "os/environment.hpp"
 #include "poppack/sign.hpp"
 #include "reading.hpp"
 #include "writing.hpp"
@@ -56,6 +57,8 @@ void bindSigning(nb::module_& module) {
     const std::filesystem::path path = pathFrom(file);
     withoutGil([&] { sign::PrivateKey::generate(path); });
   });
+  guarded(module).def("process_has_keys",
+                      [] { return os::variable("POPPACK_TRUSTED_KEYS").has_value(); });
   guarded(module).def("key_id", [](nb::handle key) { return keyFrom<sign::PublicKey>(key).id(); });
   guarded(module).def("sign_file", [](nb::handle file, nb::handle given, const nb::dict& readItems,
                                       const nb::dict& writeItems) {

@@ -90,9 +90,7 @@ def hsm(monkeypatch):
 
 
 def test_softhsm_signs_with_the_command_of_the_manual(hsm):
-    tool = "pkcs11-tool --module $MODULE --id 01"
-    shell(f"{tool} --pin $PIN --keypairgen --key-type EC:prime256v1")
-    shell(f"{tool} --read-object --type pubkey | openssl pkey -pubin -inform DER -out hsm.pub")
+    shell("pkcs11-tool --module $MODULE --id 01 --pin $PIN --keypairgen --key-type EC:prime256v1")
     (example,) = re.findall(r"^```console\n(.*?)^```", PAGE.read_text(), re.MULTILINE | re.DOTALL)
     shell(example)
     assert poppack.verify("net.pop", trusted_keys="hsm.pub") == poppack.key_id("hsm.pub")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -81,7 +82,8 @@ def test_verify_tells_a_script_why_a_file_fails():
     for name in "signed", "plain":
         Path(f"bad-{name}.pop").write_bytes(Path(f"{name}.pop").read_bytes())
         damage(f"bad-{name}.pop", b"machine")
-    shell("cp signed.pop grown.pop; poppack append grown.pop --opaque a=key.pub")
+    said = shell("cp signed.pop grown.pop; poppack append grown.pop --opaque a=key.pub 2>&1")
+    assert "no longer hold" in said
     shell("poppack create old.pop --executable net=/bin/sh --signing-key key")
     shell("poppack delta old.pop --base old.pop -o delta.pop")
     expected = {
@@ -137,6 +139,8 @@ def test_python_takes_the_keys_of_the_process(monkeypatch):
     for name in "plain.pop", "w.safetensors":
         with fails("UNTRUSTED"):
             poppack.safe_open(name, "numpy")
+    os.unsetenv("POPPACK_TRUSTED_KEYS")  # As a C++ host would, which os.environ does not see.
+    assert poppack.safe_open("w.safetensors", "numpy").signed_by == []
 
 
 def test_python_recovers_but_keeps_the_damaged_file():
@@ -150,6 +154,7 @@ def test_python_recovers_but_keeps_the_damaged_file():
     assert poppack.Reader("saved.pop").executable().load() == b"machine code"
     assert poppack.check_file_for_valid_executable("saved.pop") is None
     assert "incomplete" in shell("popinspect saved.pop")
+    assert json.loads(shell("popinspect verify --json saved.pop"))["incomplete"]
     shell("popinspect unpack saved.pop -o parts; poppack create new.pop --manifest parts/*.json")
     assert poppack.check_file_for_valid_executable("new.pop") == 7
 

@@ -12,7 +12,7 @@ namespace poppack::detail {
 
 void failTruncated(std::uint64_t size, std::string_view where) {
   fail(ErrorCode::Truncated, "truncated: the file ends at byte ", size, ", ", where,
-       "; try `poppack recover`");
+       "; try `poppack recover`, or after a killed append `poppack repack --allow-torn-tail`");
 }
 
 bool RecordWalker::beginSegment() {

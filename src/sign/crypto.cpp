@@ -203,8 +203,9 @@ std::vector<Key> Key::allIn(std::string_view pem, Half half) {
   if (blocks != blocksBegunIn(pem))
     refuseKey("its PEM is damaged: check the line breaks and indentation");
   if (keys.empty())
-    refuseKey(blocks == 0 ? "it holds no key in PEM"
-                          : "it holds a public key, where the private one is needed");
+    refuseKey(blocks == 0
+                  ? "it holds no key in PEM; `openssl pkey -inform DER` converts a binary one"
+                  : "it holds a public key, where the private one is needed");
   ERR_clear_error();
   return keys;
 }

@@ -53,6 +53,7 @@ class CheckedSigner final : public SigningKey {
   RawSignature checkedAnswerTo(Bytes message) const {
     const std::vector<std::byte> answer = ask_(message);
     if (const auto signature = key_.checkAnswer(message, answer)) return *signature;
+    if (answer.empty()) fail(ErrorCode::Untrusted, "the signer answered with no bytes");
     fail(ErrorCode::Untrusted, "the signer's answer of ", answer.size(),
          " bytes is not a signature by the public key ", shortId(key_.id()),
          "; is it the right key, and is the answer raw bytes rather than base64 or hex?");

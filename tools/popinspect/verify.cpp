@@ -63,6 +63,12 @@ void refineRefusal(const Input& input, ReaderOptions options, Attributes& verdic
   }
 }
 
+// A recovered file is intact, and yet not what was saved. A pipe cannot be asked afterwards.
+bool isIncomplete(const Input& input, bool streams) {
+  return !streams && std::ranges::any_of(Reader(input, {.allowUnsigned = true}).segments(),
+                                         &SegmentInfo::isIncomplete);
+}
+
 Exit printVerdict(const std::string& file, const ReaderOptions& options) {
   Attributes verdict{{"file", quotedIfUnsafe(shownName(file))}, {"status", "ok"}};
   const auto noteFailure = [&](const Error& error) {
@@ -75,6 +81,7 @@ Exit printVerdict(const std::string& file, const ReaderOptions& options) {
     try {
       const std::string key = verifyInput(input, isStreamed(file, options), options);
       if (options.trustedKeys) verdict["signed_by"] = key;
+      if (isIncomplete(input, isStreamed(file, options))) verdict["incomplete"] = true;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Untrusted) throw;
       noteFailure(error);
@@ -90,10 +97,12 @@ Exit printVerdict(const std::string& file, const ReaderOptions& options) {
 }
 
 Exit printIfFine(const std::string& file, const ReaderOptions& options) {
-  const std::string key =
-      verifyInput(inputToVerify(file, options), isStreamed(file, options), options);
-  print("{}: OK{}\n", quotedIfUnsafe(shownName(file)),
-        options.trustedKeys ? ", signed by a trusted key, " + key : "");
+  const Input input = inputToVerify(file, options);
+  const bool streams = isStreamed(file, options);
+  const std::string key = verifyInput(input, streams, options);
+  print("{}: OK{}{}\n", quotedIfUnsafe(shownName(file)),
+        options.trustedKeys ? ", signed by a trusted key, " + key : "",
+        isIncomplete(input, streams) ? ", but recovered from a file that lost sections" : "");
   return Exit::Fine;
 }
 

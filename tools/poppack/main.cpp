@@ -155,6 +155,9 @@ void addSigningVerbs(CommandLine& line, std::string& newKey, SignArguments& argu
                                 [&] { return signFiles(arguments); });
   verb.add_option("FILE", arguments.files, "The Poppack files to sign")->required();
   addSigningFlags(verb, arguments.signing, "--key,--signing-key");
+  verb.get_option("--key")->description(
+      "Sign with the private key in this file. Only here is --key a private\n"
+      "key; for a public one, give --trusted-key");
   addRepeated(verb, "--trusted-key", arguments.trustedKeyFiles,
               "Sign only files that this public key has signed, as when you change\n"
               "keys. If you repeat the flag, any one of the keys is enough")
@@ -244,6 +247,7 @@ Exit run(int argc, char** argv) {
       "what was lost. If anything is, the output cannot be the input",
       "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
   addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
+  recoverVerb.get_option("--output")->description("The Poppack file to write");
 
   ImportArguments importing;
   addImportVerb(line, importing);

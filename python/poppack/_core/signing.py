@@ -84,7 +84,14 @@ def native_private_key(key: PrivateKey | None) -> PrivateKey | None:
     # The extension's own error would show a value of the wrong type.
     if key is not None and not isinstance(key, str | os.PathLike | bytes | Signer):
         raise TypeError(f"a private key is a path, bytes or a Signer, not {type(key).__name__}")
+    _refuse_text(key)
     return key
+
+
+def _refuse_text(key: object) -> None:
+    if isinstance(key, str) and "-----BEGIN" in key:
+        problem = "a str is the path of a key; give the text of a key as bytes"
+        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
 
 
 def native_keys(keys: Keys | None) -> list[Key] | None:
@@ -93,10 +100,12 @@ def native_keys(keys: Keys | None) -> list[Key] | None:
         return None
     listed = [keys] if isinstance(keys, str | bytes | os.PathLike) else list(keys)
     if not listed:
-        raise make_error(ErrorCode.INVALID_ARGUMENT, "trusted_keys is empty; None checks no key")
+        raise make_error(ErrorCode.INVALID_ARGUMENT, "trusted_keys is empty, so no file could load")
+    for key in listed:
+        _refuse_text(key)
     return listed
 
 
 def requires_signatures(trusted_keys: Keys | None) -> bool:
     """Whether a Reader that is given these keys accepts only signed files."""
-    return trusted_keys is not None or "POPPACK_TRUSTED_KEYS" in os.environ
+    return trusted_keys is not None or _native.process_has_keys()

@@ -98,7 +98,10 @@ void keepSigned(Salvage& salvage, const std::shared_ptr<const ReaderOptions>& op
     do run.pop_back();
     while (!run.empty() && !run.back()->holdsSignatures());
   }
-  if (refusal) throw Error(*refusal);
+  if (!refusal) return;
+  if (salvage.lost.empty()) throw Error(*refusal);
+  fail(refusal->code(), refusal->what(), "; its signature may have been lost with the damage, so ",
+       "it can be recovered only without trusted keys");
 }
 
 // The sections whose payloads are sound, and what that leaves out.

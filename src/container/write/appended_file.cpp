@@ -11,7 +11,10 @@ AppendedFile::AppendedFile(std::shared_ptr<const Source> source, const Limits& l
   FooterChain footers(*source_, source_->size(), kFooterSize, limits);
   std::uint64_t count = 0;
   while (const std::optional<LocatedFooter> found = footers.next()) {
-    if (++count == 1) lastFooterChecksum_ = found->footer.checksum;
+    if (++count == 1) {
+      lastFooterChecksum_ = found->footer.checksum;
+      endsInSignature_ = found->footer.kinds == kindBit(Kind::Signature);
+    }
     if (count <= kSegmentsChecked) readIndex(*source_, *found, *options_);
     // An earlier append checked what comes before its segment, which is too small to matter to the
     // limit even if it is all of the smallest segments.

@@ -14,6 +14,7 @@ class AppendedFile {
   AppendedFile(std::shared_ptr<const Source> source, const Limits& limits);
 
   std::uint64_t lastFooterChecksum() const noexcept { return lastFooterChecksum_; }
+  bool endsInSignature() const noexcept { return endsInSignature_; }
   /// See InheritedHashes. The first call reads the index of each segment that has a program.
   std::optional<Hash> hashFor(const SectionInfo& executable);
 
@@ -21,6 +22,7 @@ class AppendedFile {
   std::shared_ptr<const Source> source_;
   std::shared_ptr<const ReaderOptions> options_;
   std::uint64_t lastFooterChecksum_ = 0;
+  bool endsInSignature_ = false;
   std::optional<InheritedHashes> hashes_;
 };
 

@@ -8,6 +8,7 @@
 #include "io/byte_stream.hpp"
 #include "io/input.hpp"
 #include "io/output.hpp"
+#include "poppack/log.hpp"
 
 namespace poppack {
 namespace {
@@ -113,6 +114,9 @@ Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
     }
   } else if (checking.trustedKeys) {
     const Reader trusted(append.sink->existing(), checking);
+  }
+  if (!options.signingKey && append.file->endsInSignature()) {
+    logWarning(printable(path.native()) + ": its signatures will no longer hold after this append");
   }
   auto core = std::make_shared<WriterCore>(append.sink, std::move(options), std::move(start));
   core->inheritHashes(
