@@ -68,8 +68,9 @@ POPPACK_API std::vector<std::string> exportFile(const Reader& in, Sink& out, For
                                                 const ExportOptions& options = {});
 
 /// Writes an imported folder again, byte for byte. Tensors that did not come from a folder become
-/// its "model.safetensors". `folder` must be new or empty. The files appear once all are complete,
-/// and a failure leaves it as it was. With `sync`, it returns only when they are on the disk.
+/// its "model.safetensors". `folder` must be new or empty. Once all files are complete, they are
+/// moved into it, with config.json last. A failure leaves it as it was. With `sync`, it returns
+/// only when they are on the disk.
 POPPACK_API std::vector<std::string> exportFolder(const Reader& in,
                                                   const std::filesystem::path& folder,
                                                   const ExportOptions& options = {},

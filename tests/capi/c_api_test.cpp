@@ -317,6 +317,45 @@ TEST_F(CApi, RequiresTheSignatureOfTrustedKeys) {
 }
 #endif
 
+TEST_F(CApi, CacheSignsWithASignerAndNeedsKeysForARemote) {
+  const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
+  const std::string directory = dir / "cache";
+  const std::string pem = readFile(dir / "key");
+  poppack_signer signer = POPPACK_INIT(poppack_signer);
+  signer.private_key_pem = pem.c_str();
+  auto options = POPPACK_INIT(poppack_cache_options);
+  options.directory = directory.c_str();
+  options.signer = &signer;
+  const poppack_compile compile = [](void* descriptor, poppack_writer* entry) {
+    return poppack_writer_add(entry, static_cast<poppack_descriptor*>(descriptor), "code", 4,
+                              nullptr, nullptr);
+  };
+  poppack_cache* cache = nullptr;
+  ASSERT_OK(poppack_cache_open(&options, nullptr, &cache));
+  ASSERT_OK(poppack_cache_put(cache, POPPACK_TEXT("{}"), compile, &opaque, nullptr));
+  poppack_cache_free(cache);
+  std::vector<std::string> signers;
+  for (const fs::path& entry : fs::recursive_directory_iterator(directory)) {
+    if (entry.extension() != ".pop") continue;
+    signers.push_back(verify(entry, {.trustedKeys = sign::TrustedKeys{dir / "key.pub"}}));
+  }
+  EXPECT_THAT(signers, ElementsAre(key.id()));
+
+  // The URL is looked at only if the remote is to be used.
+  options.signer = nullptr;
+  options.remote = "ftp://";
+  for (const std::uint32_t trusts : {0U, 1U}) {
+    std::string said;
+    poppack_set_log([](void* all, const char* line) { *static_cast<std::string*>(all) += line; },
+                    &said);
+    options.trust_remote = trusts;
+    EXPECT_EQ(outcome(poppack_cache_open(&options, nullptr, &cache)), "ok");
+    poppack_cache_free(cache);
+    poppack_set_log(nullptr, nullptr);
+    EXPECT_THAT(said, HasSubstr(trusts == 0 ? "no keys" : "expected it to start with"));
+  }
+}
+
 TEST_F(CApi, CacheCompilesOnceAndStoresNoFailure) {
   const std::string directory = dir / "cache";
   auto options = POPPACK_INIT(poppack_cache_options);

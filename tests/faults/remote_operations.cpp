@@ -24,8 +24,10 @@ Operation copyingFromAServer(const std::string& way) {
 Operation fetchingAnEntry(const std::string& url) {
   static const cache::Key kKey{{"swept", 1}};
   const auto cacheOf = [](const fs::path& folder, const std::string& remote) {
-    return cache::Cache(
-        {.directory = folder / "cache", .remote = remote, .onWarning = [](std::string_view) {}});
+    return cache::Cache({.directory = folder / "cache",
+                         .remote = remote,
+                         .onWarning = [](std::string_view) {},
+                         .trustRemote = true});
   };
   cacheOf(TempDir().path(), url).replace(kKey, "shared"sv);
   const auto isLocal = [cacheOf](const fs::path& folder) {

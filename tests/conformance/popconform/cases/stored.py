@@ -14,8 +14,8 @@ def cases() -> Iterator[Case]:
     case = valid("example", example.SEGMENT)
     case.data = example.bytes_in((TOP / "spec/example.md").read_text())
     yield case
-    for path in sorted(TOP.glob("tests/frozen/*/*.pop")):
-        answers = json.loads(path.with_suffix(".json").read_text())
+    for listing in sorted(TOP.glob("tests/frozen/*/*.json")):
+        answers, path = json.loads(listing.read_text()), listing.with_suffix(".pop")
         if "bases" in answers:
             continue  # It is among the cases of deltas.
         exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
