@@ -50,10 +50,11 @@ if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE)
 endif()
 
 if(POPPACK_WITH_CACHE)
+  find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.cpp)
   poppack_add_library(poppack_cache cache ${sources})
   target_link_libraries(poppack_cache PUBLIC poppack
-                        PRIVATE poppack_remote poppack_sign Threads::Threads)
+                        PRIVATE poppack_remote poppack_sign OpenSSL::Crypto Threads::Threads)
 endif()
 
 if(POPPACK_WITH_CONVERT)

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "cache/common/blake2b.hpp"
 #include "cache/fixture.hpp"
 #include "cache/headers/compiler_log.hpp"
 
@@ -162,25 +161,6 @@ TEST(CompilerLog, LosesTheLinesThatItQuotes) {
       cache::detail::withoutQuotedSource("a.cu(1): warning: unused\n  int x;\n      ^\n\n"
                                          "a.cl:2: warning: a ^ b\n 2 | y = 1\n   | ~~^~\nend"),
       "a.cu(1): warning: unused\n\na.cl:2: warning: a ^ b\nend");
-}
-
-TEST(Blake2b, GivesWhatPythonsHashlibGives) {
-  const auto startOfDigest = [](std::size_t size) {
-    std::string bytes(size, '\0');
-    for (std::size_t i = 0; i < size; ++i) bytes[i] = static_cast<char>(i % 251);
-    const cache::detail::Digest digest = cache::detail::digestOf(bytes);
-    std::uint64_t start = 0;
-    for (const std::byte byte : std::span(digest).first(8)) {
-      start = start << 8 | std::to_integer<unsigned>(byte);
-    }
-    return start;
-  };
-  EXPECT_EQ(startOfDigest(0), 0x0e5751c026e543b2U);
-  EXPECT_EQ(startOfDigest(3), 0x3d8c3d594928271fU);
-  EXPECT_EQ(startOfDigest(128), 0xc3582f71ebb2be66U);
-  EXPECT_EQ(startOfDigest(129), 0xf7f3c46ba2564ff4U);
-  EXPECT_EQ(startOfDigest(256), 0x582f782226018ec3U);
-  EXPECT_EQ(startOfDigest(100000), 0x916cfaa800ee5581U);
 }
 
 }  // namespace

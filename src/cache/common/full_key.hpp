@@ -1,12 +1,17 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "base/hashing.hpp"
-#include "cache/common/blake2b.hpp"
 #include "poppack/cache.hpp"
 
 namespace poppack::cache::detail {
+
+using Digest = std::array<std::byte, 32>;
+
+/// SHA-256.
+Digest digestOf(Bytes bytes);
 
 /// A key together with the version of its cache. It is never stored: see spec/cache.md.
 struct FullKey {
