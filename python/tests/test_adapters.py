@@ -56,6 +56,23 @@ def test_one_call_in_the_script_does_the_same_before_or_after_the_import():
     assert "pytorch" in shell("popcache run --frameworks jax,pytorch -- true", status=2)
 
 
+def test_an_empty_list_of_keys_is_refused():
+    with fails("INVALID_ARGUMENT", "trusted_keys is empty"):
+        poppack.cache_frameworks(trusted_keys=Path().glob("*.pub"))
+
+
+def test_trust_in_the_remote_is_for_the_frameworks_alone(tmp_path):
+    call = """
+import os, poppack
+poppack.cache_frameworks(remote=os.environ["URL"], trust_remote=True)
+assert "POPPACK_CACHE_TRUST_REMOTE" not in os.environ
+"""
+    with servers.redis(tmp_path) as server:
+        for name, result in ("first", COMPILED), ("second", HIT):
+            machine = Machine(name, call + SCRIPT)
+            assert machine.run(frameworks=None, URL=server["REDIS_URL"]) == result
+
+
 def test_a_damaged_entry_is_compiled_again():
     machine = Machine("one", SCRIPT)
     machine.run()

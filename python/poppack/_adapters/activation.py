@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable
 
 from .._core.files import Path
+from .._core.signing import native_keys
 from .._errors import Error, ErrorCode, make_error
 from . import store
 from .hooks import Adapter
@@ -23,7 +24,7 @@ def cache_frameworks(
     directory: Path | None = None,
     search_path: Iterable[Path] = (),
     remote: str = "",
-    trusted_keys: Path | Iterable[Path] = (),
+    trusted_keys: Path | Iterable[Path] | None = None,
     signing_key: Path | None = None,
     trust_remote: bool = False,
 ) -> None:
@@ -33,16 +34,17 @@ def cache_frameworks(
     as for `Cache`, with keys given as paths. They are put in the POPPACK_* environment variables,
     so that the Python processes that this one starts use the same cache.
 
-    Entries hold code, so `remote` is used only with keys, or with `trust_remote`.
+    Entries hold code, so `remote` is used only with keys, or with `trust_remote`, which holds for
+    the frameworks alone.
     """
     names = parse(frameworks)
     settings = {
         "POPPACK_CACHE_DIR": _path_list(directory or (), may_have_colon=True),
         "POPPACK_CACHE_PATH": _path_list(search_path),
         "POPPACK_CACHE_REMOTE": remote,
-        "POPPACK_CACHE_TRUSTED_KEYS": _path_list(trusted_keys),
+        "POPPACK_CACHE_TRUSTED_KEYS": _path_list(native_keys(trusted_keys) or ()),
         "POPPACK_CACHE_SIGNING_KEY": _path_list(signing_key or (), may_have_colon=True),
-        "POPPACK_CACHE_TRUST_REMOTE": "1" if trust_remote else "",
+        "POPPACK_FRAMEWORKS_TRUST_REMOTE": "1" if trust_remote else "",
     }
     os.environ.update({name: value for name, value in settings.items() if value})
     store.cache.cache_clear()
@@ -81,11 +83,11 @@ def start_from_environment(frameworks: str) -> None:
         logging.getLogger("poppack").warning("poppack: POPPACK_FRAMEWORKS: %s", error)
 
 
-def _path_list(paths: Path | Iterable[Path], may_have_colon: bool = False) -> str:
+def _path_list(paths: Path | Iterable[Path | bytes], may_have_colon: bool = False) -> str:
     listed = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
     if any(isinstance(path, bytes) for path in listed):
         raise TypeError("give the path of a key, not its bytes")
-    absolute = [os.path.abspath(os.path.expanduser(path)) for path in listed]
+    absolute = [os.path.abspath(os.path.expanduser(os.fsdecode(path))) for path in listed]
     if not may_have_colon and any(":" in path for path in absolute):
         raise make_error(ErrorCode.INVALID_ARGUMENT, f"a path in a list has a colon: {absolute}")
     return ":".join(absolute)
