@@ -152,3 +152,30 @@ print(json.dumps([work(1), len(work.stats.cache_misses)]))
     assert [machine.run(), machine.run()] == [[2, 1], [2, 0]]
     machine.write(settings="SCALE = 3")
     assert machine.run() == [3, 1]
+
+
+def test_entries_hold_no_source():
+    script = """
+import json, numba
+
+@numba.njit(cache=True)
+def plain(x):
+    "PRIVATE docstring"
+    return x + 1  # PRIVATE comment
+
+@numba.njit(cache=True)
+def interpreted(x):
+    with numba.objmode(size="i8"):  # PRIVATE comment
+        size = len(str(x))
+    return size
+
+results = [plain(1), interpreted(100)]
+plain.inspect_types()
+print(json.dumps([results, plain.__doc__]))
+"""
+    first = Machine("first", script)
+    assert first.run() == [[2, 3], "PRIVATE docstring"]
+    pack = first.pack()
+    assert b"interpreted" in pack.read_bytes() and b"PRIVATE" not in pack.read_bytes()
+    hit = Machine("second", script).run("--path", pack, "--require-hits")
+    assert hit == [[2, 3], "PRIVATE docstring"]

@@ -78,3 +78,15 @@ print(json.dumps([results, counters["inductor"]["fxgraph_cache_miss"]]))
     assert machine.run("--require-hits") == [[100, 100_000], 0]
     machine.run("--require-hits", status=1, TORCHINDUCTOR_FX_GRAPH_CACHE="0")
     assert "a graph that it does not cache" in machine.errors
+
+
+def test_entries_hold_no_source_and_no_variables():
+    script = SCRIPT.replace(".sum()", ".sum()  # PRIVATE comment")
+    script = script.replace("loss(x):", 'loss(x):\n    "PRIVATE docstring"')
+    machine = watched("one", script + 'print(counters["aot_autograd"]["autograd_cache_hit"])')
+    # With a trace, PyTorch also writes a script that sets the variables again.
+    variables = {"TORCH_TRACE": "trace", "TORCH_COMPILE_CACHE_KEY_TAG": "PRIVATE"}
+    assert machine.run(**variables) == 0
+    stored = machine.pack().read_bytes()
+    assert b"tangents_1" in stored and b"PRIVATE" not in stored
+    assert machine.run("--require-hits", **variables) == 1

@@ -63,3 +63,15 @@ def test_eight_ranks_compile_once_and_a_torn_file_of_tritons_is_not_used():
     assert results == results[:1] * 8 and len(machine.take_compiles()) == 2
     next((machine.folder / "own").rglob("*.cubin")).write_bytes(b"torn")
     assert machine.run("--require-hits") == results[0]
+
+
+def test_entries_hold_no_source_and_no_variables():
+    script = SCRIPT.partition("launcher =")[0].replace("+ 7)", "+ 7)  # PRIVATE comment")
+    script = script.replace("(values):", '(values):\n    "PRIVATE docstring"')
+    script += "print(json.dumps(kernel.metadata._asdict(), default=vars))"
+    first, variables = Machine("first", script), {"DISABLE_LLVM_OPT": "PRIVATE"}
+    metadata = first.run(**variables)
+    assert metadata["DISABLE_LLVM_OPT"] == "PRIVATE"
+    pack = first.pack()
+    assert b"tt.store" in pack.read_bytes() and b"PRIVATE" not in pack.read_bytes()
+    assert Machine("second", script).run("--path", pack, "--require-hits", **variables) == metadata

@@ -1,5 +1,6 @@
 """Numba: the functions that are marked `cache=True`."""
 
+import copy
 import pickle
 import sys
 import weakref
@@ -92,13 +93,23 @@ def _load(original: Any, self: Any, sig: Any, target_context: Any) -> Any:
     return None
 
 
+def _without_source(compiled: Any) -> Any:
+    """Leaves out the docstring, and the listing of the source that `inspect_types()` prints."""
+    if not hasattr(compiled, "fndesc"):
+        return compiled  # The wrapper of a gufunc is only code.
+    description = copy.copy(compiled.fndesc)
+    description.doc = ""
+    return compiled._replace(fndesc=description, type_annotation="")
+
+
 @ADAPTER.replaces(_CACHING, "Cache._save_overload")
 def _store(original: Any, self: Any, sig: Any, data: Any) -> None:
     from numba.core.serialize import dumps
 
     key = getattr(self, "_poppack_keys", {}).pop(str(sig), "it was not looked up")
     if isinstance(key, dict) and self._impl.check_cachable(data):
-        (_current.get() or store.Compile()).put(key, dumps((sig, self._impl.reduce(data))))
+        payload = self._impl.reduce(_without_source(data))
+        (_current.get() or store.Compile()).put(key, dumps((sig, payload)))
     else:
         cause = key if isinstance(key, str) else "Numba cannot store it"
         ADAPTER.report(f"{self._py_func.__qualname__} cannot be cached: {cause}")
@@ -109,3 +120,13 @@ def _note_uncached(original: Any, self: Any, sig: Any, cres: Any) -> None:
     function = getattr(cres, "fndesc", None)
     if function is not None and not function.modname.startswith(("numba.", "<dynamic>")):
         ADAPTER.report(f"{function.modname}.{function.qualname} is not marked cache=True")
+
+
+@ADAPTER.replaces("numba.core.serialize", "NumbaPickler.reducer_override")
+def _reduce(original: Any, self: Any, obj: Any) -> Any:
+    """The code of an `objmode` block holds its pickled IR, where a location has its whole file."""
+    if type(obj) is not sys.modules["numba.core.ir"].Loc:
+        return original(self, obj)
+    location = copy.copy(obj)
+    location.lines = None  # Numba reads them again if a message needs them.
+    return location.__reduce_ex__(4)

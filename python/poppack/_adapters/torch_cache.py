@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._core import machine
-from . import store, torch_cpp
+from . import store, torch_cpp, torch_logs
 from .hooks import Adapter
 
 ADAPTER = Adapter("torch")
 torch_cpp.add_hooks(ADAPTER)
+torch_logs.add_hooks(ADAPTER)
 
 _CODECACHE = "torch._inductor.codecache"
 _AUTOGRAD = "torch._functorch._aot_autograd.autograd_cache"

@@ -3,6 +3,7 @@
 Triton loads from paths, so its own directory still gets the files. It is never read for a hit.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -85,6 +86,12 @@ def _compiler_versions() -> list[str]:
     return [version("CC", ["gcc", "clang"]), version("CXX", ["g++", "clang++"])]
 
 
+def _with_variables(metadata: bytes, variables: dict[str, str]) -> bytes:
+    """Replaces the environment variables that Triton copies into a kernel's metadata."""
+    options = {name: value for name, value in json.loads(metadata).items() if not name.isupper()}
+    return json.dumps(options | variables).encode()
+
+
 @ADAPTER.replaces(_CACHE, "FileCacheManager.get_group")
 def _get_kernel(original: Any, self: Any, filename: str) -> Any:
     if (state := _state(self)) is None:
@@ -92,7 +99,12 @@ def _get_kernel(original: Any, self: Any, filename: str) -> Any:
     entry = state.compile.get(_kernel_key(self, filename))
     if entry is None or any(os.path.basename(name) != name for name in entry.files):
         return None
-    group = {name: self.put(bytes(data), name) for name, data in entry.files.items()}
+    files = {name: bytes(data) for name, data in entry.files.items()}
+    if filename in files:
+        # The key covers them, so they are the ones that the kernel was compiled with.
+        variables = sys.modules["triton._C.libtriton"].get_cache_invalidating_env_vars()
+        files[filename] = _with_variables(files[filename], variables)
+    group = {name: self.put(data, name) for name, data in files.items()}
     self.put_group(filename, group)
     return group
 
@@ -104,6 +116,8 @@ def _put_kernel(original: Any, self: Any, filename: str, group: dict[str, str]) 
         for name, path in group.items():
             with open(path, "rb") as file:
                 files[name] = file.read()
+        if filename in files:
+            files[filename] = _with_variables(files[filename], {})
         state.compile.put(_kernel_key(self, filename), files)
     return original(self, filename, group)
 
