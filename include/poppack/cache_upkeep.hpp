@@ -74,23 +74,35 @@ struct EntryInfo {
 POPPACK_API void forEachEntry(const std::filesystem::path& place,
                               const std::function<void(const EntryInfo&)>& visit,
                               const Trust& trustedKeys = {});
+/// The same with the trust that the look-ups of `cache` have in `place`. In its own directory, a
+/// cache without a signing key also trusts what this user compiled.
+POPPACK_API void forEachEntry(const Cache& cache, const std::filesystem::path& place,
+                              const std::function<void(const EntryInfo&)>& visit);
 
+struct PackOptions {
+  Trust trustedKeys{};  ///< By default POPPACK_TRUSTED_KEYS. The signing key counts as trusted.
+  /// Signs even the entries that no trusted key has signed. Set this only if you trust every entry.
+  bool sign = false;
+  /// Called for each key that is left out for want of a signature.
+  std::function<void(const Hash& id)> onUntrusted{};
+};
 /// Writes a pack that holds the entries of `places`, which are cache directories and packs, and
 /// returns the number of entries written. If several entries have the same key, the first is taken.
-/// An entry is left out, with a warning to the log callback, if it is damaged, or if there are
-/// `trustedKeys` (by default POPPACK_TRUSTED_KEYS) and neither they nor `options.signingKey` have
-/// signed it. If no entry remains, throws Error(NotFound) and writes nothing.
+/// `writer.signingKey` signs the pack as a whole. An entry is left out, with a warning to the log
+/// callback, if it is damaged, or if there are keys and they would refuse it or its copy. If no
+/// entry remains, throws Error(NotFound) and writes nothing.
 POPPACK_API std::uint64_t writePack(std::span<const std::filesystem::path> places,
-                                    const Output& output, const WriterOptions& options = {},
-                                    const Trust& trustedKeys = {});
+                                    const Output& output, const WriterOptions& writer = {},
+                                    const PackOptions& options = {});
 
 struct Resigned {
   std::uint64_t resigned = 0;
   std::uint64_t present = 0;  ///< The new key had signed it already.
   std::uint64_t skipped = 0;  ///< Damaged or not trusted. Each gives a warning to the log callback.
+  std::uint64_t local = 0;    ///< Compiled by this user without a signing key, and left alone.
 };
 /// Rotates a key: signs with `newKey` those entries of `places`, which are cache directories and
-/// packs, that one of `oldKeys` has signed. Each file is replaced atomically.
+/// packs, that one of `oldKeys` has signed. Each file is replaced atomically, and keeps its owner.
 POPPACK_API Resigned resign(std::span<const std::filesystem::path> places, const Trust& oldKeys,
                             const Signer& newKey);
 

@@ -224,10 +224,12 @@ class Core {
   }
 
   bool keepCopy(const Search& search) {
+    if (writesNothing()) return false;
     // Without its text, it would lose the signature that makes it a hit.
-    if (writesNothing() || (search.found->textOfKey && signing_.trust())) return false;
+    const bool needsText = search.found->textOfKey && signing_.trust();
+    if (needsText && !own_.isPrivate()) return false;
     try {
-      return own_.store(search.key, copyToShare(*search.found));
+      return own_.store(search.key, needsText ? search.found->file : copyToShare(*search.found));
     } catch (const std::exception&) {
       warnings_.once(WarningKind::Directory, "cannot copy an entry: " + currentFailure());
       return false;

@@ -4,27 +4,39 @@
 #include "cache/common/trust.hpp"
 #include "cache/local/files.hpp"
 #include "os/file_lock.hpp"
+#include "os/modes.hpp"
 #include "os/paths.hpp"
 #include "os/temporary.hpp"
 
 namespace poppack::cache::detail {
 namespace {
 
+struct Loaded {
+  std::optional<Signer> key{};
+  std::string flaw{};  // Empty if there is a key, or no file.
+};
+
 // Others could sign with a key that they can read, or that they have put there.
-std::optional<Signer> tryLoad(const fs::path& file) {
+Loaded tryLoad(const fs::path& file) {
   const std::optional<os::FileStatus> status = os::statusOf(file);
-  if (!status || status->type != os::FileType::Regular || (status->mode & 077) != 0) return {};
+  if (!status) return {};
+  // Not replaced, since its owner may need it, as when root runs in a user's home.
+  if (!os::isOwnedByThisUser(*status)) {
+    throw Error(ErrorCode::Untrusted, quote(file.native()) + " belongs to another user");
+  }
+  if (status->type != os::FileType::Regular) return {.flaw = "it is not a regular file"};
+  if ((status->mode & 077) != 0) return {.flaw = "other users have access to it"};
   try {
-    return sign::PrivateKey::fromFile(file);
+    return {.key = sign::PrivateKey::fromFile(file)};
   } catch (const Error& error) {
     if (error.code() != ErrorCode::InvalidArgument) throw;
-    return std::nullopt;  // It is being written, or its writer was killed.
+    return {.flaw = "it is damaged"};  // Or it is still being written.
   }
 }
 
-Signer loadOrCreate(const fs::path& file) {
+Signer loadOrCreate(const fs::path& file, const Warnings& warnings) {
   if (file.empty()) throw Error(ErrorCode::NotFound, "there is no home directory");
-  if (std::optional<Signer> key = tryLoad(file)) return std::move(*key);
+  if (std::optional<Signer> key = tryLoad(file).key) return std::move(*key);
   atPath(file.parent_path(), [&] { os::makeDirectories(file.parent_path(), kPrivateFolder); });
   const RegularFile guard = openToChange(file.native() + ".lock", os::kWrite, kPrivateFile);
   os::FileLock lock;
@@ -32,7 +44,12 @@ Signer loadOrCreate(const fs::path& file) {
       os::LockResult::TimedOut) {
     failOn(file, "lock", ETIMEDOUT);
   }
-  if (std::optional<Signer> key = tryLoad(file)) return std::move(*key);
+  Loaded old = tryLoad(file);
+  if (old.key) return std::move(*old.key);
+  if (!old.flaw.empty()) {
+    warnings.always("replacing the key " + quote(file.native()) + ", since " + old.flaw +
+                    "; what it had signed is compiled again");
+  }
   os::tryRemoveFile(file);
   os::tryRemoveFile(file.native() + ".pub");
   return sign::PrivateKey::generate(file);
@@ -44,7 +61,7 @@ LocalKey::LocalKey(Warnings& warnings) : warnings_(warnings), file_(localKeyFile
 
 Signer LocalKey::loadOrMake() const {
   try {
-    return loadOrCreate(file_);
+    return loadOrCreate(file_, warnings_);
   } catch (const Error& error) {
     rethrowIfStopped();
     const os::TemporaryDirectory scratch;
@@ -61,9 +78,12 @@ const Signer& LocalKey::signer() const {
   return signer;
 }
 
-Approval LocalKey::approve(const Reader& file) const {
-  if (!hasSigner_ && !tryLoad(file_)) throw Error(ErrorCode::Untrusted, "there is no local key");
-  return trust_.get([this] { return trustIn(signer()); })(file);
+Trust LocalKey::trust() const {
+  return [this](const Reader& file) {
+    if (!hasSigner_ && !tryLoad(file_).key)
+      throw Error(ErrorCode::Untrusted, "there is no local key");
+    return trust_.get([this] { return trustIn(signer()); })(file);
+  };
 }
 
 }  // namespace poppack::cache::detail

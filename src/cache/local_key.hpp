@@ -18,8 +18,8 @@ class LocalKey {
 
   /// Makes the key if this user has none.
   const Signer& signer() const;
-  /// As a Trust, which makes no key.
-  Approval approve(const Reader& file) const;
+  /// Accepts what signer() has signed, but makes no key. It must not outlive this object.
+  Trust trust() const;
 
  private:
   Signer loadOrMake() const;

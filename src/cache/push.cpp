@@ -1,6 +1,7 @@
 #include <set>
 
 #include "cache/common/entry_file.hpp"
+#include "cache/common/trust.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "cache/tiers/store_set.hpp"
@@ -15,6 +16,7 @@ class Pusher {
   Pusher(const CacheOptions& options, bool signs)
       : trust_(options.trustedKeys),
         signer_(std::get<Signer>(options.signingKey)),
+        isOurs_(signer_ ? trustIn(signer_) : nullptr),
         signs_(signs),
         stores_(options.stores) {
     if (options.readOnly || options.remoteReadOnly || options.disabled) {
@@ -54,10 +56,7 @@ class Pusher {
       if (!entry) return std::nullopt;
       needsSignature = entry->textOfKey ? trust_ || entry->isSigned()
                                         : trust_ && !isGood(entry->file, id, trust_);
-      if (needsSignature && !signer_) {
-        throw Error(ErrorCode::Untrusted,
-                    collection.nameOf(id) + ": a copy would have no signature; give a signing key");
-      }
+      if (needsSignature && !signer_) failForWantOfSigner(collection.nameOf(id));
     } catch (const Error& error) {
       rethrowUnlessOfTheEntry(error);
       logWarning(std::string("not pushed: ") + error.what());
@@ -68,9 +67,11 @@ class Pusher {
   }
 
   // One that holds the text of its key is replaced, unless that might lose a needed signature.
-  bool isWorthKeeping(const View& file, const Hash& id) const {
+  bool isWorthKeeping(const View& theirs, const View& ours, const Hash& id) const {
+    // While a key is rotated the old one is still trusted, but its signature will not do for long.
+    const Trust& needed = isOurs_ && isGood(ours, id, isOurs_) ? isOurs_ : trust_;
     try {
-      const CheckedEntry entry = checkEntry(file, id, "", trust_);
+      const CheckedEntry entry = checkEntry(theirs, id, "", needed);
       return !entry.textOfKey || (!trust_ && entry.isSigned());
     } catch (const Error&) {
       rethrowIfStopped();
@@ -79,7 +80,8 @@ class Pusher {
   }
 
   void pushOne(Store& store, const Hash& id, const View& file) {
-    if (const std::optional<View> there = store.get(id); there && isWorthKeeping(*there, id)) {
+    if (const std::optional<View> there = store.get(id);
+        there && isWorthKeeping(*there, file, id)) {
       ++counts_.present;
     } else {
       store.put(id, file);
@@ -89,6 +91,7 @@ class Pusher {
 
   Trust trust_;
   Signer signer_;
+  Trust isOurs_;
   bool signs_;
   std::vector<std::shared_ptr<Store>> stores_;
   std::set<Hash> pushed_;

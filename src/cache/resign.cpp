@@ -4,6 +4,7 @@
 #include "cache/common/trust.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/local/directory.hpp"
+#include "cache/local_key.hpp"
 #include "cache/tiers/pack.hpp"
 #include "os/paths.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -23,7 +24,7 @@ class Resigner {
     std::vector<ListedEntry> entries = directory.list();
     std::ranges::stable_sort(entries, {}, &ListedEntry::lastUsed);
     for (const ListedEntry& entry : entries) {
-      if (const auto file = resigned(directory, entry.id)) directory.write(entry.id, *file);
+      if (const auto file = resigned(directory, entry.id)) directory.rewrite(entry.id, *file);
     }
   }
 
@@ -35,6 +36,7 @@ class Resigner {
     const auto pack = openPack(path, oldKeys_);
     if (!pack->isSigned()) return resignEachEntry(*pack, path);
     const Reader whole(path, {.onConflict = OnConflict::First, .trustedKeys = oldKeys_});
+    if (holdsText(*pack)) return rebuildWithoutText(*pack, whole, path);
     repack(whole, path, optionsToCopy(whole, newKey_));
     counts_.resigned += pack->list().size();
   }
@@ -42,6 +44,27 @@ class Resigner {
   const Resigned& counts() const { return counts_; }
 
  private:
+  static bool holdsText(const EntryCollection& pack) {
+    return std::ranges::any_of(pack.list(), [&](const ListedEntry& entry) {
+      return readEntry(pack, entry.id, nullptr).value().textOfKey.has_value();
+    });
+  }
+
+  static WriterOptions optionsLike(const Reader& pack, const Signer& signer) {
+    WriterOptions options = optionsToCopy(pack, signer).writer;
+    options.attributes = pack.segments().front().attributes;
+    return options;
+  }
+
+  void rebuildWithoutText(const EntryCollection& pack, const Reader& whole, const fs::path& path) {
+    PackWriter out(path, optionsLike(whole, newKey_));
+    for (const ListedEntry& entry : pack.list()) {
+      out.add(entry.id, copyToShare(readEntry(pack, entry.id, nullptr).value()));
+      ++counts_.resigned;
+    }
+    out.close();
+  }
+
   void resignEachEntry(const EntryCollection& pack, const fs::path& path) {
     const Reader whole(path, {.onConflict = OnConflict::First, .allowUnsigned = true});
     if (std::ranges::any_of(whole.segments(), &SegmentInfo::holdsSignatures)) {
@@ -50,9 +73,7 @@ class Resigner {
       counts_.skipped += pack.list().size();
       return;
     }
-    WriterOptions options = optionsToCopy(whole, {}).writer;
-    options.attributes = whole.segments().front().attributes;
-    PackWriter out(path, options);
+    PackWriter out(path, optionsLike(whole, {}));
     const std::uint64_t before = counts_.resigned;
     for (const ListedEntry& entry : pack.list()) {
       const std::optional<View> file = resigned(pack, entry.id);
@@ -71,6 +92,10 @@ class Resigner {
         ++counts_.present;
         return std::nullopt;
       }
+      if (!isGood(*file, id, oldKeys_) && isGood(*file, id, localKey_.trust())) {
+        ++counts_.local;
+        return std::nullopt;
+      }
       entry = checkEntry(*file, id, collection.nameOf(id), oldKeys_);
     } catch (const Error& error) {
       rethrowUnlessOfTheEntry(error);
@@ -85,6 +110,8 @@ class Resigner {
   Trust oldKeys_;
   Signer newKey_;
   Trust isNew_;
+  Warnings warnings_{nullptr};
+  LocalKey localKey_{warnings_};
   Resigned counts_;
 };
 

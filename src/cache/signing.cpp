@@ -12,8 +12,7 @@ Signing::Signing(const CacheOptions& options, Warnings& warnings)
       localKey_(warnings) {
   // Whoever signs for others takes nothing on the local key: a new entry may be made from a hit.
   if (canShare()) return;
-  trustForOwnDirectory_ =
-      eitherOf(trust_, [this](const Reader& file) { return localKey_.approve(file); });
+  trustForOwnDirectory_ = eitherOf(trust_, localKey_.trust());
 }
 
 std::optional<View> Signing::sign(const View& file) const {

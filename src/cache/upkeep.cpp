@@ -4,6 +4,7 @@
 #include "cache/local/key_record.hpp"
 #include "cache/local/miss_log.hpp"
 #include "cache/local/tier_log.hpp"
+#include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "os/paths.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -89,6 +90,15 @@ void forEachEntry(const std::filesystem::path& place,
     }
     visit(info);
   }
+}
+
+void forEachEntry(const Cache& cache, const std::filesystem::path& place,
+                  const std::function<void(const EntryInfo&)>& visit) {
+  detail::Warnings warnings(cache.options().onWarning);
+  const detail::Signing signing(cache.options(), warnings);
+  const std::optional<os::FileStatus> own = os::statusOf(cache.options().directory);
+  const bool isOwn = own && os::leadsTo(place, own->id);
+  forEachEntry(place, visit, isOwn ? signing.trustForOwnDirectory() : signing.trust());
 }
 
 }  // namespace poppack::cache

@@ -74,7 +74,9 @@ fs::path CacheTest::record(const std::string& origin, const std::vector<std::str
 fs::path CacheTest::recordPack(const std::string& origin, const std::vector<std::string>& names,
                                const WriterOptions& options) {
   fs::path pack = dir / (origin + ".pop");
-  EXPECT_EQ(cache::writePack(std::vector{record(origin, names)}, pack, options), names.size());
+  EXPECT_EQ(cache::writePack(std::vector{record(origin, names)}, pack, options,
+                             {.sign = static_cast<bool>(options.signingKey)}),
+            names.size());
   fs::remove_all(dir / origin);
   return pack;
 }

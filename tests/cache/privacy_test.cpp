@@ -146,6 +146,13 @@ TEST_F(CachePrivacy, EverythingIsPrivateEvenWhereTheFoldersWereOpen) {
   EXPECT_EQ(modeOf(directory), 0777);
 }
 
+TEST_F(CachePrivacy, AHitThatTakesAccessAwaySaysSoOnce) {
+  build(open(), "a");
+  fs::permissions(root, static_cast<fs::perms>(0755));
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(open().get(named("a")));
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("other users' access")));
+}
+
 TEST_F(CachePrivacy, ADirectoryForAGroupSharesAllButTheRecordsWhateverTheUmask) {
   fs::create_directory(directory);
   fs::permissions(directory, static_cast<fs::perms>(02775));

@@ -68,9 +68,14 @@ def test_every_place_still_hits(form):
     assert_hits(shutil.copytree(form / "signed", "own"), trusted_keys=form / "key.pub")
 
 
-def test_a_server_still_hits_and_its_text_is_not_copied(form, server):
+def test_a_server_still_hits_and_its_text_is_copied_only_for_a_signature(form, server):
     assert_hits("wary", remote=server, trusted_keys=form / "key.pub")
-    assert not any(b"the frozen" in file.read_bytes() for file in Path("wary").rglob("*.pop"))
+    assert_hits("wary", trusted_keys=form / "key.pub")
+    assert not any(file.stat().st_mode & 0o77 for file in Path("wary").rglob("*.pop"))
+    Path("group").mkdir()
+    Path("group").chmod(0o2770)
+    assert_hits("group", remote=server, trusted_keys=form / "key.pub")
+    assert not any(b"the frozen" in file.read_bytes() for file in Path("group").rglob("*.pop"))
     assert_hits(remote=server, trust_remote=True)
     assert not entries_with_text("user")
     assert_hits()
@@ -84,9 +89,21 @@ def test_a_pack_of_them_has_no_text(form):
         assert_hits(search_path=["pack.pop"])
     said = popcache("pack", form / "signed", "-o", "pack.pop").stderr
     assert ("sign the pack" in said) == (form.name == "cache-1")
+    assert "leaving out" not in said
     keys = "--key", form / "key.pub", "--signing-key", "new"
     popcache("pack", form / "signed", "-o", "pack.pop", *keys)
     assert_hits(search_path=["pack.pop"], trusted_keys="new.pub")
+
+
+def test_a_pack_is_never_one_that_its_keys_refuse(form):
+    command = ["popcache", "pack", form / "signed", "-o", "pack.pop", "--key", form / "key.pub"]
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if form.name == "cache-1":
+        assert (done.returncode, Path("pack.pop").exists()) == (1, False)
+        assert "give a signing key" in done.stderr
+    else:
+        assert done.returncode == 0
+        assert_hits(search_path=["pack.pop"], trusted_keys=form / "key.pub")
 
 
 def test_their_key_can_be_rotated(form):
@@ -96,3 +113,4 @@ def test_their_key_can_be_rotated(form):
     popcache("resign", "--key", form / "key.pub", "--signing-key", "new", *places)
     for place in places:
         assert_hits(search_path=[place], trusted_keys="new.pub")
+        assert not entries_with_text(place)

@@ -80,7 +80,7 @@ TEST_F(SignedCache, AWorkerSignsWhatItCompilesWithAKeyOfItsOwn) {
   EXPECT_FALSE(openTrusting(directory).get(named("a")));
   EXPECT_FALSE(open({.signingKey = key}).get(named("a")));
   EXPECT_ERROR(cache::writePack(std::vector{directory}, dir / "p.pop", {.signingKey = key},
-                                worker.trustedKeys),
+                                {.trustedKeys = worker.trustedKeys}),
                NotFound, "no entries");
   setVariable("XDG_STATE_HOME", (dir / "another user").c_str());
   EXPECT_FALSE(open(worker).get(named("a")));
@@ -96,6 +96,8 @@ TEST_F(SignedCache, AWorkerReplacesItsKeyIfThatIsCutOrOthersCanReadIt) {
   build(open(worker), "a");
   build(open(worker), "a");
   EXPECT_EQ(compiles, 3);
+  EXPECT_THAT(warnings(), testing::IsSupersetOf({HasSubstr("since it is damaged"),
+                                                 HasSubstr("since other users have access")}));
 }
 
 TEST_F(SignedCache, AWorkerThatCannotKeepItsKeyHasOneInMemory) {

@@ -134,21 +134,18 @@ Exit listEntries(const cache::Cache& cache, const std::vector<fs::path>& places,
   if (json) listing.beginList("entries");
   std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
   for (const fs::path& place : places) {
-    cache::forEachEntry(
-        place,
-        [&](const cache::EntryInfo& entry) {
-          const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
-          if (!json)
-            return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
-          listing.addItem(Attributes{
-              {"id", entry.id.toHex()},
-              {"size", plainNumber(entry.size)},
-              {"last_used", used.empty() ? Attribute() : used},
-              {"version", quotedIfUnsafe(entry.version)},
-              {"key", forJson(entry.key)},
-              {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
-        },
-        cache.options().trustedKeys);
+    cache::forEachEntry(cache, place, [&](const cache::EntryInfo& entry) {
+      const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
+      if (!json)
+        return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
+      listing.addItem(Attributes{
+          {"id", entry.id.toHex()},
+          {"size", plainNumber(entry.size)},
+          {"last_used", used.empty() ? Attribute() : used},
+          {"version", quotedIfUnsafe(entry.version)},
+          {"key", forJson(entry.key)},
+          {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
+    });
   }
   if (json) {
     listing.finish();
@@ -165,15 +162,12 @@ Exit verifyEntries(const cache::Cache& cache, const std::vector<fs::path>& place
   std::uint64_t untrusted = 0;
   const Trust& trust = cache.options().trustedKeys;
   for (const fs::path& place : places) {
-    cache::forEachEntry(
-        place,
-        [&](const cache::EntryInfo& entry) {
-          ++all;
-          if (entry.damage.empty()) return;
-          ++(entry.isUntrusted ? untrusted : damaged);
-          print("{}\n", quotedIfUnsafe(entry.damage));
-        },
-        trust);
+    cache::forEachEntry(cache, place, [&](const cache::EntryInfo& entry) {
+      ++all;
+      if (entry.damage.empty()) return;
+      ++(entry.isUntrusted ? untrusted : damaged);
+      print("{}\n", quotedIfUnsafe(entry.damage));
+    });
   }
   print("{}, {} damaged{}\n", countedEntries(all), damaged,
         trust ? fmt::format(", {} not trusted", untrusted) : "");
@@ -186,24 +180,32 @@ Exit printRemoved(const cache::Removed& removed) {
 }
 
 Exit makePack(const cache::Cache& cache, const std::vector<fs::path>& places,
-              const std::string& output, const OutputArguments& how, bool compress,
-              const Signer& signer) {
-  const cache::CacheOptions& options = cache.options();
-  const std::uint64_t count =
-      cache::writePack(places, openBinaryOutput(output, how),
-                       {.compression = compress ? Compression::Zstd : Compression::None,
-                        .signingKey = signer ? signer : std::get<Signer>(options.signingKey)},
-                       options.trustedKeys);
-  if (output != "-") print("{}: {}\n", quotedIfUnsafe(shownName(output)), countedEntries(count));
-  return Exit::Fine;
+              const std::string& output, const OutputArguments& how, bool compress, Signer signer,
+              bool sign) {
+  // The cache's key is set for all that a builder runs, so by itself it vouches for nothing here.
+  if (sign && !signer) signer = std::get<Signer>(cache.options().signingKey);
+  if (sign && !signer) throw UsageError("--sign needs --signing-key or --signing-command");
+  std::uint64_t untrusted = 0;
+  const std::uint64_t count = cache::writePack(
+      places, openBinaryOutput(output, how),
+      {.compression = compress ? Compression::Zstd : Compression::None, .signingKey = signer},
+      {.trustedKeys = cache.options().trustedKeys,
+       .sign = sign,
+       .onUntrusted = [&](const Hash& /*id*/) { ++untrusted; }});
+  if (output != "-") {
+    print("{}: {}{}\n", quotedIfUnsafe(shownName(output)), countedEntries(count),
+          untrusted == 0 ? "" : fmt::format("; {} left out", untrusted));
+  }
+  return untrusted == 0 ? Exit::Fine : Exit::Failed;
 }
 
 Exit resignEntries(const std::vector<fs::path>& places, const Trust& oldKeys,
                    const Signer& newKey) {
   const cache::Resigned done = cache::resign(places, oldKeys, newKey);
-  print("signed {}; {} already signed; {} left alone\n", countedEntries(done.resigned),
-        done.present, done.skipped);
-  return Exit::Fine;
+  print("signed {}; {} already signed; {} left alone{}\n", countedEntries(done.resigned),
+        done.present, done.skipped,
+        done.local == 0 ? "" : fmt::format("; {} for this user only", done.local));
+  return done.skipped == 0 ? Exit::Fine : Exit::Failed;
 }
 
 Exit pushEntries(const cache::Cache& cache, const std::vector<fs::path>& places, bool sign) {

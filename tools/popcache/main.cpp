@@ -152,22 +152,30 @@ Exit run(int argc, char** argv) {
   std::string output;
   bool compress = false;
   OutputArguments how;
-  // Not the cache's own key, which would make it refuse every unsigned entry.
+  bool sign = false;
+  // Apart from the cache's own key, which may come from the environment.
   SigningArguments signing;
-  CLI::App& packVerb = addVerb(
-      "pack", "Copy entries into one file (a pack), to ship with an application",
-      "  popcache pack --dir recorded -o kernels.pop\n"
-      "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
-      [&](const auto& cache) {
-        os::undoChangesOnTermination();
-        return makePack(cache, placesMeant(cache, words), output, how, compress, signing.signer());
-      });
+  const auto addSign = [&](CLI::App& verb) {
+    verb.add_flag("--sign", sign,
+                  "Sign the entries that no trusted key has signed, with the signing key.\n"
+                  "Without this, a cache that has keys leaves those entries out");
+  };
+  CLI::App& packVerb =
+      addVerb("pack", "Copy entries into one file (a pack), to ship with an application",
+              "  popcache pack --dir recorded -o kernels.pop\n"
+              "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
+              [&](const auto& cache) {
+                os::undoChangesOnTermination();
+                return makePack(cache, placesMeant(cache, words), output, how, compress,
+                                signing.signer(), sign);
+              });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output, "The pack file to write")->required();
   packVerb.add_flag("--compress", compress, "Compress the pack with zstd");
   addOutputFlags(packVerb, how);
   addTrustedKeys(packVerb);
   addSigningFlags(packVerb, signing);
+  addSign(packVerb);
 
   std::vector<std::string> oldKeys;
   CLI::App& resignVerb =
@@ -186,7 +194,6 @@ Exit run(int argc, char** argv) {
       ->required();
   addSigningFlags(resignVerb, signing);
 
-  bool sign = false;
   CLI::App& pushVerb =
       addVerb("push", "Upload the entries that the server lacks",
               "  popcache push --remote s3://builds/cache --signing-key ci.pem\n"
@@ -200,9 +207,7 @@ Exit run(int argc, char** argv) {
               });
   addPlaces(pushVerb);
   addSharing(pushVerb);
-  pushVerb.add_flag("--sign", sign,
-                    "Sign the entries that no trusted key has signed, with the signing key.\n"
-                    "Without this, a cache that has keys leaves those entries out");
+  addSign(pushVerb);
 
   std::size_t count = 5;
   CLI::App& whyVerb =

@@ -45,10 +45,10 @@ Exit listEntries(const cache::Cache& cache, const std::vector<std::filesystem::p
                  bool json);
 Exit verifyEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places);
 Exit printRemoved(const cache::Removed& removed);
-/// Without `signer`, the pack is signed if the cache has a signing key.
+/// Without `signer`, only `sign` makes the cache's signing key sign the pack.
 Exit makePack(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
-              const std::string& output, const OutputArguments& how, bool compress,
-              const Signer& signer);
+              const std::string& output, const OutputArguments& how, bool compress, Signer signer,
+              bool sign);
 Exit resignEntries(const std::vector<std::filesystem::path>& places, const Trust& oldKeys,
                    const Signer& newKey);
 Exit pushEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,

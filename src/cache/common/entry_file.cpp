@@ -56,10 +56,8 @@ class EntrySource final : public Source {
   std::string name_;
 };
 
-Reader withoutSignatures(const Reader& whole, const View& file, const std::string& name) {
-  const std::uint64_t size = whole.segments().front().size;
-  if (size == file.size()) return whole;
-  return openEntry({{file.data(), size}, std::make_shared<View>(file)}, name);
+View withoutSignatures(const Reader& entry, const View& file) {
+  return {{file.data(), entry.segments().front().size}, std::make_shared<View>(file)};
 }
 
 void addKey(Writer& writer, const FullKey& key) {
@@ -135,7 +133,8 @@ CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& nam
   if (segments.front().isIncomplete)
     throw Error(ErrorCode::Corrupt, name + ": it has lost sections");
 
-  CheckedEntry entry{file, withoutSignatures(whole, file, name)};
+  CheckedEntry entry{
+      file, segments.size() == 1 ? whole : openEntry(withoutSignatures(whole, file), name)};
   const Buffer stored = storedKeyOf(entry.reader);
   std::string storedId;
   if (constexpr std::byte kMapTag{9}; !stored.empty() && stored.data()[0] == kMapTag) {
@@ -182,12 +181,17 @@ View copyToShare(const CheckedEntry& entry, const Signer& signer) {
   const InternalCalls internal;
   const View replacements = writeEntry(
       *entry.textOfKey, [&](Writer& writer) { addNotesWithoutText(writer, entry.reader); });
-  const std::vector<Input> both{std::make_shared<EntrySource>(replacements, kEntryName),
-                                std::make_shared<EntrySource>(entry.file, kEntryName)};
+  const std::vector<Input> both{
+      std::make_shared<EntrySource>(replacements, kEntryName),
+      std::make_shared<EntrySource>(withoutSignatures(entry.reader, entry.file), kEntryName)};
   const auto sink = std::make_shared<EntrySink>();
   merge(Reader(both, {.onConflict = OnConflict::First, .allowUnsigned = true}), sink,
         optionsToCopy(entry.reader, signer));
   return sink->take();
+}
+
+void failForWantOfSigner(const std::string& name) {
+  throw Error(ErrorCode::Untrusted, name + ": a copy would have no signature; give a signing key");
 }
 
 RewriteOptions optionsToCopy(const Reader& file, const Signer& signer) {

@@ -47,6 +47,9 @@ void rethrowUnlessOfTheEntry(const Error& error);
 /// that is empty. Taking the text out drops the entry's signatures.
 View copyToShare(const CheckedEntry& entry, const Signer& signer = {});
 
+/// Throws Error(Untrusted), for a trusted entry whose copy would not be trusted.
+[[noreturn]] void failForWantOfSigner(const std::string& name);
+
 /// How to write a copy of `file` that is compressed if `file` is.
 RewriteOptions optionsToCopy(const Reader& file, const Signer& signer);
 

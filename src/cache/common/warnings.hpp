@@ -30,7 +30,7 @@ inline std::string currentFailure() {
   }
 }
 
-enum class WarningKind { Directory, Damage, ReadOnlyTier, LongWait, Untrusted, Signing };
+enum class WarningKind { Directory, Damage, ReadOnlyTier, LongWait, Untrusted, Signing, Modes };
 
 /// Passes on the first warning of each kind. Safe to share among threads.
 class Warnings {

@@ -26,11 +26,10 @@ bool isShard(const fs::path& path) {
          os::hasType(path, os::FileType::Directory);
 }
 
-void restrictFolder(const fs::path& folder, unsigned mode) {
+bool restrictFolder(const fs::path& folder, unsigned mode) {
   const std::optional<os::FileStatus> status = os::statusOf(folder);
-  if (status && status->type == os::FileType::Directory && (status->mode & 0777 & ~mode) != 0) {
-    os::trySetMode(folder, status->mode & mode);
-  }
+  return status && status->type == os::FileType::Directory && (status->mode & 0777 & ~mode) != 0 &&
+         os::trySetMode(folder, status->mode & mode);
 }
 
 }  // namespace
@@ -44,7 +43,7 @@ unsigned Directory::folderMode() const {
   return kPrivateFolder | (top->mode & 02075);
 }
 
-void Directory::restrictRoot() const { restrictFolder(root_, folderMode()); }
+bool Directory::restrictRoot() const { return restrictFolder(root_, folderMode()); }
 
 bool Directory::makeRoot() const {
   if (!atPath(root_, [&] { return os::makeDirectories(root_, kPrivateFolder); })) return false;
@@ -71,6 +70,14 @@ void Directory::makeShard(const Hash& id) const {
 
 void Directory::write(const Hash& id, Bytes file) const {
   publish(entryPath(id), file, fileMode());
+  touch(id);
+}
+
+void Directory::rewrite(const Hash& id, Bytes file) const {
+  const fs::path path = entryPath(id);
+  const std::optional<os::FileStatus> old = os::linkStatusOf(path);
+  if (!old || old->type != os::FileType::Regular) return write(id, file);
+  atPath(path, [&] { os::publishInPlaceOf(path, file, *old); });
   touch(id);
 }
 

@@ -39,8 +39,8 @@ class Directory final : public EntryCollection {
   /// Private, unless the directory was set up for a group.
   unsigned folderMode() const;
   unsigned fileMode() const { return folderMode() & 0666; }
-  /// Takes from the root whatever access folderMode() does not give.
-  void restrictRoot() const;
+  /// Takes from the root whatever access folderMode() does not give, and says whether it took any.
+  bool restrictRoot() const;
 
   /// Makes the root if it is missing, and says whether it was.
   bool makeRoot() const;
@@ -50,6 +50,8 @@ class Directory final : public EntryCollection {
 
   /// Puts `file` in place, whole or not at all. Its shard must be there.
   void write(const Hash& id, Bytes file) const;
+  /// The same for an entry that is there, which keeps its owner and permissions.
+  void rewrite(const Hash& id, Bytes file) const;
   /// Makes it the most recently used.
   void touch(const Hash& id) const;
 

@@ -25,7 +25,11 @@ OwnDirectory::OwnDirectory(const CacheOptions& options, Warnings& warnings)
 }
 
 void OwnDirectory::withDirectory(const std::function<void()>& write) {
-  if (!hasExisted_) directory_->restrictRoot();
+  if (!hasExisted_ && directory_->restrictRoot()) {
+    warnings_.once(WarningKind::Modes,
+                   "took other users' access to " + quote(directory_->root().native()) +
+                       " away; to share it, see \"Privacy\" in the cache's manual");
+  }
   for (int attemptsLeft = 3;;) {
     try {
       write();

@@ -17,6 +17,7 @@ class OwnDirectory {
 
   /// Null if there is none, or the cache is disabled.
   const Directory* directory() const noexcept { return directory_ ? &*directory_ : nullptr; }
+  bool isPrivate() const { return directory_ && directory_->folderMode() == kPrivateFolder; }
 
   /// Waits for whoever is compiling `id`. Whether it is worth looking for the entry again.
   bool lock(KeyLock& lock, const Hash& id, KeyLock::Duration duration);
