@@ -144,7 +144,9 @@ def test_s3_says_what_is_wrong(s3, monkeypatch):
         tensor.load()
     with fails("IO", r"^s3://models/none: not found \(HTTP 404, NoSuchKey\)$"):
         poppack.Reader("s3://models/none")
-    assert "NoSuchBucket" in shell("popcache doctor --remote s3://modles >&2", status=1)
+    assert "NoSuchBucket" in shell(
+        "popcache doctor --trust-remote --remote s3://modles >&2", status=1
+    )
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with fails("IO", "access denied .*SignatureDoesNotMatch"):
         poppack.Reader("s3://models/old.pop")
@@ -162,9 +164,11 @@ def test_a_signed_compile_reaches_other_machines(remote, caplog):
     assert user.get(key).binary == WEIGHTS.tobytes()
     assert not caplog.records
 
-    poppack.Cache("reader", remote=remote, remote_read_only=True).replace(key, b"kept here")
+    poppack.Cache("reader", remote=remote, trust_remote=True, remote_read_only=True).replace(
+        key, b"kept here"
+    )
     assert poppack.Cache("a", remote=remote, trusted_keys="key.pub").get(key)
-    poppack.Cache("stranger", remote=remote).replace(key, b"evil")
+    poppack.Cache("stranger", remote=remote, trust_remote=True).replace(key, b"evil")
     assert poppack.Cache("b", remote=remote, trusted_keys="key.pub").get(key) is None
     assert "not signed" in caplog.text
 
@@ -181,7 +185,7 @@ def test_an_opencl_program_is_compiled_once_for_a_fleet(remote):
         remote,
         program,
     )
-    assert "can be read" in shell('popcache doctor --remote "$1"', remote)
+    assert "can be read" in shell('popcache doctor --trusted-key key.pub --remote "$1"', remote)
 
 
 def test_the_dots_in_an_s3_key_are_sent_and_signed_as_they_are(monkeypatch):

@@ -76,7 +76,8 @@ TEST_F(SecondReader, AgreesOnSignatures) {
   EXPECT_EQ(run(check).out, "untrusted\n");
   output("poppack sign a.pop --key key");
   EXPECT_EQ(output(check), "ok\n");
-  output("poppack append a.pop --executable net=/bin/sh");
+  EXPECT_THAT(output("poppack append a.pop --executable net=/bin/sh 2>&1"),
+              HasSubstr("no longer hold"));
   EXPECT_EQ(run(check).out, "untrusted\n");
   output("poppack sign a.pop --key key; poppack repack a.pop -o a.pop --compress");
   EXPECT_EQ(output(check), "ok\n");

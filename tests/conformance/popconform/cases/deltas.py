@@ -1,7 +1,6 @@
 """Chunks that are stored against a base."""
 
 import itertools
-import json
 import struct
 from collections.abc import Iterator
 
@@ -14,7 +13,7 @@ from ..delta_chunks import CHANGES, PREFIX, Ranges, changes_body, steps_and_chan
 from ..descriptors import Descriptor
 from ..encoder import encode
 from .parts import compressed, described, executable, flip, noise, prose
-from .stored import TOP
+from .stored import frozen_files
 
 OLD = noise(4096)
 WHOLE: Ranges = [(0, len(OLD))]
@@ -261,8 +260,7 @@ def _outside_deltas() -> Iterator[Case]:
 
 
 def _frozen() -> Iterator[Case]:
-    for path in sorted(TOP.glob("tests/frozen/*/*.pop")):
-        answers = json.loads(path.with_suffix(".json").read_text())
+    for path, answers in frozen_files():
         if bases := [path.with_name(name).read_bytes() for name in answers.get("bases", ())]:
             given = {"bases": list(range(len(bases)))}
             exchanges = [(PROBE, [answers["probe"]]), (READ | given, [answers["read"]])]

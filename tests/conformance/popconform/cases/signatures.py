@@ -1,7 +1,6 @@
 """Signed files, and forgeries whose checksums hold."""
 
 import itertools
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -26,7 +25,7 @@ from ..values import Unsigned, canonical, h64, sized
 from . import deltas
 from .future import extended
 from .parts import compressed, described, executable, flip, metadata, noise, prose, tensor
-from .stored import TOP
+from .stored import frozen_files
 
 ED, P256 = Signer(Key.ed25519("first")), Signer(Key.p256("first"))
 FORMAT_1 = Signer(ED.key, 1)
@@ -406,10 +405,9 @@ def _choices() -> Iterator[Case]:
 def _frozen() -> Iterator[Case]:
     """Each file with each key of its folder."""
     of_kind_6 = (sized(b"kind") + canonical(Unsigned(SIGNATURE))).hex()
-    for key in sorted(TOP.glob("tests/frozen/*/*.pub")):
-        key_id = id_in(key.read_bytes())
-        for path in sorted(key.parent.glob("*.pop")):
-            answers = json.loads(path.with_suffix(".json").read_text())
+    for path, answers in frozen_files():
+        for key in sorted(path.parent.glob("*.pub")):
+            key_id = id_in(key.read_bytes())
             content = [one for one in answers["read"]["segments"] if of_kind_6 not in str(one)]
             signed_by = {"signed_by": key_id}
             rights = [answers["probe"]], [{"segments": content} | signed_by], [signed_by]

@@ -10,12 +10,17 @@ from ..case import PROBE, READ, VERIFY, Case, valid
 TOP = Path(__file__).parents[4]
 
 
+def frozen_files() -> Iterator[tuple[Path, dict]]:
+    """Each that has its answers beside it. Caches and checkpoints have tests of their own."""
+    for answers in sorted(TOP.glob("tests/frozen/*/*.json")):
+        yield answers.with_suffix(".pop"), json.loads(answers.read_text())
+
+
 def cases() -> Iterator[Case]:
     case = valid("example", example.SEGMENT)
     case.data = example.bytes_in((TOP / "spec/example.md").read_text())
     yield case
-    for listing in sorted(TOP.glob("tests/frozen/*/*.json")):
-        answers, path = json.loads(listing.read_text()), listing.with_suffix(".pop")
+    for path, answers in frozen_files():
         if "bases" in answers:
             continue  # It is among the cases of deltas.
         exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
