@@ -50,7 +50,9 @@ class Pack final : public EntryCollection {
       if (const auto id = parseId(section.name())) entries.push_back({*id, section.size()});
     }
     std::ranges::sort(entries, {}, &ListedEntry::id);
-    entries.erase(std::ranges::unique(entries, {}, &ListedEntry::id).begin(), entries.end());
+    // Clang 14 cannot compile ranges::unique against libstdc++.
+    const auto sameId = [](const ListedEntry& a, const ListedEntry& b) { return a.id == b.id; };
+    entries.erase(std::unique(entries.begin(), entries.end(), sameId), entries.end());
     return entries;
   }
 
