@@ -159,7 +159,8 @@ def test_s3_says_what_is_wrong(s3, monkeypatch):
 def test_a_signed_compile_reaches_other_machines(remote, caplog):
     poppack.generate_key("key")
     key = {"source": str(uuid.uuid4())}
-    poppack.Cache("builder", remote=remote, signing_key="key").put(key, WEIGHTS)
+    builder = poppack.Cache("builder", remote=remote, signing_key="key", remote_timeout=60)
+    builder.put(key, WEIGHTS)
     user = poppack.Cache("user", remote=remote, trusted_keys="key.pub", remote_timeout=60)
     assert user.get(key).binary == WEIGHTS.tobytes()
     assert not caplog.records
