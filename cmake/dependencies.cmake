@@ -10,6 +10,8 @@ find_program(POPPACK_FLATC flatc REQUIRED)
 target_include_directories(poppack::zstd INTERFACE "${POPPACK_zstd_INCLUDE_DIR}")
 target_include_directories(poppack::xxhash INTERFACE "${POPPACK_xxhash_INCLUDE_DIR}")
 
+find_package(fmt REQUIRED)
+
 # Some builds of xxHash choose the CPU's widest vectors at run time, and are three times as fast.
 include(CheckCXXSymbolExists)
 include(CMakePushCheckState)

@@ -1,5 +1,11 @@
 # What every target of ours has in common.
 
+# The headers of src/support and src/os, which all of Poppack's code shares and users never see.
+# Their code is in the core library. fmt is headers alone, so the installed library does not need it.
+add_library(poppack_support INTERFACE)
+target_include_directories(poppack_support INTERFACE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(poppack_support INTERFACE fmt::fmt-header-only)
+
 function(poppack_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
@@ -34,9 +40,9 @@ function(poppack_add_library target name)
   add_library(poppack::${name} ALIAS ${target})
   poppack_configure(${target})
   target_include_directories(${target}
-    PRIVATE "${PROJECT_SOURCE_DIR}/src"
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:poppack_support>)
   # The ABI is not promised, so each version has a name of its own.
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name}

@@ -3,14 +3,12 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SK
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir COMMAND_ERROR_IS_FATAL ANY
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
-find_package(fmt REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN poppack ${sources})
 poppack_configure(_native)
 target_link_libraries(_native PRIVATE poppack::cache poppack::code poppack::convert poppack_remote
-                      poppack_sign fmt::fmt-header-only)
-target_include_directories(_native PRIVATE "${PROJECT_SOURCE_DIR}/src")
+                      poppack_sign poppack_support)
 # Another extension in the process may carry another version of the library.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -11,7 +11,7 @@ add_custom_target(poppack_schemas DEPENDS ${generated_headers})
 
 # Each folder depends only on those before it.
 set(sources)
-foreach(layer base os exec io codec target format container model)
+foreach(layer support os io codec target format container model)
   file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS "${layer}/*.cpp")
   list(APPEND sources ${layer_sources})
 endforeach()
@@ -22,7 +22,7 @@ target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}")
 target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 # These need the dynamic loader, which a static program that only reads and writes must not get.
-set_source_files_properties(os/home_directory.cpp os/shared_library.cpp PROPERTIES
+set_source_files_properties(os/process/home_directory.cpp os/programs/shared_library.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
 # Has the marked loops vectorised at -O2 too. It links nothing.
 target_compile_options(poppack PRIVATE -fopenmp-simd)
@@ -33,12 +33,11 @@ target_compile_definitions(poppack PRIVATE
   flatbuffers=poppack_flatbuffers)
 
 if(POPPACK_WITH_JSON)
-  find_package(fmt REQUIRED)
   find_package(nlohmann_json 3 REQUIRED)
   poppack_add_library(poppack_json json json/json.cpp)
   # Headers alone, so users of the installed library need neither.
   target_link_libraries(poppack_json PUBLIC poppack
-    PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:fmt::fmt-header-only>)
+    PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 endif()
 
 # The cache links both: with its option off, each only says that it is absent.

@@ -48,7 +48,7 @@ if(POPPACK_WITH_C)
   add_subdirectory(capi)
 endif()
 
-set(folders base os io target format container model)
+set(folders os io target format container model)
 if(POPPACK_WITH_JSON)
   list(APPEND folders json)
 endif()
@@ -71,7 +71,7 @@ list(TRANSFORM folders APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 poppack_add_test_program(poppack_tests ${sources})
-target_include_directories(poppack_tests PRIVATE "${PROJECT_SOURCE_DIR}/src")  # For what is inline.
+target_link_libraries(poppack_tests PRIVATE poppack_support)  # For what is inline.
 target_link_libraries(poppack_tests PRIVATE $<TARGET_NAME_IF_EXISTS:poppack_sign>
                       $<TARGET_NAME_IF_EXISTS:poppack_code>)
 gtest_discover_tests(poppack_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -1,13 +1,11 @@
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(poppack_tools_common STATIC ${common_sources})
 poppack_configure(poppack_tools_common)
-target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}"
-                           "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack::code poppack_remote poppack_sign
-                      fmt::fmt-header-only CLI11::CLI11)
+                      poppack_support CLI11::CLI11)
 
 foreach(tool popinspect poppack popcache)
   file(GLOB tool_sources CONFIGURE_DEPENDS "${tool}/*.cpp")

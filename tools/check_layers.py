@@ -7,9 +7,8 @@ from pathlib import Path
 
 # A folder may include from itself and from the rows above it. Folders of one row are independent.
 LAYERS = [
-    ["base"],
+    ["support"],
     ["os"],
-    ["exec"],
     ["io"],
     ["codec"],
     ["target"],
@@ -25,22 +24,20 @@ LAYERS = [
 ]
 # The same within a folder. "" is the files that lie directly in it.
 SUBLAYERS = {
-    "container": [[""], ["read"], ["stream", "write"], ["rewrite"]],
+    "os": [["machine"], ["process"], ["files"], ["programs", ""]],
+    "container": [["read"], ["stream", "write"], ["rewrite"]],
     "remote": [["common"], ["url"], ["auth"], ["http", "redis"], ["s3", "hub"], [""]],
     "cache": [["common", "headers"], ["local"], ["tiers"], [""]],
     "convert": [["common"], ["safetensors", "gguf", "numpy", "hub"], [""]],
     "code": [["common"], ["formats"], [""]],
     "opencl": [["shared"], ["library", "layer"]],
 }
-CORE = {"base", "os", "exec", "io", "codec", "target", "format", "container", "model"}
+CORE = {"support", "os", "io", "codec", "target", "format", "container", "model"}
 # All that code outside the core library may include of other folders, besides the public headers.
 SHARED = (
-    "base/",
+    "support/",
     "os/",
-    "exec/",
     "cache/headers/",
-    "container/read_ahead.hpp",
-    "container/signing.hpp",
     "convert/safetensors/safetensors.hpp",
     "json/json_tree.hpp",
 )

@@ -49,7 +49,7 @@ poppack::Target thisMachine() {
 
 std::vector<float> run(const std::vector<std::string>& files, const std::vector<float>& x) {
   const poppack::Reader reader(files, {.onConflict = poppack::OnConflict::Last});
-  const poppack::Model model(reader, {.device = thisMachine()});
+  const poppack::Model model(reader, {.targets = {thisMachine()}});
   if (model.userInputs().size() != 1) throw std::runtime_error("the files lack some weights");
   const Device device(model.executable().load());
   std::string entryPrefix;

@@ -22,10 +22,6 @@ enum class Format { Safetensors, Gguf, Npy, Npz };
 /// The format with this name or extension, such as "gguf" or ".GGUF", or nothing if there is none.
 [[nodiscard]] POPPACK_API std::optional<Format> formatNamed(std::string_view name);
 
-/// Called on the calling thread with the number of bytes done so far. `total` is 0 until it is
-/// known, and may be corrected later. Throw from the callback to cancel the conversion.
-using OnProgress = std::function<void(std::uint64_t done, std::uint64_t total)>;
-
 struct ImportOptions {
   /// The name for the tensor of a .npy file, whose array has no name of its own. By default, the
   /// file's name without its extension.
@@ -33,7 +29,6 @@ struct ImportOptions {
   /// How to write the output. `writer.attributes` are added to the attributes that come from the
   /// input, and replace any with the same name.
   WriterOptions writer{};
-  OnProgress onProgress{};
   /// Set this to read the input, its shards and `files` from elsewhere than the file system,
   /// for example with remote::open().
   std::function<std::shared_ptr<const Source>(const std::filesystem::path&)> open{};
@@ -57,7 +52,6 @@ struct ExportOptions {
   /// The names of the tensors to export. By default, all the tensors that `scope` selects.
   std::vector<std::string> tensors{};
   Scope scope{};
-  OnProgress onProgress{};
 };
 
 /// Writes the tensors of `in` as one file in `format`. For a path, pass `*Sink::toFile(path)` as

@@ -14,12 +14,10 @@ namespace poppack {
 struct ModelOptions {
   /// The name of the program to gather. By default, the only program that has a metadata section.
   std::string program{};
-  /// The device to choose variants for: see Target. It may be left out if there are no variants.
-  std::optional<Target> device{};
   /// Turn this off to accept a model that was saved without its executable.
   bool requireExecutable = true;
-  /// Use this instead of `device` if the device runs several targets: see targetsOf(). The best
-  /// executable is chosen first, and the other sections then for the target that it fits.
+  /// What the device runs: see Scope. The best executable is chosen first, and the other sections
+  /// then for the target that it fits. It may be left out if there are no variants.
   Targets targets{};
 };
 

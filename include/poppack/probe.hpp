@@ -17,15 +17,13 @@ struct Expectations {
   std::vector<Kind> kinds{};
   /// The program's hash must equal this.
   std::optional<Hash> hash{};
-  /// The program that the other requirements apply to. Setting this or `device` makes the probe
+  /// The program that the other requirements apply to. Setting this or `targets` makes the probe
   /// also read the file's index, which lists the sections.
   std::string program{};
-  /// The program must have an executable that fits this device.
-  std::optional<Target> device{};
   /// As in ReaderOptions. It applies only when the probe reads the index.
   OnConflict onConflict = OnConflict::Error;
   Limits limits{};
-  /// Like `device`, for a device that runs several targets: see targetsOf().
+  /// The program must have an executable for a device that runs these: see Scope.
   Targets targets{};
   /// As in ReaderOptions. With keys, the probe also reads the index and the signature.
   Trust trustedKeys{};
@@ -48,17 +46,15 @@ struct ProbeResult {
 /// type of file, truncation, an unknown version, a missing kind of section and an unexpected hash,
 /// but not damage in the index or a payload. It never waits on a FIFO or a lock, and never calls
 /// preload(). A delta fails, with Error(MissingBase), and a file from which recover() lost sections
-/// with Error(NotFound).
+/// with Error(NotFound). It throws only if it is cancelled.
 [[nodiscard]] POPPACK_API ProbeResult probe(const Input& input,
-                                            const Expectations& expectations = {}) noexcept;
+                                            const Expectations& expectations = {});
 
-/// Finds the files directly in `directory` that pass Reader::checkFileForValidExecutable(),
-/// whatever their names or extensions. Returns their paths grouped by program hash, with each group
-/// sorted by name. If the directory does not exist, the result is empty.
+/// Finds the files directly in `directory` that have a program hash and pass probe(), whatever
+/// their names. Returns their paths grouped by that hash, with each group sorted by name. If the
+/// directory does not exist, the result is empty.
 [[nodiscard]] POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
-    const std::filesystem::path& directory);
-/// The same for the files that pass probe() with these expectations, and have a hash.
-[[nodiscard]] POPPACK_API std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
-    const std::filesystem::path& directory, const Expectations& expectations);
+    const std::filesystem::path& directory,
+    const Expectations& expectations = {.kinds = {Kind::Executable}});
 
 }  // namespace poppack

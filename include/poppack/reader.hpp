@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -47,12 +46,9 @@ struct ReaderOptions {
   /// Reads paths with O_DIRECT, bypassing the page cache. Each file then takes a second file
   /// descriptor. Use this for large loads of files that are not cached. If `threads` is 0, such
   /// loads get at least 8 threads. If the system refuses O_DIRECT, the Reader warns and reads as
-  /// usual. The option does not apply to views, StreamReader, verify() or recover().
+  /// usual. A view is still a mapping of the page cache.
   bool directIo = false;
   Limits limits{};
-  /// Called on the calling thread with the number of payload bytes read since the previous call.
-  /// Throw from it to cancel the read.
-  std::function<void(std::uint64_t bytes)> onProgress{};
   /// Set this to a sign::TrustedKeys to require signatures. Opening then throws Error(Untrusted)
   /// unless each file is signed by one of the keys, and reading throws the same error for a chunk
   /// that differs from what was signed. The Reader then hides the signature sections, and its views
@@ -71,10 +67,7 @@ struct ReaderOptions {
 struct Scope {
   /// Takes this program's own section, or if it has none, the section that states no program.
   std::optional<std::string> program{};
-  /// Takes the variant that fits this device. If several variants fit, takes the one whose Target
-  /// states the most properties and features.
-  std::optional<Target> device{};
-  /// Use this instead of `device` if the device runs several targets, as those of targetsOf() do.
+  /// What the device runs: targetsOf("sm_89"), or a list of your own, which may have one Target.
   Targets targets{};
 };
 
@@ -118,8 +111,8 @@ class POPPACK_API Reader {
   /// Returns the program's hash if `input` is a complete Poppack file that has an executable and
   /// exactly one program hash, and otherwise nothing. This is a short form of probe(). It reads
   /// only the header and the footers, so damage in a payload is not found until you load that
-  /// payload.
-  [[nodiscard]] static std::optional<Hash> checkFileForValidExecutable(const Input& input) noexcept;
+  /// payload. It throws only if it is cancelled.
+  [[nodiscard]] static std::optional<Hash> checkFileForValidExecutable(const Input& input);
 
   [[nodiscard]] bool containsExecutable() const noexcept;
   [[nodiscard]] bool containsMetadata() const noexcept;
@@ -172,14 +165,15 @@ class POPPACK_API Reader {
   std::vector<Buffer> load(std::initializer_list<Section> sections) const {
     return load(std::span(sections));
   }
-  /// Like load(), but fills memory that you supply, which must not overlap. After an error its
-  /// contents are unspecified.
+  /// Like load(), but fills memory that you supply. Requests for the same bytes may have the same
+  /// memory, as tied weights do; any other overlap throws Error(InvalidArgument). After an error in
+  /// reading, the memory's contents are unspecified.
   void readInto(std::span<const LoadRequest> requests) const;
   void readInto(std::initializer_list<LoadRequest> requests) const {
     readInto(std::span(requests));
   }
   /// Turns memory that holds the bases of a delta's sections into those sections' payloads. Each
-  /// request has memory for a whole payload, and none may overlap. The Reader needs no `bases`.
+  /// request has memory for a whole payload, as for readInto(). The Reader needs no `bases`.
   ///
   /// It checks everything first, and then writes only what differs. So if the memory holds neither
   /// the base nor the result, it throws Error(MissingBase) and changes nothing; likewise for

@@ -23,11 +23,20 @@ struct RewriteOptions {
   /// Stores equal payloads within a segment only once. The later sections become duplicates, not
   /// aliases: see Layout.
   bool deduplicate = true;
-  /// How to write the output. Without compression, every payload becomes contiguous, so it can be
-  /// mapped. A section that was written with a larger alignment than `writer.alignment` keeps that
+  /// How to write the output. Unless `writer.compression` is set, each section keeps its own, and
+  /// compressed bytes are copied as they are. With Compression::None, every payload can be mapped.
+  /// A section that was written with a larger alignment than `writer.alignment` keeps that
   /// alignment. `writer.attributes` are added to the input's, and replace any with the same name.
   WriterOptions writer{};
+  /// Lets `keep` take a program's executable without one of its parts, or a part without it. The
+  /// copy still has the program's hash, so it passes for whole. Otherwise that is Error(NotFound).
+  bool allowSplitPrograms = false;
 };
+
+/// For RewriteOptions::keep: the best variant of each executable for each of `devices`, and the
+/// other sections that fit one of them. Throws Error(NotFound) if a device can run nothing.
+[[nodiscard]] POPPACK_API std::function<bool(const Section&)> neededBy(
+    const Reader& in, const std::vector<Targets>& devices);
 
 /// Copies the segments and sections of `in` to `out`, for example to compress them or to drop some.
 /// With `writer.bases` it makes a delta, and from a Reader with `bases` it applies one.

@@ -11,10 +11,6 @@
 
 namespace poppack {
 
-namespace detail {
-class PrecheckedSource;
-}  // namespace detail
-
 /// What StreamReader::next() knows about a section before the section's payload is read.
 struct StreamedSection {
   SectionInfo info;
@@ -38,9 +34,9 @@ struct StreamedSection {
 /// (an alias, a duplicate, or an unknown codec or filter), next() can move on past its section.
 class POPPACK_API StreamReader {
  public:
-  /// Of `options`, only `threads`, `limits`, `onProgress`, `bases` and the keys apply. With trusted
-  /// keys, each byte is checked against the signature before you get it. A signature comes last, so
-  /// a pipe is then first copied to a private file in $TMPDIR.
+  /// With trusted keys, each byte is checked against the signature before you get it. A signature
+  /// comes last, so a pipe is then first copied to a private file in $TMPDIR, as it is for
+  /// `allowTornTail`. The option `skipPayloadVerification` is refused.
   explicit StreamReader(const Input& input, const ReaderOptions& options = {});
   StreamReader(StreamReader&&) noexcept;
   StreamReader& operator=(StreamReader&&) noexcept;
@@ -63,11 +59,7 @@ class POPPACK_API StreamReader {
   [[nodiscard]] const std::vector<SegmentInfo>& segments() const noexcept POPPACK_BORROWED;
 
  private:
-  friend struct detail::Access;
   class State;
-  StreamReader(const Input& input, const ReaderOptions& options,
-               const detail::PrecheckedSource* prechecked);
-
   std::unique_ptr<State> state_;
 };
 

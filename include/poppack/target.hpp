@@ -13,9 +13,7 @@ namespace poppack {
 /// Describes what a section needs of a device, or describes a device itself, as properties (such as
 /// arch=sm_90) and features (such as avx2).
 ///
-/// Sections with the same kind, program and name but different targets are called variants. If
-/// several variants fit a device, a look-up chooses the one that states the most properties and
-/// features.
+/// Sections with the same kind, program and name but different targets are called variants.
 struct POPPACK_API Target {
   std::map<std::string, std::string> properties{};  ///< Such as "api", "vendor" and "arch".
   std::set<std::string> features{};
@@ -31,7 +29,8 @@ struct POPPACK_API Target {
 };
 
 /// Everything that a device can run, with the best first. A look-up takes the variant that fits the
-/// earliest of these. Variants that state no "arch" are taken only if no other fits.
+/// earliest of these. Variants that state no "arch" are taken only if no other fits. Of several
+/// that fit one target, it takes the one that states the most properties and features.
 using Targets = std::vector<Target>;
 
 /// The targets of a device, by the rules of spec/registry.md. `device` is "host" for this CPU, or a

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -33,7 +32,9 @@ struct OpenSection;
 enum class Compression { None, Zstd };
 
 struct WriterOptions {
-  Compression compression = Compression::None;
+  /// By default, a new section is not compressed, and one that is copied from a Poppack file stays
+  /// as it is stored there.
+  std::optional<Compression> compression{};
   /// zstd's level, from 1 (fastest) to 22 (smallest).
   int level = 3;
   /// Uncompressed payloads of known size start at a multiple of this many bytes in the file. It
@@ -53,9 +54,6 @@ struct WriterOptions {
   /// Attributes for the whole segment (all that this Writer writes), rather than for one section.
   Attributes attributes{};
   Limits limits{};
-  /// Called on the calling thread with the number of payload bytes stored since the previous call.
-  /// Throw from it to cancel the save. It must not use the Writer.
-  std::function<void(std::uint64_t bytes)> onProgress{};
   /// By default, a path is written under a temporary name and then renamed. Set this to false where
   /// a file cannot be renamed, as on an S3 mount or for a bind-mounted file. The bytes then go
   /// straight to the path, so a save that fails loses the old file. Such a save throws
@@ -169,16 +167,27 @@ class POPPACK_API Writer {
   Writer& operator=(Writer&&) noexcept = default;
   ~Writer() = default;
 
-  // Each add...() method writes one whole section. It throws Error(Conflict) if this Writer has
-  // already written a section with the same identity (kind, program, name and target).
+  /// Writes one whole section. `info` is for a tensor or a feed alone, and metadata has its own
+  /// method. Throws Error(Conflict) if this Writer has already written a section with the same
+  /// identity (kind, program, name and target).
+  SectionId add(Kind kind, const Descriptor& descriptor, const std::optional<TensorInfo>& info,
+                const Payload& payload, const SectionOptions& options = {});
   SectionId addExecutable(const Descriptor& descriptor, const Payload& payload,
-                          const SectionOptions& options = {});
+                          const SectionOptions& options = {}) {
+    return add(Kind::Executable, descriptor, {}, payload, options);
+  }
   SectionId addOpaque(const Descriptor& descriptor, const Payload& payload,
-                      const SectionOptions& options = {});
+                      const SectionOptions& options = {}) {
+    return add(Kind::Opaque, descriptor, {}, payload, options);
+  }
   SectionId addTensor(const Descriptor& descriptor, const TensorInfo& info, const Payload& payload,
-                      const SectionOptions& options = {});
+                      const SectionOptions& options = {}) {
+    return add(Kind::Tensor, descriptor, info, payload, options);
+  }
   SectionId addTensor(std::string_view name, const TensorInfo& info, const Payload& payload,
-                      const SectionOptions& options = {});
+                      const SectionOptions& options = {}) {
+    return addTensor(Descriptor{.name = std::string(name)}, info, payload, options);
+  }
   /// Adds a tensor whose element type is that of `values`, which is a vector, an array or a span:
   /// see ElementTypeOf. Throws Error(Mismatch) unless their number is the one that `shape` needs.
   template <detail::PlainRange R>
@@ -193,12 +202,11 @@ class POPPACK_API Writer {
   /// Adds a series of input items, each with the type and shape `item`. `payload` must hold a whole
   /// number of items.
   SectionId addFeed(const Descriptor& descriptor, const TensorInfo& item, const Payload& payload,
-                    const SectionOptions& options = {});
+                    const SectionOptions& options = {}) {
+    return add(Kind::Feed, descriptor, item, payload, options);
+  }
   /// Adds the metadata of the program that `descriptor.program` names, which must not be empty.
   SectionId addMetadata(const Descriptor& descriptor, const Metadata& metadata);
-  /// Adds a signature that was made elsewhere; to sign a file, set WriterOptions::signingKey. A
-  /// signature counts only if its segment holds nothing but signatures.
-  SectionId addSignature(const Descriptor& descriptor, const Payload& payload);
 
   /// Adds an alias: a section that is the same object as the earlier section `original`, as tied
   /// weights are. The alias has the original's kind and shares its payload, which is stored once.
@@ -207,14 +215,23 @@ class POPPACK_API Writer {
   SectionId addAlias(const Descriptor& descriptor, SectionId original,
                      const std::optional<TensorInfo>& info = {});
 
-  /// Each begin...() method is like its add...() method, but returns a SectionWriter, to which you
-  /// write the payload piece by piece.
-  SectionWriter beginExecutable(const Descriptor& descriptor, const SectionOptions& options = {});
-  SectionWriter beginOpaque(const Descriptor& descriptor, const SectionOptions& options = {});
+  /// Like add(), but returns a SectionWriter, to which you write the payload piece by piece.
+  SectionWriter begin(Kind kind, const Descriptor& descriptor,
+                      const std::optional<TensorInfo>& info, const SectionOptions& options = {});
+  SectionWriter beginExecutable(const Descriptor& descriptor, const SectionOptions& options = {}) {
+    return begin(Kind::Executable, descriptor, {}, options);
+  }
+  SectionWriter beginOpaque(const Descriptor& descriptor, const SectionOptions& options = {}) {
+    return begin(Kind::Opaque, descriptor, {}, options);
+  }
   SectionWriter beginTensor(const Descriptor& descriptor, const TensorInfo& info,
-                            const SectionOptions& options = {});
+                            const SectionOptions& options = {}) {
+    return begin(Kind::Tensor, descriptor, info, options);
+  }
   SectionWriter beginFeed(const Descriptor& descriptor, const TensorInfo& item,
-                          const SectionOptions& options = {});
+                          const SectionOptions& options = {}) {
+    return begin(Kind::Feed, descriptor, item, options);
+  }
 
   /// Writes the index and any signature, and commits. Closing again does nothing.
   void close();

@@ -1,10 +1,10 @@
 #include "poppack/convert.hpp"
 
-#include "base/access.hpp"
-#include "base/bytes.hpp"
 #include "convert/safetensors/safetensors.hpp"
 #include "files.hpp"
 #include "memory.hpp"
+#include "support/access.hpp"
+#include "support/bytes.hpp"
 #include "values.hpp"
 #include "writing.hpp"
 
@@ -30,7 +30,7 @@ std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
   const std::shared_ptr<const Source> source = sourceFrom(file);
   const std::filesystem::path path = source ? "" : pathFrom(file);
   return withoutGil([&]() -> std::optional<SafetensorsFile> {
-    convert::Progress unreported({});
+    convert::Progress unreported;
     const convert::Region bytes = source ? regionOf(source) : convert::openInput(path, unreported);
     if (!convert::startsAsSafetensors(bytes.start(convert::kEnoughToIdentify))) return std::nullopt;
     return SafetensorsFile{bytes, convert::within(bytes.name(), [&] {

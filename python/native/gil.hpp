@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/call_context.hpp"
+#include "support/call_context.hpp"
 
 // The GIL, for threads that may outlive the interpreter. Python ends a daemon thread that asks for
 // it during exit with pthread_exit(), and unwinding C++ like that aborts the process. So such a

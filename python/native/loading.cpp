@@ -8,25 +8,6 @@
 namespace poppack::python {
 namespace {
 
-// Tied weights ask for the same bytes twice. Any other overlap would have threads race.
-void dropRepeatsAndRefuseOverlap(std::vector<LoadRequest>& requests) {
-  std::erase_if(requests, [](const LoadRequest& one) {
-    return one.out.empty() && one.offset <= one.section.size();
-  });
-  std::ranges::sort(requests, {}, [](const LoadRequest& one) { return one.out.data(); });
-  const auto repeats = std::ranges::unique(requests, [](const auto& a, const auto& b) {
-    return a.out.data() == b.out.data() && a.out.size() == b.out.size() && a.offset == b.offset &&
-           a.section.digest() == b.section.digest();
-  });
-  requests.erase(repeats.begin(), repeats.end());
-  const auto first = std::ranges::adjacent_find(requests, [](const auto& a, const auto& b) {
-    return a.out.data() + a.out.size() > b.out.data();
-  });
-  if (first == requests.end()) return;
-  throw Error(ErrorCode::InvalidArgument, "the memory for " + first->section.toString() +
-                                              " overlaps that for " + first[1].section.toString());
-}
-
 void withRequests(const nb::list& requests, const auto& work) {
   std::vector<Buffer> borrowed;
   std::vector<LoadRequest> wanted;
@@ -35,7 +16,6 @@ void withRequests(const nb::list& requests, const auto& work) {
     wanted.push_back(
         {nb::cast<Section>(request[0]), borrowed.back(), nb::cast<std::uint64_t>(request[2])});
   }
-  dropRepeatsAndRefuseOverlap(wanted);
   withoutGil([&] { work(wanted); });
 }
 

@@ -4,12 +4,12 @@
 #include <istream>
 #include <mutex>
 
-#include "base/hashing.hpp"
 #include "files.hpp"
 #include "loading.hpp"
 #include "memory.hpp"
 #include "poppack/remote.hpp"
 #include "signing.hpp"
+#include "support/hashing.hpp"
 #include "values.hpp"
 
 namespace poppack::python {
@@ -137,9 +137,7 @@ void bindReader(nb::module_& module) {
       .def(
           "executable",
           [](const Reader& self, std::string_view name, nb::handle device) {
-            const Scope scope = scopeFrom(device);
-            return scope.targets.empty() ? self.executable(name, scope.device)
-                                         : self.executableFor(name, scope.targets);
+            return self.executableFor(name, scopeFrom(device).targets);
           },
           nb::arg(), optional)
       .def("fingerprint",
@@ -187,7 +185,7 @@ void bindModel(nb::module_& module) {
       [](const Reader& reader, const std::string& program, nb::handle device,
          bool needsExecutable) {
         const Scope scope = scopeFrom(device);
-        const ModelOptions options{program, scope.device, needsExecutable, scope.targets};
+        const ModelOptions options{program, needsExecutable, scope.targets};
         return withoutGil([&] { return Model(reader, options); });
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());

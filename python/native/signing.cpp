@@ -2,7 +2,7 @@
 
 #include "files.hpp"
 #include "memory.hpp"
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 #include "poppack/sign.hpp"
 #include "reading.hpp"
 #include "writing.hpp"

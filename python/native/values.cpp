@@ -197,8 +197,8 @@ Scope scopeFrom(nb::handle device, std::optional<std::string> program) {
     }
     if (scope.targets.empty())
       throw Error(ErrorCode::InvalidArgument, "the list of targets is empty");
-  } else {
-    scope.device = targetFrom(device);
+  } else if (const auto target = targetFrom(device)) {
+    scope.targets = {*target};
   }
   return scope;
 }

@@ -8,7 +8,7 @@
 #include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "cache/tiers/store_set.hpp"
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
 
 namespace poppack::cache {
 namespace detail {
@@ -171,7 +171,7 @@ class Core {
   bool accept(Search& search, const std::string& tier, const std::string& name, const Trust& trust,
               const std::function<std::optional<View>()>& read) {
     try {
-      const InternalCalls internal;
+      const Unreported own;
       const std::optional<View> file = read();
       if (!file) return false;
       CheckedEntry entry = checkEntry(*file, search.key.id, name, trust);
@@ -246,7 +246,7 @@ class Core {
 
   bool store(const FullKey& key, const View& unsignedFile) {
     if (writesNothing()) return false;
-    const InternalCalls internal;
+    const Unreported own;
     const std::optional<View> file = signing_.sign(unsignedFile);
     if (!file) return false;
     const bool stored = own_.store(key, *file);

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/local/key_record.hpp"
 #include "cache/local/miss_log.hpp"
 #include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
 #include "poppack/cache_upkeep.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::cache {
 namespace detail {
@@ -38,9 +38,8 @@ std::string firstDifference(const FieldOutline& wanted, const FieldOutline& foun
     return poppack::detail::quote(
         text.substr(from, std::min(text.find('\n', at), at + kContext) - from));
   };
-  return poppack::detail::concat("line ", std::ranges::count(same, '\n') + 1, ", column ",
-                                 at - lineStart + 1, ": wanted ", excerpt(ours), ", found ",
-                                 excerpt(theirs));
+  return fmt::format("line {}, column {}: wanted {}, found {}", std::ranges::count(same, '\n') + 1,
+                     at - lineStart + 1, excerpt(ours), excerpt(theirs));
 }
 
 // One of the hashes may have fewer digits.

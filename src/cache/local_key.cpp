@@ -3,10 +3,10 @@
 #include "cache/common/settings.hpp"
 #include "cache/common/trust.hpp"
 #include "cache/local/files.hpp"
-#include "os/file_lock.hpp"
-#include "os/modes.hpp"
-#include "os/paths.hpp"
-#include "os/temporary.hpp"
+#include "os/files/file_lock.hpp"
+#include "os/files/modes.hpp"
+#include "os/files/paths.hpp"
+#include "os/files/temporary.hpp"
 
 namespace poppack::cache::detail {
 namespace {

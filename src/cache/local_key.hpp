@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "cache/common/warnings.hpp"
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
 #include "poppack/reader.hpp"
 
 namespace poppack::cache::detail {

@@ -6,7 +6,7 @@
 #include "cache/local/directory.hpp"
 #include "cache/local_key.hpp"
 #include "cache/tiers/pack.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 #include "poppack/cache_upkeep.hpp"
 #include "poppack/rewrite.hpp"
 

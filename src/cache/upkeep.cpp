@@ -6,7 +6,7 @@
 #include "cache/local/tier_log.hpp"
 #include "cache/signing.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {

@@ -4,9 +4,9 @@ add_library(poppack_c SHARED ${sources})
 add_library(poppack::c ALIAS poppack_c)
 poppack_configure(poppack_c)
 target_include_directories(poppack_c
-  PRIVATE "${PROJECT_SOURCE_DIR}/src"
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(poppack_c PRIVATE poppack_cache poppack_json poppack_remote poppack_sign)
+target_link_libraries(poppack_c PRIVATE poppack_cache poppack_json poppack_remote poppack_sign
+                      poppack_support)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_link_options(poppack_c PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(poppack_c PROPERTIES

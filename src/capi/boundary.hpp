@@ -5,9 +5,9 @@
 #include <cstring>
 #include <span>
 
-#include "base/fail.hpp"
 #include "poppack/poppack.h"
 #include "poppack/poppack.hpp"
+#include "support/fail.hpp"
 
 // What every function of the C API does with its arguments and its errors.
 namespace poppack::capi {
@@ -41,7 +41,7 @@ poppack_error* guarded(const poppack_call* call, const auto& work) {
 
 template <typename T>
 T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) fail(ErrorCode::InvalidArgument, name, " is NULL");
+  if (pointer == nullptr) fail(ErrorCode::InvalidArgument, "{} is NULL", name);
   return *pointer;
 }
 
@@ -101,7 +101,7 @@ std::size_t structSizeOf(const void* given, const char* name) {
   const std::size_t size = *static_cast<const std::size_t*>(given);
   constexpr std::size_t kLargestStruct = 4096;
   if (size == kFirstSize<T> || (size >= sizeof(T) && size <= kLargestStruct)) return size;
-  fail(ErrorCode::InvalidArgument, "the struct_size of ", name, " is ", size, ", not ", sizeof(T));
+  fail(ErrorCode::InvalidArgument, "the struct_size of {} is {}, not {}", name, size, sizeof(T));
 }
 
 /// The caller's struct, which may be from an earlier or a later header, or the defaults for NULL.
@@ -115,14 +115,14 @@ T copyIn(const T* given, const char* name) {
   std::memcpy(&copy, given, known);
   bool isNewer = std::ranges::any_of(later, [](std::byte one) { return one != std::byte{}; });
   if constexpr (requires { copy.reserved; }) isNewer = isNewer || copy.reserved != 0;
-  if (isNewer) fail(ErrorCode::Unsupported, name, " has a field set that needs a newer Poppack");
+  if (isNewer) fail(ErrorCode::Unsupported, "{} has a field set that needs a newer Poppack", name);
   return copy;
 }
 
 /// Fills the caller's struct, and zeroes any fields of a later header.
 template <typename T>
 void copyOut(T value, T* to, const char* name) {
-  if (to == nullptr) fail(ErrorCode::InvalidArgument, name, " is NULL");
+  if (to == nullptr) fail(ErrorCode::InvalidArgument, "{} is NULL", name);
   value.struct_size = structSizeOf<T>(to, name);
   std::memset(to, 0, value.struct_size);
   std::memcpy(to, &value, std::min(value.struct_size, sizeof value));

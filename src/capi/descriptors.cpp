@@ -9,7 +9,7 @@ Attributes attributesFrom(poppack_text json, const char* name) {
   if (json.size == 0) return {};
   const Attribute value = detail::withContext(name, [&] { return fromJson(textOf(json)); });
   const auto* map = std::get_if<Attributes>(&value.value());
-  if (map == nullptr) fail(ErrorCode::InvalidArgument, name, ": expected a JSON object");
+  if (map == nullptr) fail(ErrorCode::InvalidArgument, "{}: expected a JSON object", name);
   return *map;
 }
 
@@ -21,8 +21,8 @@ Target targetFrom(const poppack_target& target) {
   Target result;
   for (const auto& [key, value] : arrayOf(target.properties, target.property_count, "properties")) {
     if (result.properties.emplace(textOf(key), textOf(value)).second) continue;
-    fail(ErrorCode::InvalidArgument, "a target has the property ", detail::quote(textOf(key)),
-         " twice");
+    fail(ErrorCode::InvalidArgument, "a target has the property {} twice",
+         detail::quote(textOf(key)));
   }
   for (const poppack_text& feature : arrayOf(target.features, target.feature_count, "features")) {
     result.features.insert(textOf(feature));
@@ -33,7 +33,10 @@ Target targetFrom(const poppack_target& target) {
 Scope scopeFrom(const poppack_scope& scope) {
   Scope result;
   if (scope.program.data != nullptr) result.program = textOf(scope.program);
-  if (scope.target != nullptr) result.device = targetFrom(*scope.target);
+  if (scope.target != nullptr && scope.device != nullptr) {
+    fail(ErrorCode::InvalidArgument, "give a device or a target, but not both");
+  }
+  if (scope.target != nullptr) result.targets = {targetFrom(*scope.target)};
   if (scope.device != nullptr) result.targets = targetsOf(scope.device);
   return result;
 }
@@ -62,7 +65,7 @@ GivenDescriptor::GivenDescriptor(const poppack_descriptor* descriptor) {
 }
 
 const TensorInfo& GivenDescriptor::requiredTensor() const {
-  if (!tensor) fail(ErrorCode::InvalidArgument, "a ", toString(kind), " needs an element_type");
+  if (!tensor) fail(ErrorCode::InvalidArgument, "a {} needs an element_type", toString(kind));
   return *tensor;
 }
 

@@ -90,7 +90,7 @@ Output outputFrom(const poppack_output* output) {
 ReaderOptions readerOptionsFrom(const poppack_read_options* options) {
   const poppack_read_options given = copyIn(options, "options");
   if (given.on_conflict > POPPACK_CONFLICT_LAST) {
-    fail(ErrorCode::InvalidArgument, "on_conflict is ", given.on_conflict, ", not 0, 1 or 2");
+    fail(ErrorCode::InvalidArgument, "on_conflict is {}, not 0, 1 or 2", given.on_conflict);
   }
   return {.threads = given.threads,
           .onConflict = static_cast<OnConflict>(given.on_conflict),

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "capi/descriptors.hpp"
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
 
 // What the handles of the C API point to. A listing is made only if it is asked for.
 namespace poppack::capi {

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "base/fail.hpp"
 #include "poppack/json.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::capi {
 namespace {
@@ -37,7 +37,7 @@ void decode(const Attribute& from, T& to) {
   const auto number =
       plain != nullptr ? static_cast<std::uint64_t>(*plain) : from.as<std::uint64_t>();
   if ((plain != nullptr && *plain < 0) || number > std::numeric_limits<T>::max()) {
-    fail(ErrorCode::InvalidArgument, from.toString(), " is out of range");
+    fail(ErrorCode::InvalidArgument, "{} is out of range", from.toString());
   }
   to = static_cast<T>(number);
 }
@@ -71,7 +71,7 @@ class UnreadFields {
 
   void requireNoMore() const {
     if (fields_.empty()) return;
-    fail(ErrorCode::InvalidArgument, "there is no field ", detail::quote(fields_.begin()->first));
+    fail(ErrorCode::InvalidArgument, "there is no field {}", detail::quote(fields_.begin()->first));
   }
 
  private:

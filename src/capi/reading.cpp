@@ -10,13 +10,12 @@ const OpenReader& openOf(const poppack_reader* reader) { return *required(reader
 
 const auto& itemAt(const auto& items, std::size_t index, const char* what) {
   if (index < items.size()) return items[index];
-  fail(ErrorCode::InvalidArgument, "there is no ", what, ' ', index, " among ", items.size());
+  fail(ErrorCode::InvalidArgument, "there is no {} {} among {}", what, index, items.size());
 }
 
 Expectations expectationsFrom(const poppack_expectations& given) {
   const Scope scope = scopeFrom(copyIn(given.scope, "scope"));
   Expectations expected{.program = scope.program.value_or(""),
-                        .device = scope.device,
                         .targets = scope.targets,
                         .trustedKeys = trustFrom(given.trusted_keys_file, given.trusted_keys_pem),
                         .allowUnsigned = given.allow_unsigned != 0};
@@ -30,22 +29,19 @@ Expectations expectationsFrom(const poppack_expectations& given) {
 Section lookUp(const Reader& reader, Kind kind, std::string name, const poppack_scope& given) {
   const Scope scope = scopeFrom(given);
   if (kind == Kind::Executable && name.empty()) {
-    const std::string program = scope.program.value_or("");
-    name = (scope.targets.empty() ? reader.executable(program, scope.device)
-                                  : reader.executableFor(program, scope.targets))
-               .name();
+    name = reader.executableFor(scope.program.value_or(""), scope.targets).name();
   }
   if (given.fallback == 0) return reader.get(kind, name, scope);
   const std::vector<Section> variants = reader.findAll(kind, name, scope);
   if (given.fallback < variants.size()) return variants[given.fallback];
-  fail(ErrorCode::NotFound, "the device runs only ", variants.size(), " variants of ",
-       toString(kind), ' ', detail::quote(name));
+  fail(ErrorCode::NotFound, "the device runs only {} variants of {} {}", variants.size(),
+       toString(kind), detail::quote(name));
 }
 
 std::vector<View> loadAll(const Reader& reader, const std::vector<Section>& sections,
                           std::uint32_t mode) {
   if (mode == POPPACK_LOAD_MAP) return reader.view(sections);
-  if (mode != POPPACK_LOAD_COPY) fail(ErrorCode::InvalidArgument, "mode is ", mode, ", not 0 or 1");
+  if (mode != POPPACK_LOAD_COPY) fail(ErrorCode::InvalidArgument, "mode is {}, not 0 or 1", mode);
   std::vector<View> views;
   for (Buffer& one : reader.load(sections)) views.push_back(detail::takeOver(std::move(one)));
   return views;
@@ -115,7 +111,8 @@ poppack_error* poppack_reader_section(const poppack_reader* reader, size_t index
 poppack_error* poppack_reader_find(const poppack_reader* reader, uint32_t kind, poppack_text name,
                                    const poppack_scope* scope, poppack_section** section) {
   return giving(section, "section", nullptr, [&] {
-    if (kind == 0 || kind > UINT16_MAX) fail(ErrorCode::InvalidArgument, "there is no kind ", kind);
+    if (kind == 0 || kind > UINT16_MAX)
+      fail(ErrorCode::InvalidArgument, "there is no kind {}", kind);
     const Section found = lookUp(openOf(reader).reader, static_cast<Kind>(kind), textOf(name),
                                  copyIn(scope, "scope"));
     return new poppack_section{reader->open, found};

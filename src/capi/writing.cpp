@@ -18,8 +18,8 @@ void giveId(SectionId added, std::uint64_t* id) {
 
 void requireFittingKind(const GivenDescriptor& given) {
   if (given.kind < Kind::Executable || given.kind > Kind::Feed) {
-    fail(ErrorCode::InvalidArgument, "a section of the kind ", static_cast<int>(given.kind),
-         " cannot be written");
+    fail(ErrorCode::InvalidArgument, "a section of the kind {} cannot be written",
+         static_cast<int>(given.kind));
   }
   if (given.tensor && given.kind != Kind::Tensor && given.kind != Kind::Feed) {
     fail(ErrorCode::InvalidArgument, "only a tensor or a feed has an element_type");

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "code/formats/formats.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code {
 namespace {

@@ -1,9 +1,10 @@
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "os/shared_library.hpp"
+#include "os/programs/shared_library.hpp"
 #include "poppack/code.hpp"
+#include "support/call_context.hpp"
+#include "support/content.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code {
 namespace {
@@ -14,13 +15,13 @@ using poppack::detail::fail;
 void requireRunsHere(const Section& section, Bytes bytes) {
   const std::optional<Description> code = describe(*Source::fromMemory(bytes, nullptr));
   if (!code || code->format != "elf") {
-    fail(ErrorCode::Mismatch, "it is ", code ? code->format : "of an unknown format",
-         ", not a shared object");
+    fail(ErrorCode::Mismatch, "it is {}, not a shared object",
+         code ? code->format : "of an unknown format");
   }
   const Targets host = targetsOf("host");
   const auto requireFit = [&](const Target& need) {
     if (std::ranges::any_of(host, [&](const Target& one) { return need.fits(one); })) return;
-    fail(ErrorCode::Mismatch, "it needs ", need.toString(), ", but this CPU is ",
+    fail(ErrorCode::Mismatch, "it needs {}, but this CPU is {}", need.toString(),
          host.front().properties.at("arch"));
   };
   requireFit(code->target);
@@ -41,8 +42,7 @@ struct Library::State {
 };
 
 Library::Library(const Section& section) {
-  const poppack::detail::InternalCalls internal;
-  const Buffer bytes = section.load();
+  const View bytes = poppack::detail::contentOf(section);
   state_ = poppack::detail::withContext(section.toString(), [&] {
     requireRunsHere(section, bytes);
     return std::make_shared<const State>(section, bytes);
@@ -52,7 +52,7 @@ Library::Library(const Section& section) {
 void* Library::address(const std::string& name) const {
   void* found = name.find('\0') == std::string::npos ? state_->library.find(name.c_str()) : nullptr;
   if (found == nullptr) {
-    fail(ErrorCode::NotFound, state_->name, " has no symbol ", poppack::detail::quote(name));
+    fail(ErrorCode::NotFound, "{} has no symbol {}", state_->name, poppack::detail::quote(name));
   }
   return found;
 }

@@ -4,9 +4,9 @@
 #include <array>
 #include <cstring>
 
-#include "base/hashing.hpp"
 #include "codec/byte_planes.hpp"
 #include "codec/stored_plane.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -44,8 +44,8 @@ Filter filterFor(const ElementType& type) noexcept {
 
 void checkDecodable(Filter filter, Codec codec, bool isDelta) {
   const auto refuse = [](const char* what, auto value) {
-    fail(ErrorCode::Unsupported, "uses ", what, ' ', static_cast<int>(value),
-         ", which needs a newer Poppack");
+    fail(ErrorCode::Unsupported, "uses {} {}, which needs a newer Poppack", what,
+         static_cast<int>(value));
   };
   if (filter > Filter::Float64) refuse("filter", filter);
   if (codec > (isDelta ? Codec::Prefix : Codec::Planes)) refuse("codec", codec);

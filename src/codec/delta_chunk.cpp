@@ -23,7 +23,7 @@ std::size_t sizeOf(const Window& window) noexcept {
 DeltaChunk DeltaChunk::parse(Bytes stored) {
   DeltaChunk chunk{takeHash(stored), takeHash(stored), {}, {}};
   const auto count = takeNumber<std::uint32_t>(stored, kDeltaHead);
-  require(count != 0 && count <= kMostWindowRanges, "has a window of ", count, " ranges");
+  require(count != 0 && count <= kMostWindowRanges, "has a window of {} ranges", count);
   for (std::uint64_t end = 0; chunk.window.size() < count; end = chunk.window.back().end()) {
     const WindowRange range{takeNumber<std::uint64_t>(stored, kDeltaHead),
                             takeNumber<std::uint32_t>(stored, kDeltaHead)};

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "poppack/hash.hpp"
+#include "support/bytes.hpp"
 
 // What the stored bytes of both delta codecs start with: see spec/deltas.md.
 namespace poppack::detail {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/fail.hpp"
 #include "codec/zstd_frame.hpp"
+#include "support/fail.hpp"
 
 // A run of bytes whose length the reader knows, stored as its size and then raw or as one frame.
 namespace poppack::detail {
@@ -25,7 +25,7 @@ void putNumber(MutableBytes& room, T value) {
 template <typename T>
 T takeNumber(Bytes& stored, const char* what) {
   T value{};
-  require(sizeof value <= stored.size(), "ends inside ", what);
+  require(sizeof value <= stored.size(), "ends inside {}", what);
   std::memcpy(&value, takeFront(stored, sizeof value).data(), sizeof value);
   return value;
 }
@@ -41,8 +41,8 @@ inline void putPlane(MutableBytes& room, Bytes plane, ZstdEncoder& zstd, Scratch
 /// Gives the next plane, which has the size of `room`. It lies there unless it was stored raw.
 inline const std::byte* takePlane(Bytes& stored, MutableBytes room, ZstdDecoder& zstd) {
   const auto size = takeNumber<PlaneSize>(stored, "its planes");
-  require(size != 0 && size <= room.size(), "has a plane of ", size, " bytes for ", room.size(),
-          " elements");
+  require(size != 0 && size <= room.size(), "has a plane of {} bytes for {} elements", size,
+          room.size());
   require(size <= stored.size(), "ends inside its planes");
   const Bytes plane = takeFront(stored, size);
   if (size == room.size()) return plane.data();

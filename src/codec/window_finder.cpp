@@ -4,8 +4,8 @@
 #include <array>
 #include <bit>
 
-#include "base/hashing.hpp"
 #include "io/buffer.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {

@@ -116,9 +116,9 @@ void applyChanges(Bytes body, MutableBytes words, ZstdDecoder& zstd, Scratch& sc
   const std::size_t stepCount = takeCount();
   const std::size_t changes = takeCount();
   require(std::has_single_bit(width) && width <= 8 && words.size() % width == 0,
-          "is not a whole number of words of ", width, " bytes");
-  require(changes != 0 && changes <= stepCount && stepCount <= words.size() / width, "has ",
-          changes, " changes in ", stepCount, " steps");
+          "is not a whole number of words of {} bytes", width);
+  require(changes != 0 && changes <= stepCount && stepCount <= words.size() / width,
+          "has {} changes in {} steps", changes, stepCount);
 
   MutableBytes room = scratch.get(alignUp(stepCount + width * changes, 64 * kKiB));
   const Bytes steps(takePlane(body, takeFront(room, stepCount), zstd), stepCount);

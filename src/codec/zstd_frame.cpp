@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -17,7 +17,7 @@ Bytes compressed(MutableBytes room, std::size_t result) {
 
 void checkLevel(int level) {
   if (level < 1 || level > ZSTD_maxCLevel()) {
-    fail(ErrorCode::InvalidArgument, "the compression level is ", level, ", not 1 to ",
+    fail(ErrorCode::InvalidArgument, "the compression level is {}, not 1 to {}", level,
          ZSTD_maxCLevel());
   }
 }
@@ -70,11 +70,11 @@ void ZstdDecoder::decompress(Bytes frame, MutableBytes out, Bytes prefix) {
   const std::size_t size =
       ZSTD_decompressDCtx(context_.get(), out.data(), out.size(), frame.data(), frame.size());
   if (ZSTD_isError(size) != 0) {
-    fail(ErrorCode::Corrupt, "does not decode: ", ZSTD_getErrorName(size));
+    fail(ErrorCode::Corrupt, "does not decode: {}", ZSTD_getErrorName(size));
   }
   require(ZSTD_findFrameCompressedSize(frame.data(), frame.size()) == frame.size(),
           "is more than one zstd frame");
-  require(size == out.size(), "decodes to ", size, " bytes, not ", out.size());
+  require(size == out.size(), "decodes to {} bytes, not {}", size, out.size());
 }
 
 }  // namespace poppack::detail

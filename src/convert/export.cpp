@@ -85,7 +85,7 @@ void noteWhatRemains(ExportJob& job) {
   for (const auto& [name, value] : job.attributes) attributes.push_back(quote(name));
   for (const OutgoingTensor& tensor : job.tensors) {
     for (const auto& [name, value] : tensor.attributes) {
-      attributes.push_back(say("{} of {}", quote(name), tensorCalled(tensor.name)));
+      attributes.push_back(fmt::format("{} of {}", quote(name), tensorCalled(tensor.name)));
     }
   }
   noteEach(job.notes, "left out attributes", attributes);
@@ -93,7 +93,7 @@ void noteWhatRemains(ExportJob& job) {
   std::vector<std::string> tails;
   for (const Section& remainder : job.remainders) {
     if (const std::uint64_t size = trailingBytes(remainder); size != 0) {
-      tails.push_back(say("{} in {}", size, remainder.toString()));
+      tails.push_back(fmt::format("{} in {}", size, remainder.toString()));
     }
   }
   noteEach(job.notes, "left out bytes that trailed an imported file", tails);
@@ -115,7 +115,7 @@ FilePieces layOut(ExportJob& job, Format format, Progress& progress) {
 std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
                                     const ExportOptions& options) {
   const std::string outName = printable(out.name());
-  Progress progress(options.onProgress);
+  Progress progress;
   ExportJob job{.attributes = in.attributes(), .payloads = std::make_shared<detail::ReadAhead>(in)};
   const std::vector<Section> tensors = chooseTensors(in, options);
   const FilePieces pieces = within(outName, [&] {

@@ -74,7 +74,10 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
 
   NewFolder out(folder, sync);
   if (needsWeightFile) exportFile(in, *out.create(kUsualName), Format::Safetensors, options);
-  Progress progress(needsWeightFile ? OnProgress() : options.onProgress);
+  // The weights have had their own count, which must not start again.
+  std::optional<detail::Unreported> small;
+  if (needsWeightFile) small.emplace();
+  Progress progress;
   std::uint64_t total = 0;
   for (const auto& [name, pieces] : files) {
     for (const Transfer& piece : pieces) total += piece.bytes.size();

@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "convert/common/identify.hpp"
 #include "convert/common/input_file.hpp"
 #include "convert/common/remainder.hpp"
@@ -11,8 +9,10 @@
 #include "convert/numpy/npy.hpp"
 #include "convert/numpy/npz.hpp"
 #include "convert/safetensors/safetensors.hpp"
-#include "os/file_status.hpp"
+#include "os/files/file_status.hpp"
 #include "poppack/convert.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -68,7 +68,7 @@ ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& op
     ImportPlan plan =
         planSingleFile(Format::Safetensors, file, read(readSafetensors), nameInFolder);
     if (isNamedAsAShard(path)) {
-      plan.notes.push_back(say(
+      plan.notes.push_back(fmt::format(
           "{}: it looks like one shard; for the whole model, import its index JSON", file.name()));
     }
     return plan;
@@ -158,7 +158,7 @@ std::vector<std::string> importFile(const std::filesystem::path& in, const Outpu
          "an import writes a Poppack file, and {} is named for another format",
          quote(path->native()));
   }
-  Progress progress(options.onProgress);
+  Progress progress;
   ImportPlan plan = planInput(in, options, progress);
   std::uint64_t total = 0;
   for (const ImportPlan::Item& item : plan.items) total += item.payload.bytes.size();

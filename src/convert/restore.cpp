@@ -31,7 +31,7 @@ std::optional<FilePieces> interleave(const Section& remainder, const Contents& c
   for (const OutgoingTensor& tensor : job.tensors) byName[tensor.name] = &tensor;
 
   // One chunk holds the padding of many tensors, and should be checked and decoded once.
-  Progress unreported({});
+  Progress unreported;
   const Region rest = withRandomAccess(Region::of(remainder), unreported);
   FilePieces pieces;
   std::uint64_t position = 0;

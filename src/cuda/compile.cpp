@@ -1,9 +1,10 @@
 #include <sstream>
 
-#include "base/call_context.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "cuda/key.hpp"
 #include "cuda/nvrtc.hpp"
+#include "support/call_context.hpp"
+#include "support/content.hpp"
 
 namespace poppack::cuda {
 namespace {
@@ -49,8 +50,7 @@ SectionId saveModule(Writer& writer, Descriptor descriptor, const Compiled& comp
   descriptor.format = own.format;
   for (const auto& [key, value] : own.target.properties) descriptor.target.properties[key] = value;
   for (const auto& [name, value] : own.attributes) descriptor.attributes[name] = value;
-  const poppack::detail::InternalCalls internal;
-  return writer.addExecutable(descriptor, compiled.executable().load());
+  return writer.addExecutable(descriptor, poppack::detail::contentOf(compiled.executable()));
 }
 
 }  // namespace poppack::cuda

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "cache/headers/headers.hpp"
 #include "cache/headers/uncacheable.hpp"
 #include "cuda/nvrtc.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::cuda::detail {
 namespace {
@@ -98,8 +98,8 @@ Attribute::List listOf(const std::vector<std::string>& texts) {
 
 void checkCode(const Code& code) {
   if (!code.arch.starts_with("sm_") && !code.arch.starts_with("compute_")) {
-    fail(ErrorCode::InvalidArgument, "the architecture is ", quote(code.arch),
-         "; expected one such as sm_90 or compute_90");
+    fail(ErrorCode::InvalidArgument,
+         "the architecture is {}; expected one such as sm_90 or compute_90", quote(code.arch));
   }
   if (anyStartsWith(code.options, {"-arch", "--gpu-architecture"})) {
     fail(ErrorCode::InvalidArgument, "give the architecture as Code::arch, not as an option");

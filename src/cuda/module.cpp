@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fail.hpp"
 #include "cuda/nvrtc.hpp"
-#include "os/shared_library.hpp"
+#include "os/programs/shared_library.hpp"
 #include "poppack/log.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::cuda {
 namespace {
@@ -20,11 +20,11 @@ struct CudaDriver {
 
   std::string nameOf(int status) const {
     const char* name = nullptr;
-    return errorName(status, &name) == 0 ? name : concat("error ", status);
+    return errorName(status, &name) == 0 ? name : fmt::format("error {}", status);
   }
 
   void check(int status, std::string_view action) const {
-    if (status != 0) fail(ErrorCode::Driver, "cannot ", action, ": ", nameOf(status));
+    if (status != 0) fail(ErrorCode::Driver, "cannot {}: {}", action, nameOf(status));
   }
 
   template <typename Function>
@@ -93,11 +93,11 @@ Targets currentTargets() {
     driver.check(driver.deviceAttribute(&value, attribute, device), "ask the GPU's architecture");
     return value;
   };
-  return targetsOf(concat("sm_", ask(kMajorCapability), ask(kMinorCapability)));
+  return targetsOf(fmt::format("sm_{}{}", ask(kMajorCapability), ask(kMinorCapability)));
 }
 
 Module::Module(const Section& executable) : state_(std::make_shared<const State>(executable)) {
-  if (state_->status != 0) fail(ErrorCode::Driver, "cannot load ", state_->failure());
+  if (state_->status != 0) fail(ErrorCode::Driver, "cannot load {}", state_->failure());
 }
 
 Module::Module(const Reader& reader, const std::string& name) {
@@ -117,7 +117,7 @@ Module::Module(const Reader& reader, const std::string& name) {
     }
     message += "; nor " + state_->failure();
   }
-  fail(ErrorCode::Driver, message);
+  fail(ErrorCode::Driver, "{}", message);
 }
 
 CUmod_st* Module::get() const noexcept { return state_->module; }
@@ -134,7 +134,7 @@ CUfunc_st* Module::function(const std::string& name) const {
   CUfunc_st* kernel = nullptr;
   const int status = CudaDriver::get().findKernel(&kernel, state_->module, symbol->c_str());
   if (status == kSymbolNotFound) {
-    fail(ErrorCode::NotFound, executable().toString(), " has no kernel ", quote(name));
+    fail(ErrorCode::NotFound, "{} has no kernel {}", executable().toString(), quote(name));
   }
   CudaDriver::get().check(status, "find the kernel " + quote(name));
   return kernel;

@@ -1,10 +1,10 @@
 #include "cuda/nvrtc.hpp"
 
-#include "base/fail.hpp"
 #include "cache/headers/compiler_log.hpp"
 #include "cache/headers/uncacheable.hpp"
-#include "os/environment.hpp"
-#include "os/shared_library.hpp"
+#include "os/process/environment.hpp"
+#include "os/programs/shared_library.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::cuda::detail {
 namespace {
@@ -24,8 +24,8 @@ os::SharedLibrary openNvrtc() {
       if (firstCause.empty()) firstCause = error.what();
     }
   }
-  fail(ErrorCode::Unsupported, "cannot open NVRTC (", firstCause,
-       "); set POPPACK_NVRTC to the path of its library");
+  fail(ErrorCode::Unsupported,
+       "cannot open NVRTC ({}); set POPPACK_NVRTC to the path of its library", firstCause);
 }
 
 // The calls of nvrtc.h that are used. Each gives 0 for success.
@@ -44,13 +44,13 @@ struct Nvrtc {
     int major = 0;
     int minor = 0;
     library.function<int(int*, int*)>("nvrtcVersion")(&major, &minor);
-    const std::string name = concat("libnvrtc-builtins.so.", major, '.', minor);
+    const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
     const std::filesystem::path beside = library.path().replace_filename(name);
     return os::SharedLibrary(os::exists(beside) ? beside.c_str() : name.c_str());
   }
 
   void check(int status, std::string_view action) const {
-    if (status != 0) fail(ErrorCode::Driver, "NVRTC cannot ", action, ": ", describeStatus(status));
+    if (status != 0) fail(ErrorCode::Driver, "NVRTC cannot {}: {}", action, describeStatus(status));
   }
 
   std::string output(void* program, const std::string& kind) const {
@@ -134,8 +134,8 @@ void compileInto(Writer& entry, const Code& code) {
       program, static_cast<int>(options.size()), options.data());
   const std::string log = nvrtc.text(program, "ProgramLog");
   if (status != 0) {
-    fail(ErrorCode::Driver, "NVRTC cannot compile ", quote(code.name), " for ",
-         printable(code.arch), ": ", nvrtc.describeStatus(status), printableLines(log));
+    fail(ErrorCode::Driver, "NVRTC cannot compile {} for {}: {}{}", quote(code.name),
+         printable(code.arch), nvrtc.describeStatus(status), printableLines(log));
   }
 
   Attributes symbols;

@@ -3,14 +3,12 @@
 #include <array>
 #include <charconv>
 #include <functional>
-#include <iomanip>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
 
-using detail::concat;
 using detail::join;
 
 // The shortest digits that read back as the same number.
@@ -29,19 +27,16 @@ struct Describe {
   std::string operator()(double number) const { return shortest(number); }
   std::string operator()(const std::string& text) const { return detail::quote(text); }
   std::string operator()(const Attribute::Blob& blob) const {
-    const auto hex = [](std::byte byte) {
-      return concat(std::hex, std::setfill('0'), std::setw(2), static_cast<int>(byte));
-    };
-    return concat('<', join(blob, "", hex), '>');
+    return fmt::format("<{:02x}>", fmt::join(blob, ""));
   }
   std::string operator()(const Attribute::List& list) const {
-    return concat('[', join(list, ", ", std::mem_fn(&Attribute::toString)), ']');
+    return fmt::format("[{}]", join(list, ", ", std::mem_fn(&Attribute::toString)));
   }
   std::string operator()(const Attributes& map) const {
     const auto entry = [](const auto& pair) {
       return detail::quote(pair.first) + ": " + pair.second.toString();
     };
-    return concat('{', join(map, ", ", entry), '}');
+    return fmt::format("{{{}}}", join(map, ", ", entry));
   }
 };
 
@@ -64,7 +59,7 @@ void Attribute::failAs(std::size_t wanted) const {
   constexpr std::array kTypeNames{"null",    "a bool",   "a signed integer", "an unsigned integer",
                                   "a float", "a double", "a string",         "bytes",
                                   "a list",  "a map"};
-  detail::fail(ErrorCode::Mismatch, "the attribute is ", kTypeNames[value_.index()], ", not ",
+  detail::fail(ErrorCode::Mismatch, "the attribute is {}, not {}", kTypeNames[value_.index()],
                kTypeNames[wanted]);
 }
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <limits>
 
-#include "base/fail.hpp"
 #include "io/buffer.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {

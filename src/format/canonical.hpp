@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string_view>
 
-#include "base/bytes.hpp"
 #include "poppack/attribute.hpp"
 #include "poppack/buffer.hpp"
 #include "poppack/limits.hpp"
+#include "support/bytes.hpp"
 
 // Attributes are stored as their canonical bytes, so there is one encoding to implement.
 namespace poppack::detail {

@@ -1,8 +1,8 @@
-#include "base/access.hpp"
 #include "format/canonical.hpp"
 #include "format/descriptor_codec.hpp"
 #include "format/flat.hpp"
 #include "format/tensor_rules.hpp"
+#include "support/access.hpp"
 
 namespace poppack {
 namespace detail {
@@ -120,7 +120,7 @@ class Decoder {
       checkElementType(textInPlace(flat.type()), flat.block_elements(), flat.block_bytes());
       const auto shape = elementsOf<std::uint64_t>(flat.shape());
       spend(shape.size_bytes());
-      require(shape.size() <= kMaxRank, "rank ", shape.size(), " is over ", kMaxRank);
+      require(shape.size() <= kMaxRank, "rank {} is over {}", shape.size(), kMaxRank);
       byteSize(flat);  // Throws if it overflows.
     });
   }
@@ -130,7 +130,7 @@ class Decoder {
   std::string_view textInPlace(const flatbuffers::String* flat) {
     const std::string_view value = textOf(flat);
     spend(value.size());
-    if (!isUtf8(value)) fail(ErrorCode::Corrupt, quote(value.substr(0, 100)), " is not UTF-8");
+    if (!isUtf8(value)) fail(ErrorCode::Corrupt, "{} is not UTF-8", quote(value.substr(0, 100)));
     return value;
   }
 
@@ -176,12 +176,13 @@ void checkSize(const schema::Descriptor& root, std::uint64_t size, ErrorCode cod
   const auto kind = static_cast<Kind>(root.kind());
   const std::uint32_t groups = root.replica_groups();
   if (kind == Kind::Tensor && size != tensorSize(root)) {
-    fail(code, "the payload has ", size, " bytes, but ", valueOf(*root.tensor()).toString(),
-         groups == 1 ? "" : concat(" in ", groups, " replica groups"), " takes ", tensorSize(root));
+    fail(code, "the payload has {} bytes, but {}{} takes {}", size,
+         valueOf(*root.tensor()).toString(),
+         groups == 1 ? "" : fmt::format(" in {} replica groups", groups), tensorSize(root));
   }
   if (kind == Kind::Feed && size % byteSize(*root.tensor()) != 0) {
-    fail(code, "the payload has ", size, " bytes, which is not a whole number of ",
-         valueOf(*root.tensor()).toString(), " items");
+    fail(code, "the payload has {} bytes, which is not a whole number of {} items", size,
+         valueOf(*root.tensor()).toString());
   }
 }
 
@@ -267,14 +268,14 @@ Descriptor SectionInfo::descriptor() const {
 
 TensorInfo SectionInfo::tensorInfo() const {
   const auto* flat = Decoder(*this).root().tensor();
-  if (flat == nullptr) detail::fail(ErrorCode::Mismatch, toString(), " has no type and shape");
+  if (flat == nullptr) detail::fail(ErrorCode::Mismatch, "{} has no type and shape", toString());
   return detail::valueOf(*flat);
 }
 
 Metadata SectionInfo::metadata() const {
   Decoder decoder(*this);
   const auto* flat = decoder.root().metadata();
-  if (flat == nullptr) detail::fail(ErrorCode::Mismatch, toString(), " is not metadata");
+  if (flat == nullptr) detail::fail(ErrorCode::Mismatch, "{} is not metadata", toString());
   return decoder.metadata(*flat);
 }
 

@@ -1,8 +1,8 @@
-#include "base/access.hpp"
 #include "format/canonical.hpp"
 #include "format/descriptor_codec.hpp"
 #include "format/flat.hpp"
 #include "io/buffer.hpp"
+#include "support/access.hpp"
 
 namespace poppack::detail {
 

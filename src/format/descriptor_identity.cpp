@@ -3,9 +3,9 @@
 #include <array>
 #include <bit>
 
-#include "base/fail.hpp"
 #include "format/canonical.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {

@@ -5,9 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include "base/fail.hpp"
 #include "descriptor_generated.h"
 #include "poppack/buffer.hpp"
+#include "support/fail.hpp"
 
 // Small bridges between FlatBuffers and our own types. For this folder's .cpp files only.
 namespace poppack::detail {
@@ -18,13 +18,13 @@ inline constexpr std::uint64_t kMaxFlatBufferSize = (1ULL << 31) - (1 << 20);
 /// Runs FlatBuffers' verifier on `bytes`, which are aligned to 8.
 template <typename Root>
 const Root& verifiedRoot(Bytes bytes, const char* what) {
-  require(bytes.size() >= 12 && bytes.size() <= kMaxFlatBufferSize, what,
-          " has an impossible size");
+  require(bytes.size() >= 12 && bytes.size() <= kMaxFlatBufferSize, "{} has an impossible size",
+          what);
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   // A table takes 4 bytes or more, so this cap stops only buffers that revisit their tables.
   const auto maxTables = static_cast<flatbuffers::uoffset_t>(bytes.size() / 4);
   flatbuffers::Verifier verifier(data, bytes.size(), /*max_depth=*/16, maxTables);
-  require(verifier.VerifyBuffer<Root>(nullptr), what, " is not a valid FlatBuffer");
+  require(verifier.VerifyBuffer<Root>(nullptr), "{} is not a valid FlatBuffer", what);
   return *flatbuffers::GetRoot<Root>(data);
 }
 

@@ -1,11 +1,11 @@
 #include "format/index.hpp"
 
-#include "base/access.hpp"
-#include "base/hashing.hpp"
 #include "format/canonical.hpp"
 #include "format/descriptor_codec.hpp"
 #include "format/flat.hpp"
 #include "index_generated.h"
+#include "support/access.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {

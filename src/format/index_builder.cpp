@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 

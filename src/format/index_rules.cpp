@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "format/index.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -50,8 +50,8 @@ class LayoutCheck {
     for (std::uint64_t number = 0; number < count; ++number) {
       const Chunk& chunk = tables_.chunks[nextChunk_++];
       if (framed) offset_ += kRecordSize;
-      require(chunk.offset == offset_ && (framed || chunk.codec == Codec::Raw), "chunk ", number,
-              " does not suit its layout");
+      require(chunk.offset == offset_ && (framed || chunk.codec == Codec::Raw),
+              "chunk {} does not suit its layout", number);
       checkChunkSizes(chunk.codec, chunk.storedSize, decodedChunkSize(entry.size, number));
       offset_ += chunk.storedSize;
     }
@@ -110,7 +110,7 @@ void checkIndexTables(const IndexTables& tables, const Footer& footer, const Lim
   LayoutCheck layout(tables);
   Footer implied;
   std::size_t number = 0;
-  withContext([&] { return concat("the index's entry for section ", number); },
+  withContext([&] { return fmt::format("the index's entry for section {}", number); },
               [&] {
                 for (; number < tables.entries.size(); ++number) {
                   const Entry& entry = tables.entries[number];

@@ -1,7 +1,7 @@
 // Further executables of a program, as spec/registry.md describes them.
 
-#include "base/fail.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -15,8 +15,8 @@ Descriptor asPartOf(std::string_view program, Descriptor executable) {
     detail::fail(ErrorCode::InvalidArgument, "a part needs a name, and the name of its program");
   }
   if (executable.name.find('/') != std::string::npos) {
-    detail::fail(ErrorCode::InvalidArgument,
-                 "the name of a part cannot have a slash: ", detail::quote(executable.name));
+    detail::fail(ErrorCode::InvalidArgument, "the name of a part cannot have a slash: {}",
+                 detail::quote(executable.name));
   }
   executable.name = std::string(program) + '/' + executable.name;
   executable.program.clear();

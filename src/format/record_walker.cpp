@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "format/canonical.hpp"
 #include "format/descriptor_codec.hpp"
 #include "format/identify.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 
 void failTruncated(std::uint64_t size, std::string_view where) {
-  fail(ErrorCode::Truncated, "truncated: the file ends at byte ", size, ", ", where,
-       "; try `poppack recover`, or after a killed append `poppack repack --allow-torn-tail`");
+  fail(ErrorCode::Truncated,
+       "truncated: the file ends at byte {}, {}; try `poppack recover`, or after a killed append "
+       "`poppack repack --allow-torn-tail`",
+       size, where);
 }
 
 bool RecordWalker::beginSegment() {
@@ -22,7 +24,7 @@ bool RecordWalker::beginSegment() {
   if (got == 0 && segmentStart_ != 0) return false;
   const std::size_t compared = std::min(got, kHeaderMagic.size());
   if (!equalBytes({start.data(), compared}, {kHeaderMagic.data(), compared})) {
-    require(segmentStart_ == 0, "the bytes from offset ", segmentStart_, " on are not a segment");
+    require(segmentStart_ == 0, "the bytes from offset {} on are not a segment", segmentStart_);
     got += in_.read(MutableBytes(start).subspan(got));
   }
   header_ = checkHeader({start.data(), got});
@@ -46,7 +48,7 @@ std::optional<WalkedSection> RecordWalker::beginSection() {
     segmentEnd_ = segmentStart_ + indexOffset(offset(), indexSize_) + indexSize_ + kFooterSize;
     return std::nullopt;
   }
-  require(hasTag<SectionRecord>(raw), "no section starts at offset ", segmentStart_ + start);
+  require(hasTag<SectionRecord>(raw), "no section starts at offset {}", segmentStart_ + start);
   section_ = std::bit_cast<SectionRecord>(raw);
   decodedSoFar_ = 0;
   checkStorage(section_.layout, section_.alignmentLog2);
@@ -56,7 +58,7 @@ std::optional<WalkedSection> RecordWalker::beginSection() {
              "maxDescriptorSize");
 
   const View descriptor = readGrowing(section_.descriptorSize, "a section");
-  const auto where = [&] { return concat("the section at offset ", segmentStart_ + start); };
+  const auto where = [&] { return fmt::format("the section at offset {}", segmentStart_ + start); };
   SectionInfo info = withContext(where, [&] {
     require(hash64(descriptor) == section_.descriptorChecksum, "its descriptor fails its checksum");
     return checkDescriptor(descriptor, limits_);
@@ -82,7 +84,7 @@ std::optional<WalkedChunk> RecordWalker::nextChunk() {
     checkLimit(decodedSoFar_, limits_.maxDecodedSize, "its size", "maxDecodedSize");
     return WalkedChunk{{frame.hash, offset(), frame.storedSize, frame.codec}, frame.decodedSize};
   }
-  require(hasTag<EndRecord>(raw), "it does not end at offset ", start);
+  require(hasTag<EndRecord>(raw), "it does not end at offset {}", start);
   end_ = std::bit_cast<EndRecord>(raw);
   require(!ownsPayload(section_.layout) || end_.size == decodedSoFar_,
           "its end record gives another size");
@@ -101,7 +103,7 @@ WalkedTail RecordWalker::readTail() {
 }
 
 void RecordWalker::read(MutableBytes out, std::string_view inside) {
-  if (in_.read(out) != out.size()) failTruncated(in_.position(), concat("inside ", inside));
+  if (in_.read(out) != out.size()) failTruncated(in_.position(), fmt::format("inside {}", inside));
 }
 
 // A pipe has no size to check a claim against, so memory is taken only as bytes arrive.
@@ -120,7 +122,7 @@ RawRecord RecordWalker::readRecord(std::string_view inside) {
   RawRecord raw;
   read(raw, inside);
   require(std::bit_cast<EndRecord>(raw).checksum == recordChecksum(raw, start),
-          "the record at offset ", segmentStart_ + start, " fails its checksum");
+          "the record at offset {} fails its checksum", segmentStart_ + start);
   return raw;
 }
 
@@ -128,8 +130,8 @@ void RecordWalker::readPaddingUpTo(std::uint64_t end, std::string_view inside) {
   const std::uint64_t start = in_.position();
   const View padding = readGrowing(end - offset(), inside);
   const auto* stray = std::ranges::find_if(padding, [](std::byte b) { return b != std::byte{}; });
-  require(stray == padding.end(), "the padding at offset ",
-          start + static_cast<std::uint64_t>(stray - padding.begin()), " is not zero");
+  require(stray == padding.end(), "the padding at offset {} is not zero",
+          start + static_cast<std::uint64_t>(stray - padding.begin()));
 }
 
 }  // namespace poppack::detail

@@ -2,21 +2,21 @@
 
 #include <cstring>
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "format/identify.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {
 
 void checkVersion(FormatVersion version, std::uint64_t features) {
   if (version.major != kFormatVersion.major) {
-    fail(ErrorCode::Unsupported, "format version ", version.major, '.', version.minor,
-         " is not supported: this Poppack reads ", kFormatVersion.major, ".x");
+    fail(ErrorCode::Unsupported, "format version {}.{} is not supported: this Poppack reads {}.x",
+         version.major, version.minor, kFormatVersion.major);
   }
   if (const std::uint64_t unknown = features & ~kDeltaFeature; unknown != 0) {
-    fail(ErrorCode::Unsupported, "uses feature ", std::countr_zero(unknown),
-         ", which needs a newer Poppack");
+    fail(ErrorCode::Unsupported, "uses feature {}, which needs a newer Poppack",
+         std::countr_zero(unknown));
   }
 }
 
@@ -33,11 +33,11 @@ std::uint64_t recordChecksum(Bytes record, std::uint64_t offset) noexcept {
 Header checkHeader(Bytes start) {
   const std::size_t compared = std::min(start.size(), kHeaderMagic.size());
   if (start.empty() || !equalBytes(start.first(compared), {kHeaderMagic.data(), compared})) {
-    fail(ErrorCode::NotPoppack, "not a Poppack file: ", describeForeignFile(start));
+    fail(ErrorCode::NotPoppack, "not a Poppack file: {}", describeForeignFile(start));
   }
   Header header;
   if (start.size() < sizeof header) {
-    fail(ErrorCode::Truncated, "truncated: the file ends ", start.size(), " bytes into a header");
+    fail(ErrorCode::Truncated, "truncated: the file ends {} bytes into a header", start.size());
   }
   std::memcpy(&header, start.data(), sizeof header);
   require(header.checksum == recordChecksum(bytesOf(header), 0), "the header fails its checksum");
@@ -49,7 +49,7 @@ void checkFooter(const Footer& footer) {
   require(footer.magic == kFooterMagic && checksumHolds(footer), "the footer fails its checksum");
   checkVersion(footer.version, footer.features);
   require(footer.segmentSize != 0 && footer.segmentSize % kSegmentAlignment == 0,
-          "the footer gives an impossible segment size, ", footer.segmentSize);
+          "the footer gives an impossible segment size, {}", footer.segmentSize);
   const std::uint64_t indexEnd = footer.segmentSize - kFooterSize;
   require(footer.indexOffset >= 2 * kRecordSize && footer.indexOffset < indexEnd &&
               footer.indexSize == indexEnd - footer.indexOffset,
@@ -76,7 +76,7 @@ void checkAppendedTo(const Footer& footer, const Footer* previous) {
 }
 
 void checkStorage(Layout layout, std::uint8_t alignmentLog2) {
-  require(layout <= Layout::Duplicate, "unknown layout ", static_cast<int>(layout));
+  require(layout <= Layout::Duplicate, "unknown layout {}", static_cast<int>(layout));
   require(alignmentLog2 >= kMinAlignmentLog2 && alignmentLog2 <= kMaxAlignmentLog2,
           "impossible alignment");
 }
@@ -84,8 +84,8 @@ void checkStorage(Layout layout, std::uint8_t alignmentLog2) {
 void checkChunkSizes(Codec codec, std::uint64_t storedSize, std::uint64_t decodedSize) {
   const bool sizesAgree =
       codec == Codec::Raw ? storedSize == decodedSize : storedSize < decodedSize;
-  require(sizesAgree && storedSize != 0 && decodedSize <= kChunkSize, "a chunk of ", decodedSize,
-          " bytes cannot be stored in ", storedSize);
+  require(sizesAgree && storedSize != 0 && decodedSize <= kChunkSize,
+          "a chunk of {} bytes cannot be stored in {}", decodedSize, storedSize);
 }
 
 void Digester::add(const Hash& decodedChunkHash, std::uint64_t decodedSize) {

@@ -20,7 +20,6 @@ static_assert(std::endian::native == std::endian::little, "Poppack needs a littl
 inline constexpr std::uint64_t kRecordSize = 40;
 inline constexpr std::uint64_t kFooterSize = 128;
 inline constexpr std::uint64_t kSegmentAlignment = 4096;
-inline constexpr std::uint64_t kChunkSize = kMiB;
 inline constexpr std::uint8_t kMinAlignmentLog2 = 6;
 inline constexpr std::uint8_t kMaxAlignmentLog2 = 21;
 

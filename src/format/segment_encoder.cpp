@@ -1,7 +1,7 @@
 #include "format/segment_encoder.hpp"
 
-#include "base/access.hpp"
-#include "base/hashing.hpp"
+#include "support/access.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -43,8 +43,8 @@ void SegmentRules::requireSameHashAsParts(const SectionInfo& info) const {
   const std::string whole = info.partOf().value_or(std::string(info.program()));
   const auto requireSame = [&](const auto& entry) {
     if (entry.second.stated.value_or(*stated) == *stated) return;
-    fail(ErrorCode::Conflict, "states the hash ", *stated, ", but ", quote(entry.first),
-         " of the same program has ", *entry.second.stated);
+    fail(ErrorCode::Conflict, "states the hash {}, but {} of the same program has {}", *stated,
+         quote(entry.first), *entry.second.stated);
   };
   const auto own = programs_.find(whole);
   if (own != programs_.end() && whole != info.program()) requireSame(*own);
@@ -69,7 +69,7 @@ void SegmentRules::requireSameHash(const SectionInfo& info,
                                    const std::optional<Hash>& stated) const {
   const auto known = stated ? programs_.find(info.program()) : programs_.end();
   if (known == programs_.end() || known->second.stated.value_or(*stated) == *stated) return;
-  fail(ErrorCode::Conflict, "states the hash ", *stated, ", but its program already has ",
+  fail(ErrorCode::Conflict, "states the hash {}, but its program already has {}", *stated,
        *known->second.stated);
 }
 

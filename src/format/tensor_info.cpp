@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/fail.hpp"
 #include "format/tensor_rules.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -45,7 +45,7 @@ std::optional<ElementType::Standard> findStandard(std::string_view name) noexcep
 }
 
 [[noreturn]] void failTooLarge(const TensorInfo& info) {
-  fail(ErrorCode::InvalidArgument, "the size of ", info.toString(), " does not fit in 64 bits");
+  fail(ErrorCode::InvalidArgument, "the size of {} does not fit in 64 bits", info.toString());
 }
 
 std::optional<std::uint64_t> elementCountOf(std::span<const std::uint64_t> shape) noexcept {
@@ -67,8 +67,8 @@ void detail::checkElementType(std::string_view name, std::uint32_t blockElements
   if (const auto type = findStandard(name);
       type && (blockElements != kStandardTypes[*type].blockElements ||
                blockBytes != kStandardTypes[*type].blockBytes)) {
-    fail(ErrorCode::InvalidArgument, "element type ", name, " cannot have ", blockElements,
-         " elements in ", blockBytes, " bytes");
+    fail(ErrorCode::InvalidArgument, "element type {} cannot have {} elements in {} bytes", name,
+         blockElements, blockBytes);
   }
 }
 
@@ -103,7 +103,7 @@ ElementType::ElementType(std::string name, std::uint32_t blockElements, std::uin
 
 ElementType ElementType::fromName(std::string_view name) {
   if (const auto type = findStandard(name)) return *type;
-  fail(ErrorCode::InvalidArgument, quote(name), " is not one of the element types ",
+  fail(ErrorCode::InvalidArgument, "{} is not one of the element types {}", quote(name),
        join(kStandardTypes, ", ", [](const StandardType& type) { return type.name; }));
 }
 
@@ -123,8 +123,8 @@ std::uint64_t TensorInfo::byteSize() const {
 
 std::string TensorInfo::toString() const {
   const auto number = [](std::uint64_t extent) { return std::to_string(extent); };
-  const std::string width = type.name() == "opaque" ? concat('<', type.blockBytes(), '>') : "";
-  return concat(printable(type.name()), width, '[', join(shape, ", ", number), ']');
+  const std::string width = type.name() == "opaque" ? fmt::format("<{}>", type.blockBytes()) : "";
+  return fmt::format("{}{}[{}]", printable(type.name()), width, join(shape, ", ", number));
 }
 
 }  // namespace poppack

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/hashing.hpp"
 #include "io/buffer.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "base/fail.hpp"
 #include "io/atomic_file_sink.hpp"
-#include "os/paths.hpp"
-#include "os/process.hpp"
-#include "os/undo_on_signal.hpp"
+#include "os/files/paths.hpp"
+#include "os/files/undo_on_signal.hpp"
+#include "os/process/process.hpp"
 #include "poppack/log.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {

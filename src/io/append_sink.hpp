@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "io/built_in_sink.hpp"
-#include "os/file_lock.hpp"
+#include "os/files/file_lock.hpp"
 
 namespace poppack::detail {
 

@@ -1,12 +1,12 @@
 #include "io/atomic_file_sink.hpp"
 
-#include "base/bytes.hpp"
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "io/input.hpp"
-#include "os/paths.hpp"
-#include "os/permissions.hpp"
+#include "os/files/paths.hpp"
+#include "os/files/permissions.hpp"
 #include "poppack/log.hpp"
+#include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -22,8 +22,9 @@ void suggestingNoAtomic(const auto& step) {
                                cause == EACCES || cause == EROFS;
     if (!mayBeTheMount) throw;
     throw Error(error.code(),
-                concat(error.what(), "; to write straight to the path, use --no-atomic, ",
-                       "atomic=False or WriterOptions::atomic = false"),
+                fmt::format("{}; to write straight to the path, use --no-atomic, atomic=False or "
+                            "WriterOptions::atomic = false",
+                            error.what()),
                 error.systemError());
   }
 }
@@ -120,8 +121,9 @@ void AtomicFileSink::requireInputUnchanged() const {
   const std::optional<os::FileStatus> now = os::statusOf(target_);
   if (!now && errno != ENOENT) failSystem("examine the file");
   if (now && (now->id != input_->asOpened.id || now->size != input_->asOpened.size)) {
-    fail(ErrorCode::Conflict, "the file was appended to or replaced after it was opened, and ",
-         "rewriting it in place would lose that change; try again");
+    fail(ErrorCode::Conflict,
+         "the file was appended to or replaced after it was opened, and rewriting it in place "
+         "would lose that change; try again");
   }
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "io/built_in_sink.hpp"
-#include "os/file_lock.hpp"
-#include "os/temporary.hpp"
+#include "os/files/file_lock.hpp"
+#include "os/files/temporary.hpp"
 
 namespace poppack::detail {
 

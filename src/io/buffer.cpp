@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "os/memory.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {
@@ -48,7 +48,7 @@ Buffer allocateResult(std::size_t size) {
   if (allocator == nullptr || size == 0) return Buffer(size);
   Buffer given = (*allocator)(size);
   if (given.size() < size || given.data() == nullptr) {
-    fail(ErrorCode::OutOfMemory, "the allocator did not give ", size, " bytes");
+    fail(ErrorCode::OutOfMemory, "the allocator did not give {} bytes", size);
   }
   if (given.size() == size) return given;
   const auto whole = std::make_shared<Buffer>(std::move(given));

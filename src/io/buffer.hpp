@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "os/memory.hpp"
+#include "support/bytes.hpp"
 
 namespace poppack::detail {
 

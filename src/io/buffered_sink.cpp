@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/access.hpp"
+#include "support/access.hpp"
 
 namespace poppack::detail {
 

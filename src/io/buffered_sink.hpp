@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "io/built_in_sink.hpp"
+#include "support/bytes.hpp"
 
 namespace poppack::detail {
 

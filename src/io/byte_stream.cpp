@@ -1,8 +1,8 @@
 #include "io/byte_stream.hpp"
 
-#include "base/access.hpp"
 #include "io/input.hpp"
-#include "os/file.hpp"
+#include "os/files/file.hpp"
+#include "support/access.hpp"
 
 namespace poppack::detail {
 namespace {

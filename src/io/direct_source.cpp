@@ -3,9 +3,9 @@
 #include <atomic>
 #include <vector>
 
-#include "base/fail.hpp"
 #include "io/buffer.hpp"
 #include "poppack/log.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -21,8 +21,8 @@ thread_local Buffer* lentMemory = nullptr;
 std::uint64_t endOf(const ReadRequest& request) { return request.offset + request.out.size(); }
 
 void warnOfRefusal(const Source& source, const Error& error) {
-  logWarning(concat(printable(source.name()), ": reading through the page cache, as direct I/O ",
-                    "failed: ", error.what()));
+  logWarning(fmt::format("{}: reading through the page cache, as direct I/O failed: {}",
+                         printable(source.name()), error.what()));
 }
 
 class DirectSource final : public Source {

@@ -3,12 +3,12 @@
 #include <array>
 #include <vector>
 
-#include "base/bytes.hpp"
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "io/buffer.hpp"
 #include "os/memory.hpp"
 #include "poppack/log.hpp"
+#include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {
@@ -17,7 +17,7 @@ namespace {
 void requireRegular(os::FileType type) {
   if (type == os::FileType::Regular) return;
   if (type == os::FileType::Directory) failSystem("read", EISDIR);
-  failSystem(concat("seek in ", describe(type), " (StreamReader reads one in order)"), ESPIPE);
+  failSystem(fmt::format("seek in {} (StreamReader reads one in order)", describe(type)), ESPIPE);
 }
 
 // Bytes that two buffers want cannot be in one private mapping. A process may have only some 65,000
@@ -143,7 +143,7 @@ Buffer FileSource::mapPrivately(FileRange range) const {
 void FileSource::checkStillHas(std::span<const FileRange> ranges) const {
   const std::uint64_t end = std::ranges::max(ranges, {}, &FileRange::end).end();
   if (const std::uint64_t now = file_->status().size; now < end) {
-    fail(ErrorCode::Truncated, "truncated while open: the file now ends at byte ", now);
+    fail(ErrorCode::Truncated, "truncated while open: the file now ends at byte {}", now);
   }
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "os/file.hpp"
-#include "os/fork_safe.hpp"
+#include "os/files/file.hpp"
+#include "os/process/fork_safe.hpp"
 #include "poppack/source.hpp"
 
 namespace poppack::detail {

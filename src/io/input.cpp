@@ -4,13 +4,13 @@
 #include <iostream>
 #include <mutex>
 
-#include "base/access.hpp"
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
 #include "io/file_source.hpp"
 #include "io/range_source.hpp"
-#include "os/paths.hpp"
-#include "os/readiness.hpp"
+#include "os/files/paths.hpp"
+#include "os/files/readiness.hpp"
+#include "support/access.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {
@@ -88,7 +88,7 @@ class StreamSource final : public Source {
     for (const auto& [offset, out] : requests) {
       seek(offset);
       if (const std::size_t got = readStream(stream_, out); got != out.size()) {
-        fail(ErrorCode::Truncated, "truncated while open: the stream no longer has byte ",
+        fail(ErrorCode::Truncated, "truncated while open: the stream no longer has byte {}",
              offset + got);
       }
     }
@@ -99,7 +99,7 @@ class StreamSource final : public Source {
   void seek(std::uint64_t offset) const {
     const std::streampos position = start_ + static_cast<std::streamoff>(offset);
     if (stream_.rdbuf()->pubseekpos(position, std::ios::in) != position) {
-      fail(ErrorCode::Io, "cannot seek to offset ", offset);
+      fail(ErrorCode::Io, "cannot seek to offset {}", offset);
     }
   }
 
@@ -136,7 +136,7 @@ std::string nameOf(const Input& input) {
   const auto& details = Access::details(input);
   const std::string whole = nameOfWhole(input);
   if (!details.name.empty()) return details.name;
-  return details.size ? concat(whole, " from byte ", details.offset) : whole;
+  return details.size ? fmt::format("{} from byte {}", whole, details.offset) : whole;
 }
 
 const std::filesystem::path* pathOf(const Input& input) noexcept {
@@ -176,7 +176,7 @@ std::size_t readStream(std::istream& stream, MutableBytes out) {
     } while (got < out.size() && mayHaveMore(stream));
     return got;
   } catch (const std::ios::failure& failure) {
-    throw Error(ErrorCode::Io, concat("cannot read: ", failure.what()), failure.code());
+    throw Error(ErrorCode::Io, fmt::format("cannot read: {}", failure.what()), failure.code());
   }
 }
 
@@ -197,8 +197,8 @@ Input Input::named(std::string name) const {
 
 Input Input::range(std::uint64_t offset, std::uint64_t size) const {
   if (!detail::fitsWithin(offset, size, details_.size.value_or(UINT64_MAX))) {
-    detail::fail(ErrorCode::InvalidArgument, size, " bytes from offset ", offset,
-                 " go past the end of the input");
+    detail::fail(ErrorCode::InvalidArgument, "{} bytes from offset {} go past the end of the input",
+                 size, offset);
   }
   Input input = *this;
   input.details_.offset += offset;

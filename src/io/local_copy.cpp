@@ -1,9 +1,9 @@
 #include "io/local_copy.hpp"
 
-#include "base/call_context.hpp"
 #include "io/byte_stream.hpp"
 #include "io/input.hpp"
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::detail {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "base/access.hpp"
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
 #include "io/atomic_file_sink.hpp"
 #include "io/input.hpp"
 #include "io/range_source.hpp"
 #include "io/unbuffered_sinks.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "support/access.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {

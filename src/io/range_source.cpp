@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "base/access.hpp"
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
+#include "support/access.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 
@@ -44,8 +44,8 @@ class RangeSource final : public Source {
 std::shared_ptr<const Source> rangeOf(std::shared_ptr<const Source> whole, std::uint64_t offset,
                                       std::uint64_t size, std::string name) {
   if (!fitsWithin(offset, size, whole->size())) {
-    fail(ErrorCode::Truncated, "truncated: the file ends at byte ", whole->size(),
-         ", before the range does");
+    fail(ErrorCode::Truncated, "truncated: the file ends at byte {}, before the range does",
+         whole->size());
   }
   return std::make_shared<RangeSource>(std::move(whole), offset, size, std::move(name));
 }

@@ -2,10 +2,10 @@
 
 #include <ostream>
 
-#include "base/fail.hpp"
 #include "io/built_in_sink.hpp"
-#include "os/paths.hpp"
-#include "os/signals.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/signals.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -53,9 +53,10 @@ class OverwritingSink final : public BuiltInSink {
   const os::File& file() {
     if (wasOpened_) return file_;
     if (const auto old = os::statusOf(path_); old && os::isBeingReadHere(old->id)) {
-      fail(ErrorCode::InvalidState, "this process is reading or mapping the file, and a save ",
-           "that is not atomic would destroy what it reads; first drop all that came from the "
-           "file, such as Sections and mapped tensors, or save elsewhere");
+      fail(ErrorCode::InvalidState,
+           "this process is reading or mapping the file, and a save that is not atomic would "
+           "destroy what it reads; first drop all that came from the file, such as Sections and "
+           "mapped tensors, or save elsewhere");
     }
     file_ = os::File::open(path_, os::kWrite | os::kCreate | os::kTruncate, mode_);
     wasOpened_ = true;
@@ -74,7 +75,7 @@ class StreamSink final : public BuiltInSink {
  public:
   StreamSink(std::ostream& stream, std::string name) : stream_(stream), name_(std::move(name)) {
     if (stream.fail())
-      fail(ErrorCode::Io, printable(name_), ": the stream has failed, or was never opened");
+      fail(ErrorCode::Io, "{}: the stream has failed, or was never opened", printable(name_));
   }
 
   std::string name() const override { return name_; }

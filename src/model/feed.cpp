@@ -1,8 +1,8 @@
 #include "poppack/feed.hpp"
 
-#include "base/fail.hpp"
 #include "container/read/segment.hpp"
 #include "model/tensor_checks.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 
@@ -17,11 +17,11 @@ Feed::Feed(Section section) : section_(std::move(section)), stream_(section_.str
 void Feed::readInto(MutableBytes out, std::uint64_t index) {
   if (index >= size()) {
     failAt(section_, ErrorCode::InvalidArgument,
-           concat("there is no item ", index, " among ", size()));
+           fmt::format("there is no item {} among {}", index, size()));
   }
   if (out.size() != itemSize_) {
     failAt(section_, ErrorCode::Mismatch,
-           concat("an item has ", itemSize_, " bytes, but its destination has ", out.size()));
+           fmt::format("an item has {} bytes, but its destination has {}", itemSize_, out.size()));
   }
   stream_->clear();  // One damaged item does not spoil the others.
   stream_->seekg(static_cast<std::streamoff>(index * itemSize_));

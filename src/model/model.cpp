@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/builds.hpp"
 #include "container/read/catalog.hpp"
 #include "format/descriptor_codec.hpp"
 #include "model/tensor_checks.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -30,9 +30,9 @@ void checkAgainstAnchor(const Section& section, const Anchor& anchor, std::uint3
   const std::uint32_t groups = section.descriptor().replicaGroups;
   if (groups == 1 || (anchor.perReplica && replicas % groups == 0)) return;
   failAt(section, ErrorCode::Mismatch,
-         concat("it has ", groups, " replica groups, but ",
-                anchor.perReplica ? concat("the replication factor is ", replicas)
-                                  : "its anchor is not per replica"));
+         fmt::format("it has {} replica groups, but {}", groups,
+                     anchor.perReplica ? fmt::format("the replication factor is {}", replicas)
+                                       : "its anchor is not per replica"));
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ struct Model::Parts {
       : reader(files),
         scope{options.program.empty() ? Access::catalog(files).onlyProgramWith(Kind::Metadata)
                                       : options.program,
-              options.device, options.targets} {
+              options.targets} {
     // Targets are narrowed by the code, so that comes first.
     if (!options.targets.empty()) chooseCode(options);
     const Section described = onlyMetadata(reader, scope);
@@ -64,7 +64,7 @@ struct Model::Parts {
     for (const Section& part : furtherExecutables) {
       if (!hash || listedHashOf(part) == hash) continue;
       failAt(part, ErrorCode::Mismatch,
-             concat("it is from another build than its program, whose hash is ", *hash));
+             fmt::format("it is from another build than its program, whose hash is {}", *hash));
     }
     sortAnchors();
   }
@@ -93,7 +93,7 @@ struct Model::Parts {
 
   void checkTie(const Section& alias) const {
     const Section original = *alias.original();
-    const Scope exactly{std::string(original.program()), targetOf(original)};
+    const Scope exactly{std::string(original.program()), {targetOf(original)}};
     requireStillTied(alias, reader.get(original.kind(), original.name(), exactly));
   }
 
@@ -141,10 +141,11 @@ Section Model::executable() const {
   return parts_->executable ? *parts_->executable : reader().get(Kind::Executable, name(), scope());
 }
 Section Model::part(std::string_view name) const {
-  const auto found = std::ranges::find(parts(), concat(this->name(), '/', name), &Section::name);
+  const auto found =
+      std::ranges::find(parts(), fmt::format("{}/{}", this->name(), name), &Section::name);
   if (found != parts().end()) return *found;
-  fail(ErrorCode::NotFound, Access::catalog(reader()).name(), ": program ", quote(this->name()),
-       " has no part ", quote(name));
+  fail(ErrorCode::NotFound, "{}: program {} has no part {}", Access::catalog(reader()).name(),
+       quote(this->name()), quote(name));
 }
 Section Model::opaque(std::string_view name) const { return reader().opaque(name, scope()); }
 Section Model::tensor(std::string_view name) const { return reader().tensor(name, scope()); }

@@ -1,7 +1,7 @@
 #include "poppack/operator.hpp"
 
-#include "base/hashing.hpp"
-#include "base/text.hpp"
+#include "support/hashing.hpp"
+#include "support/text.hpp"
 
 namespace poppack {
 namespace {
@@ -45,8 +45,8 @@ Attribute operatorForm(const Operator& op, Names names) {
 
 std::string operandLines(const char* role, const Operands& operands) {
   return join(operands, "", [&](const auto& entry) {
-    return concat("\n  ", role, ' ', entry.first, ": ", quote(entry.second.name), ' ',
-                  entry.second.info.toString());
+    return fmt::format("\n  {} {}: {} {}", role, entry.first, quote(entry.second.name),
+                       entry.second.info.toString());
   });
 }
 
@@ -54,11 +54,11 @@ std::string operandLines(const char* role, const Operands& operands) {
 
 std::string Operator::toString() const {
   const auto attributeLine = [](const auto& entry) {
-    return concat("\n  ", printable(entry.first), " = ", entry.second.toString());
+    return fmt::format("\n  {} = {}", printable(entry.first), entry.second.toString());
   };
-  return concat(printable(domain.empty() ? type : domain + '.' + type), ':', version, ' ',
-                quote(name), operandLines("input", inputs), operandLines("output", outputs),
-                join(attributes, "", attributeLine));
+  return fmt::format("{}:{} {}{}{}{}", printable(domain.empty() ? type : domain + '.' + type),
+                     version, quote(name), operandLines("input", inputs),
+                     operandLines("output", outputs), join(attributes, "", attributeLine));
 }
 
 Attribute Operator::describe() const { return operatorForm(*this, Names::Kept); }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/fail.hpp"
 #include "io/buffer.hpp"
 #include "model/tensor_checks.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -15,16 +15,15 @@ using namespace detail;
 std::uint64_t totalSize(const TensorInfo& info, std::uint32_t groups) {
   std::uint64_t size = 0;
   if (groups == 0 || __builtin_mul_overflow(info.byteSize(), groups, &size)) {
-    fail(ErrorCode::InvalidArgument, info.toString(), " cannot have ", groups, " replica groups");
+    fail(ErrorCode::InvalidArgument, "{} cannot have {} replica groups", info.toString(), groups);
   }
   return size;
 }
 
 void requireSize(const TensorInfo& info, std::uint32_t groups, std::uint64_t size) {
   if (size == totalSize(info, groups)) return;
-  fail(ErrorCode::Mismatch, "got ", size, " bytes, but ", info.toString(),
-       groups == 1 ? "" : concat(" in ", groups, " replica groups"), " takes ",
-       totalSize(info, groups));
+  fail(ErrorCode::Mismatch, "got {} bytes, but {}{} takes {}", size, info.toString(),
+       groups == 1 ? "" : fmt::format(" in {} replica groups", groups), totalSize(info, groups));
 }
 
 }  // namespace
@@ -84,7 +83,7 @@ void TensorData::resize(const TensorInfo& info, std::uint32_t replicaGroups) {
   TensorInfo newInfo = info;
   if (const std::uint64_t newSize = totalSize(info, replicaGroups); newSize != size()) {
     if (isView_) {
-      fail(ErrorCode::InvalidState, "a view of ", size(), " bytes cannot be resized to ", newSize);
+      fail(ErrorCode::InvalidState, "a view of {} bytes cannot be resized to {}", size(), newSize);
     }
     Buffer resized(newSize);
     const std::size_t kept = std::min(size(), newSize);

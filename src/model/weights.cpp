@@ -1,40 +1,15 @@
 #include "poppack/weights.hpp"
 
-#include <algorithm>
-
-#include "base/fail.hpp"
-#include "container/read/segment.hpp"
 #include "model/tensor_checks.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
-namespace {
 
 using namespace detail;
 
-// Tied weights are one buffer under two names, which two threads must not fill at once.
-std::vector<LoadRequest> withoutRepeats(std::vector<LoadRequest> requests) {
-  std::erase_if(requests, [](const LoadRequest& request) { return request.out.empty(); });
-  std::ranges::stable_sort(requests, {},
-                           [](const LoadRequest& request) { return request.out.data(); });
-  std::vector<LoadRequest> distinct;
-  for (LoadRequest& request : requests) {
-    const LoadRequest* last = distinct.empty() ? nullptr : &distinct.back();
-    if (last == nullptr || last->out.data() + last->out.size() <= request.out.data()) {
-      distinct.push_back(std::move(request));
-    } else if (last->out.data() != request.out.data() ||
-               last->section.digest() != request.section.digest()) {
-      failAt(request.section, ErrorCode::Conflict,
-             "its destination overlaps that of " + last->section.toString() + ", which differs");
-    }
-  }
-  return distinct;
-}
-
-}  // namespace
-
 void WeightMap::add(std::string name, const TensorInfo& info, MutableBytes memory) {
   const auto [place, isNew] = places_.try_emplace(std::move(name), Place{info, memory});
-  if (!isNew) fail(ErrorCode::Conflict, "the weight map already has ", quote(place->first));
+  if (!isNew) fail(ErrorCode::Conflict, "the weight map already has {}", quote(place->first));
 }
 
 void WeightMap::load(const Reader& reader, const Scope& scope) const {
@@ -46,7 +21,7 @@ void WeightMap::load(const Reader& reader, const Scope& scope) const {
     requireRoom(section, place.memory.size());
     requests.push_back({std::move(section), place.memory});
   }
-  reader.readInto(withoutRepeats(std::move(requests)));
+  reader.readInto(requests);
 }
 
 void WeightMap::load(const Model& model) const { load(model.reader(), model.scope()); }

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::os {
 namespace {

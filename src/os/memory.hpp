@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "os/file.hpp"
+#include "os/files/file.hpp"
 
 // Mappings. Each starts on a huge page, and is unmapped with its last owner.
 namespace poppack::os {

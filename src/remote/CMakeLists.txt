@@ -9,7 +9,6 @@ include("${PROJECT_SOURCE_DIR}/cmake/remote-dependencies.cmake")
 find_path(POPPACK_hiredis_INCLUDE_DIR hiredis/hiredis.h REQUIRED)
 # For its headers: see common/curl_library.hpp.
 find_package(CURL 7.87 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
@@ -19,6 +18,6 @@ poppack_add_library(poppack_remote remote ${sources})
 target_include_directories(poppack_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}
                            "${POPPACK_hiredis_INCLUDE_DIR}")
 target_link_libraries(poppack_remote PUBLIC poppack
-  PRIVATE poppack::hiredis OpenSSL::Crypto $<BUILD_INTERFACE:fmt::fmt-header-only>
+  PRIVATE poppack::hiredis OpenSSL::Crypto
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(poppack_remote PRIVATE POPPACK_BUNDLED_CURL=$<BOOL:${POPPACK_BUNDLED_CURL}>)

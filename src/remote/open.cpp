@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 #include "poppack/remote.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/http/http_sink.hpp"

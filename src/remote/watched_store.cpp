@@ -5,9 +5,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/call_context.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/miss_budget.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -11,8 +11,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/text.hpp"
 #include "poppack/error.hpp"
+#include "support/text.hpp"
 
 namespace poppack::sign::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "sign/key_file.hpp"
 
-#include "base/fail.hpp"
-#include "os/file.hpp"
-#include "os/paths.hpp"
+#include "os/files/file.hpp"
+#include "os/files/paths.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::sign::detail {
 namespace {

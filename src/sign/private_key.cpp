@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "container/signing.hpp"
-#include "os/command_output.hpp"
+#include "os/programs/command_output.hpp"
 #include "poppack/sign.hpp"
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
+#include "support/fail.hpp"
+#include "support/signing.hpp"
 
 namespace poppack::sign {
 namespace {
@@ -54,9 +54,10 @@ class CheckedSigner final : public SigningKey {
     const std::vector<std::byte> answer = ask_(message);
     if (const auto signature = key_.checkAnswer(message, answer)) return *signature;
     if (answer.empty()) fail(ErrorCode::Untrusted, "the signer answered with no bytes");
-    fail(ErrorCode::Untrusted, "the signer's answer of ", answer.size(),
-         " bytes is not a signature by the public key ", shortId(key_.id()),
-         "; is it the right key, and is the answer raw bytes rather than base64 or hex?");
+    fail(ErrorCode::Untrusted,
+         "the signer's answer of {} bytes is not a signature by the public key {}; is it the right "
+         "key, and is the answer raw bytes rather than base64 or hex?",
+         answer.size(), shortId(key_.id()));
   }
 
   Key key_;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "container/signing.hpp"
+#include "support/content.hpp"
+#include "support/fail.hpp"
+#include "support/signing.hpp"
 
 namespace poppack::sign::detail {
 namespace {
@@ -118,17 +119,18 @@ std::vector<std::byte> makeSignature(const Subject& subject, Bytes chunkList,
 
 View checkedChunkList(const Subject& subject, const Section& signature, const Key& key) {
   const auto require = [&](bool holds, const char* before, const char* after) {
-    if (!holds) poppack::detail::fail(ErrorCode::Untrusted, before, shortId(key.id()), after);
+    if (!holds)
+      poppack::detail::fail(ErrorCode::Untrusted, "{}{}{}", before, shortId(key.id()), after);
   };
   const auto requireUnchanged = [&](bool holds) {
-    require(holds, "it has been changed since key ", " signed it");
+    require(holds, "it has been changed since key  signed it");
   };
   const int format = formatOf(signature)->number;
   const std::size_t listPlace = (format == 1 ? 2 : 3) * kFieldSize;
   const std::size_t listEnd = listPlace + subject.chunkListSize();
   requireUnchanged(signature.size() == listEnd + sizeof(RawSignature));
 
-  const auto owner = std::make_shared<const Buffer>(signature.load());
+  const auto owner = std::make_shared<const View>(poppack::detail::contentOf(signature));
   const Bytes payload = *owner;
   const Bytes list = payload.first(listEnd).subspan(listPlace);
   const auto holds = [&](std::size_t field, Bytes value) {
@@ -138,7 +140,7 @@ View checkedChunkList(const Subject& subject, const Section& signature, const Ke
               key.hasSigned(payload.first(format == 1 ? listEnd : listPlace),
                             payload.subspan(listEnd)) &&
               (format == 1 || holds(2, Sha256Algorithm()(list))),
-          "the signature of key ", " is false");
+          "the signature of key  is false");
   requireUnchanged(holds(1, subject.structureHash()));
   return {list, owner};
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "container/signing.hpp"
 #include "poppack/sign.hpp"
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
+#include "support/call_context.hpp"
+#include "support/signing.hpp"
 
 namespace poppack::sign {
 namespace {
@@ -58,12 +58,13 @@ Approval TrustedKeys::operator()(const Reader& file) const {
   for (const auto& key : keys_) {
     const Section* signature = subject->signatureOf(*key);
     if (signature == nullptr) continue;
-    try {
-      return {checkAgainst(subject, checkedChunkList(*subject, *signature, *key)), key->id()};
-    } catch (const Error& error) {
-      poppack::detail::rethrowIfStopped();
-      if (!refusal) refusal = error;
-    }
+    const ChunkCheck check = poppack::detail::tolerating(
+        [&] { return checkAgainst(subject, checkedChunkList(*subject, *signature, *key)); },
+        [&](const Error& error) {
+          if (!refusal) refusal = error;
+          return nullptr;
+        });
+    if (check) return {check, key->id()};
   }
   if (refusal) throw Error(*refusal);
   distrust(fmt::format("no trusted key has signed it; it has a signature of key {}{}",

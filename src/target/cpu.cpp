@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "os/cpu.hpp"
+#include "os/machine/cpu.hpp"
 #include "target/families.hpp"
 
 namespace poppack::detail {

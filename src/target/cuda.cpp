@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 #include "target/families.hpp"
 
 namespace poppack::detail {

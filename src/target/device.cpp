@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 #include "target/families.hpp"
 
 namespace poppack {
@@ -13,8 +13,10 @@ Targets targetsOfOne(std::string_view name) {
   for (const auto family : {cudaTargets, amdTargets, cpuTargets}) {
     if (Targets targets = family(plain); !targets.empty()) return targets;
   }
-  fail(ErrorCode::InvalidArgument, "no device is called ", quote(name),
-       "; expected host, or a name such as sm_89, gfx942:xnack-, x86-64-v3 or aarch64");
+  fail(ErrorCode::InvalidArgument,
+       "no device is called {}; expected host, or a name such as sm_89, gfx942:xnack-, x86-64-v3 "
+       "or aarch64",
+       quote(name));
 }
 
 void addTerm(std::string_view term, Target& target) {
@@ -23,8 +25,9 @@ void addTerm(std::string_view term, Target& target) {
   if (term.starts_with('+') && term.size() > 1) {
     target.features.emplace(term.substr(1));
   } else if (equals == std::string_view::npos || key.empty() || key == "arch") {
-    fail(ErrorCode::InvalidArgument, quote(term),
-         " cannot follow a device; expected +FEATURE, or KEY=VALUE with a key other than arch");
+    fail(ErrorCode::InvalidArgument,
+         "{} cannot follow a device; expected +FEATURE, or KEY=VALUE with a key other than arch",
+         quote(term));
   } else {
     target.properties[key] = trimmed(term.substr(equals + 1));
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace poppack {
 
@@ -15,7 +15,7 @@ bool Target::fits(const Target& device) const {
 std::string Target::toString() const {
   std::vector<std::string> terms;
   terms.reserve(properties.size() + features.size());
-  for (const auto& [key, value] : properties) terms.push_back(detail::concat(key, '=', value));
+  for (const auto& [key, value] : properties) terms.push_back(fmt::format("{}={}", key, value));
   for (const std::string& feature : features) terms.push_back('+' + feature);
   return terms.empty() ? "any" : detail::join(terms, ",", detail::printable);
 }

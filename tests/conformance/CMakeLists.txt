@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 # A program that speaks the suite's protocol, with the reading and the writing of `folder`.

@@ -106,23 +106,23 @@ TEST(BatchWrite, ProgressComesOnTheCallersThreadAndMayChangeTheMemoryOrCancel) {
   std::uint64_t total = 0;
   const auto count = [&, caller = std::this_thread::get_id()](std::uint64_t bytes) {
     EXPECT_EQ(std::this_thread::get_id(), caller);
-    total += bytes;
+    total = bytes;
   };
-  Writer counted(folder / "f", {.threads = 4, .onProgress = count});
-  counted.addTensors(tensors);
+  Writer counted(folder / "f", {.threads = 4});
+  withProgress(count, [&] { counted.addTensors(tensors); });
   EXPECT_EQ(total, pool.size());
 
   const auto scribble = [&](std::uint64_t /*bytes*/) {
     for (std::size_t at = 0; at < pool.size(); at += 4096) ++pool[at];
   };
-  Writer changing(folder / "f", {.threads = 1, .onProgress = scribble});
-  changing.addTensors(tensors);
+  Writer changing(folder / "f", {.threads = 1});
+  withProgress(scribble, [&] { changing.addTensors(tensors); });
   changing.close();
   EXPECT_NO_THROW(verify(folder / "f"));
 
   const auto cancel = [](std::uint64_t /*bytes*/) { throw std::logic_error("cancelled"); };
-  Writer cancelled(folder / "g", {.threads = 4, .onProgress = cancel});
-  EXPECT_THROW(cancelled.addTensors(tensors), std::logic_error);
+  Writer cancelled(folder / "g", {.threads = 4});
+  EXPECT_THROW(withProgress(cancel, [&] { cancelled.addTensors(tensors); }), std::logic_error);
   EXPECT_THROW(cancelled.close(), std::logic_error);
   EXPECT_FALSE(fs::exists(folder / "g"));
 }

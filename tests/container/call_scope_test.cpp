@@ -27,6 +27,12 @@ class CallScopes : public testing::Test {
         {"verify", [this] { verify(dir / "a.pop", {.threads = 3}); }},
         {"verify a Source", [this] { verify(memory(file), {.threads = 3}); }},
         {"repack", [this] { repack(reader, dir / "b.pop", {.writer = {.threads = 3}}); }},
+        {"StreamReader",
+         [this] {
+           StreamReader forward(memory(file), {.threads = 1});
+           forward.next();
+           forward.stream().ignore(INT32_MAX);
+         }},
         {"add", [this] { write(Compression::None); }},
         {"add compressed", [this] { write(Compression::Zstd); }},
     };
@@ -87,6 +93,22 @@ TEST_F(CallScopes, StopEachCallAtEachPointAndCommitNothing) {
     }
     EXPECT_GT(stops, 3);
   }
+}
+
+TEST_F(CallScopes, ACancelledCheckGivesNoVerdict) {
+  class Waiting final : public Source {
+   public:
+    std::string name() const override { return "waiting"; }
+    std::uint64_t size() const override { return kMiB; }
+    void read(std::span<const ReadRequest> /*requests*/) const override { section.load(); }
+    Section section =
+        Reader(memory(fileOf([](Writer& out) { out.addOpaque({}, "x"sv); }))).opaque("");
+  };
+  const auto source = std::make_shared<Waiting>();
+  const CallScope scope({.stop = [] { return true; }});
+  EXPECT_ERROR((void)probe(source), Cancelled, "cancelled");
+  EXPECT_ERROR((void)Reader::checkFileForValidExecutable(source), Cancelled, "cancelled");
+  EXPECT_ERROR((void)scanDirectory(dir.path()), Cancelled, "cancelled");
 }
 
 TEST_F(CallScopes, StopASaveWhenOneThreadAnswersLate) {

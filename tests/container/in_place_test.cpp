@@ -43,11 +43,12 @@ TEST_F(InPlace, AppendWaitsAndGoesToTheNewFile) {
     writeFile(path, before);
     std::future<void> append;
     const auto meanwhile = [&](std::uint64_t) {
+      if (append.valid()) return;
       EXPECT_ERROR(appendLate(0ms), Io, "a rewrite holds");
       append = std::async(std::launch::async, [this] { appendLate(); });
       EXPECT_EQ(append.wait_for(20ms), std::future_status::timeout);
     };
-    rewrite(path, {.onProgress = meanwhile});
+    withProgress(meanwhile, std::bind_front(rewrite, path, WriterOptions()));
     append.get();
     EXPECT_THAT(names(), ElementsAre("old", "late"));
   }
@@ -75,7 +76,7 @@ TEST_F(InPlace, SaveSinceTheFileWasOpenedIsNotLost) {
 
 TEST_F(InPlace, AppendThatTakesNoLockIsNotLostEither) {
   const auto grow = [&](std::uint64_t) { writeFile(path, before + before); };
-  EXPECT_ERROR(kRewrites.at("repack")(path, {.onProgress = grow}), Conflict, "appended to");
+  EXPECT_ERROR(withProgress(grow, [&] { repack(Reader(path), path); }), Conflict, "appended to");
   EXPECT_EQ(readFile(path), before + before);
 }
 

@@ -80,8 +80,9 @@ TEST(Probe, GivesTheReasonWhenAnExpectationFails) {
   EXPECT_ERROR(require(source, {.kinds = {Kind::Metadata}}), NotFound, "no metadata");
   EXPECT_ERROR(require(source, {.hash = 8}), Mismatch, "07, not ", "08");
   EXPECT_ERROR(require(source, {.program = "other"}), NotFound, "\"other\"");
-  EXPECT_ERROR(require(source, {.device = Target{{{"arch", "b"}}}}), NotFound, "arch=b", "arch=a");
-  EXPECT_EQ(probe(source, {.device = Target{{{"arch", "a"}}}}).hash, Hash(7));
+  EXPECT_ERROR(require(source, {.targets = {Target{{{"arch", "b"}}}}}), NotFound, "arch=b",
+               "arch=a");
+  EXPECT_EQ(probe(source, {.targets = {Target{{{"arch", "a"}}}}}).hash, Hash(7));
 }
 
 TEST(Probe, NeedsAProgramsNameWhereThereAreSeveralHashes) {

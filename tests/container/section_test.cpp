@@ -120,19 +120,6 @@ TEST_F(Reading, ReaderSurvivesAFork) {
   EXPECT_EQ(0, inChildProcess([&] { EXPECT_TRUE(sameBytes(section.load(), payload)); }));
 }
 
-TEST_F(Reading, ProgressAddsUpOnTheCallingThreadAndCanStopALoad) {
-  std::uint64_t total = 0;
-  const auto count = [&, caller = std::this_thread::get_id()](std::uint64_t bytes) {
-    EXPECT_EQ(std::this_thread::get_id(), caller);
-    total += bytes;
-    if (total > payload.size()) throw std::range_error("stop");
-  };
-  const Section section = Reader(path, {.threads = 3, .onProgress = count}).opaque("packed");
-  section.load();
-  EXPECT_EQ(total, payload.size());
-  EXPECT_THROW(section.load(), std::range_error);
-}
-
 TEST_F(Reading, StreamReaderSkipsMixesReadsAndListsSegments) {
   PipeStream pipe(readFile(path) + fileOf([](Writer&) {}, {.attributes = {{"last", true}}}));
   StreamReader reader(pipe);

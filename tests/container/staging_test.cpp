@@ -68,10 +68,11 @@ TEST(Staging, TakesSectionsInAnyOrderFromAnyReaders) {
 TEST(Staging, ReadsEachByteOnceAndReportsIt) {
   const auto source = std::make_shared<CountingSource>(memory(fileOfPayloads({noise(9 * kMiB)})));
   std::uint64_t reported = 0;
-  const Reader reader(source, {.onProgress = [&](std::uint64_t bytes) { reported += bytes; }});
+  const Reader reader(source);
   source->reset();
   Buffer staging(5 * kMiB + 1);
-  readThrough(reader.sections(), staging, [](Ranges) {});
+  withProgress([&](std::uint64_t done) { reported = done; },
+               [&] { readThrough(reader.sections(), staging, [](Ranges) {}); });
   EXPECT_EQ(source->bytes, 9 * kMiB);
   EXPECT_EQ(reported, 9 * kMiB);
 }

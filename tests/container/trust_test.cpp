@@ -11,7 +11,7 @@ namespace {
 const Trust kTrustsAll = [](const Reader&) { return [](std::size_t, std::uint64_t, Bytes) {}; };
 
 std::string signatureSegment(const char* name) {
-  return fileOf([&](Writer& out) { out.addSignature({.name = name}, "proof"sv); });
+  return fileOf([&](Writer& out) { out.add(Kind::Signature, {.name = name}, {}, "proof"sv); });
 }
 
 TEST(Trust, IsShownEachChunkForEachSectionThatSharesIt) {

@@ -40,6 +40,24 @@ TEST(Damage, VerifySaysTheSameOfAFileAsOfAPipe) {
   }
 }
 
+TEST(Verify, TakesEachOptionOfAReader) {
+  const TempDir folder;
+  const std::string sound = specimenFile('a');
+  const std::string torn = sound + sound.substr(0, sound.size() / 2);
+  writeFile(folder / "torn", torn);
+  EXPECT_ERROR(verify(folder / "torn"), Truncated, "torn");
+  const CapturedLog log;
+  verify(folder / "torn", {.allowTornTail = true, .directIo = true});
+  PipeStream pipe(torn);
+  StreamReader forward(pipe, {.allowTornTail = true});
+  std::size_t sections = 0;
+  while (forward.next()) ++sections;
+  EXPECT_EQ(sections, Reader(memory(sound)).sections().size());
+  EXPECT_THAT(log.messages(), testing::Contains(HasSubstr("torn tail")).Times(2));
+  EXPECT_ERROR(verify(memory(sound), {.skipPayloadVerification = true}), InvalidArgument,
+               "skipPayloadVerification");
+}
+
 // Long enough for several batches on one thread, with every layout, in two segments.
 std::string longFile() {
   std::ostringstream shared;
@@ -64,9 +82,11 @@ TEST(Verify, UnderTrustReadsEachByteOnceAndShowsEachChunkOfEachSection) {
     };
     std::uint64_t progress = 0;
     source->reset();
-    verify(source, {.threads = threads,
-                    .onProgress = [&](std::uint64_t bytes) { progress += bytes; },
-                    .trustedKeys = [&](const Reader&) { return record; }});
+    withProgress([&](std::uint64_t done) { progress = done; },
+                 [&] {
+                   verify(source, {.threads = threads,
+                                   .trustedKeys = [&](const Reader&) { return record; }});
+                 });
     // Opening reads up to 64 KiB before each footer.
     EXPECT_LE(source->bytes, source->size() + 2 * (64 << 10) + 4096);
     EXPECT_EQ(progress, 71 * kMiB + 5);

@@ -113,8 +113,9 @@ TEST_F(Writing, ErrorOnStandardInputIsNotTakenForItsEnd) {
 TEST_F(Writing, InputFileThatChangesMeanwhileIsReported) {
   writeFile(dir / "input", noise(2 * kMiB));
   const auto grow = [&](std::uint64_t) { fs::resize_file(dir / "input", 3 * kMiB); };
-  Writer slow(dir / "b.pop", {.threads = 1, .onProgress = grow});
-  EXPECT_ERROR(slow.addOpaque({}, Payload::from(dir / "input")), Io, "input: it changed");
+  Writer slow(dir / "b.pop", {.threads = 1});
+  EXPECT_ERROR(withProgress(grow, [&] { slow.addOpaque({}, Payload::from(dir / "input")); }), Io,
+               "input: it changed");
 }
 
 TEST_F(Writing, RefusedCallChangesNothing) {
@@ -184,17 +185,23 @@ TEST_F(Writing, ViewsHaveTheAlignmentAskedFor) {
 }
 
 TEST(Writer, CompressesWhatShrinksAndStoresTheRestRaw) {
-  std::uint64_t reported = 0;
   const auto fill = [](Writer& out) {
     out.addOpaque({.name = "prose"}, prose(2 * kMiB));
     out.addOpaque({.name = "noise"}, noise(2 * kMiB));
   };
-  const Reader reader(
-      memory(fileOf(fill, {.compression = Compression::Zstd,
-                           .onProgress = [&](std::uint64_t n) { reported += n; }})));
+  const Reader reader(memory(fileOf(fill, {.compression = Compression::Zstd})));
   EXPECT_LT(reader.opaque("prose").storedSize(), kMiB / 4);
   EXPECT_EQ(reader.opaque("noise").storedSize(), 2 * kMiB);
-  EXPECT_EQ(reported, 4 * kMiB);
+}
+
+TEST_F(Writing, AKindTakesATypeOnlyIfItHasOne) {
+  const TensorInfo info{ElementType::U8, {1}};
+  EXPECT_ERROR(writer.add(Kind::Tensor, {.name = "a"}, {}, "x"sv), InvalidArgument, "needs a type");
+  EXPECT_ERROR(writer.begin(Kind::Opaque, {}, info), InvalidArgument, "cannot have a type");
+  EXPECT_ERROR(writer.add(Kind::Metadata, {}, {}, ""sv), InvalidArgument, "no payload");
+  EXPECT_ERROR(writer.add(Kind{99}, {}, {}, ""sv), InvalidArgument, "99");
+  writer.add(Kind::Feed, {.name = "a"}, info, "xy"sv);
+  writer.close();
 }
 
 TEST(Writer, BadOptionsAreRefusedAtOnce) {

@@ -28,7 +28,7 @@ class Convert : public testing::TestWithParam<Format> {
 
 struct GaveUp {};
 
-void giveUp(std::uint64_t /*done*/, std::uint64_t /*total*/) { throw GaveUp(); }
+void giveUp(std::uint64_t /*done*/) { throw GaveUp(); }
 
 TEST_P(Convert, CarriesATensorOutAndBackAndSaysWhatItLeft) {
   EXPECT_THAT(exportTo(dir / "w.out"), ElementsAre(HasSubstr("opaque \"state\"")));
@@ -63,26 +63,26 @@ TEST_P(Convert, ProgressRisesToItsTotal) {
     EXPECT_GE(lastTotal, weights.size());
     steps.clear();
   };
-  exportTo(dir / "w.out", {.onProgress = record});
+  const CallScope scope({.onProgress = record});
+  exportTo(dir / "w.out");
   check();
-  convert::importFile(dir / "w.out", dir / "back.pop", {.onProgress = record});
+  convert::importFile(dir / "w.out", dir / "back.pop");
   check();
 }
 
 TEST_P(Convert, GivingUpLeavesNoFile) {
-  EXPECT_THROW(exportTo(dir / "never", {.onProgress = giveUp}), GaveUp);
+  EXPECT_THROW(withProgress(giveUp, [&] { exportTo(dir / "never"); }), GaveUp);
   exportTo(dir / "w.out");
-  EXPECT_THROW(convert::importFile(dir / "w.out", dir / "never", {.onProgress = giveUp}), GaveUp);
+  EXPECT_THROW(withProgress(giveUp, [&] { convert::importFile(dir / "w.out", dir / "never"); }),
+               GaveUp);
   EXPECT_THAT(dir.list(), ElementsAre("in.pop", "w.out"));
 }
 
 TEST_P(Convert, AnInputThatChangesIsRefused) {
   exportTo(dir / "w.out");
-  const auto grow = [&](std::uint64_t, std::uint64_t) {
-    fs::resize_file(dir / "w.out", 20 * kMiB);
-  };
-  EXPECT_ERROR(convert::importFile(dir / "w.out", dir / "never", {.onProgress = grow}), Io, "w.out",
-               "changed while it was read");
+  const auto grow = [&](std::uint64_t) { fs::resize_file(dir / "w.out", 20 * kMiB); };
+  EXPECT_ERROR(withProgress(grow, [&] { convert::importFile(dir / "w.out", dir / "never"); }), Io,
+               "w.out", "changed while it was read");
 }
 
 TEST_P(Convert, EveryChangedByteGivesAnErrorOrAFileThatExports) {

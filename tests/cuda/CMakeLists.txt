@@ -15,7 +15,7 @@ gtest_discover_tests(poppack_cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOU
 # The real driver. These tests skip without a GPU.
 add_library(poppack_test_gpu STATIC gpu/gpu.cpp)
 poppack_configure(poppack_test_gpu)
-target_include_directories(poppack_test_gpu PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(poppack_test_gpu PRIVATE poppack_support)
 target_compile_definitions(poppack_test_gpu PRIVATE POPPACK_CUDA_KIT="${POPPACK_CUDA_KIT}")
 target_compile_options(poppack_test_gpu PRIVATE -O0)
 target_link_libraries(poppack_test_gpu PUBLIC poppack::cuda)

@@ -26,7 +26,7 @@ endforeach()
 
 # The parser of options is private, and needs nothing of OpenCL.
 set(src "${PROJECT_SOURCE_DIR}/src")
-target_include_directories(poppack_fuzz_parsers PRIVATE "${src}")
+target_link_libraries(poppack_fuzz_parsers PRIVATE poppack_support)
 if(POPPACK_BUILD_FUZZERS)
   target_sources(poppack_fuzz_parsers PRIVATE "${src}/opencl/shared/options.cpp")
 endif()

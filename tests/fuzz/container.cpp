@@ -52,7 +52,7 @@ void lookEverythingUp(const Input& input) {
   const Target device{{{"arch", "sm_90"}}, {"fp8"}};
   accepts([&] { reader.attributes(); });
   accepts([&] { reader.readExecutableHash(); });
-  accepts([&] { Model(reader, {.device = device}).feed("feed"); });
+  accepts([&] { Model(reader, {.targets = {device}}).feed("feed"); });
   for (const Section& section : reader.sections()) {
     const Descriptor own = section.descriptor();
     accepts([&] {

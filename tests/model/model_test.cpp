@@ -147,10 +147,10 @@ TEST(Model, DeviceChoosesAmongVariantsOfEveryKind) {
   const Target b{{{"arch", "b"}}};
   const Reader reader(
       {codeFile(a, {}), codeFile(b, {}), metadataFile(), tensorFile({.name = "w", .target = b})});
-  EXPECT_EQ(text(Model(reader, {.device = b}).executable().load()), "arch=b");
-  EXPECT_EQ(Model(reader, {.device = b}).fileInputs().size(), 1U);
-  EXPECT_EQ(Model(reader, {.device = a}).fileInputs().size(), 0U);
-  EXPECT_ERROR(Model(reader, {.device = Target{{{"arch", "c"}}}}), NotFound, "fits arch=c",
+  EXPECT_EQ(text(Model(reader, {.targets = {b}}).executable().load()), "arch=b");
+  EXPECT_EQ(Model(reader, {.targets = {b}}).fileInputs().size(), 1U);
+  EXPECT_EQ(Model(reader, {.targets = {a}}).fileInputs().size(), 0U);
+  EXPECT_ERROR(Model(reader, {.targets = {Target{{{"arch", "c"}}}}}), NotFound, "fits arch=c",
                "arch=a");
 }
 

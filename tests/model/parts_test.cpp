@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "support/samples.hpp"
 
 namespace poppack::test {
@@ -46,6 +48,24 @@ TEST(Parts, AModelGivesTheBestVariantOfEach) {
   EXPECT_ERROR(Model(reader, {.targets = targetsOf("host,sm_75")}), NotFound, "net/kernels");
   EXPECT_TRUE(probe(file, {.targets = targetsOf("host,sm_90")}));
   EXPECT_FALSE(probe(file, {.targets = targetsOf("host")}));
+}
+
+TEST(Parts, AreNotSplitFromTheirProgramByACopy) {
+  const Target cpu{{{"api", "cpu"}, {"arch", "x86_64"}}};
+  const Target gpu{{{"api", "cuda"}, {"arch", "sm_90"}}};
+  const Reader in(memory(fileOf([&](Writer& out) {
+    out.addExecutable({.name = "net", .target = cpu}, "host"sv);
+    out.addExecutable(asPartOf("net", {.name = "k", .target = gpu}), "kernel"sv);
+  })));
+  std::ostringstream out;
+  EXPECT_ERROR(repack(in, out, {.keep = neededBy(in, {{cpu}})}), NotFound, "lack \"net/k\"");
+  EXPECT_ERROR(merge(in, out, {.keep = neededBy(in, {{gpu}})}), NotFound, "lack \"net\"");
+  EXPECT_EQ(out.str(), "");
+  repack(in, out, {.keep = neededBy(in, {{cpu, gpu}})});
+  EXPECT_EQ(Reader(memory(out.str())).sections().size(), 2);
+  out.str("");
+  repack(in, out, {.keep = neededBy(in, {{cpu}}), .allowSplitPrograms = true});
+  EXPECT_THAT(namesOf(Reader(memory(out.str())).sections()), ElementsAre("net"));
 }
 
 TEST(Parts, ANameWithASlashIsNotEnough) {

@@ -1,4 +1,4 @@
-#include "os/cpu_quota.hpp"
+#include "os/machine/cpu_quota.hpp"
 
 #include "support/support.hpp"
 

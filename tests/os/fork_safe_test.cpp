@@ -1,4 +1,4 @@
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
 
 #include <unistd.h>
 

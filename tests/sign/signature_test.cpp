@@ -46,8 +46,9 @@ TEST_F(Signature, MustBeThereAndFromATrustedKey) {
                "not signed");
 
   const Buffer theirs = Reader(memory(signatureOf(file, other))).sections().front().load();
-  const std::string claimed = fileOf(
-      [&](Writer& out) { out.addSignature({.name = key.id(), .format = "ed25519-v2"}, theirs); });
+  const std::string claimed = fileOf([&](Writer& out) {
+    out.add(Kind::Signature, {.name = key.id(), .format = "ed25519-v2"}, {}, theirs);
+  });
   EXPECT_ERROR(open(file + claimed), Untrusted, "is false");
 }
 
@@ -104,7 +105,7 @@ TEST_F(Signature, RefusesEachChangeToTheStructure) {
     verify(memory(file));
     EXPECT_ERROR(open(file), Untrusted, "changed since");
   }
-  const Fill decoy = [](Writer& out) { out.addSignature({.name = "decoy"}, ""sv); };
+  const Fill decoy = [](Writer& out) { out.add(Kind::Signature, {.name = "decoy"}, {}, ""sv); };
   EXPECT_ERROR(open(original + signature + segment({decoy, a})), Untrusted, "changed since");
   EXPECT_ERROR(open(original + signature + segment({decoy}, {{"x", 1}})), Untrusted,
                "changed since");

@@ -159,7 +159,8 @@ TEST_F(SignedSave, SignatureAloneNeverReplacesItsFile) {
 TEST_F(SignedSave, ReportsOnlyPayloadBytesAndObeysTheLimit) {
   std::uint64_t reported = 0;
   const auto fill = [&](Writer& out) { out.addOpaque({.name = "a"}, large); };
-  fileOf(fill, {.onProgress = [&](std::uint64_t bytes) { reported += bytes; }, .signingKey = key});
+  withProgress([&](std::uint64_t done) { reported = done; },
+               [&] { fileOf(fill, {.signingKey = key}); });
   EXPECT_EQ(reported, large.size());
   EXPECT_ERROR(fileOf(fill, {.limits = {.maxSignatureSize = 400}, .signingKey = key}),
                LimitExceeded, "maxSignatureSize");

@@ -93,6 +93,12 @@ testing::AssertionResult fails(const std::function<void()>& work, ErrorCode code
   return testing::AssertionFailure() << "did not throw";
 }
 
+void withProgress(const std::function<void(std::uint64_t)>& listener,
+                  const std::function<void()>& work) {
+  const CallScope scope({.onProgress = [&](std::uint64_t done, std::uint64_t) { listener(done); }});
+  work();
+}
+
 int inChildProcess(const std::function<void()>& work) {
   std::fflush(nullptr);
   const pid_t child = ::fork();

@@ -49,6 +49,10 @@ testing::AssertionResult fails(const std::function<void()>& work, ErrorCode code
 #define EXPECT_ERROR(statement, code, ...) \
   EXPECT_TRUE(::poppack::test::fails([&] { statement; }, ::poppack::ErrorCode::code, {__VA_ARGS__}))
 
+/// Runs `work`, and calls `listener` at each report of progress, with the bytes done.
+void withProgress(const std::function<void(std::uint64_t done)>& listener,
+                  const std::function<void()>& work);
+
 /// Runs `work` in a forked child, and gives its wait status. A test failure or an exception in the
 /// child makes that nonzero.
 int inChildProcess(const std::function<void()>& work);

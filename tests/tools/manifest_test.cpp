@@ -41,7 +41,7 @@ class Manifest : public Shell {
 };
 
 TEST_F(Manifest, BuildsEveryKindOfSection) {
-  const Model model(Reader(dir / "a.pop"), {.device = Target{{{"api", "cuda"}}, {"fp8"}}});
+  const Model model(Reader(dir / "a.pop"), {.targets = {Target{{{"api", "cuda"}}, {"fp8"}}}});
   EXPECT_EQ(model.hash(), Hash(0x5eed));
   EXPECT_LT(model.executable().storedSize(), 10'000U);
   EXPECT_TRUE(model.metadata().engineOptions == (Metadata::Options{{"z", "1"}, {"a", "2"}}));

@@ -16,13 +16,13 @@ def problems_of(top, file, line):
         ("python/native/a.cpp", "#include <fstream>"),
         ("src/cache/local/a.cpp", "if (fs::exists(path)) return;"),
         ("src/remote/a.cpp", 'std::getenv("HOME");'),
-        ("src/base/a.hpp", '#include "os/file.hpp"'),
+        ("src/support/a.hpp", '#include "os/files/file.hpp"'),
         ("src/container/read/a.cpp", '#include "container/write/writer_core.hpp"'),
         ("src/convert/gguf/a.cpp", '#include "convert/numpy/npy.hpp"'),
         ("src/cache/a.cpp", '#include "io/input.hpp"'),
         ("tools/poppack/a.cpp", '#include "format/index.hpp"'),
-        ("src/unlisted/a.cpp", '#include "base/text.hpp"'),
-        ("include/poppack/a.hpp", '#include "base/text.hpp"'),
+        ("src/unlisted/a.cpp", '#include "support/text.hpp"'),
+        ("include/poppack/a.hpp", '#include "support/text.hpp"'),
     ],
 )
 def test_a_broken_rule_is_reported_with_its_place(tmp_path, file, line):
@@ -35,7 +35,7 @@ def test_a_broken_rule_is_reported_with_its_place(tmp_path, file, line):
     [
         ("src/os/a.cpp", "#include <unistd.h>"),
         ("src/codec/a.cpp", "#include <zstd.h>"),
-        ("src/cache/local/a.cpp", '#include "os/file.hpp"'),
+        ("src/cache/local/a.cpp", '#include "os/files/file.hpp"'),
         ("tools/poppack/a.cpp", "fs::path path;  // Not fs::exists()."),
     ],
 )

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "base/fail.hpp"
-#include "os/file.hpp"
-#include "os/readiness.hpp"
-#include "os/signals.hpp"
+#include "os/files/file.hpp"
+#include "os/files/readiness.hpp"
+#include "os/process/signals.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 namespace {

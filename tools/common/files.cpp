@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "common/exit.hpp"
 #include "common/progress.hpp"
-#include "os/readiness.hpp"
-#include "os/temporary.hpp"
+#include "os/files/readiness.hpp"
+#include "os/files/temporary.hpp"
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 namespace {

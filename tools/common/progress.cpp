@@ -6,7 +6,7 @@
 
 #include "common/console.hpp"
 #include "common/text.hpp"
-#include "os/readiness.hpp"
+#include "os/files/readiness.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -24,23 +24,29 @@ ProgressBar::ProgressBar(std::string label, std::uint64_t total)
     : label_(std::move(label)),
       total_(total),
       onTerminal_(os::isTerminal(os::kStandardError)),
-      nextDraw_(Clock::now() + kQuietAtFirst) {}
+      nextDraw_(Clock::now() + kQuietAtFirst),
+      following_({.onProgress = std::bind_front(&ProgressBar::follow, this)}) {}
 
 ProgressBar::~ProgressBar() {
   if (shown_) printError(kEraseLine);
 }
 
-void ProgressBar::advance(std::uint64_t bytes) {
-  done_ += bytes;
+void ProgressBar::advance(std::uint64_t bytes) { draw(done_ += bytes, total_); }
+
+void ProgressBar::follow(std::uint64_t done, std::uint64_t total) {
+  draw(done_ + done, total_ != 0 ? total_ : total);
+}
+
+void ProgressBar::draw(std::uint64_t done, std::uint64_t total) {
   if (!onTerminal_ || Clock::now() < nextDraw_) return;
   nextDraw_ = Clock::now() + kBetweenDraws;
   shown_ = true;
-  std::string line = fmt::format("{}{} {}", kEraseLine, label_, humanSize(done_));
-  if (total_ != 0) {
-    const double share = std::min(1.0, static_cast<double>(done_) / static_cast<double>(total_));
+  std::string line = fmt::format("{}{} {}", kEraseLine, label_, humanSize(done));
+  if (total != 0) {
+    const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total));
     const std::string filled(static_cast<std::size_t>(share * kWidth), '#');
     line = fmt::format("{}{} [{:<{}}] {:3.0f}% of {}", kEraseLine, label_, filled, kWidth,
-                       share * 100, humanSize(total_));
+                       share * 100, humanSize(total));
   }
   printError(line);
 }

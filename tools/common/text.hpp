@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/text.hpp"
 #include "poppack/descriptor.hpp"
+#include "support/text.hpp"
 
 namespace poppack::tools {
 

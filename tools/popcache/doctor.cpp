@@ -4,8 +4,8 @@
 
 #include "common/console.hpp"
 #include "common/text.hpp"
-#include "os/environment.hpp"
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
+#include "os/process/environment.hpp"
 #include "popcache/frameworks.hpp"
 #include "popcache/layer.hpp"
 #include "popcache/trial_build.hpp"

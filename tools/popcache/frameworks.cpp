@@ -5,10 +5,10 @@
 
 #include "common/console.hpp"
 #include "common/text.hpp"
-#include "os/command.hpp"
-#include "os/environment.hpp"
-#include "os/file_status.hpp"
-#include "os/process.hpp"
+#include "os/files/file_status.hpp"
+#include "os/process/environment.hpp"
+#include "os/process/process.hpp"
+#include "os/programs/command.hpp"
 
 namespace poppack::tools {
 

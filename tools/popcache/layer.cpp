@@ -1,9 +1,9 @@
 #include "popcache/layer.hpp"
 
 #include "common/text.hpp"
-#include "os/environment.hpp"
-#include "os/file_status.hpp"
-#include "os/process.hpp"
+#include "os/files/file_status.hpp"
+#include "os/process/environment.hpp"
+#include "os/process/process.hpp"
 
 namespace poppack::tools {
 

@@ -1,7 +1,7 @@
 #include "common/command_line.hpp"
 #include "common/text.hpp"
-#include "os/file_status.hpp"
-#include "os/undo_on_signal.hpp"
+#include "os/files/file_status.hpp"
+#include "os/files/undo_on_signal.hpp"
 #include "popcache/frameworks.hpp"
 #include "popcache/verbs.hpp"
 

@@ -4,9 +4,9 @@
 
 #include "common/console.hpp"
 #include "common/text.hpp"
-#include "os/command.hpp"
-#include "os/environment.hpp"
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
+#include "os/process/environment.hpp"
+#include "os/programs/command.hpp"
 #include "popcache/layer.hpp"
 #include "popcache/verbs.hpp"
 #include "poppack/log.hpp"

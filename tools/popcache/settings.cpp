@@ -1,11 +1,11 @@
 #include <set>
 
-#include "base/fail.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
-#include "os/environment.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/environment.hpp"
 #include "popcache/verbs.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 

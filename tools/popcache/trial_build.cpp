@@ -10,9 +10,9 @@
 #include <array>
 #include <span>
 
-#include "base/fail.hpp"
 #include "common/text.hpp"
-#include "os/shared_library.hpp"
+#include "os/programs/shared_library.hpp"
+#include "support/fail.hpp"
 
 // popcache does not link the loader, so that it runs where there is none.
 #define POPPACK_CL(name) loader.function<decltype(name)>(#name)

@@ -13,7 +13,7 @@ Exit check(const CheckArguments& arguments) {
                         .onConflict = arguments.onConflict,
                         .trustedKeys = trustIn(arguments.keyFiles)};
   if (arguments.hash) expected.hash = parseHash(*arguments.hash);
-  if (arguments.target) expected.device = parseTarget(*arguments.target);
+  if (arguments.target) expected.targets = {parseTarget(*arguments.target)};
   if (arguments.device) expected.targets = parseDevice(*arguments.device);
   // Like the probe itself, this never waits on a FIFO that it finds under a name.
   const bool inherited = arguments.file == "-" || arguments.file == "/dev/stdin" ||

@@ -20,7 +20,7 @@ Reader openReader(const SectionChoice& choice) {
 Section chooseSection(const Reader& reader, const SectionChoice& choice, std::vector<Kind> kinds) {
   if (choice.kind) kinds = {parseKind(*choice.kind)};
   Scope scope{choice.program};
-  if (choice.target) scope.device = parseTarget(*choice.target);
+  if (choice.target) scope.targets = {parseTarget(*choice.target)};
   if (choice.device) scope.targets = parseDevice(*choice.device);
   if (kinds.size() == 1) return reader.get(kinds.front(), choice.name, scope);
 

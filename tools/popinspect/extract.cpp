@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/files.hpp"
-#include "os/file_status.hpp"
+#include "os/files/file_status.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
 

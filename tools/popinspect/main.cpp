@@ -1,5 +1,5 @@
 #include "common/command_line.hpp"
-#include "os/undo_on_signal.hpp"
+#include "os/files/undo_on_signal.hpp"
 #include "popinspect/verbs.hpp"
 
 namespace poppack::tools {

@@ -39,7 +39,8 @@ std::optional<std::string> supplyOf(const Reader& reader, const Anchor& anchor,
 
 void printAnchors(const Reader& reader, const Section& section, const Metadata& metadata) {
   Scope scope{std::string(section.program())};
-  if (const Target target = section.descriptor().target; target != Target()) scope.device = target;
+  if (const Target target = section.descriptor().target; target != Target())
+    scope.targets = {target};
   constexpr std::array kTitles{"user inputs", "file inputs", "outputs", "other anchors"};
   std::array<std::vector<Row>, kTitles.size()> groups;
   for (const Anchor& anchor : metadata.anchors) {

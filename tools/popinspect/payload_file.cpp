@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "common/progress.hpp"
-#include "container/read_ahead.hpp"
 #include "poppack/section.hpp"
 #include "poppack/sink.hpp"
+#include "support/read_ahead.hpp"
 
 namespace poppack::tools {
 

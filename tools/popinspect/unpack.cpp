@@ -3,17 +3,17 @@
 #include <map>
 #include <set>
 
-#include "base/fail.hpp"
 #include "common/files.hpp"
 #include "common/json_writer.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 #include "popinspect/identity.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 namespace {

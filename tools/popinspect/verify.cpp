@@ -13,15 +13,6 @@
 namespace poppack::tools {
 namespace {
 
-std::uint64_t expectedSize(const Input& input) {
-  try {
-    return storedPayloadSize(Reader(input, {.allowUnsigned = true}).sections());
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io) throw;
-    return 0;  // Going forward finds the first fault, and says where it is.
-  }
-}
-
 bool isStreamed(const std::string& file, const ReaderOptions& options) {
   return isPipe(file) && !options.trustedKeys;
 }
@@ -30,9 +21,8 @@ Input inputToVerify(const std::string& file, const ReaderOptions& options) {
   return isStreamed(file, options) ? Input(inputPath(file)) : seekableInput(file);
 }
 
-std::string verifyInput(const Input& input, bool streams, ReaderOptions options) {
-  ProgressBar progress("verifying", streams ? 0 : expectedSize(input));
-  options.onProgress = progress.callback();
+std::string verifyInput(const Input& input, bool /*streams*/, const ReaderOptions& options) {
+  const ProgressBar progress("verifying");
   return verify(input, options);
 }
 

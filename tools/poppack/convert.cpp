@@ -4,7 +4,7 @@
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "hub_import.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 #include "output.hpp"
 #include "poppack/log.hpp"
 #include "poppack/remote.hpp"
@@ -16,12 +16,8 @@ namespace {
 // The notes come once the bar has erased itself.
 Exit converting(const char* label, const auto& work) {
   const std::vector<std::string> notes = [&] {
-    ProgressBar bar(label);
-    std::uint64_t shown = 0;
-    return work([&](std::uint64_t done, std::uint64_t total) {
-      bar.setTotal(total);
-      bar.advance(done - std::exchange(shown, done));
-    });
+    const ProgressBar bar(label);
+    return work();
   }();
   for (const std::string& note : notes) logWarning(note);
   return Exit::Fine;
@@ -71,8 +67,7 @@ Exit importFile(const ImportArguments& arguments) {
     input = inputPath(arguments.input);
     refuseToReplaceFileOfFolder(input, arguments.output);
   }
-  return converting("importing", [&](const convert::OnProgress& onProgress) {
-    options.onProgress = onProgress;
+  return converting("importing", [&] {
     return convert::importFile(input, openPoppackOutput(arguments.output, arguments.storage),
                                options);
   });
@@ -87,12 +82,12 @@ Exit exportFile(const ExportArguments& arguments) {
   refuseToReplaceInput(arguments.input, arguments.output);
   for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.output);
   Scope scope{arguments.program};
-  if (arguments.target) scope.device = parseTarget(*arguments.target);
+  if (arguments.target) scope.targets = {parseTarget(*arguments.target)};
   const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict,
                                                        .trustedKeys = trustIn(arguments.keyFiles),
                                                        .bases = baseInputs(arguments.bases)});
-  return converting("exporting", [&](const convert::OnProgress& onProgress) {
-    const convert::ExportOptions options{arguments.tensors, scope, onProgress};
+  return converting("exporting", [&] {
+    const convert::ExportOptions options{arguments.tensors, scope};
     if (isFolder) {
       return convert::exportFolder(reader, arguments.output, options,
                                    arguments.commit.sync.value_or(false));

@@ -74,7 +74,6 @@ Exit write(const Plan& plan, const StorageArguments& storage,
   ProgressBar progress("writing", plan.size());
   WriterOptions options = storage.toOptions();
   options.attributes = plan.attributes;
-  options.onProgress = progress.callback();
   Writer writer = open(std::move(options));
   plan.writeTo(writer);
   writer.close();

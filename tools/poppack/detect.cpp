@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "plan.hpp"
 #include "poppack/code.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::tools {
 namespace {

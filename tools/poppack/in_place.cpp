@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/files.hpp"
-#include "os/file_lock.hpp"
+#include "os/files/file_lock.hpp"
 
 namespace poppack::tools {
 namespace {

@@ -1,8 +1,8 @@
 #include <bit>
 
 #include "common/command_line.hpp"
-#include "os/process.hpp"
-#include "os/undo_on_signal.hpp"
+#include "os/files/undo_on_signal.hpp"
+#include "os/process/process.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {

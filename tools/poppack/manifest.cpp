@@ -5,7 +5,7 @@
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 #include "field.hpp"
-#include "os/file.hpp"
+#include "os/files/file.hpp"
 #include "plan.hpp"
 #include "poppack/json.hpp"
 

@@ -1,7 +1,7 @@
 #include "plan.hpp"
 
 #include "common/files.hpp"
-#include "os/file_status.hpp"
+#include "os/files/file_status.hpp"
 
 namespace poppack::tools {
 namespace {

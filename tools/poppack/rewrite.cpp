@@ -11,7 +11,7 @@
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "in_place.hpp"
-#include "os/file_status.hpp"
+#include "os/files/file_status.hpp"
 #include "output.hpp"
 #include "verbs.hpp"
 
@@ -121,11 +121,8 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
                                .bases = bases});
 
   const Selection selection(arguments, reader);
-  std::uint64_t total = 0;
-  for (const Section& section : reader.sections()) total += selection(section) ? section.size() : 0;
-  ProgressBar progress("copying", total);
+  const ProgressBar progress("copying");
   RewriteOptions options{selection, arguments.deduplicate, arguments.storage.toOptions()};
-  options.writer.onProgress = progress.callback();
   if (result == Result::Delta) {
     options.writer.compression = Compression::Zstd;
     options.writer.bases = bases;
@@ -138,11 +135,9 @@ Exit recoverOnce(const RewriteArguments& arguments) {
   const Recovery recovery = [&] {
     ProgressBar progress("checking and copying");
     WriterOptions options = arguments.storage.toOptions();
-    options.onProgress = progress.callback();
     return recover(seekableInput(arguments.inputs.front()),
                    openPoppackOutput(arguments.output, arguments.storage), options,
                    {.threads = options.threads,
-                    .onProgress = progress.callback(),
                     .trustedKeys = trustIn(arguments.keyFiles),
                     .bases = baseInputs(arguments.bases)});
   }();

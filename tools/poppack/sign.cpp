@@ -33,7 +33,6 @@ Exit signFiles(const SignArguments& arguments) {
                    ProgressBar progress("signing");
                    key->sign(localPath(file),
                              {.threads = arguments.threads,
-                              .onProgress = progress.callback(),
                               .trustedKeys = earlier,
                               .bases = baseInputs(arguments.bases)},
                              {.sync = arguments.output.sync, .atomic = arguments.output.atomic});

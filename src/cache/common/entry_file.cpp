@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "cache/common/warnings.hpp"
 #include "poppack/stream_reader.hpp"
+#include "support/content.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -61,7 +62,7 @@ View withoutSignatures(const Reader& entry, const View& file) {
 }
 
 void addKey(Writer& writer, const FullKey& key) {
-  const InternalCalls internal;
+  const Unreported own;
   const Attribute stored =
       Attribute::List{key.id.toHex(), Attribute::Blob(key.digest.begin(), key.digest.end()),
                       Outline::toShare(key).stored()};
@@ -69,8 +70,7 @@ void addKey(Writer& writer, const FullKey& key) {
 }
 
 Buffer storedKeyOf(const Reader& entry) {
-  const InternalCalls internal;
-  return entry.opaque(kKeySection, {.program = ""}).load();
+  return poppack::detail::contentOf(entry.opaque(kKeySection, {.program = ""}));
 }
 
 Attribute::List decodeStoredKey(Bytes stored) {
@@ -105,7 +105,7 @@ View writeEntry(const FullKey& key, const std::function<void(Writer&)>& fill) {
 }
 
 View signedCopy(const View& file, const Signer& signer) {
-  const InternalCalls internal;
+  const Unreported own;
   const auto sink = std::make_shared<EntrySink>();
   const Reader entry(std::make_shared<EntrySource>(file, kEntryName), {.allowUnsigned = true});
   repack(entry, sink, optionsToCopy(entry, signer));
@@ -121,7 +121,7 @@ Outline CheckedEntry::outline() const { return Outline(decodeStoredKey(storedKey
 
 CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& name,
                         const Trust& trust) {
-  const InternalCalls internal;
+  const Unreported own;
   verify(std::make_shared<EntrySource>(file, name),
          {.trustedKeys = trust, .allowUnsigned = !trust});
   const Reader whole = openEntry(file, name);
@@ -178,7 +178,7 @@ void rethrowUnlessOfTheEntry(const Error& error) {
 
 View copyToShare(const CheckedEntry& entry, const Signer& signer) {
   if (!entry.textOfKey) return signer ? signedCopy(entry.file, signer) : entry.file;
-  const InternalCalls internal;
+  const Unreported own;
   const View replacements = writeEntry(
       *entry.textOfKey, [&](Writer& writer) { addNotesWithoutText(writer, entry.reader); });
   const std::vector<Input> both{

@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
-#include "base/hashing.hpp"
 #include "poppack/cache.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::cache::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/text.hpp"
 #include "cache/common/variable_mask.hpp"
+#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -1,11 +1,11 @@
 #include "cache/common/settings.hpp"
 
-#include "base/text.hpp"
 #include "cache/common/trust.hpp"
-#include "os/environment.hpp"
-#include "os/home_directory.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/environment.hpp"
+#include "os/process/home_directory.hpp"
 #include "poppack/sign.hpp"
+#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/call_context.hpp"
 #include "poppack/sign.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::cache::detail {
 

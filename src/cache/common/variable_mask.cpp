@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 
 namespace poppack::cache::detail {
 

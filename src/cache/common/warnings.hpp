@@ -5,16 +5,16 @@
 #include <functional>
 #include <string>
 
-#include "base/call_context.hpp"
-#include "base/text.hpp"
 #include "poppack/log.hpp"
+#include "support/progress.hpp"
+#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 
-using poppack::detail::InternalCalls;
 using poppack::detail::quote;
 using poppack::detail::rethrowIfStopped;
 using poppack::detail::throwIfStopped;
+using poppack::detail::Unreported;
 
 /// The exception being handled, safe to print. A Store or a Source may throw anything. If the
 /// caller has asked to stop, that is thrown instead, since it is nobody's failure.

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "poppack/export.hpp"
+#include "support/export.hpp"
 
 namespace poppack::cache::detail {
 
@@ -19,6 +19,6 @@ struct Directives {
 };
 
 /// Throws Uncacheable if a macro names a header, or the text reads the clock or a file otherwise.
-POPPACK_API Directives scanDirectives(std::string_view text);
+POPPACK_SUPPORT Directives scanDirectives(std::string_view text);
 
 }  // namespace poppack::cache::detail

@@ -5,11 +5,11 @@
 #include <deque>
 #include <map>
 
-#include "base/call_context.hpp"
-#include "base/text.hpp"
 #include "cache/headers/uncacheable.hpp"
-#include "os/file.hpp"
-#include "os/paths.hpp"
+#include "os/files/file.hpp"
+#include "os/files/paths.hpp"
+#include "support/call_context.hpp"
+#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "cache/headers/directives.hpp"
 #include "poppack/attribute.hpp"
+#include "support/export.hpp"
 
 namespace poppack::cache::detail {
 
@@ -22,7 +23,7 @@ struct Headers {
 
 /// Follows `directives` through every header that they could reach. Since compilers search in
 /// different orders, each name is looked for everywhere. Throws Uncacheable.
-POPPACK_API Headers gatherHeaders(const Directives& directives,
-                                  const std::vector<SearchDirectory>& search);
+POPPACK_SUPPORT Headers gatherHeaders(const Directives& directives,
+                                      const std::vector<SearchDirectory>& search);
 
 }  // namespace poppack::cache::detail

@@ -2,12 +2,12 @@
 
 #include <stdexcept>
 
-#include "poppack/export.hpp"
+#include "support/export.hpp"
 
 namespace poppack::cache::detail {
 
 /// What a build depends on cannot be established. The message says why.
-class POPPACK_API Uncacheable : public std::runtime_error {
+class POPPACK_SUPPORT Uncacheable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

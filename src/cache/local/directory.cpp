@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "os/modes.hpp"
-#include "os/paths.hpp"
-#include "os/temporary.hpp"
+#include "os/files/modes.hpp"
+#include "os/files/paths.hpp"
+#include "os/files/temporary.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cache/local/key_lock.hpp"
 #include "cache/local/ledger.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <optional>
 
-#include "base/fail.hpp"
-#include "os/file.hpp"
+#include "os/files/file.hpp"
+#include "support/fail.hpp"
 
 // The files of a cache directory, which anyone may remove or replace at any time. Errors name them.
 namespace poppack::cache::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "os/paths.hpp"
-#include "os/process.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/process.hpp"
 
 namespace poppack::cache::detail {
 namespace {

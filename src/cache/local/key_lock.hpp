@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/local/files.hpp"
-#include "os/file_lock.hpp"
+#include "os/files/file_lock.hpp"
 
 namespace poppack::cache::detail {
 

@@ -1,6 +1,6 @@
 #include "cache/local/key_record.hpp"
 
-#include "base/call_context.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::cache::detail {
 

@@ -1,6 +1,6 @@
 #include "cache/local/ledger.hpp"
 
-#include "os/file_lock.hpp"
+#include "os/files/file_lock.hpp"
 
 namespace poppack::cache::detail {
 namespace {

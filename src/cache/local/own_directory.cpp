@@ -3,7 +3,7 @@
 #include "cache/common/settings.hpp"
 #include "cache/local/eviction.hpp"
 #include "cache/local/key_record.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/hashing.hpp"
-#include "os/file_lock.hpp"
-#include "os/paths.hpp"
+#include "os/files/file_lock.hpp"
+#include "os/files/paths.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::cache::detail {
 namespace {

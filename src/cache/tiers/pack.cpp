@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "base/text.hpp"
+#include "support/call_context.hpp"
+#include "support/content.hpp"
+#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -39,9 +40,7 @@ class Pack final : public EntryCollection {
   std::optional<View> read(const Hash& id) const override {
     const std::optional<Section> section = reader_.find(Kind::Opaque, id.toHex());
     if (!section) return std::nullopt;
-    const poppack::detail::InternalCalls internal;
-    const auto file = std::make_shared<const Buffer>(section->load());
-    return View(*file, file);
+    return poppack::detail::contentOf(*section);
   }
 
   std::vector<ListedEntry> list() const override {

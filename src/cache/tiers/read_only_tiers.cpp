@@ -5,7 +5,7 @@
 #include "cache/common/warnings.hpp"
 #include "cache/local/directory.hpp"
 #include "cache/tiers/pack.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::cache::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <lz4.h>
 #include <zstd.h>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 

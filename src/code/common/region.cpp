@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 
@@ -29,7 +29,7 @@ std::string Budget::keep(std::string_view text) {
 }
 
 Region Region::part(std::uint64_t offset, std::uint64_t size, std::string_view what) const {
-  require(fitsWithin(offset, size, size_), "the code is cut short: ", what, " runs past its end");
+  require(fitsWithin(offset, size, size_), "the code is cut short: {} runs past its end", what);
   Region part = *this;
   part.offset_ += offset;
   part.size_ = size;

@@ -1,8 +1,8 @@
 // Clang's offload bundles, which is what `hipcc --genco` writes.
 
-#include "base/fail.hpp"
 #include "code/common/decompress.hpp"
 #include "code/formats/formats.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {

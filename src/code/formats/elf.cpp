@@ -3,9 +3,9 @@
 #include <array>
 #include <bit>
 
-#include "base/bytes.hpp"
 #include "code/formats/elf_file.hpp"
 #include "code/formats/formats.hpp"
+#include "support/bytes.hpp"
 
 namespace poppack::code::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {

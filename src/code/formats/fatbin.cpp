@@ -1,8 +1,8 @@
 // NVIDIA does not document this layout. The tests hold it to nvcc's output and to cuobjdump.
 
-#include "base/fail.hpp"
 #include "code/common/decompress.hpp"
 #include "code/formats/formats.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/bytes.hpp"
-#include "base/fail.hpp"
 #include "code/formats/formats.hpp"
+#include "support/bytes.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {

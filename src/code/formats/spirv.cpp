@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/fail.hpp"
 #include "code/formats/formats.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {
@@ -34,7 +34,7 @@ std::optional<Description> describeSpirv(const Region& code) {
   const Fields words{bytes, isBigEndian};
   const std::uint64_t version = words.number(4, 4);
   Description spirv{"spirv", targetFor("vulkan", ""),
-                    poppack::detail::concat(version >> 16 & 0xff, '.', version >> 8 & 0xff)};
+                    fmt::format("{}.{}", version >> 16 & 0xff, version >> 8 & 0xff)};
   for (std::uint64_t at = 20, size = 0; at < bytes.size(); at += size) {
     const std::uint64_t opcode = words.number(at, 4) & 0xffff;
     if (opcode == kOpFunction) break;  // All that describes a module comes before these.

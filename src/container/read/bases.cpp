@@ -4,11 +4,11 @@
 #include <deque>
 #include <unordered_set>
 
-#include "base/access.hpp"
-#include "base/call_context.hpp"
 #include "codec/delta_chunk.hpp"
 #include "container/read/catalog.hpp"
 #include "container/read/chunk_check.hpp"
+#include "support/access.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -74,12 +74,13 @@ Section Bases::find(const Hash& digest) const {
 
 void Bases::failMissing(const Hash& wanted, const Hash& missing) const {
   const std::string given = Catalog{nullptr, segments_}.name();
-  fail(ErrorCode::MissingBase, "needs its base, the payload with the digest ", wanted,
-       segments_.empty() ? "; name the file that has it with --base, base= or ReaderOptions::bases"
-       : byDigest_.contains(wanted)
-           ? concat(", which is in ", given, " only as a delta; add a base that has the digest ",
-                    missing, " whole")
-           : ", which is not in " + given);
+  fail(
+      ErrorCode::MissingBase, "needs its base, the payload with the digest {}{}", wanted,
+      segments_.empty() ? "; name the file that has it with --base, base= or ReaderOptions::bases"
+      : byDigest_.contains(wanted)
+          ? fmt::format(", which is in {} only as a delta; add a base that has the digest {} whole",
+                        given, missing)
+          : ", which is not in " + given);
 }
 
 void attachBases(Segments& segments, const ReaderOptions& options,

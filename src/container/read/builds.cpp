@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -83,16 +83,16 @@ void requireSameBuilds(std::span<const Section> sections, ErrorCode code) {
         section.kind() == Kind::Executable ? listedHashOf(section) : given.of(section);
     if (!hash || *hash == expected) continue;
     failAt(section, code,
-           concat("it is from a build with hash ", *hash, ", but ", contextOf(*first),
-                  " is from one with ", expected));
+           fmt::format("it is from a build with hash {}, but {} is from one with {}", *hash,
+                       contextOf(*first), expected));
   }
 }
 
 void requireStillTied(const Section& alias, const Section& replacement) {
   if (replacement.digest() == alias.digest()) return;
   failAt(alias, ErrorCode::Conflict,
-         concat("its original is replaced by ", contextOf(replacement),
-                ", so it must be replaced too"));
+         fmt::format("its original is replaced by {}, so it must be replaced too",
+                     contextOf(replacement)));
 }
 
 }  // namespace poppack::detail

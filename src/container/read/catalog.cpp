@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/builds.hpp"
 #include "container/read/choice.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -80,16 +80,16 @@ void requireOneBuild(const Catalog& catalog, const std::string& program, const H
     if (!identities.insert(identityOf(found)).second) continue;
     if (const auto other = listedHashOf(found); other != hash) {
       failAt(found, ErrorCode::Conflict,
-             concat("it is from another build than the one with hash ", hash));
+             fmt::format("it is from another build than the one with hash {}", hash));
     }
   }
 }
 
 std::string describePlace(const Section& section) {
   const Segment& segment = *Access::segment(section);
-  return concat(segment.source->name(), " at offset ",
-                segment.start + segment.index.entry(Access::number(section)).offset, " (digest ",
-                section.digest(), ")");
+  return fmt::format("{} at offset {} (digest {})", segment.source->name(),
+                     segment.start + segment.index.entry(Access::number(section)).offset,
+                     section.digest());
 }
 
 std::string describeValue(const Hash& hash) { return hash.toHex(); }
@@ -102,8 +102,8 @@ void lay(const Catalog& catalog, auto& values, const std::string& key, const aut
   if (isNew || held->second == value) return;
   if (catalog.options->onConflict == OnConflict::Last) held->second = value;
   if (catalog.options->onConflict != OnConflict::Error) return;
-  fail(ErrorCode::Conflict, catalog.name(), ": ", what, ' ', quote(key), " is both ",
-       describeValue(held->second), " and ", describeValue(value), kHowToSettle);
+  fail(ErrorCode::Conflict, "{}: {} {} is both {} and {}{}", catalog.name(), what, quote(key),
+       describeValue(held->second), describeValue(value), kHowToSettle);
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ std::string Catalog::name() const {
     before = segment.get();
   }
   if (names.size() > 3)
-    return concat(printable(names[0]), " and ", names.size() - 1, " more files");
+    return fmt::format("{} and {} more files", printable(names[0]), names.size() - 1);
   return join(names, ", ", printable);
 }
 
@@ -174,7 +174,7 @@ Section Catalog::get(Kind kind, std::string_view sectionName, const Scope& scope
   Sections others = named(segments, kind, sectionName, std::nullopt);
   const bool nameExists = !others.empty();
   if (!nameExists && kind == Kind::Executable) others = list(kind);
-  fail(ErrorCode::NotFound, name(), ": there is no ",
+  fail(ErrorCode::NotFound, "{}: there is no {}{}{}", name(),
        describeSection(kind, sectionName, scope.program.value_or(""), {}),
        nameExists ? describeNeed(scope) : "",
        others.empty() ? "" : "; there is: " + listSome(others, std::mem_fn(&Section::toString)));
@@ -184,10 +184,10 @@ std::string Catalog::onlyProgramWith(Kind kind) const {
   Sections all = list(kind);
   const auto isPart = [](const Section& section) { return section.partOf().has_value(); };
   if (!std::ranges::all_of(all, isPart)) std::erase_if(all, isPart);
-  if (all.empty()) fail(ErrorCode::NotFound, name(), ": there is no ", toString(kind));
+  if (all.empty()) fail(ErrorCode::NotFound, "{}: there is no {}", name(), toString(kind));
   if (!allAgree(all, std::mem_fn(&Section::program))) {
-    fail(ErrorCode::Ambiguous, name(),
-         ": there are several programs; name one of: ", listSome(all, describeProgram));
+    fail(ErrorCode::Ambiguous, "{}: there are several programs; name one of: {}", name(),
+         listSome(all, describeProgram));
   }
   return std::string(all.front().program());
 }
@@ -237,21 +237,21 @@ Hash Catalog::hashOf(std::string_view program) const {
     }
   }
   if (hashes.empty()) {
-    fail(ErrorCode::NotFound, name(), ": there is no hash of ",
+    fail(ErrorCode::NotFound, "{}: there is no hash of {}", name(),
          program.empty() ? "any program" : "program " + quote(program));
   }
   const auto& [firstName, firstHash] = *hashes.begin();
   for (const auto& [otherName, hash] : hashes) {
     if (options->onConflict != OnConflict::Error) requireOneBuild(*this, otherName, hash);
     if (hash == firstHash) continue;
-    fail(ErrorCode::Ambiguous, name(), ": programs ", quote(firstName), " and ", quote(otherName),
-         " have different hashes; name one");
+    fail(ErrorCode::Ambiguous, "{}: programs {} and {} have different hashes; name one", name(),
+         quote(firstName), quote(otherName));
   }
   // The hash stands for the parts too.
   for (const std::string_view part :
        program.empty() ? std::vector<std::string_view>() : partNamesOf(program)) {
     if (hashOf(part) == firstHash) continue;
-    fail(ErrorCode::Conflict, name(), ": ", quote(part), " is from another build than ",
+    fail(ErrorCode::Conflict, "{}: {} is from another build than {}", name(), quote(part),
          quote(program));
   }
   return firstHash;
@@ -274,9 +274,9 @@ const Section& Catalog::settle(std::span<const Section> candidates) const {
   for (const Section& other : candidates.subspan(1)) {
     if (other.digest() == first.digest() && other.canonicalBytes() == first.canonicalBytes())
       continue;
-    fail(ErrorCode::Conflict,
-         printable(concat(first.toString(), " differs between ", describePlace(first), " and ",
-                          describePlace(other), kHowToSettle)));
+    fail(ErrorCode::Conflict, "{}",
+         printable(fmt::format("{} differs between {} and {}{}", first.toString(),
+                               describePlace(first), describePlace(other), kHowToSettle)));
   }
   return first;
 }

@@ -1,7 +1,7 @@
 #include "container/read/choice.hpp"
 
-#include "base/fail.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -16,8 +16,8 @@ void narrow(Sections& sections, const Target* device) {
   const std::string what =
       describeSection(sections.front().kind(), sections.front().name(), {}, {});
   if (!allAgree(sections, std::mem_fn(&Section::program))) {
-    fail(ErrorCode::Ambiguous, what,
-         " is in several programs; name one of: ", listSome(sections, describeProgram));
+    fail(ErrorCode::Ambiguous, "{} is in several programs; name one of: {}", what,
+         listSome(sections, describeProgram));
   }
   if (device != nullptr) {
     std::size_t most = 0;
@@ -25,7 +25,7 @@ void narrow(Sections& sections, const Target* device) {
     std::erase_if(sections, [&](const Section& section) { return termsOf(section) < most; });
   }
   if (allAgree(sections, targetOf)) return;
-  fail(ErrorCode::Ambiguous, what,
+  fail(ErrorCode::Ambiguous, "{}{}{}", what,
        device != nullptr ? " has several variants that fit " + device->toString() + " equally: "
                          : std::string(" has several variants; name a device: "),
        listSome(sections, [](const Section& section) { return targetOf(section).toString(); }));
@@ -49,7 +49,6 @@ std::optional<Section> chooseAmongFitting(const Catalog& catalog, Sections secti
 
 Sections chooseInOrder(const Catalog& catalog, const Sections& sections, const Scope& scope,
                        std::size_t most) {
-  if (scope.device) fail(ErrorCode::InvalidArgument, "give a device or targets, but not both");
   Targets needs(sections.size());
   std::ranges::transform(sections, needs.begin(), targetOf);
   const auto isOwnAndFits = [&](const Section& one) {
@@ -108,13 +107,10 @@ std::string describeTargets(std::span<const Target> targets) {
 }  // namespace
 
 std::optional<Section> choose(const Catalog& catalog, Sections sections, const Scope& scope) {
-  if (!scope.targets.empty()) {
-    Sections best = chooseInOrder(catalog, sections, scope, 1);
-    return best.empty() ? std::nullopt : std::optional(std::move(best.front()));
-  }
-  if (!scope.device) return chooseAmongFitting(catalog, std::move(sections), scope, nullptr);
-  std::erase_if(sections, [&](const Section& s) { return !targetOf(s).fits(*scope.device); });
-  return chooseAmongFitting(catalog, std::move(sections), scope, &*scope.device);
+  if (scope.targets.empty())
+    return chooseAmongFitting(catalog, std::move(sections), scope, nullptr);
+  Sections best = chooseInOrder(catalog, sections, scope, 1);
+  return best.empty() ? std::nullopt : std::optional(std::move(best.front()));
 }
 
 Sections chooseAll(const Catalog& catalog, const Sections& sections, const Scope& scope) {
@@ -124,7 +120,7 @@ Sections chooseAll(const Catalog& catalog, const Sections& sections, const Scope
 }
 
 std::string describeNeed(const Scope& scope) {
-  if (scope.device) return " that fits " + scope.device->toString();
+  if (scope.targets.size() == 1) return " that fits " + scope.targets.front().toString();
   return scope.targets.empty() ? "" : " for a device that runs " + describeTargets(scope.targets);
 }
 

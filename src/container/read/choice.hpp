@@ -4,8 +4,8 @@
 #include <functional>
 #include <set>
 
-#include "base/text.hpp"
 #include "container/read/catalog.hpp"
+#include "support/text.hpp"
 
 // The look-up of spec/format.md, among sections of one kind and name.
 namespace poppack::detail {
@@ -32,7 +32,7 @@ std::string listSome(const Sections& sections, const auto& describe) {
   std::vector<std::string> shown(distinct.begin(), distinct.end());
   if (shown.size() > kMostShown) {
     shown.resize(kMostShown);
-    shown.push_back(concat("and ", distinct.size() - kMostShown, " more"));
+    shown.push_back(fmt::format("and {} more", distinct.size() - kMostShown));
   }
   return join(shown, "; ", std::identity());
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "container/read/delta_decoder.hpp"
 #include "io/input.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 // What both readers do to a chunk, so that both report a fault in the same words.
 namespace poppack::detail {
@@ -13,13 +13,13 @@ struct ChunkPlace {
   std::uint64_t fileOffset = 0;
 
   std::string toString() const {
-    return concat("chunk ", number, " (file offset ", fileOffset, ")");
+    return fmt::format("chunk {} (file offset {})", number, fileOffset);
   }
 };
 
 inline void checkChunk(const ChunkPlace& place, const Hash& found, const Chunk& chunk) {
   if (found != chunk.hash.value())
-    fail(ErrorCode::Corrupt, place.toString(), " fails its checksum");
+    fail(ErrorCode::Corrupt, "{} fails its checksum", place.toString());
 }
 
 /// Reads and checks a chunk's stored bytes, for which `out` has the size.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/call_context.hpp"
 #include "container/read/chunk_check.hpp"
+#include "support/access.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -36,8 +36,8 @@ void DeltaDecoder::decodeAt(std::size_t depth, const EncodedChunk& chunk, Filter
   const DeltaChunk delta = DeltaChunk::parse(chunk.stored);
   const Section& base = baseWith(delta.base);
   const std::size_t size = sizeOf(delta.window);
-  require(chunk.codec != Codec::Changes || size == out.size(), "has changes to ", size,
-          " bytes, not ", out.size());
+  require(chunk.codec != Codec::Changes || size == out.size(), "has changes to {} bytes, not {}",
+          size, out.size());
   const MutableBytes window = chunk.codec == Codec::Changes
                                   ? out
                                   : levelAt(depth).window.get(alignUp(size, kHugePage)).first(size);
@@ -79,7 +79,7 @@ void DeltaDecoder::gather(std::size_t depth, const Section& base, const Window& 
     }
   };
   const auto context = [&] {
-    return concat("its base, with the digest ", base.digest(), ": ", contextOf(base));
+    return fmt::format("its base, with the digest {}: {}", base.digest(), contextOf(base));
   };
   withContext(context, [&] {
     for (const WindowRange& range : window) {
@@ -95,8 +95,10 @@ void DeltaDecoder::loadChunk(std::size_t depth, const Section& base, std::uint64
                              MutableBytes out) {
   throwIfStopped();
   if (++chunksLoaded_ > kMostChunksForOne) {
-    fail(ErrorCode::LimitExceeded, "one chunk needs over ", kMostChunksForOne,
-         " chunks of its bases; apply the earlier deltas first, with `poppack repack`");
+    fail(ErrorCode::LimitExceeded,
+         "one chunk needs over {} chunks of its bases; apply the earlier deltas first, with "
+         "`poppack repack`",
+         kMostChunksForOne);
   }
   const Segment& segment = *Access::segment(base);
   const Chunk& chunk = segment.index.chunksOf(Access::number(base))[number];

@@ -2,19 +2,20 @@
 
 #include <cstring>
 
-#include "base/fail.hpp"
 #include "format/identify.hpp"
 #include "format/record_walker.hpp"
 #include "io/input.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
 
 // Also what a file looks like when it is cut just after a Poppack file that it holds as a payload.
 [[noreturn]] void failNoFooter(const Source& source, std::uint64_t end) {
-  failTruncated(source.size(), end == source.size()
-                                   ? std::string("without a footer")
-                                   : concat("and what comes before byte ", end, " has no footer"));
+  failTruncated(source.size(),
+                end == source.size()
+                    ? std::string("without a footer")
+                    : fmt::format("and what comes before byte {} has no footer", end));
 }
 
 void requireRoomForFooter(const Source& source, std::uint64_t end) {
@@ -27,8 +28,8 @@ LocatedFooter footerAtEndOf(Bytes tail, const Source& source, std::uint64_t end)
   std::memcpy(&footer, tail.last(kFooterSize).data(), kFooterSize);
   if (!looksLikeFooter(footer)) failNoFooter(source, end);
   checkFooter(footer);
-  require(footer.segmentSize <= end, "bytes are missing: a segment of ", footer.segmentSize,
-          " bytes ends at offset ", end);
+  require(footer.segmentSize <= end, "bytes are missing: a segment of {} bytes ends at offset {}",
+          footer.segmentSize, end);
   return {end - footer.segmentSize, footer};
 }
 

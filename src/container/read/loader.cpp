@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/access.hpp"
 #include "container/read/pieces.hpp"
-#include "exec/parallel.hpp"
-#include "exec/progress.hpp"
 #include "io/file_source.hpp"
+#include "os/process/process.hpp"
+#include "support/access.hpp"
+#include "support/parallel.hpp"
+#include "support/progress.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -54,8 +55,7 @@ class Pass {
 
   void run(const WantedList& requests) {
     const std::vector<std::size_t> order = survey(requests);
-    CallProgress call(total_, options_.onProgress);
-    Progress progress(call.callback());
+    Progress progress(total_);
     for (std::size_t i = 0; i < requests.size; ++i) {
       const auto [section, out, offset] = requests.at(order.empty() ? i : order[i]);
       addPieces(section, offset, out, pieces_);
@@ -112,7 +112,7 @@ class Pass {
       work_(tasks[task], loaders_[worker]);
       std::size_t delivered = 0;
       for (const Piece& piece : tasks[task]) delivered += piece.out.size();
-      progress.add(delivered, worker);
+      progress.advance(delivered);
     });
     progress.report();
     pieces_.clear();
@@ -130,7 +130,7 @@ class Pass {
 }  // namespace
 
 unsigned loadThreads(const ReaderOptions& options, bool waits) noexcept {
-  const unsigned threads = resolveThreads(options.threads);
+  const unsigned threads = os::resolveThreads(options.threads);
   const bool wantsMore = (waits || options.directIo) && options.threads == 0;
   return wantsMore ? std::max(threads, kSlowReadsInFlight) : threads;
 }

@@ -28,8 +28,7 @@ bool isRemote(const Section& section);
 /// Whether a large load of these sections would wait for a disk or a server, judged from a few.
 bool readsWait(std::span<const Section> sections);
 
-/// Fills every request in one parallel pass in file order. `options` give the threads and the
-/// progress.
+/// Fills every request in one parallel pass in file order. `options` give the threads.
 void loadInto(const WantedList& requests, const ReaderOptions& options);
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options);
 

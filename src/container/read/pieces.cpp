@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "container/read/chunk_check.hpp"
 #include "io/direct_source.hpp"
+#include "support/access.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -24,8 +24,9 @@ constexpr std::size_t kRemoteBatch = 16 * kMiB;
 
 void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size) {
   if (fitsWithin(offset, size, section.size())) return;
-  failAt(section, ErrorCode::InvalidArgument,
-         concat(size, " bytes from offset ", offset, " go past its end, at ", section.size()));
+  failAt(
+      section, ErrorCode::InvalidArgument,
+      fmt::format("{} bytes from offset {} go past its end, at {}", size, offset, section.size()));
 }
 
 void addPieces(const Section& section, std::uint64_t offset, MutableBytes out,
@@ -101,6 +102,22 @@ void PieceLoader::load(std::span<const Piece> pieces) {
       throw;
     }
   }
+}
+
+EncodedChunk PieceLoader::loadWhole(const Piece& piece,
+                                    const std::function<void(MutableBytes)>& read, Scratch& room) {
+  const DirectReadScope direct(bounce_);
+  const MutableBytes stored = piece.landsInPlace() ? piece.out : room.get(piece.chunk->storedSize);
+  throwIfStopped();
+  withContext([&] { return contextOf(*piece.section); },
+              [&] {
+                read(stored);
+                const Bytes decoded = decode(piece, stored);
+                if (const ChunkCheck& authenticate = piece.segment->authenticate) {
+                  authenticate(Access::number(*piece.section), piece.number, decoded);
+                }
+              });
+  return {piece.chunk->codec, stored};
 }
 
 void PieceLoader::loadBatch(std::span<const Piece> batch) {

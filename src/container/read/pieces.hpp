@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -49,6 +50,10 @@ void checkInPlace(std::span<const Piece> pieces);
 class PieceLoader {
  public:
   void load(std::span<const Piece> pieces);
+  /// The same for one whole chunk, whose stored bytes `read` supplies. Gives those bytes, which lie
+  /// in `room` unless they are the piece's own.
+  EncodedChunk loadWhole(const Piece& piece, const std::function<void(MutableBytes)>& read,
+                         Scratch& room);
 
  private:
   void loadBatch(std::span<const Piece> batch);

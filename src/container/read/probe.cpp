@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "container/read/catalog.hpp"
 #include "container/read/trusted_files.hpp"
 #include "io/input.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -55,7 +55,7 @@ void requireFit(const Summary& summary, const Expectations& expected) {
   }
   for (const Kind kind : expected.kinds) {
     if ((summary.kinds & kindBit(kind)) == 0) {
-      fail(ErrorCode::NotFound, "there is no ", toString(kind));
+      fail(ErrorCode::NotFound, "there is no {}", toString(kind));
     }
   }
 }
@@ -77,14 +77,14 @@ Hash consultIndex(const Catalog& catalog, const Expectations& expected) {
   const std::string program =
       expected.program.empty() ? catalog.onlyProgramWith(Kind::Executable) : expected.program;
   const Hash hash = catalog.hashOf(program);
-  if (expected.device || !expected.targets.empty()) {
-    const Scope scope{program, expected.device, expected.targets};
+  if (!expected.targets.empty()) {
+    const Scope scope{program, expected.targets};
     catalog.get(Kind::Executable, program, scope);
     catalog.partsOf(scope);
   }
   for (const Kind kind : expected.kinds) {
     if (!catalog.serves(kind, program)) {
-      fail(ErrorCode::NotFound, catalog.name(), ": program ", quote(program), " has no ",
+      fail(ErrorCode::NotFound, "{}: program {} has no {}", catalog.name(), quote(program),
            toString(kind));
     }
   }
@@ -107,57 +107,31 @@ std::optional<Hash> check(const Input& input, const Expectations& expected) {
     requireFit(all, expected);
     return all;
   });
-  if (!expected.program.empty() || expected.device || !expected.targets.empty()) {
+  if (!expected.program.empty() || !expected.targets.empty()) {
     if (!catalog) catalog = readIndexes(source, options);
     summary = {.hash = consultIndex(*catalog, expected)};
   }
   if (summary.severalHashes) summary.hash.reset();
   if (!expected.hash || summary.hash == expected.hash) return summary.hash;
   if (summary.severalHashes) {
-    fail(ErrorCode::Ambiguous, printable(name), ": there are several hashes; name a program");
+    fail(ErrorCode::Ambiguous, "{}: there are several hashes; name a program", printable(name));
   }
-  fail(ErrorCode::Mismatch, printable(name), ": the hash is ",
-       summary.hash ? summary.hash->toHex() : "missing", ", not ", *expected.hash);
+  fail(ErrorCode::Mismatch, "{}: the hash is {}, not {}", printable(name),
+       summary.hash ? summary.hash->toHex() : "missing", *expected.hash);
 }
-
-ProbeResult probeUnlessOutOfMemory(const Input& input, const Expectations& expected) {
-  try {
-    return {.hash = check(input, expected)};
-  } catch (const Error& error) {
-    return {.error = error};
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    return {.error = prefixed(nameOf(input), Error(ErrorCode::Io, error.what()))};
-  } catch (...) {
-    return {.error = prefixed(nameOf(input), Error(ErrorCode::Io, "its source failed"))};
-  }
-}
-
-// Made ahead of need, since copying an Error allocates nothing.
-const Error kOutOfMemory(ErrorCode::OutOfMemory, "out of memory");
 
 }  // namespace
 
-ProbeResult probe(const Input& input, const Expectations& expectations) noexcept {
-  try {
-    return probeUnlessOutOfMemory(input, expectations);
-  } catch (...) {
-    return {.error = kOutOfMemory};
-  }
+ProbeResult probe(const Input& input, const Expectations& expectations) {
+  ProbeResult result;
+  result.error = failureOf([&] { result.hash = check(input, expectations); });
+  return result;
 }
 
-std::optional<Hash> Reader::checkFileForValidExecutable(const Input& input) noexcept {
-  try {
-    return check(input, {.kinds = {Kind::Executable}});
-  } catch (...) {
-    return std::nullopt;
-  }
-}
-
-std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
-    const std::filesystem::path& directory) {
-  return scanDirectory(directory, {.kinds = {Kind::Executable}});
+std::optional<Hash> Reader::checkFileForValidExecutable(const Input& input) {
+  std::optional<Hash> hash;
+  failureOf([&] { hash = check(input, {.kinds = {Kind::Executable}}); });
+  return hash;
 }
 
 std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(

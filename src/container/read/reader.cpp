@@ -3,21 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/bases.hpp"
+#include "container/read/distinct_requests.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/read/views.hpp"
-#include "io/input.hpp"
-#include "os/environment.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
 
 using namespace detail;
-
-bool environmentAsksForPreload() { return os::firstVariable({"POPPACK_PRELOAD"}) == "1"; }
 
 std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderOptions& given) {
   if (inputs.empty()) fail(ErrorCode::InvalidArgument, "a Reader needs at least one input");
@@ -25,8 +22,6 @@ std::shared_ptr<const Catalog> open(std::span<const Input> inputs, const ReaderO
   const ReaderOptions& options = *catalog.options;
   std::shared_ptr<const Bases> bases;
   for (const Input& input : inputs) {
-    const auto* path = pathOf(input);
-    if (path != nullptr && (options.preload || environmentAsksForPreload())) preload(*path);
     Segments more = openSegments(input, catalog.options, catalog.segments.size());
     attachBases(more, options, bases);
     if (options.trustedKeys) {
@@ -42,11 +37,6 @@ bool contains(const Catalog& catalog, Kind kind) noexcept {
   return std::ranges::any_of(catalog.segments, [&](const auto& segment) {
     return (segment->footer.kinds & kindBit(kind)) != 0;
   });
-}
-
-Section executableIn(const Catalog& catalog, std::string_view name, Scope scope) {
-  scope.program = name.empty() ? catalog.onlyProgramWith(Kind::Executable) : std::string(name);
-  return catalog.get(Kind::Executable, *scope.program, scope);
 }
 
 template <typename Mapped>
@@ -122,11 +112,13 @@ std::vector<Section> Reader::findAll(Kind kind, std::string_view name, const Sco
 }
 
 Section Reader::executable(std::string_view name, const std::optional<Target>& device) const {
-  return executableIn(*catalog_, name, {.device = device});
+  return executableFor(name, device ? Targets{*device} : Targets());
 }
 
 Section Reader::executableFor(std::string_view name, const Targets& targets) const {
-  return executableIn(*catalog_, name, {.targets = targets});
+  const std::string program =
+      name.empty() ? catalog_->onlyProgramWith(Kind::Executable) : std::string(name);
+  return get(Kind::Executable, program, {program, targets});
 }
 
 Section Reader::opaque(std::string_view name, const Scope& scope) const {
@@ -167,7 +159,7 @@ std::vector<Buffer> Reader::load(std::span<const Section> sections) const {
 
 void Reader::readInto(std::span<const LoadRequest> requests) const {
   for (const LoadRequest& request : requests) requireTrusted(*catalog_, request.section);
-  loadInto(requests, *catalog_->options);
+  loadInto(DistinctRequests(requests).requests(), *catalog_->options);
 }
 
 std::vector<View> Reader::view(std::span<const Section> sections) const {

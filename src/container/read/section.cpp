@@ -1,10 +1,10 @@
 #include "poppack/section.hpp"
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/pieces.hpp"
 #include "container/read/views.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -77,8 +77,8 @@ std::size_t Section::countOfValues(const ElementType& type, std::size_t valueSiz
   const TensorInfo info = tensorInfo();
   if (info.type != type || type.blockElements() != 1 || type.blockBytes() != valueSize) {
     failAt(*this, ErrorCode::Mismatch,
-           concat("it is ", info.toString(), ", and the values are ", printable(type.name()),
-                  " of ", valueSize, " bytes"));
+           fmt::format("it is {}, and the values are {} of {} bytes", info.toString(),
+                       printable(type.name()), valueSize));
   }
   return size() / valueSize;
 }
@@ -86,8 +86,9 @@ std::size_t Section::countOfValues(const ElementType& type, std::size_t valueSiz
 void Section::readCheckedValues(MutableBytes out, const ElementType& type,
                                 std::size_t valueSize) const {
   if (const std::size_t count = countOfValues(type, valueSize); out.size() != size()) {
-    failAt(*this, ErrorCode::Mismatch,
-           concat("it has ", count, " values, and the memory for them ", out.size() / valueSize));
+    failAt(
+        *this, ErrorCode::Mismatch,
+        fmt::format("it has {} values, and the memory for them {}", count, out.size() / valueSize));
   }
   readInto(out);
 }

@@ -3,10 +3,10 @@
 #include <istream>
 
 #include "container/read/loader.hpp"
-#include "container/read_ahead.hpp"
 #include "format/records.hpp"
 #include "io/byte_stream.hpp"
 #include "poppack/section.hpp"
+#include "support/read_ahead.hpp"
 
 namespace poppack {
 namespace {

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
-#include "exec/parallel.hpp"
 #include "io/direct_source.hpp"
 #include "io/input.hpp"
-#include "os/file_lock.hpp"
+#include "os/files/file_lock.hpp"
+#include "os/process/environment.hpp"
+#include "os/process/process.hpp"
 #include "poppack/log.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -33,12 +35,6 @@ std::shared_ptr<const Source> afterAppend(const std::shared_ptr<const FileSource
   }
 }
 
-std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& source,
-                                         const ReaderOptions& options) {
-  const auto file = fileBehind(source);
-  return file && options.directIo ? bypassingCache(file) : source;
-}
-
 bool hasOnlySignatures(const Footer& footer, const Index& index) noexcept {
   return footer.kinds == kindBit(Kind::Signature) && index.tables().attributes.empty() &&
          index.tables().programs.empty();
@@ -46,8 +42,8 @@ bool hasOnlySignatures(const Footer& footer, const Index& index) noexcept {
 
 void checkSection(const Segment& segment, std::uint32_t number) {
   const auto context = [&] {
-    return concat(segment.source->name(), ": the section at offset ",
-                  segment.start + segment.index.entry(number).offset);
+    return fmt::format("{}: the section at offset {}", segment.source->name(),
+                       segment.start + segment.index.entry(number).offset);
   };
   withContext(context, [&] { segment.index.check(number); });
 }
@@ -63,7 +59,7 @@ Index readIndex(const Source& source, const LocatedFooter& found, const ReaderOp
   const MutableBytes missing = MutableBytes(*bytes).first(bytes->size() - inTail);
   copyBytes(found.before.last(inTail), bytes->data() + missing.size());
   parallelFor(alignUp(missing.size(), kIndexReadSize) / kIndexReadSize,
-              resolveThreads(options.threads), [&](std::size_t part, unsigned /*worker*/) {
+              os::resolveThreads(options.threads), [&](std::size_t part, unsigned /*worker*/) {
                 const std::size_t at = part * kIndexReadSize;
                 readAt(source, found.segmentStart + found.footer.indexOffset + at,
                        missing.subspan(at, std::min(kIndexReadSize, missing.size() - at)));
@@ -89,8 +85,21 @@ Segments readSegments(const std::shared_ptr<const Source>& source, std::uint64_t
   return segments;
 }
 
+std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& source,
+                                         const ReaderOptions& options) {
+  const auto file = fileBehind(source);
+  return file && options.directIo ? bypassingCache(file) : source;
+}
+
+void preloadIfAsked(const Input& input, const ReaderOptions& options) {
+  const auto* path = pathOf(input);
+  if (path == nullptr) return;
+  if (options.preload || os::switchVariable("POPPACK_PRELOAD").value_or(false)) preload(*path);
+}
+
 Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOptions>& options,
                       std::size_t firstPosition) {
+  preloadIfAsked(input, *options);
   return withContext(nameOf(input), [&] {
     std::shared_ptr<const Source> source = openSource(input);
     for (bool retried = false;; retried = true) {
@@ -111,7 +120,7 @@ Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOpti
       }
       const std::uint64_t end = endOfWholeSegments(source, options->limits);
       logWarning(
-          concat(printable(source->name()), ": ignoring a torn tail from byte ", end, " on"));
+          fmt::format("{}: ignoring a torn tail from byte {} on", printable(source->name()), end));
       return readSegments(asAskedFor(source, *options), end, options, firstPosition);
     }
   });
@@ -129,7 +138,7 @@ void addSections(const std::shared_ptr<const Segment>& segment, std::optional<Ki
   const auto isWanted = [&](const Entry& entry) { return entry.kind == kind.value_or(entry.kind); };
   const auto count = static_cast<std::size_t>(std::ranges::count_if(entries, isWanted));
   parallelFor(alignUp(entries.size(), kTaskSize) / kTaskSize,
-              count > kTaskSize ? resolveThreads(segment->options->threads) : 1,
+              count > kTaskSize ? os::resolveThreads(segment->options->threads) : 1,
               [&](std::size_t task, unsigned /*worker*/) {
                 const std::size_t end = std::min(entries.size(), (task + 1) * kTaskSize);
                 for (auto i = static_cast<std::uint32_t>(task * kTaskSize); i < end; ++i) {

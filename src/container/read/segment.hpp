@@ -41,6 +41,11 @@ Segments readSegments(const std::shared_ptr<const Source>& source, std::uint64_t
                       const std::shared_ptr<const ReaderOptions>& options,
                       std::size_t firstPosition, bool (*isWanted)(const Footer&) = nullptr);
 
+/// `source`, or with the option `directIo` a way past the page cache.
+std::shared_ptr<const Source> asAskedFor(const std::shared_ptr<const Source>& source,
+                                         const ReaderOptions& options);
+void preloadIfAsked(const Input& input, const ReaderOptions& options);
+
 /// Like readSegments(), for a whole input that an append may be at work on. Errors name the input.
 Segments openSegments(const Input& input, const std::shared_ptr<const ReaderOptions>& options,
                       std::size_t firstPosition);

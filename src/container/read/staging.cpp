@@ -1,11 +1,11 @@
 #include "poppack/staging.hpp"
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/pieces.hpp"
-#include "exec/parallel.hpp"
-#include "exec/progress.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
+#include "support/parallel.hpp"
+#include "support/progress.hpp"
 
 namespace poppack {
 namespace {
@@ -69,8 +69,8 @@ class StagingPlan {
 void readThrough(std::span<const Section> sections, MutableBytes staging,
                  const std::function<void(std::span<const StagedRange>)>& deliver) {
   if (staging.size() < kChunkSize) {
-    fail(ErrorCode::InvalidArgument, "the staging memory has ", staging.size(),
-         " bytes, and needs at least 1 MiB");
+    fail(ErrorCode::InvalidArgument, "the staging memory has {} bytes, and needs at least 1 MiB",
+         staging.size());
   }
   if (sections.empty()) return;
   const ReaderOptions& options = *Access::segment(sections.front())->options;
@@ -81,7 +81,7 @@ void readThrough(std::span<const Section> sections, MutableBytes staging,
 
   std::uint64_t total = 0;
   for (const Section& section : sections) total += section.size();
-  CallProgress progress(total, options.onProgress);
+  Progress progress(total);
 
   std::vector<PieceLoader> loaders(threads);
   const auto fill = [&](std::size_t number, unsigned worker) {

@@ -1,8 +1,8 @@
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "container/signing.hpp"
-#include "os/environment.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/environment.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/signing.hpp"
 
 namespace poppack {
 namespace {
@@ -45,15 +45,13 @@ void detail::setKeyLoader(KeyLoader loader) {
 Trust trustOfProcess() {
   const std::optional<std::string> list = os::variable(kVariable);
   if (!list) return nullptr;
-  try {
-    return keysListedIn(*list);
-  } catch (const Error& error) {
-    detail::rethrowIfStopped();
-    if (error.code() == ErrorCode::OutOfMemory) throw;
+  const auto trustNothing = [](const Error& error) -> Trust {
+    if (error.code() == ErrorCode::OutOfMemory) throw Error(error);
     return [error](const Reader& /*file*/) -> Approval {
-      detail::fail(ErrorCode::Untrusted, "POPPACK_TRUSTED_KEYS trusts nothing: ", error.what());
+      detail::fail(ErrorCode::Untrusted, "POPPACK_TRUSTED_KEYS trusts nothing: {}", error.what());
     };
-  }
+  };
+  return detail::tolerating([&] { return keysListedIn(*list); }, trustNothing);
 }
 
 }  // namespace poppack

@@ -1,10 +1,7 @@
 #include "container/read/trusted_files.hpp"
 
-#include "base/access.hpp"
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "io/input.hpp"
-#include "io/local_copy.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -12,7 +9,6 @@ namespace {
 // The same segments as a Reader that asks for no signature.
 Reader uncheckedReaderOf(const Segments& file, ReaderOptions options) {
   options.trustedKeys = nullptr;
-  options.onProgress = nullptr;
   Catalog catalog{std::make_shared<const ReaderOptions>(std::move(options)), {}};
   for (const auto& segment : file) {
     Segment copy = *segment;
@@ -42,7 +38,6 @@ void addIfTrusted(const Segments& file, Catalog& catalog) {
   const Reader unchecked = uncheckedReaderOf(file, options);
   std::shared_ptr<const ChunkCheck> check;
   try {
-    const InternalCalls internal;
     Approval approval = options.trustedKeys(unchecked);
     check = std::make_shared<const ChunkCheck>(std::move(approval.check));
     if (!*check || std::ranges::all_of(file, &Segment::holdsSignatures)) {
@@ -82,13 +77,6 @@ ReaderOptions withTrustOfProcess(ReaderOptions options) {
   options.trustedKeys = trustOfProcess();
   if (options.trustedKeys) options.skipPayloadVerification = false;
   return options;
-}
-
-std::shared_ptr<const Source> openToCheckSignature(const Input& input) {
-  return withContext(nameOf(input), [&] {
-    if (!isSequential(input)) return openSource(input);
-    return localCopyOf(input, [](Bytes start) { checkHeader(start); });
-  });
 }
 
 }  // namespace poppack::detail

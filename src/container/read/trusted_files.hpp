@@ -15,7 +15,4 @@ void requireTrusted(const Catalog& catalog, const Section& section);
 /// `options` with the keys that apply to them. Applying it again changes nothing.
 ReaderOptions withTrustOfProcess(ReaderOptions options);
 
-/// Opens `input` for a reader that needs its signature first. A pipe is copied. Errors name it.
-std::shared_ptr<const Source> openToCheckSignature(const Input& input);
-
 }  // namespace poppack::detail

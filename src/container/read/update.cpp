@@ -1,12 +1,13 @@
 // Reader::updateInPlace(): memory that holds the bases of a delta becomes the delta's payloads.
 
-#include "base/access.hpp"
 #include "container/read/chunk_check.hpp"
+#include "container/read/distinct_requests.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/pieces.hpp"
 #include "container/read/trusted_files.hpp"
-#include "exec/parallel.hpp"
-#include "exec/progress.hpp"
+#include "support/access.hpp"
+#include "support/parallel.hpp"
+#include "support/progress.hpp"
 
 namespace poppack {
 namespace {
@@ -32,7 +33,7 @@ class Update {
     for (const auto& [section, out, offset] : requests) {
       if (offset != 0 || out.size() != section.size()) {
         failAt(section, ErrorCode::Mismatch,
-               concat("an update takes memory for all its ", section.size(), " bytes"));
+               fmt::format("an update takes memory for all its {} bytes", section.size()));
       }
       addPieces(section, 0, out, pieces_);
       owners_.resize(pieces_.size(), ends_.size());
@@ -42,18 +43,17 @@ class Update {
     }
     states_.resize(pieces_.size());
     workers_.resize(total < 2 * kChunkSize ? 1 : loadThreads(options, isAnyRemote));
-    progress_.emplace(total, options.onProgress);
+    progress_.emplace(total);
   }
 
   void run() {
     forEachPiece([&](std::size_t i, unsigned) { states_[i].held = hash128(pieces_[i].out); });
     digestHeldMemory();
-    Progress progress(progress_->callback());
     forEachPiece([&](std::size_t i, unsigned worker) {
       states_[i].changes = newBytesOf(i, workers_[worker]).data() != pieces_[i].out.data();
-      progress.add(pieces_[i].out.size(), worker);
+      progress_->advance(pieces_[i].out.size());
     });
-    progress.report();
+    progress_->report();
     const IgnoredStop toTheEnd;  // Half an update is worse than a late end.
     forEachPiece([&](std::size_t i, unsigned worker) {
       if (states_[i].changes) copyDifferences(newBytesOf(i, workers_[worker]), pieces_[i].out);
@@ -115,8 +115,10 @@ class Update {
         return applyChanges(i, delta, worker);
       } catch (const Error& error) {
         if (delta.base == held || error.code() == ErrorCode::OutOfMemory) throw;
-        fail(ErrorCode::MissingBase, "needs its base, the payload with the digest ", delta.base,
-             ", but the memory holds one with the digest ", held);
+        fail(ErrorCode::MissingBase,
+             "needs its base, the payload with the digest {}, but the memory holds one with the "
+             "digest {}",
+             delta.base, held);
       }
     };
     return withContext([&] { return place.toString(); }, apply);
@@ -127,8 +129,9 @@ class Update {
     const Piece& piece = pieces_[i];
     const Window ownPlace{{piece.number * kChunkSize, piece.decodedSize}};
     if (piece.chunk->codec != Codec::Changes || delta.window != ownPlace) {
-      fail(ErrorCode::Unsupported, "takes bytes from elsewhere in its base, as a delta of code ",
-           "does, and so cannot be applied in place; load it with its base");
+      fail(ErrorCode::Unsupported,
+           "takes bytes from elsewhere in its base, as a delta of code does, and so cannot be "
+           "applied in place; load it with its base");
     }
     if (delta.decoded == states_[i].held) return piece.out;
     const MutableBytes copy = worker.decoded.get(piece.out.size());
@@ -144,14 +147,15 @@ class Update {
   std::vector<std::size_t> owners_;  // For each piece, as is the next: its request.
   std::vector<State> states_;
   std::vector<Worker> workers_;
-  std::optional<CallProgress> progress_;
+  std::optional<Progress> progress_;
 };
 
 }  // namespace
 
 void Reader::updateInPlace(std::span<const LoadRequest> requests) const {
   for (const LoadRequest& request : requests) requireTrusted(*catalog_, request.section);
-  Update(requests, *catalog_->options).run();
+  const DistinctRequests distinct(requests);
+  Update(distinct.requests(), *catalog_->options).run();
 }
 
 }  // namespace poppack

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/loader.hpp"
 #include "container/read/segment.hpp"
 #include "io/file_source.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 
@@ -28,10 +28,10 @@ std::vector<PlacedRange> placeInFileOrder(std::span<const PayloadRange> ranges) 
     if (!section.isContiguous()) {
       failAt(
           section, ErrorCode::Unsupported,
-          concat(
+          fmt::format(
+              "{}, and so cannot be mapped; load it, or make it contiguous with `poppack repack`",
               Access::segment(section)->isDelta() ? "it is in a delta"
-                                                  : "it is compressed or was streamed",
-              ", and so cannot be mapped; load it, or make it contiguous with `poppack repack`"));
+                                                  : "it is compressed or was streamed"));
     }
     if (ranges[i].size == 0) continue;
     const Segment& segment = *Access::segment(section);

@@ -1,13 +1,13 @@
-#include "base/fail.hpp"
 #include "container/read/chunk_check.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/rewrite/salvage.hpp"
 #include "container/rewrite/section_copier.hpp"
-#include "exec/progress.hpp"
 #include "io/input.hpp"
 #include "io/local_copy.hpp"
 #include "io/output.hpp"
 #include "poppack/probe.hpp"
+#include "support/fail.hpp"
+#include "support/progress.hpp"
 
 namespace poppack {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 using namespace detail;
 
 // Ahead of the copy, because a Writer cannot take back a section that it has begun.
-void checkDigest(const Section& section, Scratch& scratch, CallProgress& progress) {
+void checkDigest(const Section& section, Scratch& scratch, Progress& progress) {
   constexpr std::uint64_t kPieceSize = 32 * kChunkSize;
   Digester digester;
   while (digester.size() < section.size()) {
@@ -85,8 +85,9 @@ void keepSigned(Salvage& salvage, const std::shared_ptr<const ReaderOptions>& op
       addIfTrusted(run, catalog);
       if (run.size() < salvage.segments.size()) {
         const Segment& first = *salvage.segments[run.size()];
-        salvage.lost.push_back(concat(printable(first.source->name()), ": all from byte ",
-                                      first.start, " on, which no trusted key has signed"));
+        salvage.lost.push_back(
+            fmt::format("{}: all from byte {} on, which no trusted key has signed",
+                        printable(first.source->name()), first.start));
       }
       salvage.segments = std::move(catalog.segments);
       std::ranges::copy(catalog.signatures, std::back_inserter(salvage.segments));
@@ -100,14 +101,16 @@ void keepSigned(Salvage& salvage, const std::shared_ptr<const ReaderOptions>& op
   }
   if (!refusal) return;
   if (salvage.lost.empty()) throw Error(*refusal);
-  fail(refusal->code(), refusal->what(), "; its signature may have been lost with the damage, so ",
-       "it can be recovered only without trusted keys");
+  fail(refusal->code(),
+       "{}; its signature may have been lost with the damage, so it can be recovered only without "
+       "trusted keys",
+       refusal->what());
 }
 
 // The sections whose payloads are sound, and what that leaves out.
 struct Survivors {
   void add(const std::shared_ptr<const Segment>& segment, const WriterOptions& options,
-           CallProgress& progress) {
+           Progress& progress) {
     const bool isContent = !segment->holdsSignatures();
     SegmentPlan& plan = (isContent ? content : signatures).emplace_back(planLike(*segment));
     for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
@@ -139,7 +142,8 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   requireVerification(reading);
   const auto checking = std::make_shared<const ReaderOptions>(withTrustOfProcess(reading));
   const std::string name = nameOf(in);
-  const auto source = withContext(name, [&] { return openSource(in); });
+  preloadIfAsked(in, reading);
+  const auto source = withContext(name, [&] { return asAskedFor(openSource(in), reading); });
   const std::shared_ptr<Sink> sink = openRewriteSink(out, {source}, options);
   Salvage salvage =
       withContext(name, [&] { return salvageSegments(cheapToReread(source), checking); });
@@ -148,17 +152,19 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
   if (checking->trustedKeys) keepSigned(salvage, checking);
 
   // Each payload is read once to check it, and once to copy it.
-  CallProgress progress(2 * sizeOfAllPayloads(salvage.segments));
+  Progress progress(2 * sizeOfAllPayloads(salvage.segments));
   Survivors found;
   for (const auto& segment : salvage.segments) found.add(segment, options, progress);
   std::vector<std::string>& dropped = found.recovery.dropped;
   dropped.insert(dropped.end(), salvage.lost.begin(), salvage.lost.end());
   if (found.recovery.sectionsKept == 0 && !dropped.empty()) {
-    fail(ErrorCode::Corrupt, "nothing can be recovered: ", dropped.front());
+    fail(ErrorCode::Corrupt, "nothing can be recovered: {}", dropped.front());
   }
   if (!dropped.empty() && withContext(sink->name(), [&] { return wouldReplace(*sink, *source); })) {
-    fail(ErrorCode::Conflict, "the damaged file is not replaced, as that would lose for good what ",
-         "cannot be recovered; recover it to another name. The first loss: ", dropped.front());
+    fail(ErrorCode::Conflict,
+         "the damaged file is not replaced, as that would lose for good what cannot be recovered; "
+         "recover it to another name. The first loss: {}",
+         dropped.front());
   }
 
   std::vector<SegmentPlan> plans = std::move(found.content);
@@ -172,12 +178,7 @@ Recovery recover(const Input& in, const Output& out, const WriterOptions& option
     std::ranges::move(found.signatures, std::back_inserter(plans));
   }
   if (plans.empty()) plans.emplace_back();
-  RewriteOptions copying{.deduplicate = false, .writer = options};
-  copying.writer.onProgress = [&](std::uint64_t bytes) {
-    if (options.onProgress) options.onProgress(bytes);
-    progress.advance(bytes);
-  };
-  writeCopies(std::move(plans), sink, std::move(copying));
+  writeCopies(std::move(plans), sink, {.deduplicate = false, .writer = options}, progress);
   return found.recovery;
 }
 

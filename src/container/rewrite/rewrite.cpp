@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/access.hpp"
 #include "container/read/builds.hpp"
 #include "container/read/catalog.hpp"
 #include "container/rewrite/section_copier.hpp"
+#include "container/rewrite/selection.hpp"
 #include "format/descriptor_codec.hpp"
 #include "poppack/log.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -21,6 +23,9 @@ struct Kept {
     requireVerification(*catalog.options);
     for (const auto& segment : catalog.segments) add(segment, options);
     for (const auto& segment : catalog.signatures) add(segment, {.writer = options.writer});
+    if (isWhole || options.allowSplitPrograms) return;
+    withContext([&] { return catalog.name(); },
+                [&] { requireWholePrograms(catalog.list(Kind::Executable), content); });
   }
 
   void add(const std::shared_ptr<const Segment>& segment, const RewriteOptions& options) {
@@ -59,6 +64,13 @@ Sources sourcesOf(const Catalog& catalog) {
   return sources;
 }
 
+void write(std::vector<SegmentPlan> plans, const Catalog& catalog, const Output& out,
+           const RewriteOptions& options) {
+  Progress progress(payloadSizeOf(plans));
+  const auto sink = openRewriteSink(out, sourcesOf(catalog), options.writer);
+  writeCopies(std::move(plans), sink, options, progress);
+}
+
 }  // namespace
 
 void repack(const Reader& in, const Output& out, const RewriteOptions& options) {
@@ -69,7 +81,7 @@ void repack(const Reader& in, const Output& out, const RewriteOptions& options) 
   std::vector<SegmentPlan> plans = std::move(kept.content);
   std::ranges::move(kept.signatures, std::back_inserter(plans));
   if (plans.empty()) plans.emplace_back();
-  writeCopies(std::move(plans), openRewriteSink(out, sourcesOf(catalog), options.writer), options);
+  write(std::move(plans), catalog, out, options);
 }
 
 void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
@@ -96,7 +108,7 @@ void merge(const Reader& in, const Output& out, const RewriteOptions& options) {
     const auto original = places.find(identityOf(*section.original()));
     if (original != places.end()) requireStillTied(section, winners[original->second]);
   }
-  writeCopies(std::move(plans), openRewriteSink(out, sourcesOf(catalog), options.writer), options);
+  write(std::move(plans), catalog, out, options);
 }
 
 }  // namespace poppack

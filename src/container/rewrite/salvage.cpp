@@ -2,14 +2,14 @@
 
 #include <map>
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
 #include "container/read/builds.hpp"
 #include "format/index_builder.hpp"
 #include "format/record_walker.hpp"
 #include "format/segment_rules.hpp"
 #include "io/input.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -163,12 +163,12 @@ class Salvager {
 
   void noteLoss(const Walk& walk, std::uint64_t end) {
     const bool cut = walk.fault->code() == ErrorCode::Truncated;
-    result_.lost.push_back(concat(
-        printable(source_->name()), ": ",
+    result_.lost.push_back(fmt::format(
+        "{}: {} from byte {}: {}", printable(source_->name()),
         walk.interrupted ? walk.interrupted->toString() + " and any later section" : "any section",
-        " from byte ", walk.soundUpTo, ": ",
-        cut ? concat("the file ends at byte ", source_->size())
-            : concat(walk.fault->what(), ", so nothing up to byte ", end, " can be found")));
+        walk.soundUpTo,
+        cut ? fmt::format("the file ends at byte {}", source_->size())
+            : fmt::format("{}, so nothing up to byte {} can be found", walk.fault->what(), end)));
   }
 
   void add(std::uint64_t start, const Footer& footer, Index index) {

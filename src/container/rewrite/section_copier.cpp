@@ -1,89 +1,23 @@
 #include "container/rewrite/section_copier.hpp"
 
-#include <list>
 #include <map>
-#include <mutex>
 #include <set>
 #include <unordered_map>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/builds.hpp"
 #include "container/read/loader.hpp"
-#include "container/read/pieces.hpp"
 #include "container/read/segment.hpp"
-#include "container/read_ahead.hpp"
+#include "container/rewrite/chunk_reader.hpp"
 #include "container/write/writer_core.hpp"
-#include "exec/parallel.hpp"
 #include "io/built_in_sink.hpp"
 #include "io/byte_stream.hpp"
 #include "io/output.hpp"
 #include "io/range_source.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
-
-// Reads sections for a copy, whose threads ask for one chunk at a time and nearly in order. From a
-// server it fetches what comes next too. It reports no progress, as the writer does.
-class ChunkReader {
- public:
-  explicit ChunkReader(std::span<const Section> sections)
-      : sections_(sections), readAhead_(loadWindow, kRemoteReadAhead, kRemoteReadAhead) {
-    for (const Section& section : sections) {
-      places_.push_back(isRemote(section) ? readAhead_.add(section) : kLocal);
-    }
-  }
-
-  // Fills `out` with the chunk at `offset` in the payload of sections[index].
-  void readChunk(std::size_t index, std::uint64_t offset, MutableBytes out) {
-    if (out.empty()) return;
-    if (places_[index] != kLocal && copyFromWindow(places_[index], offset, out)) return;
-    std::vector<Piece> pieces;
-    addPieces(sections_[index], offset, out, pieces);
-    std::list<PieceLoader> loader = takeLoader();
-    loader.front().load(pieces);
-    const std::lock_guard lock(loadersMutex_);
-    idleLoaders_.splice(idleLoaders_.begin(), loader);
-  }
-
- private:
-  static constexpr std::size_t kLocal = SIZE_MAX;
-
-  static void loadWindow(std::span<const LoadRequest> requests) {
-    loadInto(requests, {.threads = Access::segment(requests.front().section)->options->threads});
-  }
-
-  // A list of one. Loaders are used again for their memory, and for the parts of bases in it.
-  std::list<PieceLoader> takeLoader() {
-    std::list<PieceLoader> one;
-    const std::lock_guard lock(loadersMutex_);
-    if (idleLoaders_.empty()) idleLoaders_.emplace_back();
-    one.splice(one.begin(), idleLoaders_, idleLoaders_.begin());
-    return one;
-  }
-
-  bool copyFromWindow(std::size_t place, std::uint64_t offset, MutableBytes out) {
-    const std::unique_lock lock = lockHeedingStop(mutex_);
-    if (failure_) std::rethrow_exception(failure_);
-    if (readAhead_.hasPassed(place, offset)) return false;
-    try {
-      const LoadRequest& held = readAhead_.hold(place, offset, offset + out.size());
-      copyBytes(held.out.subspan(offset - held.offset, out.size()), out.data());
-      return true;
-    } catch (...) {
-      failure_ = std::current_exception();
-      throw;
-    }
-  }
-
-  std::span<const Section> sections_;
-  std::vector<std::size_t> places_;  // In readAhead_.
-  std::mutex loadersMutex_;
-  std::list<PieceLoader> idleLoaders_;
-  std::timed_mutex mutex_;  // For the rest.
-  ReadAhead readAhead_;
-  std::exception_ptr failure_;  // Else each waiting thread would try again, in turn.
-};
 
 // Equal digests make this all but certain. But xxHash can be made to collide.
 // `kept` is the payload of `earlier`, or empty if that has to be read again.
@@ -94,7 +28,7 @@ bool samePayload(const Section& earlier, Bytes kept, const Section& section, con
   Scratch second;
   for (std::uint64_t chunk = 0; chunk < chunkCount(section.size()); ++chunk) {
     const std::size_t size = decodedChunkSize(section.size(), chunk);
-    if (kept.empty()) again.readChunk(0, chunk * kChunkSize, first.get(size));
+    if (kept.empty()) again.read(0, chunk * kChunkSize, first.get(size));
     fetch(chunk * kChunkSize, second.get(size));
     if (!equalBytes(kept.empty() ? Bytes(first.get(size)) : kept, second.get(size))) return false;
   }
@@ -119,68 +53,92 @@ std::vector<Section> firstOfEachTie(const std::vector<Section>& sections) {
   return firsts;
 }
 
+// Of a delta's sections, nothing tells how the whole file would have stored them.
+bool isCompressed(const Section& section) {
+  const Segment& segment = *Access::segment(section);
+  const auto isEncoded = [](const Chunk& chunk) { return chunk.codec != Codec::Raw; };
+  return !segment.isDelta() &&
+         std::ranges::any_of(segment.index.chunksOf(Access::number(section)), isEncoded);
+}
+
 // Copies sections into the writer's current segment.
 class Copier {
  public:
-  Copier(WriterCore& out, const RewriteOptions& options) : out_(out), options_(options) {}
+  Copier(WriterCore& out, const std::vector<Section>& sections, const RewriteOptions& options,
+         Progress& progress)
+      : out_(out),
+        sections_(sections),
+        options_(options),
+        progress_(progress),
+        firsts_(firstOfEachTie(sections)),
+        payloads_(firsts_) {}
 
-  void copyAll(const std::vector<Section>& sections) {
-    const std::vector<Section> firsts = firstOfEachTie(sections);
-    ChunkReader payloads(firsts);
-    for (const Section& section : firsts) {
+  void copyAll() {
+    for (const Section& section : firsts_) {
       if (options_.deduplicate && isRemote(section)) ++remoteCopies_[section.digest()];
     }
-    for (const Section& section : sections) {
-      // Only the first of a tie is fetched, and its place in `firsts` is the number of ties so far.
-      copy(section, [&, first = ties_.size()](std::uint64_t offset, MutableBytes to) {
-        payloads.readChunk(first, offset, to);
-      });
-    }
+    for (const Section& section : sections_) copy(section);
   }
 
  private:
   struct Stored {
     Section section;
     SectionId id;
-    std::uint32_t alignment;
+    SectionOptions storage;
     Buffer kept;
   };
 
-  void copy(const Section& section, const Fetch& fetch) {
+  void copy(const Section& section) {
     const Entry& entry = Access::segment(section)->index.entry(Access::number(section));
     out_.inheritHashes([&section](const SectionInfo&) { return listedHashOf(section); });
+    const Compression own = isCompressed(section) ? Compression::Zstd : Compression::None;
     const SectionOptions storage{
+        .compression = options_.writer.compression.value_or(own),
         .alignment = std::max(options_.writer.alignment, 1U << entry.alignmentLog2),
         .size = section.size()};
 
     const Tie tie = tieOf(section);
     if (const auto tied = ties_.find(tie); tied != ties_.end()) {
       out_.addReference(section, Layout::Alias, tied->second, storage);
-      reportSkipped(section);
+      progress_.advance(section.size());
     } else {
-      ties_.emplace(tie, store(section, storage, fetch));
+      // Only the first of a tie is read, and its place in `firsts_` is the number of ties so far.
+      ties_.emplace(tie, storeOnce(ties_.size(), storage));
     }
   }
 
-  SectionId store(const Section& section, const SectionOptions& storage, const Fetch& fetch) {
+  SectionId storeOnce(std::size_t first, const SectionOptions& storage) {
+    const Section& section = firsts_[first];
+    const Fetch fetch = [&](std::uint64_t offset, MutableBytes to) {
+      payloads_.read(first, offset, to);
+    };
     const auto twin = stored_.find(section.digest());
-    if (twin != stored_.end() && twin->second.alignment >= storage.alignment &&
+    if (twin != stored_.end() && twin->second.storage.alignment >= storage.alignment &&
+        twin->second.storage.compression == storage.compression &&
         samePayload(twin->second.section, twin->second.kept, section, fetch)) {
-      reportSkipped(section);
+      progress_.advance(section.size());
       return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
     }
     Buffer kept = keepIfRepeated(section, fetch);
-    const SectionId id = out_.begin(section, storage, section.digest());
-    if (kept.empty()) {
-      out_.write(section.size(), fetch);
-    } else {
-      out_.write(kept, /*last=*/true);
-    }
-    out_.end();
+    const SectionId id = store(first, storage, fetch);
     if (options_.deduplicate && section.size() != 0) {
-      stored_.insert_or_assign(section.digest(),
-                               Stored{section, id, *storage.alignment, std::move(kept)});
+      stored_.insert_or_assign(section.digest(), Stored{section, id, storage, std::move(kept)});
     }
+    return id;
+  }
+
+  SectionId store(std::size_t first, const SectionOptions& storage, const Fetch& fetch) {
+    const Section& section = firsts_[first];
+    if (!options_.writer.compression && options_.writer.bases.empty() && isCompressed(section)) {
+      const Index& index = Access::segment(section)->index;
+      return out_.addCopy(section, storage, index.payloadOwner(Access::number(section)).filter,
+                          [&](std::uint64_t offset, MutableBytes to, Scratch& room) {
+                            return payloads_.read(first, offset, to, &room);
+                          });
+    }
+    const SectionId id = out_.begin(section, storage, section.digest());
+    out_.write(section.size(), fetch);
+    out_.end();
     return id;
   }
 
@@ -197,17 +155,23 @@ class Copier {
     return payload;
   }
 
-  void reportSkipped(const Section& section) const {
-    if (options_.writer.onProgress) options_.writer.onProgress(section.size());
-  }
-
   WriterCore& out_;
+  const std::vector<Section>& sections_;
   const RewriteOptions& options_;
+  Progress& progress_;
+  std::vector<Section> firsts_;
+  ChunkReader payloads_;
   std::map<Tie, SectionId> ties_;
   std::unordered_map<Hash, Stored> stored_;
   std::unordered_map<Hash, std::size_t> remoteCopies_;  // How many sections have each digest.
   std::uint64_t roomToKeep_ = kRemoteReadAhead;
 };
+
+}  // namespace
+
+SegmentPlan planLike(const Segment& segment) {
+  return {segment.index.attributes(), segment.footer.appended != 0, segment.footer.isIncomplete()};
+}
 
 std::uint64_t payloadSizeOf(std::span<const SegmentPlan> plans) {
   std::uint64_t size = 0;
@@ -215,12 +179,6 @@ std::uint64_t payloadSizeOf(std::span<const SegmentPlan> plans) {
     for (const Section& section : plan.sections) size += section.size();
   }
   return size;
-}
-
-}  // namespace
-
-SegmentPlan planLike(const Segment& segment) {
-  return {segment.index.attributes(), segment.footer.appended != 0, segment.footer.isIncomplete()};
 }
 
 bool isSignedAnew(const Section& section, const WriterOptions& options) {
@@ -241,18 +199,17 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
 }
 
 void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& sink,
-                 RewriteOptions options) {
+                 RewriteOptions options, Progress& progress) {
   for (SegmentPlan& plan : plans) {
     for (const auto& [key, value] : options.writer.attributes) plan.attributes[key] = value;
   }
-  CallProgress progress(payloadSizeOf(plans), options.writer.onProgress);
-  options.writer.onProgress = progress.callback();
   options.writer.attributes = plans.front().attributes;
-  WriterCore core(sink, options.writer, {.isIncomplete = plans.front().isIncomplete});
+  WriterCore core(sink, options.writer,
+                  {.isIncomplete = plans.front().isIncomplete, .progress = &progress});
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front())
       core.nextSegment(plan.attributes, plan.appended, plan.isIncomplete);
-    Copier(core, options).copyAll(plan.sections);
+    Copier(core, plan.sections, options, progress).copyAll();
   }
   core.close();
 }

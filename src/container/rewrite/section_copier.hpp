@@ -4,6 +4,7 @@
 
 #include "container/read/segment.hpp"
 #include "poppack/rewrite.hpp"
+#include "support/progress.hpp"
 
 namespace poppack::detail {
 
@@ -18,6 +19,8 @@ struct SegmentPlan {
 /// The plan for a copy of `segment`, as yet without sections.
 SegmentPlan planLike(const Segment& segment);
 
+std::uint64_t payloadSizeOf(std::span<const SegmentPlan> plans);
+
 /// Whether `section` is a signature that the copy's own would take the place of.
 bool isSignedAnew(const Section& section, const WriterOptions& options);
 
@@ -30,7 +33,7 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
 
 /// Writes the segments, of which there is at least one, and commits. `options.keep` is not used.
 void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& sink,
-                 RewriteOptions options);
+                 RewriteOptions options, Progress& progress);
 
 /// Refuses options under which a copy would give damaged bytes new checksums.
 void requireVerification(const ReaderOptions& options);

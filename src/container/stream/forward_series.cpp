@@ -1,11 +1,13 @@
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "container/read/segment.hpp"
 #include "container/stream/payload_decoder.hpp"
 #include "container/stream/section_series.hpp"
-#include "exec/parallel.hpp"
 #include "format/segment_rules.hpp"
+#include "io/direct_source.hpp"
 #include "io/input.hpp"
+#include "os/process/process.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -16,7 +18,7 @@ class ForwardSeries final : public SectionSeries {
       : name_(nameOf(input)),
         options_(std::move(options)),
         walker_(withContext(name_, [&] { return open(input, prechecked); }), options_.limits),
-        payload_(walker_, resolveThreads(options_.threads), prechecked) {
+        payload_(walker_, os::resolveThreads(options_.threads), prechecked) {
     orFail([&] { beginSegment(); });
   }
 
@@ -40,7 +42,8 @@ class ForwardSeries final : public SectionSeries {
 
   MutableBytes nextBatch() override {
     if (failure_) std::rethrow_exception(failure_);
-    if (!current_) fail(ErrorCode::InvalidState, printable(name_), ": there is no current section");
+    if (!current_)
+      fail(ErrorCode::InvalidState, "{}: there is no current section", printable(name_));
     if (heldBy_) {
       throw prefixed(context(), Error(ErrorCode::Unsupported,
                                       "its bytes came earlier, with " + heldBy_->toString()));
@@ -76,6 +79,7 @@ class ForwardSeries final : public SectionSeries {
   void orFail(const auto& work) {
     if (failure_) std::rethrow_exception(failure_);
     try {
+      const DirectReadScope direct(bounce_);
       withContext([&] { return currentContext(); }, work);
     } catch (...) {
       failure_ = std::current_exception();
@@ -85,10 +89,7 @@ class ForwardSeries final : public SectionSeries {
 
   MutableBytes decodeBatch() {
     MutableBytes batch;
-    orFail([&] {
-      batch = payload_.nextBatch();
-      if (options_.onProgress) options_.onProgress(batch.size());
-    });
+    orFail([&] { batch = payload_.nextBatch(); });
     return batch;
   }
 
@@ -151,6 +152,7 @@ class ForwardSeries final : public SectionSeries {
   std::optional<SectionInfo> heldBy_;  // Set if the current section's bytes are another's.
   std::optional<Footer> previous_;
   std::vector<SegmentInfo> segments_;
+  Buffer bounce_;
   std::exception_ptr failure_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/hashing.hpp"
 #include "container/read/chunk_check.hpp"
-#include "exec/parallel.hpp"
 #include "format/descriptor_codec.hpp"
+#include "support/hashing.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -101,8 +101,8 @@ void PayloadDecoder::end() {
   const EndRecord found = digester_.finish();
   const bool checkable = ownsPayload(section_->record.layout) && !undecodable_;
   require(!checkable || (found.size == stated.size && found.digest == stated.digest),
-          "its payload (after file offset ", walker_.segmentStart() + section_->offset,
-          ") fails its checksum");
+          "its payload (after file offset {}) fails its checksum",
+          walker_.segmentStart() + section_->offset);
   checkPayloadSize(section_->info, stated.size, ErrorCode::Corrupt);
   index_->endSection(stated);
   ended_ = true;

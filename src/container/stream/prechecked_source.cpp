@@ -4,14 +4,15 @@
 #include <exception>
 #include <map>
 
-#include "base/access.hpp"
-#include "base/call_context.hpp"
 #include "container/read/chunk_check.hpp"
 #include "container/read/loader.hpp"
 #include "container/stream/file_parts.hpp"
-#include "exec/parallel.hpp"
+#include "io/direct_source.hpp"
 #include "io/file_source.hpp"
 #include "io/input.hpp"
+#include "support/access.hpp"
+#include "support/call_context.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -62,19 +63,20 @@ class PrecheckedSource::Ahead {
 
     // An error waits, since the walk reads the parts that failed itself, and can then say where.
     bool passes(const auto& work) {
-      try {
+      const auto tried = [&] {
         work();
         return true;
-      } catch (const Error&) {
-        rethrowIfStopped();
+      };
+      return tolerating(tried, [&](const Error&) {
         if (!failure) failure = std::current_exception();
         return false;
-      }
+      });
     }
   };
   struct Worker {
     Scratch stored;
     Scratch decoded;
+    Buffer bounce;
     DeltaDecoder decoder;
   };
 
@@ -123,6 +125,7 @@ class PrecheckedSource::Ahead {
   }
 
   void checkRow(Row& row, MutableBytes keep, Worker& worker) {
+    const DirectReadScope direct(worker.bounce);
     const std::size_t smallest = source_.isRemote() ? kSmallestRemoteRead : kSmallestLocalRead;
     for (auto left = std::span(parts_).subspan(row.begin, row.end - row.begin); !left.empty();) {
       std::size_t count = 0;

@@ -9,6 +9,8 @@
 
 namespace poppack::detail {
 
+class PrecheckedSource;
+
 /// Where a StreamReader gets its sections and their checked bytes. For one thread at a time.
 class SectionSeries {
  public:

@@ -1,7 +1,8 @@
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "container/read/trusted_files.hpp"
+#include "container/read/segment.hpp"
 #include "container/stream/section_series.hpp"
+#include "io/buffer.hpp"
+#include "support/fail.hpp"
+#include "support/progress.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -24,9 +25,9 @@ class SignedSeries final : public SectionSeries {
   MutableBytes nextBatch() override {
     constexpr std::uint64_t kBatchSize = 16 * kChunkSize;
     if (current_ == nullptr) {
-      fail(ErrorCode::InvalidState, printable(context()), ": there is no current section");
+      fail(ErrorCode::InvalidState, "{}: there is no current section", printable(context()));
     }
-    const InternalCalls internal;
+    const Unreported own;
     const MutableBytes batch = memory_.get(std::min(kBatchSize, current_->size() - offset_));
     current_->readInto(batch, offset_);
     offset_ += batch.size();
@@ -61,7 +62,7 @@ class SignedSeries final : public SectionSeries {
 
 std::unique_ptr<SectionSeries> followSignedIndexes(const Input& input,
                                                    const ReaderOptions& options) {
-  return std::make_unique<SignedSeries>(Reader(openToCheckSignature(input), options));
+  return std::make_unique<SignedSeries>(Reader(input, options));
 }
 
 }  // namespace poppack::detail

@@ -1,10 +1,11 @@
 #include "poppack/stream_reader.hpp"
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/stream/section_series.hpp"
+#include "container/stream/whole_input.hpp"
 #include "io/buffer.hpp"
+#include "support/fail.hpp"
+#include "support/progress.hpp"
 
 namespace poppack {
 
@@ -13,9 +14,9 @@ using namespace detail;
 // The get area holds the decoded bytes that have not been taken yet.
 class StreamReader::State final : public std::streambuf {
  public:
-  State(const Input& input, const ReaderOptions& options, const PrecheckedSource* prechecked)
-      : series_(options.trustedKeys ? followSignedIndexes(input, options)
-                                    : walkForward(input, options, prechecked)),
+  State(const Input& input, const ReaderOptions& options)
+      : series_(options.trustedKeys ? followSignedIndexes(inputToWalk(input, options), options)
+                                    : walkForward(inputToWalk(input, options), options, nullptr)),
         stream_(this) {
     stream_.imbue(std::locale::classic());
     stream_.exceptions(std::ios::badbit);
@@ -25,6 +26,8 @@ class StreamReader::State final : public std::streambuf {
     setg(nullptr, nullptr, nullptr);
     std::optional<StreamedSection> section = series_->next();
     stream_.clear();
+    size_ = section ? section->size.value_or(0) : 0;
+    given_ = 0;
     return section;
   }
 
@@ -63,20 +66,19 @@ class StreamReader::State final : public std::streambuf {
     if (batch.empty()) return traits_type::eof();
     char* begin = reinterpret_cast<char*>(batch.data());
     setg(begin, begin, begin + batch.size());
+    Progress(size_, std::exchange(given_, given_ + batch.size())).advance(batch.size());
     return traits_type::to_int_type(*begin);
   }
 
  private:
   std::unique_ptr<SectionSeries> series_;
   std::istream stream_;
+  std::uint64_t size_ = 0;  // Of the current payload, as is the next. 0 if it is not known.
+  std::uint64_t given_ = 0;
 };
 
 StreamReader::StreamReader(const Input& input, const ReaderOptions& options)
-    : StreamReader(input, options, nullptr) {}
-
-StreamReader::StreamReader(const Input& input, const ReaderOptions& options,
-                           const PrecheckedSource* prechecked)
-    : state_(std::make_unique<State>(input, withTrustOfProcess(options), prechecked)) {}
+    : state_(std::make_unique<State>(input, withTrustOfProcess(options))) {}
 
 StreamReader::StreamReader(StreamReader&&) noexcept = default;
 StreamReader& StreamReader::operator=(StreamReader&&) noexcept = default;

@@ -1,26 +1,27 @@
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/bases.hpp"
 #include "container/read/catalog.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/stream/prechecked_source.hpp"
-#include "exec/progress.hpp"
+#include "container/stream/section_series.hpp"
+#include "container/stream/whole_input.hpp"
 #include "io/input.hpp"
 #include "poppack/stream_reader.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
+#include "support/progress.hpp"
 
 namespace poppack {
 namespace {
 
 using namespace detail;
 
-void readToEnd(StreamReader reader) {
+void readToEnd(SectionSeries& series, Progress& progress) {
   // Damage anywhere is worse news than a section that cannot be decoded, so that waits.
   std::optional<Error> undecodable;
-  while (const auto section = reader.next()) {
+  while (const auto section = series.next()) {
     if (section->original) continue;
     try {
-      std::istream& payload = reader.stream();
-      while (payload.peek() != EOF) payload.ignore(payload.rdbuf()->in_avail());
+      while (const std::size_t size = series.nextBatch().size()) progress.advance(size);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unsupported) throw;
       if (!undecodable) undecodable = error;
@@ -31,12 +32,12 @@ void readToEnd(StreamReader reader) {
 
 // None if the file is at fault. Going forward then finds the first fault, and says where it is.
 Segments segmentsIfSound(const std::shared_ptr<const Source>& file, const ReaderOptions& options) {
-  try {
-    return readSegments(file, file->size(), std::make_shared<const ReaderOptions>(options), 0);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::Io || error.code() == ErrorCode::Cancelled) throw;
-    return {};
-  }
+  const auto shared = std::make_shared<const ReaderOptions>(options);
+  return tolerating([&] { return readSegments(file, file->size(), shared, 0); },
+                    [](const Error& error) {
+                      if (error.code() == ErrorCode::Io) throw Error(error);
+                      return Segments();
+                    });
 }
 
 std::uint64_t storedPayloadSizeOf(const Segments& segments) {
@@ -51,36 +52,33 @@ std::uint64_t storedPayloadSizeOf(const Segments& segments) {
 
 }  // namespace
 
-std::string verify(const Input& input, const ReaderOptions& options) {
-  const bool wantsTotal = callContext().onProgress != nullptr;
-  CallProgress progress(0, options.onProgress);
-  const ReaderOptions checking = withTrustOfProcess(options);
-  ReaderOptions forward = options;
-  forward.trustedKeys = nullptr;
-  forward.allowUnsigned = true;
-  forward.onProgress = progress.callback();
+std::string verify(const Input& given, const ReaderOptions& asked) {
+  Progress progress;
+  const ReaderOptions options = withTrustOfProcess(asked);
+  const Input input = inputToWalk(given, options);
   const auto checkAhead = [&](const std::shared_ptr<const Source>& source, Segments segments) {
-    progress.report(0, storedPayloadSizeOf(segments));
+    progress.setRemaining(storedPayloadSizeOf(segments));
     const auto prechecked =
-        std::make_shared<PrecheckedSource>(source, std::move(segments), checking);
-    readToEnd(Access::make<StreamReader>(Input(prechecked), forward, prechecked.get()));
+        std::make_shared<PrecheckedSource>(source, std::move(segments), options);
+    readToEnd(*walkForward(prechecked, options, prechecked.get()), progress);
     prechecked->requireAllPassed();
   };
 
-  if (checking.trustedKeys) {
-    const auto source = openToCheckSignature(input);
-    const Reader trusted(source, checking);
-    checkAhead(source, Access::catalog(trusted).segments);
-    return trusted.signedBy().front();
-  }
-  if ((pathOf(input) == nullptr && !wantsTotal) || isSequential(input)) {
-    readToEnd(StreamReader(input, forward));
+  // A file in memory, such as a cache entry, is walked sooner than its indexes are read first.
+  const bool gainsByIndexes = pathOf(given) != nullptr || progress.isWanted();
+  if (!options.trustedKeys && (!gainsByIndexes || isSequential(input))) {
+    readToEnd(*walkForward(input, options, nullptr), progress);
     return {};
   }
   const auto source = withContext(nameOf(input), [&] { return openSource(input); });
+  if (options.trustedKeys) {
+    const Reader trusted(source, options);
+    checkAhead(source, Access::catalog(trusted).segments);
+    return trusted.signedBy().front();
+  }
   Segments segments = withContext(source->name(), [&] { return segmentsIfSound(source, options); });
   if (segments.empty()) {
-    readToEnd(StreamReader(source, forward));
+    readToEnd(*walkForward(source, options, nullptr), progress);
   } else {
     std::shared_ptr<const Bases> bases;
     attachBases(segments, options, bases);

@@ -1,6 +1,6 @@
 #include "container/write/appended_file.hpp"
 
-#include "base/fail.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 

@@ -1,10 +1,10 @@
 #include "container/write/base_chooser.hpp"
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/catalog.hpp"
 #include "format/descriptor_codec.hpp"
 #include "io/output.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "exec/parallel.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {

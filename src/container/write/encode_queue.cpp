@@ -1,10 +1,10 @@
 #include "container/write/encode_queue.hpp"
 
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
-#include "container/write/pending_signature.hpp"
-#include "exec/parallel.hpp"
+#include "os/process/process.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/hashing.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -14,6 +14,7 @@ constexpr std::size_t kSlotsPerThread = 3;
 // Compressing a byte costs about as much as hashing this many.
 constexpr std::size_t kCompressionCost = 32;
 constexpr std::size_t kSigningCost = 8;
+constexpr std::size_t kDecodingCost = 8;
 // Less work than this, in bytes hashed, is not worth a thread.
 constexpr std::size_t kWorkPerThread = kMiB;
 
@@ -23,7 +24,7 @@ EncodeQueue::EncodeQueue(SegmentEncoder& encoder, BufferedSink& out, const Write
     : encoder_(encoder),
       out_(out),
       options_(options),
-      threads_(resolveThreads(options.threads)),
+      threads_(os::resolveThreads(options.threads)),
       runs_(encoder, out, options, threads_),
       slots_(threads_ == 1 ? 1 : threads_ * kSlotsPerThread),
       chunkEncoders_(threads_),
@@ -78,6 +79,15 @@ void EncodeQueue::write(std::uint64_t size, const Fetch& fetch) {
   run(fetch);
 }
 
+void EncodeQueue::copy(std::uint64_t size, const FetchStored& fetch) {
+  for (std::uint64_t chunk = 0; chunk < chunkCount(size); ++chunk) {
+    pushChunk(decodedChunkSize(size, chunk), nullptr);
+    steps_.back().copied = &fetch;
+    if (steps_.size() >= kMostSteps) drain();
+  }
+  drain();
+}
+
 void EncodeQueue::endSection() {
   if (partial_ != 0) pushStaged();
   if (steps_.empty()) steps_.emplace_back();
@@ -117,21 +127,24 @@ void EncodeQueue::pushStaged() {
 }
 
 void EncodeQueue::run(const Fetch& fetch) {
-  if (!runs_.tryWrite(steps_, fetch)) runInOrder(fetch);
+  if (!runs_.tryWrite(steps_, fetch, progress_)) runInOrder(fetch);
   steps_.clear();
   hasBorrowed_ = false;
   if (staged_ != 0) copyBytes({staging_.data() + staged_, partial_}, staging_.data());
   staged_ = 0;
 }
 
+// Of one byte, in bytes hashed.
+std::size_t EncodeQueue::costOf(const Step& step) const {
+  if (step.guard == Guard::HashInSink) return 0;
+  if (step.copied != nullptr) return kDecodingCost;
+  if (step.compress) return kCompressionCost;
+  return options_.signingKey ? kSigningCost : 1;
+}
+
 void EncodeQueue::runInOrder(const Fetch& fetch) {
   std::size_t work = 0;
-  for (const Step& step : steps_) {
-    if (step.guard == Guard::HashInSink) continue;
-    work += step.chunkSize * (step.compress         ? kCompressionCost
-                              : options_.signingKey ? kSigningCost
-                                                    : 1);
-  }
+  for (const Step& step : steps_) work += step.chunkSize * costOf(step);
   if (work == 0) {
     throwIfStopped();
     for (const Step& step : steps_) emit(step, slots_.front());
@@ -148,24 +161,27 @@ void EncodeQueue::runInOrder(const Fetch& fetch) {
 
 void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker) {
   if (step.chunkSize == 0 || step.guard == Guard::HashInSink) return;
-  const std::byte* data = step.chunk;
-  if (data == nullptr || step.guard == Guard::CopyFirst) {
-    const MutableBytes room = slot.decoded.get(step.chunkSize);
-    step.copyChunk(fetch, room);
-    data = room.data();
+  HashedChunk& result = slot.result;
+  if (step.copied != nullptr) {
+    const MutableBytes decoded = slot.decoded.get(step.chunkSize);
+    const EncodedChunk encoded = (*step.copied)(step.offset, decoded, slot.compressed);
+    result = rawChunk(decoded, options_.signingKey);
+    result.encoded = encoded;
+  } else {
+    const std::byte* data = step.chunk;
+    if (data == nullptr || step.guard == Guard::CopyFirst) {
+      const MutableBytes room = slot.decoded.get(step.chunkSize);
+      step.copyChunk(fetch, room);
+      data = room.data();
+    }
+    const Bytes decoded(data, step.chunkSize);
+    result = rawChunk(decoded, options_.signingKey);
+    if (!step.compress) return;
+    result.encoded = chunkEncoders_[worker].encode(
+        {decoded, result.decodedHash, step.offset, step.filter, options_.level}, step.base.get(),
+        slot.compressed);
   }
-  const Bytes decoded(data, step.chunkSize);
-  const Hash hash = hash128(decoded);
-  slot.result = {{Codec::Raw, decoded},
-                 static_cast<std::uint32_t>(decoded.size()),
-                 hash,
-                 hash,
-                 signedHashOf(decoded, options_)};
-  if (!step.compress) return;
-  auto& encoded = slot.result.encoded;
-  encoded = chunkEncoders_[worker].encode({decoded, hash, step.offset, step.filter, options_.level},
-                                          step.base.get(), slot.compressed);
-  if (encoded.codec != Codec::Raw) slot.result.storedHash = hash128(encoded.stored);
+  if (result.encoded.codec != Codec::Raw) result.storedHash = hash128(result.encoded.stored);
 }
 
 void EncodeQueue::emit(const Step& step, const Slot& slot) {
@@ -180,7 +196,7 @@ void EncodeQueue::emit(const Step& step, const Slot& slot) {
         hash128(slot.result.encoded.stored) != slot.result.storedHash) {
       fail(ErrorCode::Mismatch, "its memory changed while it was being written");
     }
-    if (options_.onProgress) options_.onProgress(step.chunkSize);
+    if (progress_ != nullptr) progress_->advance(step.chunkSize);
   }
   if (step.ends) encoder_.endSection();
 }

@@ -25,7 +25,12 @@ class EncodeQueue {
   void finishBorrowed();
   /// The whole payload.
   void write(std::uint64_t size, const Fetch& fetch);
+  /// The same for one that keeps its encoding.
+  void copy(std::uint64_t size, const FetchStored& fetch);
   void endSection();
+
+  /// Stored bytes count towards `progress` from now on. It may be null.
+  void reportTo(Progress* progress) noexcept { progress_ = progress; }
 
   /// Hands the encoder everything but an open section's unfinished chunk.
   void drain();
@@ -45,6 +50,7 @@ class EncodeQueue {
   void pushCallers(Bytes chunk, bool isUnderOneRun);
   void pushStaged();
   void run(const Fetch& fetch);
+  std::size_t costOf(const Step& step) const;
   void runInOrder(const Fetch& fetch);
   void encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker);
   void emit(const Step& step, const Slot& slot);
@@ -54,6 +60,7 @@ class EncodeQueue {
   const WriterOptions& options_;
   unsigned threads_;
   RunWriter runs_;
+  Progress* progress_ = nullptr;
   std::vector<Step> steps_;
   bool hasBorrowed_ = false;
   std::vector<Slot> slots_;

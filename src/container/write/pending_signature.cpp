@@ -2,19 +2,13 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
 #include "container/read/catalog.hpp"
-#include "container/read/chunk_check.hpp"
+#include "container/write/write_step.hpp"
 #include "format/descriptor_codec.hpp"
 #include "poppack/stream_reader.hpp"
+#include "support/fail.hpp"
 
-namespace poppack {
-
-std::string Signer::id() const { return key_ ? key_->id() : ""; }
-
-std::string Signer::publicPem() const { return key_ ? key_->publicPem() : ""; }
-
-namespace detail {
+namespace poppack::detail {
 
 PendingSignature::PendingSignature(Signer signer, const Limits& limits)
     : signer_(std::move(signer)),
@@ -46,7 +40,8 @@ void PendingSignature::addSegment(SegmentEncoder& encoder, const SegmentRules& r
                   encoder.finalIndex(rules),   segments_.size()};
   const std::span<const Entry> entries = segment.index.tables().entries;
   segment.footer.kinds = kindsOf(entries);
-  for (const Entry& entry : segment.holdsSignatures() ? entries.first(0) : entries) {
+  for (const Entry& entry : entries) {
+    if (segment.holdsSignatures()) break;
     const std::size_t first = reserveHashes(entry.size);
     std::ranges::copy(encoder.signedHashes().subspan(entry.firstChunk, chunkCount(entry.size)),
                       hashes_.data() + first);
@@ -55,7 +50,6 @@ void PendingSignature::addSegment(SegmentEncoder& encoder, const SegmentRules& r
 }
 
 bool PendingSignature::isAlreadySigned() const {
-  const InternalCalls internal;
   return Access::key(signer_).hasSigned(reader(), hashes_);
 }
 
@@ -65,7 +59,6 @@ bool PendingSignature::wasChangedSinceSigning() const {
 }
 
 void PendingSignature::sign() {
-  const InternalCalls internal;
   checkLimit(segments_.size() + 1, options_->limits.maxSegments, "the number of segments",
              "maxSegments");
   signature_ = Access::key(signer_).sign(reader(), hashes_);
@@ -80,12 +73,9 @@ void PendingSignature::writeTo(BufferedSink& out, std::optional<std::uint64_t> a
   rules.admit(info, limits);
   SegmentEncoder encoder(out, {}, limits, {});
   encoder.beginSection({.size = payload.size()}, info);
-  hashEachChunk(payload, [&](std::size_t offset, const Hash& hash, std::size_t size) {
-    encoder.addChunk({{Codec::Raw, payload.subspan(offset, size)},
-                      static_cast<std::uint32_t>(size),
-                      hash,
-                      hash});
-  });
+  for (Bytes left = payload; !left.empty();) {
+    encoder.addChunk(rawChunk(takeFront(left, std::min(kChunkSize, left.size())), {}));
+  }
   encoder.endSection();
   encoder.finish(rules, appendedTo);
 }
@@ -103,5 +93,4 @@ Reader PendingSignature::reader() const {
   return Access::readerOf<Reader>(std::make_shared<const Catalog>(Catalog{options_, segments_}));
 }
 
-}  // namespace detail
-}  // namespace poppack
+}  // namespace poppack::detail

@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "base/access.hpp"
 #include "container/read/segment.hpp"
-#include "container/signing.hpp"
 #include "format/segment_encoder.hpp"
+#include "support/access.hpp"
+#include "support/signing.hpp"
 
 namespace poppack::detail {
 
@@ -42,11 +42,5 @@ class PendingSignature {
   std::vector<SignedHash> hashes_;
   SigningKey::Signature signature_;
 };
-
-/// `hash` of the key in `options`, or nothing if there is none.
-inline std::optional<SignedHash> signedHashOf(Bytes chunk, const WriterOptions& options) {
-  if (!options.signingKey) return std::nullopt;
-  return Access::key(options.signingKey).hash(chunk);
-}
 
 }  // namespace poppack::detail

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "base/hashing.hpp"
-#include "container/write/pending_signature.hpp"
-#include "exec/parallel.hpp"
+#include "support/fail.hpp"
+#include "support/parallel.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -22,7 +20,7 @@ std::uint64_t passOver(const WriteStep& step, LayoutForecast& layout) {
 
 }  // namespace
 
-bool RunWriter::tryWrite(std::span<const WriteStep> steps, const Fetch& fetch) {
+bool RunWriter::tryWrite(std::span<const WriteStep> steps, const Fetch& fetch, Progress* progress) {
   if (!out_.canReserve() || std::ranges::any_of(steps, &WriteStep::compress)) return false;
   std::size_t size = 0;
   std::size_t sections = 0;
@@ -35,13 +33,12 @@ bool RunWriter::tryWrite(std::span<const WriteStep> steps, const Fetch& fetch) {
   const std::vector<Task> tasks = plan(steps);
   if (!out_.reserveUpTo(tasks.back().end)) return false;
 
-  Progress progress(options_.onProgress);
   parallelForInTurns(
       tasks.size(), static_cast<unsigned>(workers_.size()),
       [&](std::size_t i, unsigned worker) { copyAndHash(tasks[i], fetch, progress, worker); },
       [&](std::size_t i, unsigned worker) { addRecords(tasks[i], workers_[worker]); },
       [&](std::size_t /*i*/, unsigned worker) { out_.writeRun(workers_[worker].run); });
-  progress.report();
+  if (progress != nullptr) progress->report();
   return true;
 }
 
@@ -57,7 +54,7 @@ std::vector<RunWriter::Task> RunWriter::plan(std::span<const WriteStep> steps) c
   return tasks;
 }
 
-void RunWriter::copyAndHash(const Task& task, const Fetch& fetch, Progress& progress,
+void RunWriter::copyAndHash(const Task& task, const Fetch& fetch, Progress* progress,
                             unsigned number) {
   Worker& worker = workers_[number];
   const std::uint64_t start = alignDown(task.before.position(), kRunSize);
@@ -69,13 +66,8 @@ void RunWriter::copyAndHash(const Task& task, const Fetch& fetch, Progress& prog
     if (step.chunkSize == 0) continue;
     const MutableBytes copy = worker.memory.subspan(position - start, step.chunkSize);
     step.copyChunk(fetch, copy);
-    const Hash hash = hash128(copy);
-    worker.chunks.push_back({{Codec::Raw, copy},
-                             static_cast<std::uint32_t>(copy.size()),
-                             hash,
-                             hash,
-                             signedHashOf(copy, options_)});
-    progress.add(copy.size(), number);
+    worker.chunks.push_back(rawChunk(copy, options_.signingKey));
+    if (progress != nullptr) progress->advance(copy.size());
   }
 }
 

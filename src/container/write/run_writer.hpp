@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "container/write/write_step.hpp"
-#include "exec/progress.hpp"
 #include "poppack/writer.hpp"
+#include "support/progress.hpp"
 
 namespace poppack::detail {
 
@@ -20,7 +20,7 @@ class RunWriter {
       : encoder_(encoder), out_(out), options_(options), workers_(threads) {}
 
   /// False, with none of the steps done, if they or the sink do not suit.
-  bool tryWrite(std::span<const WriteStep> steps, const Fetch& fetch);
+  bool tryWrite(std::span<const WriteStep> steps, const Fetch& fetch, Progress* progress);
 
  private:
   // Steps that end just after a multiple of the run size, except at the end of all.
@@ -37,7 +37,7 @@ class RunWriter {
   };
 
   std::vector<Task> plan(std::span<const WriteStep> steps) const;
-  void copyAndHash(const Task& task, const Fetch& fetch, Progress& progress, unsigned number);
+  void copyAndHash(const Task& task, const Fetch& fetch, Progress* progress, unsigned number);
   void addRecords(const Task& task, Worker& worker);
 
   SegmentEncoder& encoder_;

@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace detail {
@@ -16,7 +16,7 @@ struct OpenSection final : std::streambuf {
 
   std::shared_ptr<WriterCore> requireOpen() const {
     auto core = writer.lock();
-    if (!core) fail(ErrorCode::InvalidState, info.toString(), ": its Writer no longer exists");
+    if (!core) fail(ErrorCode::InvalidState, "{}: its Writer no longer exists", info.toString());
     core->requireOpen(id, info);
     return core;
   }

@@ -1,8 +1,8 @@
-#include "base/call_context.hpp"
-#include "base/fail.hpp"
 #include "container/write/appended_file.hpp"
 #include "container/write/pending_signature.hpp"
 #include "io/output.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -36,8 +36,8 @@ void writeSignatureOf(const Input& file, const Output& out, const ReaderOptions&
   signature.addFile(file, reading);
   const std::shared_ptr<Sink> sink = openSink(out, std::nullopt, /*atomic=*/true);
   if (withContext(sink->name(), [&] { return wouldReplace(*sink, signature.source()); })) {
-    fail(ErrorCode::InvalidArgument, printable(sink->name()),
-         ": the signature alone would replace the file that it signs");
+    fail(ErrorCode::InvalidArgument, "{}: the signature alone would replace the file that it signs",
+         printable(sink->name()));
   }
   commitSignature(signature, sink, std::nullopt);
 }

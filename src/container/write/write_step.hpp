@@ -4,6 +4,9 @@
 #include <optional>
 
 #include "format/segment_encoder.hpp"
+#include "support/access.hpp"
+#include "support/hashing.hpp"
+#include "support/signing.hpp"
 
 namespace poppack::detail {
 
@@ -11,6 +14,20 @@ class DeltaBase;
 
 /// Fills `out` with a payload's bytes from `offset` on. Called from several threads at once.
 using Fetch = std::function<void(std::uint64_t offset, MutableBytes out)>;
+
+/// Fills `out` with the chunk at `offset`, and gives that chunk as it is stored, in `room`.
+using FetchStored =
+    std::function<EncodedChunk(std::uint64_t offset, MutableBytes out, Scratch& room)>;
+
+/// A chunk as it is stored without compression. It is also hashed for `signer`, if there is one.
+inline HashedChunk rawChunk(Bytes chunk, const Signer& signer) {
+  const Hash hash = hash128(chunk);
+  return {{Codec::Raw, chunk},
+          static_cast<std::uint32_t>(chunk.size()),
+          hash,
+          hash,
+          signer ? std::optional(Access::key(signer).hash(chunk)) : std::nullopt};
+}
 
 /// What is written at once: the start of a section, one chunk, and the end of a section, in this
 /// order. Each part is optional.
@@ -33,6 +50,7 @@ struct WriteStep {
   const std::byte* chunk = nullptr;  ///< If null, the chunk is fetched.
   std::uint64_t offset = 0;          ///< Of the chunk, in its payload.
   std::shared_ptr<DeltaBase> base{};
+  const FetchStored* copied = nullptr;  ///< Set for a chunk that is not encoded anew.
   bool compress = false;
   Filter filter = Filter::None;
   Guard guard = Guard::None;

@@ -1,7 +1,5 @@
 #include "poppack/writer.hpp"
 
-#include "base/access.hpp"
-#include "base/fail.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/write/appended_file.hpp"
 #include "container/write/section_writer.hpp"
@@ -9,6 +7,8 @@
 #include "io/input.hpp"
 #include "io/output.hpp"
 #include "poppack/log.hpp"
+#include "support/access.hpp"
+#include "support/fail.hpp"
 
 namespace poppack {
 namespace {
@@ -63,14 +63,14 @@ SectionOptions withSize(SectionOptions options, std::uint64_t size, const Writer
   if (options.size.value_or(size) != size) {
     throw prefixed(core.name() + ": " + info.toString(),
                    Error(ErrorCode::Mismatch,
-                         concat("the payload has ", size, " bytes, not ", *options.size)));
+                         fmt::format("the payload has {} bytes, not {}", size, *options.size)));
   }
   options.size = size;
   return options;
 }
 
-SectionId add(WriterCore& core, const DescriptorParts& descriptor, const Payload& payload,
-              const SectionOptions& options) {
+SectionId addPayload(WriterCore& core, const DescriptorParts& descriptor, const Payload& payload,
+                     const SectionOptions& options) {
   const SectionInfo info = core.describe(descriptor);
   const auto section = [&] { return core.name() + ": " + info.toString(); };
   if (const auto* bytes = std::get_if<View>(&Access::from(payload))) {
@@ -85,6 +85,20 @@ SectionId add(WriterCore& core, const DescriptorParts& descriptor, const Payload
   }
   const auto source = withContext(context, [&] { return openSource(input); });
   return addSource(core, info, *source, withSize(options, source->size(), core, info));
+}
+
+DescriptorParts partsWithPayload(Kind kind, const Descriptor& descriptor,
+                                 const std::optional<TensorInfo>& info) {
+  const bool isTyped = kind == Kind::Tensor || kind == Kind::Feed;
+  if (kind == Kind::Metadata) fail(ErrorCode::InvalidArgument, "a metadata section has no payload");
+  if (!isTyped && kind != Kind::Executable && kind != Kind::Opaque && kind != Kind::Signature) {
+    fail(ErrorCode::InvalidArgument, "there is no kind of section {}", static_cast<unsigned>(kind));
+  }
+  if (isTyped != info.has_value()) {
+    fail(ErrorCode::InvalidArgument, "{} {} {} a type and a shape", toString(kind),
+         quote(descriptor.name), isTyped ? "needs" : "cannot have");
+  }
+  return {kind, descriptor, info ? &*info : nullptr};
 }
 
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
@@ -109,8 +123,10 @@ Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
     PendingSignature& earlier = start.earlier.emplace(options.signingKey, options.limits);
     earlier.addFile(append.sink->existing(), checking);
     if (!checking.trustedKeys && !reading.allowUnsigned && earlier.wasChangedSinceSigning()) {
-      fail(ErrorCode::Untrusted, printable(path.native()), ": it has been changed since this key ",
-           "signed it, and a signed append would vouch for that change; if you do, sign it first");
+      fail(ErrorCode::Untrusted,
+           "{}: it has been changed since this key signed it, and a signed append would vouch for "
+           "that change; if you do, sign it first",
+           printable(path.native()));
     }
   } else if (checking.trustedKeys) {
     const Reader trusted(append.sink->existing(), checking);
@@ -129,24 +145,10 @@ WriterCore& Writer::core() const {
   return *core_;
 }
 
-SectionId Writer::addExecutable(const Descriptor& descriptor, const Payload& payload,
-                                const SectionOptions& options) {
-  return add(core(), {Kind::Executable, descriptor}, payload, options);
-}
-
-SectionId Writer::addOpaque(const Descriptor& descriptor, const Payload& payload,
-                            const SectionOptions& options) {
-  return add(core(), {Kind::Opaque, descriptor}, payload, options);
-}
-
-SectionId Writer::addTensor(const Descriptor& descriptor, const TensorInfo& info,
-                            const Payload& payload, const SectionOptions& options) {
-  return add(core(), {Kind::Tensor, descriptor, &info}, payload, options);
-}
-
-SectionId Writer::addTensor(std::string_view name, const TensorInfo& info, const Payload& payload,
-                            const SectionOptions& options) {
-  return addTensor(Descriptor{.name = std::string(name)}, info, payload, options);
+SectionId Writer::add(Kind kind, const Descriptor& descriptor,
+                      const std::optional<TensorInfo>& info, const Payload& payload,
+                      const SectionOptions& options) {
+  return addPayload(core(), partsWithPayload(kind, descriptor, info), payload, options);
 }
 
 std::vector<SectionId> Writer::addTensors(std::span<const NewTensor> tensors) {
@@ -170,24 +172,15 @@ SectionId Writer::addCheckedValues(const Descriptor& descriptor, const TensorInf
                                    Bytes values, std::size_t valueSize,
                                    const SectionOptions& options) {
   if (info.type.blockElements() != 1 || info.type.blockBytes() != valueSize) {
-    fail(ErrorCode::Mismatch, "a value of ", valueSize, " bytes cannot be one ",
+    fail(ErrorCode::Mismatch, "a value of {} bytes cannot be one {}", valueSize,
          printable(info.type.name()));
   }
   return addTensor(descriptor, info, values, options);
 }
 
-SectionId Writer::addFeed(const Descriptor& descriptor, const TensorInfo& item,
-                          const Payload& payload, const SectionOptions& options) {
-  return add(core(), {Kind::Feed, descriptor, &item}, payload, options);
-}
-
 SectionId Writer::addMetadata(const Descriptor& descriptor, const Metadata& metadata) {
-  return add(core(), {Kind::Metadata, descriptor, nullptr, &metadata}, Bytes(),
-             {.compression = Compression::None});
-}
-
-SectionId Writer::addSignature(const Descriptor& descriptor, const Payload& payload) {
-  return add(core(), {Kind::Signature, descriptor}, payload, {});
+  return addPayload(core(), {Kind::Metadata, descriptor, nullptr, &metadata}, Bytes(),
+                    {.compression = Compression::None});
 }
 
 SectionId Writer::addAlias(const Descriptor& descriptor, SectionId original,
@@ -203,22 +196,9 @@ SectionId Writer::addAlias(const Descriptor& descriptor, SectionId original,
   return core().addReference(core().describe(partsOf(alias)), Layout::Alias, original);
 }
 
-SectionWriter Writer::beginExecutable(const Descriptor& descriptor, const SectionOptions& options) {
-  return beginSection(core_, core().describe({Kind::Executable, descriptor}), options);
-}
-
-SectionWriter Writer::beginOpaque(const Descriptor& descriptor, const SectionOptions& options) {
-  return beginSection(core_, core().describe({Kind::Opaque, descriptor}), options);
-}
-
-SectionWriter Writer::beginTensor(const Descriptor& descriptor, const TensorInfo& info,
-                                  const SectionOptions& options) {
-  return beginSection(core_, core().describe({Kind::Tensor, descriptor, &info}), options);
-}
-
-SectionWriter Writer::beginFeed(const Descriptor& descriptor, const TensorInfo& item,
-                                const SectionOptions& options) {
-  return beginSection(core_, core().describe({Kind::Feed, descriptor, &item}), options);
+SectionWriter Writer::begin(Kind kind, const Descriptor& descriptor,
+                            const std::optional<TensorInfo>& info, const SectionOptions& options) {
+  return beginSection(core_, core().describe(partsWithPayload(kind, descriptor, info)), options);
 }
 
 void Writer::close() { core().close(); }

@@ -2,10 +2,10 @@
 
 #include <atomic>
 
-#include "base/fail.hpp"
 #include "format/canonical.hpp"
-#include "os/process.hpp"
+#include "os/process/process.hpp"
 #include "poppack/log.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -15,8 +15,8 @@ std::atomic<std::uint32_t> nextSegmentSerial = 1;
 
 std::uint8_t alignmentLog2(std::uint32_t alignment) {
   if (!std::has_single_bit(alignment) || alignment > 1U << kMaxAlignmentLog2) {
-    fail(ErrorCode::InvalidArgument, "the alignment is ", alignment,
-         ", not a power of two up to 2 MiB");
+    fail(ErrorCode::InvalidArgument, "the alignment is {}, not a power of two up to 2 MiB",
+         alignment);
   }
   return std::max(static_cast<std::uint8_t>(std::countr_zero(alignment)), kMinAlignmentLog2);
 }
@@ -65,14 +65,14 @@ void WriterCore::orFail(const auto& work) {
 // `work` takes the bytes from `done` on, and `size` of them.
 void WriterCore::reporting(std::uint64_t done, std::uint64_t size, std::uint64_t total,
                            const auto& work) {
-  CallProgress progress(total);
-  progress.startAt(done);
-  progress_ = &progress;
+  if (overall_ != nullptr) return orFail(work);
+  Progress progress(total, done);
   orFail([&] {
+    segment_->queue.reportTo(&progress);
     work();
-    progress.finishAt(done + size);
+    segment_->queue.reportTo(nullptr);
+    progress.advanceTo(done + size);
   });
-  progress_ = nullptr;
 }
 
 void WriterCore::writeToOpen(std::uint64_t size, const auto& work) {
@@ -88,13 +88,10 @@ WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
       descriptors_(options_.limits),
       appendedTo_(start.appendedTo),
       signature_(std::move(start.earlier)),
+      overall_(start.progress),
       out_(sink) {
   orFail([&] {
     checkOptions(options_);
-    options_.onProgress = [this, given = std::move(options_.onProgress)](std::uint64_t bytes) {
-      if (given) given(bytes);
-      if (progress_ != nullptr) progress_->advance(bytes);
-    };
     if (!options_.bases.empty()) bases_.emplace(options_, *sink);
     if (options_.signingKey && !signature_)
       signature_.emplace(options_.signingKey, options_.limits);
@@ -135,10 +132,26 @@ SectionId WriterCore::begin(const SectionInfo& info, const SectionOptions& optio
   requireUsable();
   SectionOptions sized = options;
   if (!sized.size) sized.size = requiredSize(info);
-  const Storage storage = storageFor(info, sized, digest);
+  return beginStored(info, sized.size, storageFor(info, sized, digest));
+}
+
+SectionId WriterCore::addCopy(const SectionInfo& info, const SectionOptions& options, Filter filter,
+                              const FetchStored& fetch) {
+  requireUsable();
+  Storage storage = storageFor(info, options);
+  storage.record.filter = filter;
+  const SectionId id = beginStored(info, options.size, storage);
+  const std::uint64_t size = options.size.value_or(0);
+  writeToOpen(size, [&] { segment_->queue.copy(size, fetch); });
+  end();
+  return id;
+}
+
+SectionId WriterCore::beginStored(const SectionInfo& info, std::optional<std::uint64_t> size,
+                                  const Storage& storage) {
   const SectionId id = admit(info);
   supersede();
-  open_ = OpenPayload{id, info, sized.size};
+  open_ = OpenPayload{id, info, size};
   orFail(
       [&] { segment_->queue.beginSection(storage.record, info, storage.compress, storage.base); });
   return id;
@@ -202,8 +215,8 @@ void WriterCore::end() {
     if (!open_->promised) {
       checkPayloadSize(open_->info, open_->written, ErrorCode::Mismatch);
     } else if (open_->written != *open_->promised) {
-      fail(ErrorCode::Mismatch, "it ends after ", open_->written, " of its ", *open_->promised,
-           " bytes");
+      fail(ErrorCode::Mismatch, "it ends after {} of its {} bytes", open_->written,
+           *open_->promised);
     }
     segment_->queue.endSection();
   });
@@ -270,7 +283,6 @@ void WriterCore::release() noexcept {
   segment_.reset();
   bases_.reset();
   signature_.reset();
-  progress_ = nullptr;
   inherit_ = {};
   out_.reset();
 }
@@ -278,7 +290,7 @@ void WriterCore::release() noexcept {
 void WriterCore::abandon() noexcept {
   if (!segment_) return;
   try {
-    fail(ErrorCode::InvalidState, printable(name_), ": the writer was abandoned");
+    fail(ErrorCode::InvalidState, "{}: the writer was abandoned", printable(name_));
   } catch (...) {
     abandon(std::current_exception());
   }
@@ -286,15 +298,15 @@ void WriterCore::abandon() noexcept {
 
 void WriterCore::requireUsable() const {
   if (failure_) std::rethrow_exception(failure_);
-  if (!segment_) fail(ErrorCode::InvalidState, printable(name_), ": the writer is closed");
+  if (!segment_) fail(ErrorCode::InvalidState, "{}: the writer is closed", printable(name_));
 }
 
 // Also refuses a size or an alignment that does not suit.
 WriterCore::Storage WriterCore::storageFor(const SectionInfo& info, const SectionOptions& options,
                                            std::optional<Hash> digest) {
   std::shared_ptr<DeltaBase> base = bases_ ? bases_->baseFor(info, digest) : nullptr;
-  const bool compress =
-      base || options.compression.value_or(options_.compression) != Compression::None;
+  const bool compress = base || (options.compression ? options.compression
+                                                     : options_.compression) == Compression::Zstd;
   SectionRecord record{.layout = options.size && !compress ? Layout::Contiguous : Layout::Framed};
   if (record.layout == Layout::Contiguous) record.size = *options.size;
   if (compress && (info.kind() == Kind::Tensor || info.kind() == Kind::Feed)) {
@@ -322,7 +334,7 @@ void WriterCore::supersede() {
 void WriterCore::account(std::uint64_t size) {
   open_->written += size;
   if (open_->written > open_->promised.value_or(open_->written)) {
-    fail(ErrorCode::Mismatch, "more was written than its ", *open_->promised, " bytes");
+    fail(ErrorCode::Mismatch, "more was written than its {} bytes", *open_->promised);
   }
   checkLimit(open_->written, options_.limits.maxDecodedSize, "its size", "maxDecodedSize");
 }
@@ -331,7 +343,7 @@ std::uint32_t WriterCore::numberOf(SectionId section) const {
   const auto bits = static_cast<std::uint64_t>(section);
   const auto number = static_cast<std::uint32_t>(bits);
   if (bits >> 32 != segment_->serial || number >= segment_->rules.size()) {
-    fail(ErrorCode::InvalidArgument, printable(name_), ": the SectionId is not from this writer");
+    fail(ErrorCode::InvalidArgument, "{}: the SectionId is not from this writer", printable(name_));
   }
   return number;
 }
@@ -349,6 +361,7 @@ SectionId WriterCore::admit(const SectionInfo& info) {
 void WriterCore::startSegment(const Attributes& attributes, bool isIncomplete) {
   segment_ =
       std::make_unique<SegmentState>(*out_, encodeAttributes(attributes), options_, isIncomplete);
+  segment_->queue.reportTo(overall_);
 }
 
 std::uint64_t WriterCore::finishSegment(bool isLast) {

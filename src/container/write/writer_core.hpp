@@ -10,7 +10,7 @@
 #include "container/write/encode_queue.hpp"
 #include "container/write/pending_signature.hpp"
 #include "format/descriptor_codec.hpp"
-#include "os/process.hpp"
+#include "os/process/process.hpp"
 #include "poppack/writer.hpp"
 
 namespace poppack::detail {
@@ -22,6 +22,8 @@ struct SegmentStart {
   /// For a signed append, all that the file already has.
   std::optional<PendingSignature> earlier{};
   bool isIncomplete = false;
+  /// For a rewrite, which is one call: it counts all that is stored, and must outlive the core.
+  Progress* progress = nullptr;
 };
 
 /// The state behind a Writer and its SectionWriters, and what rewriting tools use directly.
@@ -67,6 +69,9 @@ class WriterCore {
 
   /// Adds all of them, or refuses all.
   std::vector<SectionId> addAll(std::span<const WholeSection> sections);
+  /// Adds a section whose chunks stay encoded as they are, with `filter`. It must have no base.
+  SectionId addCopy(const SectionInfo& info, const SectionOptions& options, Filter filter,
+                    const FetchStored& fetch);
   SectionId addReference(const SectionInfo& info, Layout layout, SectionId original,
                          const SectionOptions& options = {});
 
@@ -94,6 +99,8 @@ class WriterCore {
   struct SegmentState;
 
   void requireUsable() const;
+  SectionId beginStored(const SectionInfo& info, std::optional<std::uint64_t> size,
+                        const Storage& storage);
   Storage storageFor(const SectionInfo& info, const SectionOptions& options,
                      std::optional<Hash> digest = {});
   void reporting(std::uint64_t done, std::uint64_t size, std::uint64_t total, const auto& work);
@@ -115,7 +122,7 @@ class WriterCore {
   std::optional<PendingSignature> signature_;
   InheritHash inherit_;
   std::optional<BaseChooser> bases_;
-  CallProgress* progress_ = nullptr;  // Of the call that is being made.
+  Progress* overall_;  // If null, each call reports its own progress.
   int exceptionsAtStart_ = std::uncaught_exceptions();
   int creator_ = os::processId();
   std::optional<BufferedSink> out_;

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "container/read_ahead.hpp"
 #include "convert/common/messages.hpp"
 #include "convert/common/transfer.hpp"
 #include "poppack/section.hpp"
+#include "support/read_ahead.hpp"
 
 namespace poppack::convert {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.hpp"
 #include "convert/common/identify.hpp"
 #include "convert/common/messages.hpp"
 #include "convert/common/spill_buffer.hpp"
-#include "os/file.hpp"
-#include "os/paths.hpp"
+#include "os/files/file.hpp"
+#include "os/files/paths.hpp"
+#include "support/bytes.hpp"
 
 namespace poppack::convert {
 namespace {

@@ -20,7 +20,8 @@ void noteEach(Notes& notes, std::string_view what, const std::vector<std::string
   if (items.empty()) return;
   const auto shown = std::span(items).first(std::min(items.size(), kMostShown));
   notes.push_back(fmt::format("{}: {}", what, fmt::join(shown, ", ")));
-  if (shown.size() < items.size()) notes.back() += say(" and {} more", items.size() - shown.size());
+  if (shown.size() < items.size())
+    notes.back() += fmt::format(" and {} more", items.size() - shown.size());
 }
 
 }  // namespace poppack::convert

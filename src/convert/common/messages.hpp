@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.hpp"
 #include "poppack/error.hpp"
+#include "support/fail.hpp"
 
 // Code throws the cause alone. What knows the file and the tensor adds them with within().
 namespace poppack::convert {
@@ -15,16 +15,7 @@ namespace poppack::convert {
 /// What the user should be told about a conversion that works.
 using Notes = std::vector<std::string>;
 
-template <typename... Parts>
-std::string say(fmt::format_string<const Parts&...> pattern, const Parts&... parts) {
-  return fmt::format(pattern, parts...);
-}
-
-template <typename... Parts>
-[[noreturn]] void fail(ErrorCode code, fmt::format_string<const Parts&...> pattern,
-                       const Parts&... parts) {
-  throw Error(code, say<Parts...>(pattern, parts...));
-}
+using detail::fail;
 
 /// `text` in quotes and safe to print, cut short if it is very long.
 std::string quote(std::string_view text);

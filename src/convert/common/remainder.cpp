@@ -9,11 +9,13 @@ constexpr const char* kFileName = "file_name";
 constexpr const char* kFileSize = "file_size";
 constexpr const char* kTrailingBytes = "trailing_bytes";
 
-std::string remainderFormatName(Format format) { return say("{}.remainder", nameOf(format)); }
+std::string remainderFormatName(Format format) {
+  return fmt::format("{}.remainder", nameOf(format));
+}
 
 // Imports of different tensors get different names, so that they can be merged.
 std::string remainderName(Format format, std::string_view firstTensor) {
-  return say("{}:{}", nameOf(format), firstTensor);
+  return fmt::format("{}:{}", nameOf(format), firstTensor);
 }
 
 std::uint64_t countAttribute(const Section& section, const char* name) {
@@ -44,8 +46,9 @@ void addRemainder(ImportPlan& plan, Format format, const Region& file, const Con
   }
   if (const std::uint64_t trailing = file.size() - contents.end; trailing != 0) {
     descriptor.attributes[kTrailingBytes] = trailing;
-    plan.notes.push_back(say("{}: its last {} bytes are in no tensor; they are kept in opaque {}",
-                             file.name(), trailing, quote(descriptor.name)));
+    plan.notes.push_back(
+        fmt::format("{}: its last {} bytes are in no tensor; they are kept in opaque {}",
+                    file.name(), trailing, quote(descriptor.name)));
   }
   plan.items.push_back({descriptor, std::nullopt, {Region::joined(std::move(gaps), file.name())}});
 }

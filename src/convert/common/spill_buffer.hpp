@@ -5,7 +5,7 @@
 #include <string>
 
 #include "convert/common/region.hpp"
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
 
 namespace poppack::convert {
 

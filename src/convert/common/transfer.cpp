@@ -11,6 +11,7 @@ namespace poppack::convert {
 void Transfer::run(const Emit& emit, Progress& progress) const {
   forEachPiece(reverseAxes(bytes, shapeToReverse, progress), wordsToSwap, [&](Bytes piece) {
     emit(piece);
+    detail::throwIfStopped();
     progress.advance(piece.size());
   });
 }
@@ -36,7 +37,7 @@ Region withRandomAccess(const Region& in, Progress& progress) {
   SpillBuffer copy;
   forEachPiece(in, {}, [&](Bytes piece) {
     copy.append(piece);
-    progress.advance(0);
+    detail::throwIfStopped();
   });
   return std::move(copy).finish();
 }

@@ -128,7 +128,7 @@ Region reverseAxes(const Region& in, Shape shape, Progress& progress) {
                  out.write(first * itemSize, {next, length * itemSize});
                  next += length * itemSize;
                });
-    progress.advance(0);
+    detail::throwIfStopped();
   } while (stepIndex(which, rank, tileCounts));
   return std::move(out).finish();
 }

@@ -26,7 +26,7 @@ std::vector<std::filesystem::path> pathsOfParts(const std::filesystem::path& pat
     fail(ErrorCode::Corrupt, "{} is {} and {} is {}", kPartNumber, own, kPartCount, count);
   }
   const std::string name = path.filename();
-  const std::string mark = say("{:05}-of-{:05}", own + 1, count);
+  const std::string mark = fmt::format("{:05}-of-{:05}", own + 1, count);
   const std::size_t found = detail::lowerCase(name).find(mark);
   if (found == std::string::npos) {
     fail(ErrorCode::NotFound,
@@ -37,7 +37,7 @@ std::vector<std::filesystem::path> pathsOfParts(const std::filesystem::path& pat
   std::vector<std::filesystem::path> paths;
   for (std::uint64_t number = 1; number <= count; ++number) {
     std::string other = name;
-    other.replace(found, 5, say("{:05}", number));
+    other.replace(found, 5, fmt::format("{:05}", number));
     paths.push_back(path.parent_path() / other);
   }
   return paths;
@@ -71,8 +71,8 @@ std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const
   std::set<std::string> tensors;
   std::vector<std::string> leftOut;
   for (std::size_t number = 0; number < paths.size(); ++number) {
-    const Region file =
-        within(say("part {} of {}", number + 1, paths.size()), [&] { return open(paths[number]); });
+    const Region file = within(fmt::format("part {} of {}", number + 1, paths.size()),
+                               [&] { return open(paths[number]); });
     const Contents part = within(file.name(), [&] { return readPart(file, number, paths.size()); });
     for (const StoredTensor& tensor : part.tensors) {
       if (!tensors.insert(tensor.name).second) {
@@ -86,7 +86,7 @@ std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const
     for (const auto& [key, value] : withoutSplitKeys(ggufValuesOf(part))) {
       if (number == 0) values[key] = value;
       if (values.contains(key) && values[key] == value) continue;
-      leftOut.push_back(say("{} of {}", quote(key), file.name()));
+      leftOut.push_back(fmt::format("{} of {}", quote(key), file.name()));
     }
   }
   const auto total = within(name, [&] { return ggufCount(ggufValuesOf(contents), kTensorTotal); });

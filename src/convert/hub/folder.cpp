@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/fail.hpp"
 #include "convert/hub/folder_bounds.hpp"
-#include "os/paths.hpp"
+#include "os/files/paths.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::convert {
 namespace {

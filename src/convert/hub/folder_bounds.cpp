@@ -1,8 +1,8 @@
 #include "convert/hub/folder_bounds.hpp"
 
 #include "convert/common/messages.hpp"
-#include "os/entries.hpp"
-#include "os/file_status.hpp"
+#include "os/files/entries.hpp"
+#include "os/files/file_status.hpp"
 
 namespace poppack::convert {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/fail.hpp"
 #include "convert/common/messages.hpp"
-#include "os/entries.hpp"
-#include "os/file.hpp"
-#include "os/paths.hpp"
+#include "os/files/entries.hpp"
+#include "os/files/file.hpp"
+#include "os/files/paths.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::convert {
 namespace {

@@ -159,20 +159,22 @@ std::string takeNumpyDtype(OutgoingTensor& tensor) {
   const ElementType& type = tensor.info.type;
   const auto* known = std::ranges::find(kNumpyTypes, type.standard(), &NumpyType::type);
   if (known != kNumpyTypes.end()) {
-    return say("'{}{}'", type.blockBytes() == 1 ? '|' : '<', known->code);
+    return fmt::format("'{}{}'", type.blockBytes() == 1 ? '|' : '<', known->code);
   }
   if (type != opaqueItems(type.blockBytes())) tensor.refuse("NumPy's files have no such type");
   const auto stated = tensor.attributes.extract(kDtypeAttribute);
-  if (stated.empty()) return say("'|V{}'", type.blockBytes());
+  if (stated.empty()) return fmt::format("'|V{}'", type.blockBytes());
 
-  return within(say("{}: its attribute {}", tensorCalled(tensor.name), kDtypeAttribute), [&] {
-    PythonLiteral descr = PythonLiteral::parse(stated.mapped().as<std::string>());
-    const ItemLayout layout = itemLayout(descr);
-    if (layout.size != type.blockBytes() || !layout.bigEndianWords.empty()) {
-      fail(ErrorCode::Mismatch, "it is not a little-endian dtype of {} bytes", type.blockBytes());
-    }
-    return descr.toString();
-  });
+  return within(fmt::format("{}: its attribute {}", tensorCalled(tensor.name), kDtypeAttribute),
+                [&] {
+                  PythonLiteral descr = PythonLiteral::parse(stated.mapped().as<std::string>());
+                  const ItemLayout layout = itemLayout(descr);
+                  if (layout.size != type.blockBytes() || !layout.bigEndianWords.empty()) {
+                    fail(ErrorCode::Mismatch, "it is not a little-endian dtype of {} bytes",
+                         type.blockBytes());
+                  }
+                  return descr.toString();
+                });
 }
 
 }  // namespace poppack::convert

@@ -95,17 +95,17 @@ Region npyFileOf(const ExportJob& job, OutgoingTensor& tensor) {
   for (const std::uint64_t extent : tensor.info.shape) {
     shape.items.push_back({PythonLiteral::Type::Number, std::to_string(extent)});
   }
-  const std::string text = say("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
-                               takeNumpyDtype(tensor), shape.toString());
+  const std::string text = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
+                                       takeNumpyDtype(tensor), shape.toString());
   return Region::joined({Region::of(npyHeader(text)), job.payloadOf(tensor)});
 }
 
 FilePieces writeNpy(ExportJob& job) {
   if (job.tensors.empty()) fail(ErrorCode::NotFound, "there is no tensor to put in a .npy file");
   if (job.tensors.size() > 1) {
-    job.tensors[1].refuse(
-        say("a .npy file holds one tensor, not {}; choose one (--tensor), or export to .npz",
-            job.tensors.size()));
+    job.tensors[1].refuse(fmt::format(
+        "a .npy file holds one tensor, not {}; choose one (--tensor), or export to .npz",
+        job.tensors.size()));
   }
   return {{npyFileOf(job, job.tensors.front())}};
 }

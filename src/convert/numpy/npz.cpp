@@ -36,8 +36,8 @@ void addMember(ImportPlan& plan, const ZipMember& member) {
   plan.add(contents.tensors.front(), bytes);
   if (contents.end != bytes.size()) {
     bytes.text(bytes.size() - 1, 1, "its checksum");
-    plan.notes.push_back(say("{}: left out the {} bytes after its array", bytes.name(),
-                             bytes.size() - contents.end));
+    plan.notes.push_back(fmt::format("{}: left out the {} bytes after its array", bytes.name(),
+                                     bytes.size() - contents.end));
   }
 }
 

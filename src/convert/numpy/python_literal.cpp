@@ -61,7 +61,7 @@ class LiteralParser {
         all.items.push_back(value(depth + 1));
       }
       if (take(",")) continue;
-      if (!take(closer)) refuse(say("a comma or {}", closer));
+      if (!take(closer)) refuse(fmt::format("a comma or {}", closer));
       break;
     }
     return all;
@@ -121,8 +121,8 @@ std::string PythonLiteral::toString() const {
     if (i != 0) inside += type == Type::Dict && i % 2 == 1 ? ": " : ", ";
     inside += items[i].toString();
   }
-  if (type == Type::Tuple) return say("({}{})", inside, items.size() == 1 ? "," : "");
-  return type == Type::List ? say("[{}]", inside) : say("{{{}}}", inside);
+  if (type == Type::Tuple) return fmt::format("({}{})", inside, items.size() == 1 ? "," : "");
+  return type == Type::List ? fmt::format("[{}]", inside) : fmt::format("{{{}}}", inside);
 }
 
 }  // namespace poppack::convert

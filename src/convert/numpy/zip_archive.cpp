@@ -73,7 +73,7 @@ std::vector<ZipMember> readZip(const Region& file) {
     };
     members.push_back({member.name,
                        {member.size, fetch, Region::Access::InOrder,
-                        say("{}: member {}", file.name(), quote(member.name))}});
+                        fmt::format("{}: member {}", file.name(), quote(member.name))}});
   }
   return members;
 }
@@ -91,6 +91,7 @@ Region writeZip(const std::vector<ZipMember>& members, Progress& progress) {
     zip_source_t* source =
         session.sourceOf({member.bytes.size(), [&](std::uint64_t offset, MutableBytes piece) {
                             member.bytes.read(offset, piece);
+                            detail::throwIfStopped();
                             progress.advance(piece.size());
                           }});
     const zip_int64_t added = zip_file_add(archive, member.name.c_str(), source, ZIP_FL_ENC_UTF_8);

@@ -75,7 +75,7 @@ ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem
   const auto addMetadata = [&](const Attributes& more, const Region& file) {
     for (const auto& [key, value] : more) {
       if (metadata.emplace(key, value).first->second == value) continue;
-      spareMetadata.push_back(say("{} of {}", quote(key), file.name()));
+      spareMetadata.push_back(fmt::format("{} of {}", quote(key), file.name()));
     }
   };
   for (const std::string& shard : shards) {
@@ -85,7 +85,7 @@ ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem
     for (const StoredTensor& tensor : contents.tensors) {
       const auto listed = index.shardOfTensor.find(tensor.name);
       if (listed != index.shardOfTensor.end() && listed->second != shard) {
-        spareTensors.push_back(say("{} of {}", tensorCalled(tensor.name), file.name()));
+        spareTensors.push_back(fmt::format("{} of {}", tensorCalled(tensor.name), file.name()));
       } else if (found.insert(tensor.name).second) {
         plan.add(tensor, file);
       } else {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "os/process.hpp"
+#include "os/process/process.hpp"
 
 namespace poppack::opencl::layer {
 namespace {

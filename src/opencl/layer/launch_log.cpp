@@ -3,11 +3,11 @@
 #include <atomic>
 #include <set>
 
-#include "base/text.hpp"
 #include "opencl/layer/exit_guard.hpp"
 #include "opencl/layer/layer.hpp"
 #include "opencl/shared/capture.hpp"
-#include "os/process.hpp"
+#include "os/process/process.hpp"
+#include "support/text.hpp"
 
 namespace poppack::opencl::layer {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/text.hpp"
 #include "opencl/library/loader.hpp"
 #include "opencl/library/program_state.hpp"
 #include "opencl/shared/capture.hpp"
 #include "poppack/log.hpp"
+#include "support/text.hpp"
 
 namespace poppack::opencl {
 namespace {

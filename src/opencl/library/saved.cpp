@@ -1,12 +1,13 @@
 #include <algorithm>
 
-#include "base/call_context.hpp"
-#include "base/text.hpp"
 #include "opencl/library/loader.hpp"
 #include "opencl/library/program_state.hpp"
 #include "opencl/shared/capture.hpp"
 #include "poppack/log.hpp"
 #include "poppack/operator.hpp"
+#include "support/call_context.hpp"
+#include "support/content.hpp"
+#include "support/text.hpp"
 
 // Programs in files. spec/registry.md names their sections.
 namespace poppack::opencl {
@@ -70,9 +71,7 @@ View fittingBinary(const Reader& reader, const std::string& name, cl_device_id d
   if (section.descriptor().format != kBinaryFormat) {
     throw Error(ErrorCode::NotFound, section.toString() + " is not an OpenCL binary");
   }
-  const poppack::detail::InternalCalls internal;
-  const auto bytes = std::make_shared<const Buffer>(section.load());
-  return {*bytes, bytes};
+  return poppack::detail::contentOf(section);
 }
 
 }  // namespace

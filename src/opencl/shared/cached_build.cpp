@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/call_context.hpp"
 #include "opencl/shared/uncacheable.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::opencl::detail {
 namespace {

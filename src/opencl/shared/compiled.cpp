@@ -1,7 +1,8 @@
 #include "opencl/shared/compiled.hpp"
 
-#include "base/call_context.hpp"
-#include "base/hashing.hpp"
+#include "support/call_context.hpp"
+#include "support/content.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -15,9 +16,9 @@ std::string hashOfOptions(std::string_view options) {
 }
 
 Compiled Compiled::from(const cache::Entry& entry) {
-  const poppack::detail::InternalCalls internal;
-  auto notes =
-      Attribute::fromCanonicalBytes(entry.reader().opaque(kNotesSection).load()).as<Attributes>();
+  auto notes = Attribute::fromCanonicalBytes(
+                   poppack::detail::contentOf(entry.reader().opaque(kNotesSection)))
+                   .as<Attributes>();
   Compiled compiled{entry.binary(), Answers(notes["answers"].as<Attributes>()),
                     notes.contains("options") ? hashOfOptions(notes["options"].as<std::string>())
                                               : notes["options_hash"].as<std::string>()};

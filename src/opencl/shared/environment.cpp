@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "opencl/shared/variables.hpp"
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 
 namespace poppack::opencl::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "opencl/shared/options.hpp"
 
-#include "base/text.hpp"
 #include "opencl/shared/uncacheable.hpp"
 #include "poppack/attribute.hpp"
+#include "support/text.hpp"
 
 namespace poppack::opencl::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "os/file.hpp"
+#include "os/files/file.hpp"
 
 namespace poppack::opencl::detail {
 namespace {

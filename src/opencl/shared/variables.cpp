@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <initializer_list>
 
-#include "base/hashing.hpp"
 #include "opencl/shared/rocm.hpp"
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
+#include "support/hashing.hpp"
 
 namespace poppack::opencl::detail {
 namespace {

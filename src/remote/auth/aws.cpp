@@ -3,12 +3,12 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "base/fail.hpp"
-#include "os/command_output.hpp"
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
+#include "os/programs/command_output.hpp"
 #include "remote/auth/providers.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/common/renewable.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::remote::detail {
 namespace {
@@ -68,7 +68,7 @@ std::shared_ptr<Renewable<Credentials>> answersOf(const std::string& command) {
   static auto& last = *new os::Replaceable<Known>();
   std::string inputs = command;
   for (const auto& [name, value] : os::allRawVariables()) {
-    if (name.starts_with("AWS_")) inputs += poppack::detail::concat('\0', name, '=', value);
+    if (name.starts_with("AWS_")) inputs += fmt::format("{}{}={}", '\0', name, value);
   }
   if (const Known known = last.get(); known.first == inputs) return known.second;
   auto answers = std::make_shared<Renewable<Credentials>>([command](bool /*refused*/) {

@@ -4,12 +4,12 @@
 #include <array>
 #include <sstream>
 
-#include "base/fail.hpp"
-#include "os/environment.hpp"
-#include "os/file.hpp"
-#include "os/paths.hpp"
+#include "os/files/file.hpp"
+#include "os/files/paths.hpp"
+#include "os/process/environment.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/url/url.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "os/file_status.hpp"
-#include "os/readiness.hpp"
+#include "os/files/file_status.hpp"
+#include "os/files/readiness.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include "remote/common/curl_library.hpp"
 
-#include "base/fail.hpp"
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::remote::detail {
 

@@ -2,7 +2,7 @@
 
 #include <curl/curl.h>
 
-#include "os/shared_library.hpp"
+#include "os/programs/shared_library.hpp"
 
 namespace poppack::remote::detail {
 

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <string>
 
-#include "base/text.hpp"
 #include "poppack/error.hpp"
+#include "support/text.hpp"
 
 namespace poppack::remote::detail {
 

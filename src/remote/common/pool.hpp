@@ -4,7 +4,7 @@
 #include <atomic>
 #include <memory>
 
-#include "os/process.hpp"
+#include "os/process/process.hpp"
 
 namespace poppack::remote::detail {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "os/fork_safe.hpp"
+#include "os/process/fork_safe.hpp"
 #include "poppack/error.hpp"
 #include "poppack/log.hpp"
 

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <memory>
 #include <string>
-#include "base/call_context.hpp"
-#include "os/random.hpp"
+#include "os/machine/random.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "os/random.hpp"
+#include "os/machine/random.hpp"
 #include "remote/url/url.hpp"
 
 namespace poppack::remote::detail {

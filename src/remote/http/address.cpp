@@ -1,6 +1,6 @@
 #include "remote/http/address.hpp"
 
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 #include "remote/auth/providers.hpp"
 #include "remote/url/url.hpp"
 

@@ -1,7 +1,7 @@
 #include "remote/http/http_client.hpp"
 
-#include "base/call_context.hpp"
 #include "remote/http/active_exchange.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/fail.hpp"
-#include "os/fork_safe.hpp"
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
+#include "os/process/fork_safe.hpp"
 #include "poppack/log.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/http/ranges.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "os/temporary.hpp"
+#include "os/files/temporary.hpp"
 #include "remote/http/exchange.hpp"
 
 namespace poppack::remote::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "os/environment.hpp"
-#include "os/home_directory.hpp"
+#include "os/process/environment.hpp"
+#include "os/process/home_directory.hpp"
 #include "remote/auth/providers.hpp"
 #include "remote/hub/hub_url.hpp"
 #include "remote/url/url.hpp"

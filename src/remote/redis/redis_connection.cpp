@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/call_context.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "os/readiness.hpp"
+#include "os/files/readiness.hpp"
 #include "poppack/buffer.hpp"
 #include "remote/common/curl_handle.hpp"
 #include "remote/common/deadline.hpp"

@@ -1,10 +1,10 @@
 #include "remote/redis/redis_store.hpp"
 
-#include "base/bytes.hpp"
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 #include "remote/common/pool.hpp"
 #include "remote/redis/redis_connection.hpp"
 #include "remote/url/url.hpp"
+#include "support/bytes.hpp"
 
 namespace poppack::remote::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/bytes.hpp"
+#include "support/bytes.hpp"
 
 // S3 takes 10,000 parts of up to 5 GiB. The file's size is not known in advance, so the parts grow.
 namespace poppack::remote::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "os/environment.hpp"
+#include "os/process/environment.hpp"
 #include "remote/auth/providers.hpp"
 #include "remote/common/failure.hpp"
 #include "remote/url/url.hpp"

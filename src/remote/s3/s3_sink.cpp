@@ -2,11 +2,11 @@
 
 #include "remote/s3/s3_sink.hpp"
 
-#include "base/call_context.hpp"
 #include "remote/http/http_source.hpp"
 #include "remote/http/upload_body.hpp"
 #include "remote/s3/part_sizes.hpp"
 #include "remote/url/url.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 namespace {

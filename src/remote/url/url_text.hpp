@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace poppack::remote::detail {
 

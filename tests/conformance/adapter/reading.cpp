@@ -80,7 +80,7 @@ Reader openAsAsked(const Fields& request) {
 Attributes findAsAsked(const Fields& request) {
   Scope scope;
   if (request.has("program")) scope.program = request.text("program");
-  if (request.has("device")) scope.device = targetFrom(Fields(request["device"]));
+  if (request.has("device")) scope.targets = {targetFrom(Fields(request["device"]))};
   const auto kind = static_cast<Kind>(request["kind"].as<std::int64_t>());
   return describeFound(openAsAsked(request).get(kind, request.text("name"), scope));
 }

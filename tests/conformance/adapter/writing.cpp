@@ -61,15 +61,10 @@ SectionId addSection(Writer& out, const Fields& section, const std::vector<Secti
     return out.addAlias(descriptor, earlier.at(original), info);
   }
   const Payload payload = Payload::from(section.text("payload"));
-  switch (numberIn<Kind>(said["kind"])) {
-    case Kind::Executable: return out.addExecutable(descriptor, payload);
-    case Kind::Metadata: return out.addMetadata(descriptor, metadataFrom(Fields(said["metadata"])));
-    case Kind::Opaque: return out.addOpaque(descriptor, payload);
-    case Kind::Tensor: return out.addTensor(descriptor, info.value(), payload);
-    case Kind::Feed: return out.addFeed(descriptor, info.value(), payload);
-    case Kind::Signature: return out.addSignature(descriptor, payload);
-  }
-  throw Error(ErrorCode::Unsupported, "an unknown kind cannot be written");
+  const auto kind = numberIn<Kind>(said["kind"]);
+  if (kind == Kind::Metadata)
+    return out.addMetadata(descriptor, metadataFrom(Fields(said["metadata"])));
+  return out.add(kind, descriptor, info, payload);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "os/shared_library.hpp"
+#include "os/programs/shared_library.hpp"
 
 namespace poppack::test {
 namespace {

@@ -1,0 +1,94 @@
+#include "container/rewrite/chunk_reader.hpp"
+
+#include <algorithm>
+
+#include "container/read/loader.hpp"
+#include "io/byte_stream.hpp"
+#include "io/input.hpp"
+#include "support/access.hpp"
+#include "support/parallel.hpp"
+
+namespace poppack::detail {
+
+ChunkReader::ChunkReader(std::span<const Section> sections) : sections_(sections) {
+  for (const Section& section : sections) {
+    firsts_.push_back(remote_.size());
+    if (!isRemote(section)) continue;
+    const Segment& segment = *Access::segment(section);
+    for (const Chunk& chunk : segment.index.chunksOf(Access::number(section))) {
+      remote_.push_back({&segment, &chunk});
+    }
+  }
+}
+
+EncodedChunk ChunkReader::read(std::size_t index, std::uint64_t offset, MutableBytes out,
+                               Scratch* room) {
+  if (out.empty()) return {};
+  std::vector<Piece> pieces;
+  addPieces(sections_[index], offset, out, pieces);
+  const Piece& piece = pieces.front();
+  const auto readStored = [&](MutableBytes stored) {
+    const Source& source = *piece.segment->source;
+    if (source.isRemote() && copyFromWindow(firsts_[index] + piece.number, stored)) return;
+    readAt(source, piece.fileOffset(), stored);
+  };
+  std::list<Worker> one = takeWorker();
+  Worker& worker = one.front();
+  const EncodedChunk encoded =
+      worker.loader.loadWhole(piece, readStored, room != nullptr ? *room : worker.stored);
+  const std::lock_guard lock(workersMutex_);
+  idleWorkers_.splice(idleWorkers_.begin(), one);
+  return room != nullptr ? encoded : EncodedChunk();
+}
+
+// A list of one. Workers are used again for their memory, and for the parts of bases in it.
+std::list<ChunkReader::Worker> ChunkReader::takeWorker() {
+  std::list<Worker> one;
+  const std::lock_guard lock(workersMutex_);
+  if (idleWorkers_.empty()) idleWorkers_.emplace_back();
+  one.splice(one.begin(), idleWorkers_, idleWorkers_.begin());
+  return one;
+}
+
+// False if the window has passed the chunk.
+bool ChunkReader::copyFromWindow(std::size_t place, MutableBytes out) {
+  const std::unique_lock lock = lockHeedingStop(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    while (place >= windowStart_ + window_.size()) moveWindow();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+  if (place < windowStart_) return false;
+  copyBytes(window_[place - windowStart_].out, out.data());
+  return true;
+}
+
+// A window holds chunks of one source, so that an error can name it.
+void ChunkReader::moveWindow() {
+  constexpr std::size_t kSmallestFetch = 4 * kMiB;
+  windowStart_ += window_.size();
+  window_.clear();
+  const Segment& first = *remote_[windowStart_].segment;
+  MutableBytes room = memory_.get(kRemoteReadAhead);
+  for (const auto& [segment, chunk] : std::span(remote_).subspan(windowStart_)) {
+    if (segment->source != first.source || chunk->storedSize > room.size()) break;
+    window_.push_back({segment->start + chunk->offset, takeFront(room, chunk->storedSize)});
+  }
+
+  std::vector<ReadRequest> inOrder = window_;
+  std::ranges::sort(inOrder, {}, &ReadRequest::offset);
+  std::vector<std::span<ReadRequest>> fetches;
+  for (std::span left(inOrder); !left.empty();) {
+    std::size_t count = 0;
+    for (std::size_t size = 0; count < left.size() && size < kSmallestFetch;) {
+      size += left[count++].out.size();
+    }
+    fetches.push_back(takeFront(left, count));
+  }
+  parallelFor(fetches.size(), loadThreads(*first.options, /*waits=*/true),
+              [&](std::size_t i, unsigned /*worker*/) { first.source->read(fetches[i]); });
+}
+
+}  // namespace poppack::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "os/files/file_status.hpp"
+#include "support/export.hpp"
+
+// Files and directories by name. What gives false on failure leaves the cause in errno.
+namespace poppack::os {
+
+/// Throws Error(InvalidArgument), since the system would stop at the zero and use another file.
+void refuseEmbeddedZero(const std::filesystem::path& path);
+
+/// Where a path leads if its last part is a symbolic link, whether or not that place exists.
+struct LinkEnd {
+  std::filesystem::path path;
+  /// Set if the links lead to one of this process's descriptors, as /dev/stdout does.
+  std::optional<int> descriptor;
+};
+LinkEnd followLinks(std::filesystem::path path);
+
+/// Empty if `path` is empty, or is relative while the working directory is gone.
+POPPACK_SUPPORT std::filesystem::path absolutePath(const std::filesystem::path& path);
+
+POPPACK_SUPPORT bool mayRead(const std::filesystem::path& path) noexcept;
+POPPACK_SUPPORT bool mayWrite(const std::filesystem::path& path) noexcept;
+
+POPPACK_SUPPORT bool tryMakeDirectory(const std::filesystem::path& path,
+                                      unsigned mode = 0777) noexcept;
+/// Makes a directory and any missing parents, which get `parentMode`. Gives whether the directory
+/// was missing. Throws Error(Io).
+POPPACK_SUPPORT bool makeDirectories(const std::filesystem::path& path, unsigned parentMode = 0777);
+POPPACK_SUPPORT bool tryRemoveFile(const std::filesystem::path& path) noexcept;
+/// Fails unless the directory is empty.
+POPPACK_SUPPORT bool tryRemoveDirectory(const std::filesystem::path& path) noexcept;
+
+struct Listing {
+  std::vector<std::filesystem::path> paths;
+  /// The errno that ended it early, or 0.
+  int problem = 0;
+};
+/// In place of directory_iterator, which in libstdc++ ends the process if an allocation fails.
+POPPACK_SUPPORT Listing listDirectory(const std::filesystem::path& directory);
+
+/// Whether this process has the file mapped, or open for reading alone. False without /proc.
+bool isBeingReadHere(const FileId& file);
+
+}  // namespace poppack::os

@@ -1,0 +1,32 @@
+#include "os/files/readiness.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdint>
+
+namespace poppack::os {
+
+bool waitUntilReady(int descriptor, Direction direction,
+                    std::optional<std::chrono::milliseconds> timeout) noexcept {
+  pollfd watched{descriptor, direction == Direction::Read ? short{POLLIN} : short{POLLOUT}, 0};
+  const auto limit = timeout ? std::clamp<std::int64_t>(timeout->count(), 0, INT_MAX) : -1;
+  return ::poll(&watched, 1, static_cast<int>(limit)) > 0;
+}
+
+void limitUnsentBytes(int socket) noexcept {
+  constexpr int kMostUnsent = 256 << 10;
+  ::setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsent, sizeof kMostUnsent);
+}
+
+void closeOnExec(int descriptor) noexcept { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+
+bool isTerminal(int descriptor) noexcept { return ::isatty(descriptor) == 1; }
+
+}  // namespace poppack::os

@@ -1,0 +1,78 @@
+#include "os/files/undo_on_signal.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+namespace poppack::os {
+namespace {
+
+constexpr std::array kTerminatingSignals{SIGINT, SIGTERM, SIGHUP};
+
+std::atomic<bool> handlerIsInstalled = false;
+pthread_t writingThread;
+// A tool has one unfinished output at a time.
+std::atomic<const UndoOnSignal::Change*> unfinishedChange = nullptr;
+
+void undoAndTerminate(int signal) {
+  // On any other thread, the writing would go on after the undoing.
+  if (::pthread_equal(::pthread_self(), writingThread) == 0) {
+    ::pthread_kill(writingThread, signal);
+    return;
+  }
+  if (const UndoOnSignal::Change* change = unfinishedChange) {
+    [[maybe_unused]] const int nothingMoreToBeDone =
+        change->name != nullptr ? ::unlinkat(change->descriptor, change->name, 0)
+                                : ::ftruncate(change->descriptor, static_cast<off_t>(change->size));
+  }
+  // The parent should see the true cause.
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  std::signal(signal, SIG_DFL);
+  ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(signal);
+  ::_exit(128 + signal);  // The first process of a container outlives that.
+}
+
+}  // namespace
+
+void undoChangesOnTermination() noexcept {
+  writingThread = ::pthread_self();
+  struct sigaction action {};
+  action.sa_handler = undoAndTerminate;
+  action.sa_flags = SA_RESTART;
+  sigfillset(&action.sa_mask);
+  for (const int signal : kTerminatingSignals) {
+    struct sigaction before {};
+    ::sigaction(signal, nullptr, &before);
+    if (before.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);
+  }
+  handlerIsInstalled = true;
+}
+
+void UndoOnSignal::truncate(const File& file, std::uint64_t size) noexcept {
+  hold({.descriptor = file.descriptor(), .size = size});
+}
+
+void UndoOnSignal::remove(const File& directory, const char* name) noexcept {
+  hold({.descriptor = directory.descriptor(), .name = name});
+}
+
+void UndoOnSignal::cancel() noexcept {
+  const Change* own = &change_;
+  unfinishedChange.compare_exchange_strong(own, nullptr);
+}
+
+void UndoOnSignal::hold(const Change& change) noexcept {
+  if (!handlerIsInstalled) return;
+  cancel();
+  change_ = change;
+  unfinishedChange = &change_;
+}
+
+}  // namespace poppack::os

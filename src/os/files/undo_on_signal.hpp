@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "os/files/file.hpp"
+#include "support/export.hpp"
+
+namespace poppack::os {
+
+/// Has SIGINT, SIGTERM and SIGHUP undo unfinished changes to files before they end the process.
+/// Only the tools call it, from the one thread that writes their files: a library must leave its
+/// host's signals alone. A signal that is being ignored stays ignored.
+POPPACK_SUPPORT void undoChangesOnTermination() noexcept;
+
+/// One unfinished change to a file, which that handler undoes for as long as this object holds it.
+/// Does nothing in a process without the handler. What it is given must outlive it.
+class UndoOnSignal {
+ public:
+  UndoOnSignal() = default;
+  UndoOnSignal(const UndoOnSignal&) = delete;
+  UndoOnSignal& operator=(const UndoOnSignal&) = delete;
+  ~UndoOnSignal() { cancel(); }
+
+  /// The undoing is to cut `file` back to `size`.
+  void truncate(const File& file, std::uint64_t size) noexcept;
+  /// The undoing is to remove `name` from `directory`.
+  void remove(const File& directory, const char* name) noexcept;
+  void cancel() noexcept;
+
+  struct Change {
+    int descriptor = -1;
+    std::uint64_t size = 0;
+    const char* name = nullptr;
+  };
+
+ private:
+  void hold(const Change& change) noexcept;
+
+  Change change_;
+};
+
+}  // namespace poppack::os

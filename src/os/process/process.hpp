@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+
+#include "support/export.hpp"
+
+// This process, its threads and its machine.
+namespace poppack::os {
+
+/// Differs after a fork, which is how a child knows what belongs to its parent.
+POPPACK_SUPPORT int processId() noexcept;
+/// That of the main thread is the process's id.
+POPPACK_SUPPORT int threadId() noexcept;
+/// False only if no thread of any process has this id.
+POPPACK_SUPPORT bool threadExists(int id) noexcept;
+/// Equal for processes of one machine that see the same ids. 0 if it is not known.
+POPPACK_SUPPORT std::uint64_t processIdNamespace() noexcept;
+/// Writes as much of this machine's name as fits.
+POPPACK_SUPPORT void copyHostName(std::span<char> out) noexcept;
+
+/// `requested`, or for 0 the CPUs that this process may use, by affinity and quota, up to 16.
+unsigned resolveThreads(unsigned requested) noexcept;
+
+POPPACK_SUPPORT std::filesystem::path ownExecutable();
+
+/// Allows this process as many open files as it may ask for. For the tools alone.
+POPPACK_SUPPORT void raiseOpenFileLimit() noexcept;
+
+}  // namespace poppack::os

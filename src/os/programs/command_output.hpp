@@ -1,0 +1,17 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "poppack/buffer.hpp"
+#include "support/export.hpp"
+
+namespace poppack::os {
+
+/// What `command` prints when /bin/sh runs it with `input`, of at most 4 KiB. Its standard error is
+/// this process's. Throws Error(Io), which quotes neither, if it fails, outlasts `timeout` or
+/// prints over 1 MiB. Safe in a program with threads.
+POPPACK_SUPPORT std::string outputOf(const std::string& command, std::chrono::seconds timeout,
+                                     Bytes input = {});
+
+}  // namespace poppack::os

@@ -1,0 +1,56 @@
+#include "poppack/error.hpp"
+
+#include "support/fail.hpp"
+
+namespace poppack {
+
+Error::Error(ErrorCode code, const std::string& message, std::error_code systemError)
+    : std::runtime_error(code == ErrorCode::Driver  // A compiler's log stays whole.
+                             ? message
+                             : detail::shortened(message, detail::kLongestMessage)),
+      code_(code),
+      systemError_(systemError) {}
+
+std::string_view toString(ErrorCode code) noexcept {
+  switch (code) {
+    case ErrorCode::Io: return "io";
+    case ErrorCode::NotPoppack: return "not_poppack";
+    case ErrorCode::Truncated: return "truncated";
+    case ErrorCode::Corrupt: return "corrupt";
+    case ErrorCode::Unsupported: return "unsupported";
+    case ErrorCode::LimitExceeded: return "limit_exceeded";
+    case ErrorCode::NotFound: return "not_found";
+    case ErrorCode::Ambiguous: return "ambiguous";
+    case ErrorCode::Conflict: return "conflict";
+    case ErrorCode::Mismatch: return "mismatch";
+    case ErrorCode::InvalidArgument: return "invalid_argument";
+    case ErrorCode::InvalidState: return "invalid_state";
+    case ErrorCode::OutOfMemory: return "out_of_memory";
+    case ErrorCode::Driver: return "driver";
+    case ErrorCode::Untrusted: return "untrusted";
+    case ErrorCode::MissingBase: return "missing_base";
+    case ErrorCode::Cancelled: return "cancelled";
+  }
+  return "unknown";
+}
+
+namespace detail {
+
+void failWith(ErrorCode code, fmt::string_view pattern, fmt::format_args parts) {
+  throw Error(code, fmt::vformat(pattern, parts));
+}
+
+void failSystem(std::string_view action, int errorNumber) {
+  const std::error_code cause(errorNumber, std::generic_category());
+  throw Error(ErrorCode::Io, fmt::format("cannot {}: {}", action, cause.message()), cause);
+}
+
+Error prefixed(std::string_view context, const Error& error) {
+  constexpr std::size_t kLongestContext = 768;
+  return {error.code(),
+          printable(fmt::format("{}: {}", shortened(context, kLongestContext), error.what())),
+          error.systemError()};
+}
+
+}  // namespace detail
+}  // namespace poppack
