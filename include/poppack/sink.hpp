@@ -48,17 +48,22 @@ class POPPACK_API Sink {
   virtual detail::BuiltInSink* asBuiltInSink() noexcept { return nullptr; }
 };
 
-/// A parameter that says where to write: pass a path, a Sink or an ostream. An ostream must outlive
-/// the Writer that uses it.
-class Output {
+/// A parameter that says where to write: pass a path, a Sink or an ostream. What you pass by
+/// reference must outlive the Writer that uses it.
+class POPPACK_API Output {
  public:
   template <std::convertible_to<std::filesystem::path> P>
   Output(const P& path) : to_(std::filesystem::path(path)) {}
   template <std::derived_from<Sink> S>
   Output(std::shared_ptr<S> sink) : to_(std::shared_ptr<Sink>(std::move(sink))) {}
+  Output(Sink& sink POPPACK_BORROWED)
+      : to_(std::shared_ptr<Sink>(std::shared_ptr<void>(), &sink)) {}
   Output(std::ostream& stream) : to_(&stream) {}
   /// With the name that messages are to use for the stream.
   Output(std::ostream& stream, std::string name) : to_(&stream), name_(std::move(name)) {}
+
+  /// The Sink that takes this output's bytes. `sync` and `atomic` are as in WriterOptions.
+  [[nodiscard]] std::shared_ptr<Sink> open(std::optional<bool> sync = {}, bool atomic = true) const;
 
  private:
   friend struct detail::Access;

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <istream>
 #include <memory>
 #include <optional>
@@ -16,7 +17,6 @@ namespace poppack {
 
 namespace detail {
 class FileSource;
-class RangeSource;
 }  // namespace detail
 
 /// For Source::read(): asks for bytes [offset, offset + out.size()) of the file.
@@ -62,8 +62,10 @@ class POPPACK_API Source {
 
  private:
   friend struct detail::Access;
+  // What this is a range of, or else itself.
+  virtual const Source& whole() const noexcept { return *this; }
+  // In place of dynamic_cast, since a Source may be compiled without RTTI.
   virtual const detail::FileSource* asFileSource() const noexcept { return nullptr; }
-  virtual const detail::RangeSource* asRangeSource() const noexcept { return nullptr; }
 };
 
 /// A parameter that says what to read: pass a path, a Source or an istream. An istream is read from
@@ -84,6 +86,12 @@ class POPPACK_API Input {
   /// Bytes [offset, offset + size) of this input, which must be able to seek. Use it for a Poppack
   /// file inside a larger file. A view is aligned only as far as `offset` is.
   [[nodiscard]] Input range(std::uint64_t offset, std::uint64_t size) const;
+
+  /// Opens this input for reading at any offset. What cannot seek, such as a pipe, is first read to
+  /// its end: into memory up to 16 MiB, and otherwise into a private file in $TMPDIR. Such a copy
+  /// starts by passing the first bytes to `checkStart`, which may throw to spare reading the rest.
+  [[nodiscard]] std::shared_ptr<const Source> open(
+      const std::function<void(Bytes)>& checkStart = {}) const;
 
  private:
   friend struct detail::Access;

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "io/file_source.hpp"
-#include "io/range_source.hpp"
+#include "io/local_copy.hpp"
 #include "os/files/paths.hpp"
 #include "os/files/readiness.hpp"
 #include "support/access.hpp"
@@ -64,24 +64,32 @@ bool mayHaveMore(const std::istream& stream) {
   return true;
 }
 
+// Where the stream is and where it ends, or nothing if it cannot seek. It stays where it is.
+std::optional<FileRange> restOf(std::istream& stream) {
+  std::streambuf& buffer = bufferOf(stream);
+  const std::streamoff start = buffer.pubseekoff(0, std::ios::cur, std::ios::in);
+  if (start < 0) return std::nullopt;
+  const std::streamoff end = buffer.pubseekoff(0, std::ios::end, std::ios::in);
+  if (end < 0) return std::nullopt;
+  if (buffer.pubseekpos(start, std::ios::in) != std::streampos(start)) {
+    fail(ErrorCode::Io, "cannot seek to offset 0");
+  }
+  return FileRange{static_cast<std::uint64_t>(start),
+                   static_cast<std::uint64_t>(std::max(end, start) - start)};
+}
+
 // Leaves the stream where it found it, so that one stream can be probed and then opened.
 class StreamSource final : public Source {
  public:
   // `input` may own the stream.
-  StreamSource(std::istream& stream, Input input)
-      : input_(std::move(input)),
-        stream_(stream),
-        start_(bufferOf(stream).pubseekoff(0, std::ios::cur, std::ios::in)) {
-    const std::streamoff end = start_ < 0 ? -1
-                                          : static_cast<std::streamoff>(stream.rdbuf()->pubseekoff(
-                                                0, std::ios::end, std::ios::in));
-    if (end < 0) failSystem("seek in the stream (StreamReader reads one in order)", ESPIPE);
-    size_ = static_cast<std::uint64_t>(std::max<std::streamoff>(end - start_, 0));
-    seek(0);
+  StreamSource(std::istream& stream, Input input) : input_(std::move(input)), stream_(stream) {
+    const std::optional<FileRange> rest = restOf(stream);
+    if (!rest) failSystem("seek in the stream (StreamReader reads one in order)", ESPIPE);
+    range_ = *rest;
   }
 
   std::string name() const override { return nameOf(input_); }
-  std::uint64_t size() const override { return size_; }
+  std::uint64_t size() const override { return range_.size; }
 
   void read(std::span<const ReadRequest> requests) const override {
     const std::lock_guard lock(mutex_);
@@ -97,7 +105,7 @@ class StreamSource final : public Source {
 
  private:
   void seek(std::uint64_t offset) const {
-    const std::streampos position = start_ + static_cast<std::streamoff>(offset);
+    const std::streampos position = static_cast<std::streamoff>(range_.offset + offset);
     if (stream_.rdbuf()->pubseekpos(position, std::ios::in) != position) {
       fail(ErrorCode::Io, "cannot seek to offset {}", offset);
     }
@@ -105,8 +113,7 @@ class StreamSource final : public Source {
 
   Input input_;
   std::istream& stream_;
-  std::streamoff start_;
-  std::uint64_t size_ = 0;
+  FileRange range_;
   mutable std::mutex mutex_;
 };
 
@@ -130,6 +137,14 @@ std::shared_ptr<const Source> openWhole(const Input& input) {
   return std::get<std::shared_ptr<const Source>>(Access::from(input));
 }
 
+// Unlike isSequential(), this is true of a stream or a descriptor that has a file behind it.
+bool canSeek(const Input& input) {
+  if (!isSequential(input)) return true;
+  const std::filesystem::path* path = pathOf(input);
+  if (path == nullptr) return restOf(*std::get<std::istream*>(Access::from(input))).has_value();
+  return os::hasType(*path, os::FileType::Regular) && !os::isKernelFile(*path);
+}
+
 }  // namespace
 
 std::string nameOf(const Input& input) {
@@ -148,8 +163,10 @@ std::shared_ptr<const Source> openSource(const Input& input) {
   std::shared_ptr<const Source> whole = openWhole(input);
   const auto& details = Access::details(input);
   if (!details.size && (details.name.empty() || whole->name() == details.name)) return whole;
-  const std::uint64_t size = details.size ? *details.size : whole->size();
-  return rangeOf(std::move(whole), details.offset, size, nameOf(input));
+  const Region all(std::move(whole));
+  return std::make_shared<Region>(
+      all.slice(details.offset, details.size.value_or(all.size()), "the range")
+          .named(nameOf(input)));
 }
 
 bool isSequential(const Input& input) {
@@ -204,6 +221,15 @@ Input Input::range(std::uint64_t offset, std::uint64_t size) const {
   input.details_.offset += offset;
   input.details_.size = size;
   return input;
+}
+
+std::shared_ptr<const Source> Input::open(const std::function<void(Bytes)>& checkStart) const {
+  using namespace detail;
+  return withContext(nameOf(*this), [&] {
+    if (canSeek(*this)) return openSource(*this);
+    Progress progress;
+    return localCopyOf(*this, checkStart, &progress);
+  });
 }
 
 std::shared_ptr<Source> Source::fromMemory(Bytes bytes, std::shared_ptr<const void> owner) {

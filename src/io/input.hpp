@@ -4,6 +4,7 @@
 #include <string>
 
 #include "poppack/source.hpp"
+#include "support/region.hpp"
 
 namespace poppack::detail {
 
@@ -18,11 +19,6 @@ std::shared_ptr<const Source> openSource(const Input& input);
 
 /// Whether `input` can only be read in order, or does not know its size until then.
 bool isSequential(const Input& input);
-
-inline void readAt(const Source& source, std::uint64_t offset, MutableBytes out) {
-  const ReadRequest request{offset, out};
-  source.read({&request, 1});
-}
 
 /// Throws Error(Io) if `stream` has failed.
 void requireUsable(const std::istream& stream);

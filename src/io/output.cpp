@@ -4,7 +4,6 @@
 
 #include "io/atomic_file_sink.hpp"
 #include "io/input.hpp"
-#include "io/range_source.hpp"
 #include "io/unbuffered_sinks.hpp"
 #include "os/files/paths.hpp"
 #include "support/access.hpp"
@@ -70,22 +69,21 @@ bool mayBeReplacedBy(const Sink& sink, const Source& source) {
 bool wouldReplace(Sink& sink, const Source& source) {
   const BuiltInSink* builtIn = Access::asBuiltIn(sink);
   const std::filesystem::path* target = builtIn == nullptr ? nullptr : builtIn->target();
-  return target == nullptr ? mayBeReplacedBy(sink, wholeOf(source))
-                           : mayBeAt(*target, wholeOf(source));
-}
-
-std::shared_ptr<Sink> openSink(const Output& output, std::optional<bool> sync, bool atomic) {
-  const auto& to = Access::to(output);
-  if (const auto* path = std::get_if<std::filesystem::path>(&to))
-    return Sink::toFile(*path, sync, atomic);
-  if (const auto* stream = std::get_if<std::ostream*>(&to))
-    return makeStreamSink(**stream, Access::name(output));
-  const auto& sink = std::get<std::shared_ptr<Sink>>(to);
-  if (!sink) fail(ErrorCode::InvalidArgument, "the Sink is null");
-  return sink;
+  return target == nullptr ? mayBeReplacedBy(sink, Access::whole(source))
+                           : mayBeAt(*target, Access::whole(source));
 }
 
 }  // namespace detail
+
+std::shared_ptr<Sink> Output::open(std::optional<bool> sync, bool atomic) const {
+  if (const auto* path = std::get_if<std::filesystem::path>(&to_))
+    return Sink::toFile(*path, sync, atomic);
+  if (const auto* stream = std::get_if<std::ostream*>(&to_))
+    return detail::makeStreamSink(**stream, name_);
+  const auto& sink = std::get<std::shared_ptr<Sink>>(to_);
+  if (!sink) detail::fail(ErrorCode::InvalidArgument, "the Sink is null");
+  return sink;
+}
 
 std::shared_ptr<Sink> Sink::toFile(const std::filesystem::path& path, std::optional<bool> sync,
                                    bool atomic) {

@@ -23,10 +23,9 @@ struct Access {
 
   static const auto& from(const auto& inputOrPayload) { return inputOrPayload.from_; }
   static const auto& details(const auto& input) { return input.details_; }
-  static const auto& name(const auto& output) { return output.name_; }
   static const auto& to(const auto& output) { return output.to_; }
   static auto* asFile(const auto& source) { return source.asFileSource(); }
-  static auto* asRange(const auto& source) { return source.asRangeSource(); }
+  static const auto& whole(const auto& source) { return source.whole(); }
   static auto* asBuiltIn(auto& sink) { return sink.asBuiltInSink(); }
   static const auto& descriptor(const auto& sectionInfo) { return sectionInfo.descriptor_; }
   static const auto& segment(const auto& section) { return section.segment_; }

@@ -12,7 +12,6 @@
 #include "io/built_in_sink.hpp"
 #include "io/byte_stream.hpp"
 #include "io/output.hpp"
-#include "io/range_source.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
@@ -188,10 +187,10 @@ bool isSignedAnew(const Section& section, const WriterOptions& options) {
 
 std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
                                       const WriterOptions& options) {
-  std::shared_ptr<Sink> sink = openSink(out, options.sync, options.atomic);
+  std::shared_ptr<Sink> sink = out.open(options.sync, options.atomic);
   BuiltInSink* builtIn = Access::asBuiltIn(*sink);
   for (const auto& input : inputs) {
-    const FileSource* file = Access::asFile(wholeOf(*input));
+    const FileSource* file = Access::asFile(Access::whole(*input));
     if (builtIn == nullptr || file == nullptr) continue;
     withContext(sink->name(), [&] { builtIn->protectInput(*file, options.lockTimeout); });
   }

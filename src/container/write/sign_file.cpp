@@ -34,7 +34,7 @@ void writeSignatureOf(const Input& file, const Output& out, const ReaderOptions&
                       const Signer& signer) {
   PendingSignature signature(signer, reading.limits);
   signature.addFile(file, reading);
-  const std::shared_ptr<Sink> sink = openSink(out, std::nullopt, /*atomic=*/true);
+  const std::shared_ptr<Sink> sink = out.open();
   if (withContext(sink->name(), [&] { return wouldReplace(*sink, signature.source()); })) {
     fail(ErrorCode::InvalidArgument, "{}: the signature alone would replace the file that it signs",
          printable(sink->name()));

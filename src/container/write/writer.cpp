@@ -102,7 +102,7 @@ DescriptorParts partsWithPayload(Kind kind, const Descriptor& descriptor,
 }
 
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
-  const auto sink = openSink(output, options.sync, options.atomic);
+  const auto sink = output.open(options.sync, options.atomic);
   return std::make_shared<WriterCore>(sink, std::move(options));
 }
 
