@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,9 +30,7 @@ struct Options {
   /// A file of certificates to trust instead of the system's. AWS_CA_BUNDLE (for s3:// only), then
   /// CURL_CA_BUNDLE, then SSL_CERT_FILE.
   std::filesystem::path caFile{};
-  /// Called often during each transfer, on the thread that makes it. Throw from it to cancel.
-  std::function<void()> onWait{};
-  /// By default, those of the environment: see docs/remote.md.
+  /// By default, those of the environment: see docs/credentials.md.
   CredentialProvider credentials{};
 };
 
@@ -47,6 +44,10 @@ POPPACK_API std::shared_ptr<Source> open(std::string_view url, const Options& op
 /// appears whole when the Writer is closed, or not at all. For one thread at a time. Throws
 /// Error(InvalidArgument) for an invalid URL or setting.
 POPPACK_API std::shared_ptr<Sink> create(std::string_view url, const Options& options = {});
+
+/// For a location that a user gave: open() or create() if it is a URL, and otherwise the path.
+POPPACK_API Input inputAt(std::string_view location, const Options& options = {});
+POPPACK_API Output outputAt(std::string_view location, const Options& options = {});
 
 /// The URLs of the files at or below an hf:// URL, sorted, which all name the same commit. Throws
 /// Error(Io) if there are none.

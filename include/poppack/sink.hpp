@@ -42,6 +42,10 @@ class POPPACK_API Sink {
   /// Override this to give what commit() would replace, or null. A delta then cannot replace its
   /// own base, nor recover() its damaged input.
   virtual std::shared_ptr<const Source> replaced() const { return nullptr; }
+  /// Like replaced(), but commit() then throws Error(Conflict) rather than replace any other
+  /// version than the result has read, or any file at all if it has read none. Override this so
+  /// that rewriting a remote file in place cannot undo a save that comes between.
+  virtual std::shared_ptr<const Source> pinReplaced() { return nullptr; }
 
  private:
   friend struct detail::Access;

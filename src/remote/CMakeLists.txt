@@ -1,5 +1,5 @@
 if(NOT POPPACK_WITH_REMOTE)
-  poppack_add_library(poppack_remote without_remote absent.cpp url/url_text.cpp)
+  poppack_add_library(poppack_remote without_remote absent.cpp location.cpp url/url_text.cpp)
   target_link_libraries(poppack_remote PUBLIC poppack)
   return()
 endif()

@@ -48,8 +48,7 @@ WaitOptions waitingOf(const Options& options) {
   return {.timeout = chooseTimeout(options.timeout, "POPPACK_REMOTE_TIMEOUT", 30s),
           .retries = options.retries
                          ? *options.retries
-                         : os::wholeNumberVariable("POPPACK_REMOTE_RETRIES").value_or(4),
-          .onWait = options.onWait};
+                         : os::wholeNumberVariable("POPPACK_REMOTE_RETRIES").value_or(4)};
 }
 
 // Text that is no URL may be one that lacks its scheme, password and all.

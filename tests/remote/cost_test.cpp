@@ -11,6 +11,8 @@ namespace {
 
 using RemoteCost = RemoteTest;
 
+constexpr std::chrono::system_clock::time_point kLongAgo;
+
 TEST_F(RemoteCost, ManySmallSegmentsTakeFewRequests) {
   const std::string segment =
       fileOf([](Writer& out) { out.addExecutable({.name = "net", .hash = 7}, "code"sv); });
@@ -36,12 +38,14 @@ TEST_F(RemoteCost, ChildOfAForkDuringEitherFirstRequestCanRead) {
     std::atomic<bool> pausesOnce = false;
     std::promise<void> inRequest;
     std::promise<void> forked;
-    const auto pause = [&] {
-      if (!pausesOnce.exchange(false)) return;
+    // Its answer has always expired, so each request asks it.
+    const auto pause = [&](bool /*refused*/) {
+      if (!pausesOnce.exchange(false)) return remote::Credentials{.expires = kLongAgo};
       inRequest.set_value();
       forked.get_future().wait();
+      return remote::Credentials();
     };
-    const auto source = remote::open(url(), {.onWait = pause});
+    const auto source = remote::open(url(), {.credentials = pause});
     if (knowsItsSize) source->size();
     pausesOnce = true;
     const auto load = [&] { return text(Reader(source, {.threads = 1}).opaque("a").load()); };

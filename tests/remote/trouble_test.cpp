@@ -81,14 +81,6 @@ TEST_F(RemoteTrouble, GivesUpOnSilenceOrATrickle) {
       std::errc::connection_refused);
 }
 
-TEST_F(RemoteTrouble, StopsWhenTheCallerGivesUp) {
-  int calls = 0;
-  const auto giveUp = [&] {
-    if (++calls == 3) throw std::domain_error("enough");
-  };
-  EXPECT_THROW(expectToLoad(faultyUrl("silence/1-9"), {.onWait = giveUp}), std::domain_error);
-}
-
 TEST_F(RemoteTrouble, NamesARefusalAndNoSecret) {
   const Error missing = failureOf(url() + "x?X-Amz-Signature=hush");
   EXPECT_EQ(missing.what(), url() + "x?...: not found (HTTP 404)");

@@ -38,7 +38,6 @@ std::uint64_t Transfers::advance(bool mayWait) {
   for (ActiveExchange& exchange : active_) mayWait = !exchange.startIfDue(multi) && mayWait;
   if (mayWait) requireMultiOk(curl().multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr));
   poppack::detail::throwIfStopped();
-  if (client_.waiting_.onWait) client_.waiting_.onWait();
   int count = 0;
   requireMultiOk(curl().multi_perform(multi, &count));
   std::uint64_t moved = 0;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <list>
 #include <span>
 
@@ -18,7 +17,6 @@ struct WaitOptions {
   /// way it starts again as bytes move.
   bool timeoutIsTotal = false;
   unsigned retries = 0;
-  std::function<void()> onWait{};
   /// A server may ask for a pause of this long, or of `timeout` if that is longer.
   std::chrono::milliseconds longestPause{};
 };
