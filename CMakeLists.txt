@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(poppack VERSION 0.1.0 LANGUAGES CXX
+project(poppack VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "A container format and SDK for compiled programs")
 
 option(POPPACK_WITH_JSON "Build poppack::json; the tools turn it on" ${PROJECT_IS_TOP_LEVEL})

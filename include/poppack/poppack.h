@@ -96,7 +96,7 @@ enum { POPPACK_CONFLICT_ERROR = 0, POPPACK_CONFLICT_FIRST = 1, POPPACK_CONFLICT_
 
 /* ---- Errors and warnings ---- */
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 POPPACK_C_API const char* poppack_version(void);
 
 /* Sets the function that gets the library's warnings, on any thread. NULL discards them. */

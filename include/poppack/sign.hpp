@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +59,13 @@ class POPPACK_API TrustedKeys {
   std::vector<std::shared_ptr<const detail::Key>> keys_;
 };
 
+/// How PrivateKey::sign() commits a file. Each is as in WriterOptions.
+struct CommitOptions {
+  std::optional<bool> sync{};
+  std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
+  bool atomic = true;
+};
+
 /// A key that signs files. Give it to a Writer as `signingKey`. Cheap to copy; safe to share among
 /// threads.
 class POPPACK_API PrivateKey : public Signer {
@@ -80,10 +89,9 @@ class POPPACK_API PrivateKey : public Signer {
 
   /// Verifies `file` and adds a signature, unless this key has signed it as it is. A signed copy
   /// takes the file's place, so a failure leaves it as it was. With `reading.trustedKeys`, throws
-  /// Error(Untrusted) unless one of those keys has already signed it. Of `writing`, only `sync`,
-  /// `atomic` and `lockTimeout` apply.
+  /// Error(Untrusted) unless one of those keys has already signed it.
   void sign(const std::filesystem::path& file, const ReaderOptions& reading = {},
-            const WriterOptions& writing = {}) const;
+            const CommitOptions& commit = {}) const;
   /// Like sign(), but takes any input, and writes only the signature, to `out`. To get the signed
   /// file, add those bytes to the end of `file`, as `cat` would.
   void writeSignature(const Input& file, const Output& out,

@@ -25,8 +25,8 @@ struct StagedRange {
 /// `deliver` throws, the load stops and the exception reaches you.
 ///
 /// `staging` must have at least 1 MiB, or the call throws Error(InvalidArgument). At most 8 MiB for
-/// each thread is used. The options `threads` and `onProgress` come from the first section's
-/// Reader. If `threads` is 1, nothing is read while `deliver` runs.
+/// each thread is used. The option `threads` comes from the first section's Reader. If it is 1,
+/// nothing is read while `deliver` runs.
 POPPACK_API void readThrough(std::span<const Section> sections, MutableBytes staging,
                              const std::function<void(std::span<const StagedRange>)>& deliver);
 

@@ -20,7 +20,7 @@ struct FormatVersion {
 /// recover() lost sections of has 1.2.
 inline constexpr FormatVersion kFormatVersion{1, 0};
 
-/// The library's own version, such as "0.1.0".
+/// The library's own version, such as "0.2.0".
 [[nodiscard]] POPPACK_API std::string_view libraryVersion() noexcept;
 
 }  // namespace poppack

@@ -23,7 +23,7 @@ class POPPACK_API WeightMap {
   /// Loads each tensor in the map into its memory, and reads no other tensors. Before it writes any
   /// memory, it throws Error(NotFound) if a tensor is missing, or Error(Mismatch) if a tensor has a
   /// different type, shape or size. Two names may have the same memory only if their payloads are
-  /// equal, as for tied weights; any other overlap throws Error(Conflict).
+  /// equal, as for tied weights; any other overlap throws Error(InvalidArgument).
   void load(const Reader& reader, const Scope& scope = {}) const;
   void load(const Model& model) const;
 

@@ -66,7 +66,9 @@ void bindSigning(nb::module_& module) {
     const sign::PrivateKey key = privateKeyFrom(given);
     const ReaderOptions reading = readerOptionsFrom(readItems);
     const WriterOptions writing = writerOptionsFrom(writeItems);
-    withoutGil([&] { key.sign(path, reading, writing); });
+    withoutGil([&] {
+      key.sign(path, reading, {writing.sync, writing.lockTimeout, writing.atomic});
+    });
   });
 }
 

@@ -158,6 +158,7 @@ poppack_error* poppack_sign(const char* path, const poppack_read_options* readin
       fail(ErrorCode::InvalidArgument, "signing needs a path");
     poppack_write_options given = copyIn(writing, "writing");
     const sign::PrivateKey key = privateKeyFrom(std::exchange(given.signer, nullptr));
-    key.sign(path, readerOptionsFrom(reading), writerOptionsFrom(given));
+    const WriterOptions how = writerOptionsFrom(given);
+    key.sign(path, readerOptionsFrom(reading), {how.sync, how.lockTimeout, how.atomic});
   });
 }

@@ -31,8 +31,7 @@ std::optional<FilePieces> interleave(const Section& remainder, const Contents& c
   for (const OutgoingTensor& tensor : job.tensors) byName[tensor.name] = &tensor;
 
   // One chunk holds the padding of many tensors, and should be checked and decoded once.
-  Progress unreported;
-  const Region rest = withRandomAccess(Region::of(remainder), unreported);
+  const Region rest = withRandomAccess(Region::of(remainder));
   FilePieces pieces;
   std::uint64_t position = 0;
   std::uint64_t used = 0;

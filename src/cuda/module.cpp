@@ -105,8 +105,7 @@ Module::Module(const Reader& reader, const std::string& name) {
   state_ = std::make_shared<const State>(reader.executableFor(name, targets));
   if (state_->status == 0) return;
   const std::string program(executable().name());
-  const std::vector<Section> all =
-      reader.findAll(Kind::Executable, program, {program, {}, targets});
+  const std::vector<Section> all = reader.findAll(Kind::Executable, program, {program, targets});
   std::string message = "cannot load " + state_->failure();
   for (std::size_t i = 1; i < all.size() && std::ranges::count(kRefusals, state_->status) != 0;
        ++i) {

@@ -30,7 +30,7 @@ PrivateKey PrivateKey::fromCommand(const PublicKey& /*publicKey*/, std::string /
   failAbsent();
 }
 void PrivateKey::sign(const std::filesystem::path& /*file*/, const ReaderOptions& /*reading*/,
-                      const WriterOptions& /*writing*/) const {
+                      const CommitOptions& /*commit*/) const {
   failAbsent();
 }
 void PrivateKey::writeSignature(const Input& /*file*/, const Output& /*out*/,

@@ -113,10 +113,12 @@ PrivateKey PrivateKey::fromCommand(const PublicKey& publicKey, std::string comma
 }
 
 void PrivateKey::sign(const std::filesystem::path& file, const ReaderOptions& reading,
-                      const WriterOptions& writing) const {
-  WriterOptions options = writing;
-  options.signingKey = *this;
-  poppack::detail::signFile(file, reading, options);
+                      const CommitOptions& commit) const {
+  poppack::detail::signFile(file, reading,
+                            {.sync = commit.sync,
+                             .lockTimeout = commit.lockTimeout,
+                             .atomic = commit.atomic,
+                             .signingKey = *this});
 }
 
 void PrivateKey::writeSignature(const Input& file, const Output& out,

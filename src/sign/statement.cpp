@@ -123,7 +123,7 @@ View checkedChunkList(const Subject& subject, const Section& signature, const Ke
       poppack::detail::fail(ErrorCode::Untrusted, "{}{}{}", before, shortId(key.id()), after);
   };
   const auto requireUnchanged = [&](bool holds) {
-    require(holds, "it has been changed since key  signed it");
+    require(holds, "it has been changed since key ", " signed it");
   };
   const int format = formatOf(signature)->number;
   const std::size_t listPlace = (format == 1 ? 2 : 3) * kFieldSize;
@@ -140,7 +140,7 @@ View checkedChunkList(const Subject& subject, const Section& signature, const Ke
               key.hasSigned(payload.first(format == 1 ? listEnd : listPlace),
                             payload.subspan(listEnd)) &&
               (format == 1 || holds(2, Sha256Algorithm()(list))),
-          "the signature of key  is false");
+          "the signature of key ", " is false");
   requireUnchanged(holds(1, subject.structureHash()));
   return {list, owner};
 }

@@ -29,8 +29,6 @@ TEST(Device, GetsTheBestCodeThatItRuns) {
 TEST(Device, OneTargetStillMeansOnlyThatTarget) {
   const Reader reader = fileFor({"sm_80"});
   EXPECT_ERROR(reader.executable("k", {cudaTarget("sm_86")}), NotFound, "fits");
-  EXPECT_ERROR(reader.find(Kind::Executable, "k", {"k", Target(), targetsOf("sm_80")}),
-               InvalidArgument, "not both");
 }
 
 TEST(Device, ATieAmongWorseVariantsIsNoError) {

@@ -64,7 +64,7 @@ void checkVariants(const Reader& reader, Findings& findings) {
     checkTies(first, variants, findings);
     try {
       for (const Target& target : variants) {
-        reader.find(first.kind(), first.name(), {std::string(first.program()), target});
+        reader.find(first.kind(), first.name(), {std::string(first.program()), {target}});
       }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Conflict) findings.push_back({true, error.what()});
@@ -82,7 +82,7 @@ void checkAnchors(const Reader& reader, Findings& findings) {
     const Target target = described.descriptor().target;
     const auto isChosen = [&](const Section& one, const Target& device) {
       try {
-        return reader.find(one.kind(), one.name(), {std::string(described.program()), device}) ==
+        return reader.find(one.kind(), one.name(), {std::string(described.program()), {device}}) ==
                one;
       } catch (const Error&) {
         return false;  // checkVariants() reports it.
@@ -107,8 +107,8 @@ void checkModels(const Reader& reader, Findings& findings) {
   for (const Section& described : reader.sections(Kind::Metadata)) {
     const Target target = described.descriptor().target;
     try {
-      const Model model(reader, {std::string(described.program()),
-                                 target == Target() ? std::nullopt : std::optional(target), false});
+      const Model model(reader, {std::string(described.program()), false,
+                                 target == Target() ? Targets() : Targets{target}});
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Mismatch) findings.push_back({true, error.what()});
     }

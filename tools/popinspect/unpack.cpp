@@ -35,7 +35,7 @@ std::vector<Section> winners(const Reader& reader, OnConflict onConflict) {
     }
     // Throws, and names both. A look-up for every section would be slow among many variants.
     reader.get(section.kind(), section.name(),
-               {std::string(section.program()), section.descriptor().target});
+               {std::string(section.program()), {section.descriptor().target}});
   }
   std::erase_if(sections, [&](const Section& section) {
     return section.kind() == Kind::Signature || chosen.at(identityOf(section)) != section;

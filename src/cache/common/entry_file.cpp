@@ -69,7 +69,7 @@ void addKey(Writer& writer, const FullKey& key) {
   writer.addOpaque({.name = kKeySection}, stored.canonicalBytes());
 }
 
-Buffer storedKeyOf(const Reader& entry) {
+View storedKeyOf(const Reader& entry) {
   return poppack::detail::contentOf(entry.opaque(kKeySection, {.program = ""}));
 }
 
@@ -135,7 +135,7 @@ CheckedEntry checkEntry(const View& file, const Hash& id, const std::string& nam
 
   CheckedEntry entry{
       file, segments.size() == 1 ? whole : openEntry(withoutSignatures(whole, file), name)};
-  const Buffer stored = storedKeyOf(entry.reader);
+  const View stored = storedKeyOf(entry.reader);
   std::string storedId;
   if (constexpr std::byte kMapTag{9}; !stored.empty() && stored.data()[0] == kMapTag) {
     const FullKey& key = entry.textOfKey.emplace(Attribute::Blob(stored.begin(), stored.end()));

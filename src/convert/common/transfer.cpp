@@ -9,7 +9,7 @@
 namespace poppack::convert {
 
 void Transfer::run(const Emit& emit, Progress& progress) const {
-  forEachPiece(reverseAxes(bytes, shapeToReverse, progress), wordsToSwap, [&](Bytes piece) {
+  forEachPiece(reverseAxes(bytes, shapeToReverse), wordsToSwap, [&](Bytes piece) {
     emit(piece);
     detail::throwIfStopped();
     progress.advance(piece.size());
@@ -32,7 +32,7 @@ void forEachPiece(const Region& bytes, const Words& wordsToSwap, const Emit& emi
   }
 }
 
-Region withRandomAccess(const Region& in, Progress& progress) {
+Region withRandomAccess(const Region& in) {
   if (in.access() == Region::Access::Random) return in;
   SpillBuffer copy;
   forEachPiece(in, {}, [&](Bytes piece) {

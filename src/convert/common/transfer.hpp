@@ -25,6 +25,6 @@ struct Transfer {
 void forEachPiece(const Region& bytes, const Words& wordsToSwap, const Emit& emit);
 
 /// `in` itself if it has that, and otherwise a copy in a SpillBuffer.
-Region withRandomAccess(const Region& in, Progress& progress);
+Region withRandomAccess(const Region& in);
 
 }  // namespace poppack::convert

@@ -89,7 +89,7 @@ void reverseTile(const std::byte* in, std::byte* out, const Shape& box, std::siz
 
 }  // namespace
 
-Region reverseAxes(const Region& in, Shape shape, Progress& progress) {
+Region reverseAxes(const Region& in, Shape shape) {
   std::erase(shape, 1);
   if (shape.size() < 2 || in.size() == 0) return in;
   const std::uint64_t itemSize = in.size() / volume(shape);
@@ -99,7 +99,7 @@ Region reverseAxes(const Region& in, Shape shape, Progress& progress) {
          "an array in Fortran order has items of {} bytes, over the limit of {}", itemSize,
          kTileBytes);
   });
-  const Region source = withRandomAccess(in, progress);
+  const Region source = withRandomAccess(in);
   const Shape tile = chooseTile(shape, itemSize);
   const std::size_t rank = shape.size();
   Shape tileCounts(rank);

@@ -12,6 +12,6 @@ using Shape = std::vector<std::uint64_t>;
 
 /// The row-major array `in` with its axes in reverse order. It goes tile by tile through a
 /// SpillBuffer, so the time is linear in the size and the memory is bounded.
-Region reverseAxes(const Region& in, Shape shape, Progress& progress);
+Region reverseAxes(const Region& in, Shape shape);
 
 }  // namespace poppack::convert

@@ -87,6 +87,14 @@ def _variants() -> Iterator[Case]:
         _find("ambiguous"),
         _find("ambiguous", on_conflict="last"),
     )
+    hopper = described(b"4", properties=[("arch", "sm_90")])
+    yield _asking(
+        "arch-before-more-terms",
+        [[cuda, fp8, hopper]],
+        _find(hopper, device=_device(api="cuda", arch="sm_90")),
+        _find(hopper, device=_device("fp8", api="cuda", arch="sm_90")),
+        _find(fp8, device=_device("fp8", api="cuda", arch="sm_80")),
+    )
     yield _asking("none-fits", [[fp8]], _find("not_found", device=_device(api="cuda")), _find(fp8))
     own = described(b"4", program="p", features=["x"])
     yield _asking(
