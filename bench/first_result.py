@@ -1,6 +1,6 @@
 """Prints the seconds from its own start to a real model's first result, and a hash of the result.
 
-usage: first_result.py compile FOLDER | folder FOLDER | file FILE
+usage: first_result.py compile FOLDER | folder FOLDER | file FILE | mmap FILE
 """
 
 import hashlib
@@ -25,6 +25,9 @@ def main(how: str, place: str) -> None:
         start = time.perf_counter()
         if how == "file":
             result = poppack.transformers.from_pretrained(auto, place)(tokens).logits
+        elif how == "mmap":
+            model = poppack.transformers.from_pretrained(auto, place, backend="mmap")
+            result = model(tokens).logits
         else:
             result = auto.from_pretrained(place)(tokens).logits
     seconds = time.perf_counter() - start

@@ -95,10 +95,11 @@ def from_pretrained(folder: Path) -> Results:
         return run
 
     return {
-        f"python/transformers/{cache}": _in_turns(
-            loading("file", file, file, cache == "cold"),
+        f"python/transformers/{cache}{suffix}": _in_turns(
+            loading(how, file, file, cache == "cold"),
             loading("folder", model, model / "model.safetensors", cache == "cold"),
             7,
         )
+        for how, suffix in (("file", ""), ("mmap", "_mmap"))
         for cache in ("warm", "cold")
     }

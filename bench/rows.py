@@ -1,15 +1,30 @@
-"""The rows of the published tables, and their goals."""
+"""The rows of the results, and their goals."""
 
 from typing import NamedTuple
 
 
 class Row(NamedTuple):
-    # A benchmark's name, and after a colon the prefix of its counters if it has several sets.
+    # A benchmark's name. After a colon comes the counter of an amount, or the prefix of a
+    # comparison's counters if the benchmark has several sets.
     key: str
     case: str
-    against: str
-    # The most that Poppack's time over the other's should be.
+    against: str  # Empty for an amount, which is compared with nothing.
+    # The most that the amount should be, or Poppack's time over the other's.
     goal: float | None = None
+    unit: str = "ms"
+    decimals: int = 0  # Of an amount.
+    group: str = ""
+
+
+def _amount(key: str, case: str, unit: str, goal: float | None = None, decimals: int = 1) -> Row:
+    return Row(key if ":" in key else f"{key}:value", case, "", goal, unit, decimals)
+
+
+def _memory(name: str, case: str, parts: dict[str, str], **goals: int) -> list[Row]:
+    return [
+        _amount(f"{name}:{part}_MiB", f"{case}: {label}", "MiB", goals.get(part), 0)
+        for part, label in parts.items()
+    ]
 
 
 def _opencl(name: str, label: str, cold_goal: float | None = None) -> list[Row]:
@@ -40,8 +55,19 @@ _MAPPING_LOADERS = {
     "ztensor_verified": "zTensor, checking its digests",
     "torch_load": "`torch.load(mmap=True)`",
 }
+_ALL_LOADERS = {
+    "poppack": "Poppack",
+    "poppack_mmap": "Poppack, mmap",
+    "safetensors": "safetensors",
+    **_COPYING_LOADERS,
+    **_MAPPING_LOADERS,
+}
+_PERCENT = "percent of the raw size"
+_PIPE = {"writer": "`poppack`", "reader": "`popinspect`"}
+_EXTRACT = {"reader": "`popinspect`", "index": "the index"}
+_LOADER = {"resident": "extra resident", "allocated": "without mapped files"}
 
-TABLES = {
+_GROUPS = {
     "Loading": [
         Row("load/binary", "warm, binary", "`pread`", 1.15),
         Row("load/one_blob", "warm, one blob", "`pread`", 1.15),
@@ -154,8 +180,10 @@ TABLES = {
             1.1,
         ),
         Row("python/frameworks/miss", "`torch.compile`, a miss", "PyTorch's empty cache", 1.03),
-        Row("python/transformers/warm", "`from_pretrained`, warm", "the folder", 1.1),
-        Row("python/transformers/cold", "`from_pretrained`, cold", "the folder", 1),
+        Row("python/transformers/warm", "`from_pretrained`, warm", "transformers", 1.1),
+        Row("python/transformers/cold", "`from_pretrained`, cold", "transformers", 1),
+        Row("python/transformers/warm_mmap", "`from_pretrained`, warm, mmap", "transformers", 1.1),
+        Row("python/transformers/cold_mmap", "`from_pretrained`, cold, mmap", "transformers", 1),
     ],
     "Deltas": [
         Row("delta/load", "load GPT-2 in bf16 from a delta, warm", "the whole file", 2),
@@ -175,83 +203,52 @@ TABLES = {
         *_opencl("fft", "clFFT"),
         *_opencl("pyopencl", "pyopencl"),
     ],
-}
-
-_BY_KEY = {row.key: row for rows in TABLES.values() for row in rows}
-
-# The rows that decide a user's choice, repeated with names that need no heading.
-MAIN_CASES = [
-    _BY_KEY[key]._replace(case=case)
-    for key, case in {
-        "python/torch_model": "PyTorch `load_model`",
-        "python/gpt2/model": "PyTorch `load_model`, GPT-2",
-        "python/torch_save": "PyTorch `save_file`",
-        "python/torch_cold": "PyTorch `load_file`, cold",
-        "python/torch": "PyTorch `load_file`, warm",
-        "python/torch_mmap": "PyTorch `load_file`, warm, mmap",
-        "python/numpy": "NumPy `load_file`, warm",
-        "python/fetch_one": "open, and fetch one of 100,000 tensors",
-        "python/zipnn": "load compressed GPT-2, bf16",
-        "load/300_tensors": "C++ load, warm",
-        "save/300_tensors": "C++ save",
-    }.items()
-]
-
-# Results can be published without these.
-NEED_A_GPU = {key for key in _BY_KEY if key.startswith("python/gpu")}
-
-# Scaling and OpenCL would not fit on the same axis.
-CHARTED = "PyTorch", "NumPy", "Loading", "Servers and signatures"
-
-# What is counted, and the most that there should be.
-COUNTS = {
-    "remote/probe": ("requests for a probe over HTTP", 2),
-    "remote/fleet_redis": ("of 16 new machines, those that compile SGEMM again, with Redis", 0),
-    "remote/fleet_http": ("the same with nginx", 0),
-}
-
-# By the table's title: what is measured, and the most that it should be.
-FIGURES: dict[str, dict[str, tuple[str, float | None]]] = {
-    "Deltas: size and memory": {
-        "delta/size/small": ("2% of bf16 weights changed by up to 3 steps: % of the raw size", 3),
-        "delta/size/random": ("2% of them replaced by random bits: % of the raw size", 3),
-        **{
-            f"delta/size/{name}": (f"{label}: size over that of `zstd --patch-from`", 1.25)
+    "Deltas: size and memory": [
+        _amount("delta/size/small", "2% of bf16 weights changed by up to 3 steps", _PERCENT, 3, 2),
+        _amount("delta/size/random", "2% of bf16 weights replaced by random bits", _PERCENT, 3, 2),
+        *(
+            _amount(f"delta/size/{name}", label, "of `zstd --patch-from`", 1.25, 2)
             for name, label in _LIBRARIES.items()
-        },
-        **{
-            f"delta/memory/{verb}_{size}": (f"{verb} a delta of {label} of code: peak MiB", None)
+        ),
+        *(
+            _amount(f"delta/memory/{verb}_{size}", f"{verb} a delta of {label} of code", "MiB")
             for verb in ("make", "apply")
             for size, label in ((512, "512 MiB"), (4096, "4 GiB"))
-        },
-    },
-    "Cancelling": {
-        "cancel/save": ("ms from Ctrl-C to the exception, in a compressed save", 100),
-        "cancel/server": ("the same, in a load from a server that has fallen silent", 100),
-        "cancel/lock": ("the same, in a wait for a lock", 100),
-    },
+        ),
+    ],
+    "Cancelling": [
+        _amount("cancel/save", "a compressed save", "ms", 100),
+        _amount("cancel/server", "a load from a server that has fallen silent", "ms", 100),
+        _amount("cancel/lock", "a wait for a lock", "ms", 100),
+    ],
+    "Counts": [
+        _amount("remote/probe:count", "a probe over HTTP", "requests", 2, 0),
+        _amount("remote/fleet_redis:count", "16 new machines, with Redis", "compile again", 0, 0),
+        _amount("remote/fleet_http:count", "16 new machines, with nginx", "compile again", 0, 0),
+    ],
+    "Compressed size": [
+        _amount(f"sizes/{name}:{form}", f"{name}, {form}", "of the raw size", goal, 3)
+        for name in ("GPT-2", "MiniLM", *(f"MiniLM, {share}% zeros" for share in (50, 90, 100)))
+        for form in ("f32", "f32, zstd", "bf16", "bf16, zstd", "bf16, ZipNN", "f16", "f16, zstd")
+        for goal in [0.68 if form == "bf16" else None]
+    ],
+    "Peak memory": [
+        *_memory("memory/pipe_512M", "512 MiB through a pipe", _PIPE),
+        *_memory("memory/pipe_5G", "5 GiB through a pipe", _PIPE),
+        *_memory("memory/pipe_512M_zstd", "512 MiB, compressed", _PIPE),
+        *_memory("memory/pipe_5G_zstd", "5 GiB, compressed", _PIPE),
+        *_memory("memory/100000_tensors", "extract one of 100,000 tensors", _EXTRACT),
+        *_memory("memory/1000000_tensors", "extract one of 1,000,000 tensors", _EXTRACT),
+    ],
+    "Peak memory in PyTorch": [
+        *_memory("python/memory/poppack_model", "Poppack, `load_model`", _LOADER, resident=64),
+        *_memory("python/memory/safetensors_model", "safetensors, `load_model`", _LOADER),
+        *(
+            row
+            for name, label in _ALL_LOADERS.items()
+            for row in _memory(f"python/memory/{name}", f"{label}, load and sum", _LOADER)
+        ),
+    ],
 }
 
-MEMORY = {
-    "memory/pipe_512M": "512 MiB through a pipe",
-    "memory/pipe_5G": "5 GiB through a pipe",
-    "memory/pipe_512M_zstd": "512 MiB, compressed",
-    "memory/pipe_5G_zstd": "5 GiB, compressed",
-    "memory/100000_tensors": "extract one of 100,000 tensors",
-    "memory/1000000_tensors": "extract one of 1,000,000 tensors",
-}
-
-# The loader, its call, and the MiB that its resident memory should stay under.
-LOADER_MEMORY: dict[str, tuple[str, str, int | None]] = {
-    "python/memory/poppack_model": ("Poppack", "`load_model`", 64),
-    "python/memory/safetensors_model": ("safetensors", "`load_model`", None),
-    "python/memory/poppack": ("Poppack", "load and sum", None),
-    "python/memory/poppack_mmap": ("Poppack, mmap", "load and sum", None),
-    "python/memory/safetensors": ("safetensors", "load and sum", None),
-    **{
-        f"python/memory/{name}": (label, "load and sum", None)
-        for name, label in (_COPYING_LOADERS | _MAPPING_LOADERS).items()
-    },
-}
-
-WEIGHTS = "GPT-2", "MiniLM", "MiniLM, 50% zeros", "MiniLM, 90% zeros", "MiniLM, 100% zeros"
+ROWS = {row.key: row._replace(group=group) for group, rows in _GROUPS.items() for row in rows}

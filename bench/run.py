@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and writes their tables and chart to build/bench."""
+"""Runs the benchmarks, and writes their results to build/bench/results.csv."""
 
 import argparse
 import importlib.metadata
@@ -19,19 +19,18 @@ import framework_benchmarks
 import numpy_benchmarks
 import peak_memory
 import peers
-import publishing
+import publish
 import real_weights
 import remote_benchmarks
 import report
 import results
 import torch_benchmarks
 import training_benchmarks
-from results import Results
+from results import Records, Results
 
 TOP = Path(__file__).parents[1]
 OUT = TOP / "build/bench"
-RESULTS = OUT / "results.json"
-CHART = OUT / "chart.svg"
+RESULTS = OUT / "results.csv"
 NATIVE = TOP / "build/release/bin/poppack_bench"
 SERVERS = TOP / "tests/servers/servers.py"
 PACKAGES = (
@@ -96,32 +95,35 @@ def _run_native(only: str, binary: Path) -> Results:
     }
 
 
-def _run(only: str, binary: Path) -> Iterator[Results]:
-    # The goals are for two cores, but for that of the GPU. Children inherit this.
-    all_cpus = os.sched_getaffinity(0)
-    two_cpus = set(sorted(all_cpus)[:2])
-    os.sched_setaffinity(0, two_cpus)
-    yield _run_native(only, binary)
-    for name, run in PYTHON.items():
-        if re.search(only, name):
-            start = time.monotonic()
-            with tempfile.TemporaryDirectory() as folder:
-                os.sched_setaffinity(0, all_cpus if run is torch_benchmarks.gpu else two_cpus)
-                new = run(Path(folder))
-                os.sched_setaffinity(0, two_cpus)
-            print(f"{name} took {time.monotonic() - start:.0f} s", flush=True)
-            yield new
-
-
-def _cpu() -> str:
+def _machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}"
 
 
-def _inputs(binary: Path) -> str:
+def _records(new: Results, inputs: str) -> Records:
+    records = results.records_of(new, _machine(), inputs)
+    # A failed benchmark has a name but no counters.
+    for name in sorted(new.keys() - {key.partition(":")[0] for key in records}):
+        print(f"{name} gave no figure for any row of rows.py.")
+    return records
+
+
+def _run(only: str, binary: Path) -> Iterator[Records]:
+    # The goals are for two cores, but for that of the GPU. Children inherit this.
+    all_cpus = os.sched_getaffinity(0)
+    two_cpus = set(sorted(all_cpus)[:2])
+    os.sched_setaffinity(0, two_cpus)
+    described = f"binary: {binary.name}, {binary.stat().st_size / 1e6:.0f} MB"
+    yield _records(_run_native(only, binary), described)
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
-    size = binary.stat().st_size
-    return f"with {versions}.\nThe binary is `{binary.name}`, {size / 1e6:.0f} MB.\n\n"
+    for name, run in PYTHON.items():
+        if re.search(only, name):
+            start = time.monotonic()
+            os.sched_setaffinity(0, all_cpus if run is torch_benchmarks.gpu else two_cpus)
+            with tempfile.TemporaryDirectory() as folder:
+                new = run(Path(folder))
+            print(f"{name} took {time.monotonic() - start:.0f} s", flush=True)
+            yield _records(new, versions)
 
 
 def main() -> None:
@@ -137,7 +139,7 @@ def main() -> None:
     parser.add_argument(
         "--publish",
         action="store_true",
-        help="also update each table of docs/performance.md that has a result for every row",
+        help="also put what this run measures into bench/results.csv, and update the manual",
     )
     arguments = parser.parse_args()
     binary = arguments.binary or _largest_library()
@@ -147,20 +149,21 @@ def main() -> None:
     if arguments.only is None:
         RESULTS.unlink(missing_ok=True)
 
-    measured: Results = {}
+    keys: set[str] = set()
     for new in _run(arguments.only or ".", binary):
         # At once, so that a later failure does not lose them.
         results.merge(RESULTS, new)
-        measured |= new
-    if not measured and not arguments.publish:
+        keys |= new.keys()
+    if not keys:
         parser.error(f"nothing was measured for {arguments.only!r}")
-    merged = results.read(RESULTS)
-    text = f"Measured on {_cpu()}, {_inputs(binary)}{report.markdown(merged)}"
-    (OUT / "tables.md").write_text(text)
-    report.draw_chart(merged, CHART)
-    print(f"\n{report.markdown(measured)}All results so far, and a chart, are in {OUT}.")
+    measured = {key: record for key, record in results.read(RESULTS).items() if key in keys}
+    for table, is_comparison in ((report.comparisons, True), (report.amounts, False)):
+        chosen = [r for r in measured.values() if bool(r["against"]) == is_comparison]
+        if chosen:
+            print("\n" + table(r | {"case": f"{r['group']}: {r['case']}"} for r in chosen))
+    print(f"All results so far are in {RESULTS}.")
     if arguments.publish:
-        publishing.publish(_cpu(), _inputs(binary), merged, CHART)
+        publish.publish(measured)
 
 
 if __name__ == "__main__":
