@@ -38,7 +38,7 @@ def chart(records: Sequence[Record]) -> str:
     step, bottom = 20, 20 * len(records) + 10
 
     def x(ratio: str | float) -> int:
-        return round(740 + 52 * math.log2(min(max(float(ratio), 1 / 32), 4)))
+        return round(750 + 46 * math.log2(min(max(float(ratio), 1 / 64), 4)))
 
     def text(left: int, y: int, anchor: str, words: str) -> str:
         return f'<text x="{left}" y="{y}" text-anchor="{anchor}">{html.escape(words)}</text>'
@@ -47,14 +47,14 @@ def chart(records: Sequence[Record]) -> str:
         return f'<path d="{path}" stroke="{colour}" stroke-width="{width}" fill="white"/>'
 
     shapes = ['<rect width="100%" height="100%" fill="white"/>']
-    for power in range(-5, 3):
+    for power in range(-6, 3):
         at, label = x(2**power), str(2**power) if power >= 0 else f"1/{2**-power}"
         shapes.append(line(f"M{at},5V{bottom}", "#ddd" if power else "black"))
         shapes.append(text(at, bottom + 15, "middle", label))
     for place, record in enumerate(records):
         y, colour = 18 + step * place, "#d1603d" if record["missed"] else "#3d7ab5"
         label = f"{record['case']}, against {record['against']}".replace("`", "")
-        shapes.append(text(470, y + 4, "end", label))
+        shapes.append(text(465, y + 4, "end", label))
         shapes.append(line(f"M{x(1)},{y}H{x(record['ratio'])}", colour, 14))
         shapes.append(line(f"M{x(record['ratio_q1'])},{y}H{x(record['ratio_q3'])}", "black", 2))
         if record["goal"]:
