@@ -1,9 +1,8 @@
 """Finds a section, its variants, or a program's hash, over all of a file's segments."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
-from itertools import product
 from typing import TypeVar
 
 from .descriptor import Kind
@@ -30,52 +29,52 @@ class Query:
     name: str
     # None is "not given", while "" asks for the sections with no program.
     program: str | None
-    device: Target | None
+    # The device's targets, best first.
+    device: Sequence[Target] | None
 
 
-def find(segments: Sequence[OpenSegment], query: Query, on_conflict: OnConflict) -> Section:
-    return _narrow(_candidates(segments, query), query, on_conflict)
-
-
-def find_variants(
-    segments: Sequence[OpenSegment], query: Query, targets: Sequence[Target]
+def look_up(
+    segments: Sequence[OpenSegment], query: Query, on_conflict: OnConflict
 ) -> list[Section]:
-    """Gives the result and the later results, with each of `targets` as the query's device."""
-    candidates = _candidates(segments, query)
-    if query.program is not None:
-        own = _of_program(candidates, query.program)
-        if any(s.descriptor.target.fits(device) for s, device in product(own, targets)):
-            candidates = own
-    # A section with no `arch` fits every target, and would otherwise beat all but the first.
-    with_arch = [s for s in candidates if s.descriptor.target.has_arch]
-    without_arch = [s for s in candidates if not s.descriptor.target.has_arch]
+    """Gives the result, and then the sections that a loader could fall back on."""
+    named = [s for segment in segments for s in _named(segment, query.kind, query.name)]
     variants: list[Section] = []
-    for sections, device in product((with_arch, without_arch), targets):
+    for entrants in _rounds(named, query):
         try:
-            section = _narrow(sections, replace(query, device=device), OnConflict.ERROR)
-        except NotFoundError:
-            continue
+            section = _choose(entrants, query, on_conflict)
         except (AmbiguousError, ConflictError):
             # Only the first outcome decides. A later one that fails has no section to offer.
             if not variants:
                 raise
             continue
-        if section not in variants:
+        if section is not None and section not in variants:
             variants.append(section)
+    if not variants:
+        raise NotFoundError("no section matches")
     return variants
 
 
-def _candidates(segments: Sequence[OpenSegment], query: Query) -> list[Section]:
-    return [s for segment in segments for s in _named(segment, query.kind, query.name)]
+def _rounds(sections: list[Section], query: Query) -> list[list[Section]]:
+    """Gives the sections that each round chooses among."""
+    if query.device is None:
+        return [sections]
+    if query.program is not None:
+        own = _of_program(sections, query.program)
+        if any(_fitting(own, target) for target in query.device):
+            sections = own
+    # A section with no `arch` can fit every target, and would otherwise beat all but the first.
+    with_arch = [s for s in sections if s.descriptor.target.has_arch]
+    without_arch = [s for s in sections if not s.descriptor.target.has_arch]
+    return [
+        _fitting(group, target) for group in (with_arch, without_arch) for target in query.device
+    ]
 
 
-def _narrow(sections: list[Section], query: Query, on_conflict: OnConflict) -> Section:
-    if query.device is not None:
-        sections = [s for s in sections if s.descriptor.target.fits(query.device)]
+def _choose(sections: list[Section], query: Query, on_conflict: OnConflict) -> Section | None:
     if query.program is not None:
         sections = _of_program(sections, query.program) or _of_program(sections, "")
     if not sections:
-        raise NotFoundError("no section matches")
+        return None
     if _differ(s.descriptor.program for s in sections):
         raise AmbiguousError("sections of several programs match")
     if query.device is not None:
@@ -98,7 +97,7 @@ def program_hash(segments: Sequence[OpenSegment], program: str, on_conflict: OnC
         raise ConflictError("segments list different hashes for the program")
     chosen = on_conflict.choose(hashes)
 
-    # A device that equals a target finds that target, so no variant is out of a look-up's reach.
+    # A device of just one target finds that target, so no variant is out of a look-up's reach.
     hashes_by_target: dict[Target, list[bytes]] = {}
     for segment, listed in zip(listing, hashes, strict=True):
         for executable in _named(segment, Kind.EXECUTABLE, program):
@@ -114,6 +113,10 @@ def _named(segment: OpenSegment, kind: int, name: str) -> list[Section]:
 
 def _of_program(sections: list[Section], program: str) -> list[Section]:
     return [s for s in sections if s.descriptor.program == program]
+
+
+def _fitting(sections: list[Section], target: Target) -> list[Section]:
+    return [s for s in sections if s.descriptor.target.fits(target)]
 
 
 def _differ(values: Iterable[Hashable]) -> bool:

@@ -9,10 +9,10 @@ from .bases import open_bases
 from .conventions import hash_text
 from .delta import WindowReader
 from .devices import device_targets
-from .errors import IO_ERROR_NAME, PoppackError, UnsupportedError
+from .errors import IO_ERROR_NAME, NotFoundError, PoppackError, UnsupportedError
 from .forward import verify
 from .indexed import OpenSegment, open_segments
-from .lookup import OnConflict, Query, find, find_variants, program_hash
+from .lookup import OnConflict, Query, look_up, program_hash
 from .probe import executable_hash, probe
 from .records import Layout
 from .section import Section
@@ -74,7 +74,7 @@ def _read(source: Source, request: JsonObject) -> JsonObject:
 
 def _find(source: Source, request: JsonObject) -> JsonObject:
     query = Query(request["kind"], request["name"], request["program"], _device(request["device"]))
-    section = find(open_segments(source), query, OnConflict(request["on_conflict"]))
+    section = look_up(open_segments(source), query, OnConflict(request["on_conflict"]))[0]
     return {"descriptor": section.descriptor.canonical.hex(), "digest": hash_text(section.digest)}
 
 
@@ -84,8 +84,12 @@ def _hash(source: Source, request: JsonObject) -> JsonObject:
 
 
 def _choose(source: Source, request: JsonObject) -> JsonObject:
-    query = Query(request["kind"], request["name"], request["program"], device=None)
-    variants = find_variants(open_segments(source), query, device_targets(request["device_name"]))
+    device = device_targets(request["device_name"])
+    query = Query(request["kind"], request["name"], request["program"], device)
+    try:
+        variants = look_up(open_segments(source), query, OnConflict.ERROR)
+    except NotFoundError:
+        variants = []
     return {"variants": [hash_text(section.digest) for section in variants]}
 
 
@@ -109,10 +113,10 @@ def _open_signed(
     return signed_content(open_segments(source), read_keys(key_paths), read_window)
 
 
-def _device(device: JsonObject | None) -> Target | None:
+def _device(device: JsonObject | None) -> list[Target] | None:
     if device is None:
         return None
-    return Target(frozenset(device["properties"].items()), frozenset(device["features"]))
+    return [Target(frozenset(device["properties"].items()), frozenset(device["features"]))]
 
 
 def _describe_file(segments: Iterable[OpenSegment], read_window: WindowReader) -> JsonObject:

@@ -1,4 +1,4 @@
-"""The `Target` table, and which devices a target fits."""
+"""The `Target` table, and when one target fits another."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from .metadata import read_pair
 
 @dataclass(frozen=True)
 class Target:
-    """What a section asks of a device. A device has the same form, and says what it offers."""
+    """What a section asks of a device. A device's own targets say what it offers."""
 
     properties: frozenset[tuple[str, str]]
     features: frozenset[str]
@@ -27,8 +27,8 @@ class Target:
     def has_arch(self) -> bool:
         return any(key == "arch" for key, _ in self.properties)
 
-    def fits(self, device: "Target") -> bool:
-        return self.properties <= device.properties and self.features <= device.features
+    def fits(self, offered: "Target") -> bool:
+        return self.properties <= offered.properties and self.features <= offered.features
 
 
 def read_target(table: Table | None) -> Target:
