@@ -80,6 +80,7 @@ TEST(Lookup, VariantWithTheMostFittingTermsWins) {
     add({{{"api", "cuda"}}}, "ptx");
     add({{{"api", "cuda"}, {"arch", "sm_90"}}}, "sm_90");
     add({{{"api", "cuda"}}, {"fp8"}}, "fp8");
+    add({{{"api", "cuda"}}, {"wgmma"}}, "wgmma");
   })));
   const auto chosen = [&](const Target& device) {
     return contentOf(reader.executable("net", device));
@@ -87,8 +88,9 @@ TEST(Lookup, VariantWithTheMostFittingTermsWins) {
   EXPECT_EQ(chosen({{{"api", "cuda"}, {"arch", "sm_80"}}}), "ptx");
   EXPECT_EQ(chosen({{{"api", "cuda"}, {"arch", "sm_90"}, {"driver", "1"}}, {"tma"}}), "sm_90");
   EXPECT_EQ(chosen({{{"api", "cuda"}}, {"fp8", "tma"}}), "fp8");
-  EXPECT_ERROR(chosen({{{"api", "cuda"}, {"arch", "sm_90"}}, {"fp8"}}), Ambiguous, "equally",
-               "api=cuda,+fp8; api=cuda,arch=sm_90");
+  EXPECT_EQ(chosen({{{"api", "cuda"}, {"arch", "sm_90"}}, {"fp8"}}), "sm_90");
+  EXPECT_ERROR(chosen({{{"api", "cuda"}}, {"fp8", "wgmma"}}), Ambiguous, "equally",
+               "api=cuda,+fp8; api=cuda,+wgmma");
   EXPECT_ERROR(chosen({{{"api", "opencl"}}}), NotFound, "fits api=opencl", "api=cuda,arch=sm_90");
   EXPECT_ERROR(reader.executable("net"), Ambiguous, "name a device");
   EXPECT_ERROR(reader.executable("nett"), NotFound, "there is: executable \"net\"");

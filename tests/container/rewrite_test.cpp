@@ -43,7 +43,7 @@ TEST(Repack, CompressingAndBackGivesTheSameBytes) {
 
   repack(Reader(path), path, {.writer = {.compression = Compression::Zstd}});
   EXPECT_LT(fs::file_size(path), kMiB);
-  repack(Reader(path), path);
+  repack(Reader(path), path, {.writer = {.compression = Compression::None}});
   EXPECT_TRUE(sameBytes(readFile(path), original));
 }
 

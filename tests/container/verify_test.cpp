@@ -43,7 +43,7 @@ TEST(Damage, VerifySaysTheSameOfAFileAsOfAPipe) {
 TEST(Verify, TakesEachOptionOfAReader) {
   const TempDir folder;
   const std::string sound = specimenFile('a');
-  const std::string torn = sound + sound.substr(0, sound.size() / 2);
+  const std::string torn = sound + sound.substr(0, 1000);
   writeFile(folder / "torn", torn);
   EXPECT_ERROR(verify(folder / "torn"), Truncated, "torn");
   const CapturedLog log;

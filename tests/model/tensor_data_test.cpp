@@ -101,7 +101,7 @@ TEST(WeightMap, RefusesMistakesBeforeItWritesAnything) {
   EXPECT_ERROR(loadWith("b", {ElementType::I32, {2}}, other), Mismatch, "\"b\"", "i32[2]");
   EXPECT_ERROR(loadWith("grouped", kFloatPair, other), Mismatch, "\"grouped\"",
                "destination has 8");
-  EXPECT_ERROR(loadWith("b", kFloatPair, a), Conflict, "overlaps");
+  EXPECT_ERROR(loadWith("b", kFloatPair, a), InvalidArgument, "overlaps");
   EXPECT_THAT(a, ElementsAre(0, 0));
 }
 

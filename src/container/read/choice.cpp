@@ -11,34 +11,40 @@ std::size_t termsOf(const Section& section) {
   return target.properties.size() + target.features.size();
 }
 
-// Leaves only sections of one identity.
-void narrow(Sections& sections, const Target* device) {
-  const std::string what =
-      describeSection(sections.front().kind(), sections.front().name(), {}, {});
-  if (!allAgree(sections, std::mem_fn(&Section::program))) {
-    fail(ErrorCode::Ambiguous, "{} is in several programs; name one of: {}", what,
-         listSome(sections, describeProgram));
+std::string whatIs(const Sections& sections) {
+  return describeSection(sections.front().kind(), sections.front().name(), {}, {});
+}
+
+// Leaves only the sections of one program, or those of none.
+void keepOneProgram(const Catalog& catalog, Sections& sections, const Scope& scope) {
+  if (scope.program) {
+    const bool hasOwn = std::ranges::count(sections, *scope.program, &Section::program) != 0;
+    const std::string_view wanted = hasOwn ? std::string_view(*scope.program) : "";
+    std::erase_if(sections, [&](const Section& s) { return s.program() != wanted; });
+  } else if (sections.size() > 1 && !allAgree(sections, std::mem_fn(&Section::program))) {
+    withContext(catalog.name(), [&] {
+      fail(ErrorCode::Ambiguous, "{} is in several programs; name one of: {}", whatIs(sections),
+           listSome(sections, describeProgram));
+    });
   }
+}
+
+// Leaves only sections of one target.
+void narrow(Sections& sections, const Target* device) {
   if (device != nullptr) {
     std::size_t most = 0;
     for (const Section& section : sections) most = std::max(most, termsOf(section));
     std::erase_if(sections, [&](const Section& section) { return termsOf(section) < most; });
   }
   if (allAgree(sections, targetOf)) return;
-  fail(ErrorCode::Ambiguous, "{}{}{}", what,
-       device != nullptr ? " has several variants that fit " + device->toString() + " equally: "
-                         : std::string(" has several variants; name a device: "),
+  fail(ErrorCode::Ambiguous, "{} has several variants{}: {}", whatIs(sections),
+       device != nullptr ? " that fit " + device->toString() + " equally" : "; name a device",
        listSome(sections, [](const Section& section) { return targetOf(section).toString(); }));
 }
 
-// `sections` all fit `device`, if there is one.
+// `sections` are of one program, and all fit `device`, if there is one.
 std::optional<Section> chooseAmongFitting(const Catalog& catalog, Sections sections,
-                                          const Scope& scope, const Target* device) {
-  if (scope.program) {
-    const bool hasOwn = std::ranges::count(sections, *scope.program, &Section::program) != 0;
-    const std::string_view wanted = hasOwn ? std::string_view(*scope.program) : "";
-    std::erase_if(sections, [&](const Section& s) { return s.program() != wanted; });
-  }
+                                          const Target* device) {
   if (sections.empty()) return std::nullopt;
   if (sections.size() > 1) {
     withContext([&] { return catalog.name(); }, [&] { narrow(sections, device); });
@@ -47,29 +53,27 @@ std::optional<Section> chooseAmongFitting(const Catalog& catalog, Sections secti
   return catalog.settle(sections);
 }
 
-Sections chooseInOrder(const Catalog& catalog, const Sections& sections, const Scope& scope,
+Sections chooseInOrder(const Catalog& catalog, Sections sections, const Scope& scope,
                        std::size_t most) {
+  std::erase_if(sections, [&](const Section& one) {
+    return std::ranges::none_of(scope.targets,
+                                [need = targetOf(one)](auto& each) { return need.fits(each); });
+  });
+  keepOneProgram(catalog, sections, scope);
   Targets needs(sections.size());
   std::ranges::transform(sections, needs.begin(), targetOf);
-  const auto isOwnAndFits = [&](const Section& one) {
-    return one.program() == scope.program &&
-           std::ranges::any_of(scope.targets,
-                               [need = targetOf(one)](auto& each) { return need.fits(each); });
-  };
-  const bool hidesShared = std::ranges::any_of(sections, isOwnAndFits);
   Sections chosen;
   for (const bool withArch : {true, false}) {
     for (const Target& target : scope.targets) {
       Sections fitting;
       for (std::size_t i = 0; i < sections.size(); ++i) {
-        if (hidesShared && sections[i].program() != scope.program) continue;
         if (needs[i].properties.contains("arch") == withArch && needs[i].fits(target)) {
           fitting.push_back(sections[i]);
         }
       }
       std::optional<Section> section;
       try {
-        section = chooseAmongFitting(catalog, std::move(fitting), scope, &target);
+        section = chooseAmongFitting(catalog, std::move(fitting), &target);
       } catch (const Error& error) {
         // A tie among worse variants must not stand in the way of a better one.
         const bool isTie =
@@ -107,9 +111,11 @@ std::string describeTargets(std::span<const Target> targets) {
 }  // namespace
 
 std::optional<Section> choose(const Catalog& catalog, Sections sections, const Scope& scope) {
-  if (scope.targets.empty())
-    return chooseAmongFitting(catalog, std::move(sections), scope, nullptr);
-  Sections best = chooseInOrder(catalog, sections, scope, 1);
+  if (scope.targets.empty()) {
+    keepOneProgram(catalog, sections, scope);
+    return chooseAmongFitting(catalog, std::move(sections), nullptr);
+  }
+  Sections best = chooseInOrder(catalog, std::move(sections), scope, 1);
   return best.empty() ? std::nullopt : std::optional(std::move(best.front()));
 }
 

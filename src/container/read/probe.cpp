@@ -120,11 +120,22 @@ std::optional<Hash> check(const Input& input, const Expectations& expected) {
        summary.hash ? summary.hash->toHex() : "missing", *expected.hash);
 }
 
+// A Source may throw anything, and only an Error has been given the file's name.
+std::optional<Hash> checkNamingTheSource(const Input& input, const Expectations& expected) {
+  try {
+    return check(input, expected);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    throw prefixed(nameOf(input), Error(ErrorCode::Io, error.what()));
+  }
+}
+
 }  // namespace
 
 ProbeResult probe(const Input& input, const Expectations& expectations) {
   ProbeResult result;
-  result.error = failureOf([&] { result.hash = check(input, expectations); });
+  result.error = failureOf([&] { result.hash = checkNamingTheSource(input, expectations); });
   return result;
 }
 

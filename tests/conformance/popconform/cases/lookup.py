@@ -95,6 +95,14 @@ def _variants() -> Iterator[Case]:
         _find(hopper, device=_device("fp8", api="cuda", arch="sm_90")),
         _find(fp8, device=_device("fp8", api="cuda", arch="sm_80")),
     )
+    own = described(b"5", program="p", properties=[("arch", "sm_90")])
+    yield _asking(
+        "device-chooses-no-program",
+        [[anywhere, own]],
+        _find("ambiguous", device=_device(arch="sm_90")),
+        _find(own, device=_device(arch="sm_90"), program="p"),
+        _find(anywhere, device=_device(arch="sm_80")),
+    )
     yield _asking("none-fits", [[fp8]], _find("not_found", device=_device(api="cuda")), _find(fp8))
     own = described(b"4", program="p", features=["x"])
     yield _asking(
