@@ -1,6 +1,7 @@
 """Finds a section, its variants, or a program's hash, over all of a file's segments."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
@@ -37,55 +38,56 @@ def look_up(
     segments: Sequence[OpenSegment], query: Query, on_conflict: OnConflict
 ) -> list[Section]:
     """Gives the result, and then the sections that a loader could fall back on."""
-    named = [s for segment in segments for s in _named(segment, query.kind, query.name)]
-    variants: list[Section] = []
-    for entrants in _rounds(named, query):
-        try:
-            section = _choose(entrants, query, on_conflict)
-        except (AmbiguousError, ConflictError):
-            # Only the first outcome decides. A later one that fails has no section to offer.
-            if not variants:
-                raise
-            continue
-        if section is not None and section not in variants:
-            variants.append(section)
-    if not variants:
+    sections = _settle_program(_candidates(segments, query), query.program)
+    rounds = [entrants for entrants in _rounds(sections, query.device) if entrants]
+    if not rounds:
         raise NotFoundError("no section matches")
+    variants = [_winner(rounds[0], on_conflict)]
+    for entrants in rounds[1:]:
+        with suppress(AmbiguousError, ConflictError):
+            section = _winner(entrants, on_conflict)
+            if section not in variants:
+                variants.append(section)
     return variants
 
 
-def _rounds(sections: list[Section], query: Query) -> list[list[Section]]:
-    """Gives the sections that each round chooses among."""
+def _candidates(segments: Sequence[OpenSegment], query: Query) -> list[Section]:
+    named = [s for segment in segments for s in _named(segment, query.kind, query.name)]
     if query.device is None:
+        return named
+    return [s for s in named if any(map(s.descriptor.target.fits, query.device))]
+
+
+def _settle_program(sections: list[Section], program: str | None) -> list[Section]:
+    if program is not None:
+        return _of_program(sections, program) or _of_program(sections, "")
+    if _differ(s.descriptor.program for s in sections):
+        raise AmbiguousError("sections of several programs match")
+    return sections
+
+
+def _rounds(sections: list[Section], device: Sequence[Target] | None) -> list[list[Section]]:
+    if device is None:
         return [sections]
-    if query.program is not None:
-        own = _of_program(sections, query.program)
-        if any(_fitting(own, target) for target in query.device):
-            sections = own
     # A section with no `arch` can fit every target, and would otherwise beat all but the first.
     with_arch = [s for s in sections if s.descriptor.target.has_arch]
     without_arch = [s for s in sections if not s.descriptor.target.has_arch]
-    return [
-        _fitting(group, target) for group in (with_arch, without_arch) for target in query.device
-    ]
+    return [_best_fits(group, target) for group in (with_arch, without_arch) for target in device]
 
 
-def _choose(sections: list[Section], query: Query, on_conflict: OnConflict) -> Section | None:
-    if query.program is not None:
-        sections = _of_program(sections, query.program) or _of_program(sections, "")
-    if not sections:
-        return None
-    if _differ(s.descriptor.program for s in sections):
-        raise AmbiguousError("sections of several programs match")
-    if query.device is not None:
-        most = max(s.descriptor.target.specificity for s in sections)
-        sections = [s for s in sections if s.descriptor.target.specificity == most]
-    if _differ(s.descriptor.target for s in sections):
+def _best_fits(sections: list[Section], target: Target) -> list[Section]:
+    fitting = [s for s in sections if s.descriptor.target.fits(target)]
+    most = max((s.descriptor.target.specificity for s in fitting), default=0)
+    return [s for s in fitting if s.descriptor.target.specificity == most]
+
+
+def _winner(entrants: list[Section], on_conflict: OnConflict) -> Section:
+    if _differ(s.descriptor.target for s in entrants):
         raise AmbiguousError("sections for several targets match")
-    contents = ((s.digest, s.descriptor.canonical) for s in sections)
+    contents = ((s.digest, s.descriptor.canonical) for s in entrants)
     if on_conflict is OnConflict.ERROR and _differ(contents):
         raise ConflictError("different sections have one identity")
-    return on_conflict.choose(sections)
+    return on_conflict.choose(entrants)
 
 
 def program_hash(segments: Sequence[OpenSegment], program: str, on_conflict: OnConflict) -> bytes:
@@ -113,10 +115,6 @@ def _named(segment: OpenSegment, kind: int, name: str) -> list[Section]:
 
 def _of_program(sections: list[Section], program: str) -> list[Section]:
     return [s for s in sections if s.descriptor.program == program]
-
-
-def _fitting(sections: list[Section], target: Target) -> list[Section]:
-    return [s for s in sections if s.descriptor.target.fits(target)]
 
 
 def _differ(values: Iterable[Hashable]) -> bool:
