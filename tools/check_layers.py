@@ -38,7 +38,6 @@ SHARED = (
     "support/",
     "os/",
     "cache/headers/",
-    "convert/safetensors/safetensors.hpp",
     "json/json_tree.hpp",
 )
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,12 +26,12 @@ enum class Format { Safetensors, Gguf, Npy, Npz };
 
 struct ImportOptions {
   /// The name for the tensor of a .npy file, whose array has no name of its own. By default, the
-  /// file's name without its extension.
+  /// file's name without its extension, or "arr_0" if the input is not a file's path.
   std::optional<std::string> name{};
   /// How to write the output. `writer.attributes` are added to the attributes that come from the
   /// input, and replace any with the same name.
   WriterOptions writer{};
-  /// Set this to read the input, its shards and `files` from elsewhere than the file system,
+  /// Set this to read the input's path, its shards and `files` from elsewhere than the file system,
   /// for example with remote::open().
   std::function<std::shared_ptr<const Source>(const std::filesystem::path&)> open{};
   /// Set this to import a folder through `open`: the paths of its files within it.
@@ -39,35 +41,68 @@ struct ImportOptions {
   bool leaveOutOtherWeights = false;
 };
 
-/// Converts the file or pipe `in` to a Poppack file. The format is recognised by its content. Given
-/// the index of a sharded safetensors model, or any part of a split GGUF model, it imports the
-/// whole model. Given a model's folder, it imports every file in it that is not hidden. A shard or
-/// a link that leads outside the input's folder is refused, unless it is from a snapshot in the
-/// Hub's cache to a blob. Throws Error(Truncated), Error(Corrupt), Error(Unsupported) or
+/// Converts `in` to a Poppack file. The format is recognised by its content. Given the path of a
+/// sharded safetensors model's index, or of any part of a split GGUF model, it imports the whole
+/// model. Given a model's folder, it imports every file in it that is not hidden. A shard or a link
+/// that leads outside the input's folder is refused, unless it is from a snapshot in the Hub's
+/// cache to a blob. Throws Error(Truncated), Error(Corrupt), Error(Unsupported) or
 /// Error(LimitExceeded) for an input that cannot be read.
-POPPACK_API std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
+POPPACK_API std::vector<std::string> importFile(const Input& in, const Output& out,
                                                 const ImportOptions& options = {});
 
 struct ExportOptions {
   /// The names of the tensors to export. By default, all the tensors that `scope` selects.
   std::vector<std::string> tensors{};
   Scope scope{};
+  /// These two are as in WriterOptions.
+  std::optional<bool> sync{};
+  bool atomic = true;
 };
 
-/// Writes the tensors of `in` as one file in `format`. For a path, pass `*Sink::toFile(path)` as
-/// `out`. An imported safetensors, GGUF or .npy file is exported to its own format byte for byte as
-/// it was. If `format` cannot hold one of the tensors, throws Error(Unsupported) before it writes
-/// anything.
-POPPACK_API std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
+/// Writes the tensors of `in` as one file in `format`. An imported safetensors, GGUF or .npy file
+/// is exported to its own format byte for byte as it was. If `format` cannot hold one of the
+/// tensors, throws Error(Unsupported) before it writes anything.
+POPPACK_API std::vector<std::string> exportFile(const Reader& in, const Output& out, Format format,
                                                 const ExportOptions& options = {});
 
-/// Writes an imported folder again, byte for byte. Tensors that did not come from a folder become
-/// its "model.safetensors". `folder` must be new or empty. Once all files are complete, they are
-/// moved into it, with config.json last. A failure leaves it as it was. With `sync`, it returns
-/// only when they are on the disk.
+/// Writes an imported folder again, byte for byte, so `options.tensors` must be empty. Tensors that
+/// did not come from a folder become its "model.safetensors". `folder` must be new or empty, and a
+/// failure leaves it as it was. The files appear once all are complete, or without `atomic` as they
+/// are written. In both cases config.json is the last.
 POPPACK_API std::vector<std::string> exportFolder(const Reader& in,
                                                   const std::filesystem::path& folder,
-                                                  const ExportOptions& options = {},
-                                                  bool sync = false);
+                                                  const ExportOptions& options = {});
+
+// The rest is for reading and writing a safetensors file directly, with no Poppack file between.
+
+struct NamedTensor {
+  std::string name;
+  TensorInfo info;
+};
+
+struct SafetensorsFile {
+  struct Tensor : NamedTensor {
+    std::uint64_t offset = 0;  ///< In `bytes`.
+  };
+  std::shared_ptr<const Source> bytes;
+  std::vector<Tensor> tensors;
+  /// Those that an import would write.
+  Attributes attributes;
+};
+
+/// Reads and checks the header. Gives nothing if `in` does not start as a safetensors file does.
+POPPACK_API std::optional<SafetensorsFile> openSafetensors(const Input& in);
+
+struct SafetensorsLayout {
+  /// The start of the file.
+  std::string header;
+  /// The tensors' numbers, in the order in which their bytes must follow.
+  std::vector<std::size_t> order;
+};
+
+/// Throws Error(Unsupported) for a tensor that the format cannot hold.
+POPPACK_API SafetensorsLayout
+layOutSafetensors(const std::vector<NamedTensor>& tensors,
+                  const std::optional<std::map<std::string, std::string>>& metadata = {});
 
 }  // namespace poppack::convert

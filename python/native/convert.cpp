@@ -1,49 +1,22 @@
 #include "poppack/convert.hpp"
 
-#include "convert/safetensors/safetensors.hpp"
 #include "files.hpp"
 #include "memory.hpp"
-#include "support/access.hpp"
 #include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/region.hpp"
 #include "values.hpp"
 #include "writing.hpp"
 
 namespace poppack::python {
 namespace {
 
-struct SafetensorsFile {
-  convert::Region bytes;
-  convert::Contents contents;
-};
+using convert::SafetensorsFile;
 
-convert::Region regionOf(const std::shared_ptr<const Source>& source) {
-  const auto fetch = [source](std::uint64_t offset, MutableBytes out) {
-    const ReadRequest request{offset, out};
-    source->read({&request, 1});
-  };
-  return {source->size(), fetch, convert::Region::Access::Random,
-          convert::printable(source->name())};
-}
-
-// Nothing if it is not one by its first bytes.
 std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
-  const std::shared_ptr<const Source> source = sourceFrom(file);
-  const std::filesystem::path path = source ? "" : pathFrom(file);
-  return withoutGil([&]() -> std::optional<SafetensorsFile> {
-    convert::Progress unreported;
-    const convert::Region bytes = source ? regionOf(source) : convert::openInput(path, unreported);
-    if (!convert::startsAsSafetensors(bytes.start(convert::kEnoughToIdentify))) return std::nullopt;
-    return SafetensorsFile{bytes, convert::within(bytes.name(), [&] {
-                             return convert::readSafetensors(bytes, bytes.size());
-                           })};
-  });
-}
-
-std::shared_ptr<Sink> sinkFor(const Output& out, const WriterOptions& options) {
-  const auto& to = detail::Access::to(out);
-  const auto* path = std::get_if<std::filesystem::path>(&to);
-  return path != nullptr ? Sink::toFile(*path, options.sync, options.atomic)
-                         : std::get<std::shared_ptr<Sink>>(to);
+  const Input input = inputFrom(file);
+  return withoutGil([&] { return convert::openSafetensors(input); });
 }
 
 void writeInPieces(Sink& sink, Bytes bytes) {
@@ -63,7 +36,7 @@ void saveSafetensors(nb::handle file, const nb::list& tensors, nb::handle metada
   for (const nb::handle item : tensors) {
     named.push_back({descriptorFrom(nb::cast<nb::dict>(item)).name, tensorInfoFrom(item["info"])});
   }
-  std::optional<convert::SafetensorsMetadata> texts;
+  std::optional<std::map<std::string, std::string>> texts;
   if (!metadata.is_none()) {
     texts.emplace();
     for (const auto& [key, text] : attributesFrom(metadata))
@@ -74,16 +47,16 @@ void saveSafetensors(nb::handle file, const nb::list& tensors, nb::handle metada
     const HeldGil gil;
     View bytes = borrowBytes(callBack(bytesOf, nb::make_tuple(number)));
     if (bytes.size() != named[number].info.byteSize()) {
-      convert::fail(ErrorCode::Mismatch, "{} changed its size during the save",
-                    convert::tensorCalled(named[number].name));
+      detail::fail(ErrorCode::Mismatch, "tensor {} changed its size during the save",
+                   detail::quote(named[number].name));
     }
     return bytes;
   };
   Output out = outputFrom(file);
   withoutGil([&] {
     // Moved, since aborting an upload may wait for a server, and must not hold the GIL then.
-    const std::shared_ptr<Sink> sink = sinkFor(Output(std::move(out)), options);
-    convert::within(convert::printable(sink->name()), [&] {
+    const std::shared_ptr<Sink> sink = Output(std::move(out)).open(options.sync, options.atomic);
+    detail::withContext(sink->name(), [&] {
       sink->write(layout.header);
       for (const std::size_t number : layout.order) writeInPieces(*sink, payloadOf(number));
       sink->commit();
@@ -100,27 +73,26 @@ std::vector<std::string> importFolder(nb::handle folder, nb::handle file, const 
 
 std::vector<std::string> exportFolder(const Reader& in, nb::handle folder, bool sync) {
   const std::filesystem::path path = pathFrom(folder);
-  return withoutGil([&] { return convert::exportFolder(in, path, {}, sync); });
+  return withoutGil([&] { return convert::exportFolder(in, path, {.sync = sync}); });
 }
 
 }  // namespace
 
 void bindConvert(nb::module_& module) {
   guarded(nb::class_<SafetensorsFile>(module, "SafetensorsFile"))
-      .def(
-          "attributes",
-          [](const SafetensorsFile& self) { return toPython(Attribute(self.contents.attributes)); })
+      .def("attributes",
+           [](const SafetensorsFile& self) { return toPython(Attribute(self.attributes)); })
       .def("tensors",
            [](const SafetensorsFile& self) {
              nb::list all;
-             for (const convert::StoredTensor& tensor : self.contents.tensors) {
+             for (const SafetensorsFile::Tensor& tensor : self.tensors) {
                all.append(nb::make_tuple(tensor.name, toPython(tensor.info), tensor.offset));
              }
              return all;
            })
       .def("read_into", [](const SafetensorsFile& self, nb::handle out, std::uint64_t offset) {
         Buffer memory = borrowWritableBytes(out);
-        withoutGil([&] { self.bytes.read(offset, memory); });
+        withoutGil([&] { detail::Region(self.bytes).read(offset, memory); });
       });
   guarded(module)
       .def("open_safetensors", openSafetensors)

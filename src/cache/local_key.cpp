@@ -4,8 +4,8 @@
 #include "cache/common/trust.hpp"
 #include "cache/local/files.hpp"
 #include "os/files/file_lock.hpp"
-#include "os/files/modes.hpp"
 #include "os/files/paths.hpp"
+#include "os/files/permissions.hpp"
 #include "os/files/temporary.hpp"
 
 namespace poppack::cache::detail {

@@ -34,7 +34,7 @@ void addTensors(ExportJob& job, const std::vector<Section>& sections) {
     if (descriptor.replicaGroups != 1) {
       tensor.info.shape.insert(tensor.info.shape.begin(), descriptor.replicaGroups);
       if (tensor.info.byteSize() != section.size()) {
-        tensor.refuse("its replica groups do not each end on a byte, and so are not one array");
+        refuse(tensor, "its replica groups do not each end on a byte, and so are not one array");
       }
       stacked.push_back(called);
     }
@@ -112,13 +112,13 @@ FilePieces layOut(ExportJob& job, Format format, Progress& progress) {
 
 }  // namespace
 
-std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
+std::vector<std::string> exportFile(const Reader& in, const Output& out, Format format,
                                     const ExportOptions& options) {
-  const std::string outName = printable(out.name());
+  const std::shared_ptr<Sink> sink = out.open(options.sync, options.atomic);
   Progress progress;
   ExportJob job{.attributes = in.attributes(), .payloads = std::make_shared<detail::ReadAhead>(in)};
   const std::vector<Section> tensors = chooseTensors(in, options);
-  const FilePieces pieces = within(outName, [&] {
+  const FilePieces pieces = withContext(sink->name(), [&] {
     addTensors(job, tensors);
     addOtherSections(job, in, !options.tensors.empty());
     return layOut(job, format, progress);
@@ -128,7 +128,7 @@ std::vector<std::string> exportFile(const Reader& in, Sink& out, Format format,
   std::uint64_t total = 0;
   for (const Transfer& piece : pieces) total += piece.bytes.size();
   progress.setRemaining(total);
-  writePieces(pieces, out, progress);
+  writePieces(pieces, *sink, progress);
   return std::move(job.notes);
 }
 

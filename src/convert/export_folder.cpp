@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "convert/common/remainder.hpp"
 #include "convert/hub/folder.hpp"
@@ -20,10 +21,18 @@ void requireWithinFolder(const std::string& name, const Section& section) {
   fail(ErrorCode::Corrupt, "{}: {} is not a file within a folder", section.toString(), quote(name));
 }
 
+// A loader starts from a configuration, and goes on without many other files. So configurations
+// come last, and the config.json at the top is the last of all.
+auto placeInOrder(std::string_view file) {
+  const bool isConfiguration = file.ends_with("config.json");
+  return std::tuple(file == "config.json" || file.ends_with("/config.json"), isConfiguration,
+                    isConfiguration ? -std::ranges::count(file, '/') : 0);
+}
+
 }  // namespace
 
 std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::path& folder,
-                                      const ExportOptions& options, bool sync) {
+                                      const ExportOptions& options) {
   if (!options.tensors.empty()) {
     fail(ErrorCode::InvalidArgument, "a folder is exported whole, so no tensors can be named");
   }
@@ -49,7 +58,7 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
     if (weightFile) {
       files.emplace_back(name, restoreFile(section, unwritten, payloads));
     } else {
-      files.emplace_back(name, FilePieces{{Region::of(section)}});
+      files.emplace_back(name, FilePieces{{regionOf(section)}});
     }
     hasWeightFiles = hasWeightFiles || weightFile;
   }
@@ -72,8 +81,9 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
     if (!isWritten) leftOut.push_back(section.toString());
   }
 
-  NewFolder out(folder, sync);
-  if (needsWeightFile) exportFile(in, *out.create(kUsualName), Format::Safetensors, options);
+  std::ranges::stable_sort(files, {}, [](const auto& file) { return placeInOrder(file.first); });
+  NewFolder out(folder, options.sync.value_or(false), options.atomic);
+  if (needsWeightFile) exportFile(in, out.create(kUsualName), Format::Safetensors, options);
   // The weights have had their own count, which must not start again.
   std::optional<detail::Unreported> small;
   if (needsWeightFile) small.emplace();

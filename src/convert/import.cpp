@@ -12,18 +12,21 @@
 #include "os/files/file_status.hpp"
 #include "poppack/convert.hpp"
 #include "support/access.hpp"
-#include "support/fail.hpp"
+#include "support/inputs.hpp"
 
 namespace poppack::convert {
 namespace {
 
 bool hasNameOfItsOwn(const std::filesystem::path& path) {
   const std::optional<os::FileStatus> status = os::statusOf(path);
-  if (!status)
-    within(printable(path.native()),
-           [cause = errno] { detail::failSystem("examine the file", cause); });
+  if (!status) withContext(path.native(), [] { detail::failSystem("examine the file"); });
   return status->type == os::FileType::Regular && path != "/dev/stdin" &&
          path.parent_path() != "/dev/fd";
+}
+
+void refuseName(const ImportOptions& options, const std::string& input) {
+  if (!options.name) return;
+  fail(ErrorCode::InvalidArgument, "{}: only the array of a .npy file can be given a name", input);
 }
 
 // Nothing in a shard says that it is one, but Hugging Face's names do.
@@ -38,31 +41,26 @@ bool isNamedAsAShard(const std::filesystem::path& path) {
 ImportPlan planSingleFile(Format format, const Region& file, const Contents& contents,
                           const std::string& nameInFolder = "") {
   ImportPlan plan{contents.attributes};
-  for (const StoredTensor& tensor : contents.tensors) plan.add(tensor, file);
+  for (const StoredTensor& tensor : contents.tensors) plan.add(tensor, file, !file.isRemote());
   addRemainder(plan, format, file, contents, nameInFolder);
   return plan;
 }
 
-ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& options,
-                      const OpenCompanion& open, Progress& progress,
-                      const std::string& nameInFolder = "") {
-  const Region file =
-      options.open || !nameInFolder.empty() ? open(path) : openInput(path, progress);
-  const auto isNamed = [&] { return options.open || hasNameOfItsOwn(path); };
+// `isNamed` says whether `path` names the file, and not only a way to read it.
+ImportPlan planFile(const Region& file, const std::filesystem::path& path, bool isNamed,
+                    const ImportOptions& options, const OpenCompanion& open,
+                    const std::string& nameInFolder = "") {
   const auto read = [&](const auto& reader, const auto&... more) {
-    return within(file.name(), [&] { return reader(file, file.size(), more...); });
+    return withContext(file.name(), [&] { return reader(file, file.size(), more...); });
   };
   const InputKind kind =
-      within(file.name(), [&] { return identify(file.start(kEnoughToIdentify)); });
+      withContext(file.name(), [&] { return identify(file.start(kEnoughToIdentify)); });
   if (kind == InputKind::Npy) {
     const std::string name = options.name.value_or(
-        isNamed() && isUtf8(path.stem().native()) ? path.stem().native() : "arr_0");
+        isNamed && isUtf8(path.stem().native()) ? path.stem().native() : "arr_0");
     return planSingleFile(Format::Npy, file, read(readNpy, name));
   }
-  if (options.name) {
-    fail(ErrorCode::InvalidArgument, "{}: only the array of a .npy file can be given a name",
-         file.name());
-  }
+  refuseName(options, file.name());
   if (kind == InputKind::Npz) return planNpz(file);
   if (kind == InputKind::Safetensors) {
     ImportPlan plan =
@@ -78,7 +76,7 @@ ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& op
     auto whole = planSplitGguf(path, contents, open);
     return whole ? std::move(*whole) : planSingleFile(Format::Gguf, file, contents, nameInFolder);
   }
-  if (!isNamed()) {
+  if (!isNamed) {
     fail(ErrorCode::InvalidArgument,
          "{}: it is JSON; give an index by its path, so that its shards can be found", file.name());
   }
@@ -86,9 +84,10 @@ ImportPlan planImport(const std::filesystem::path& path, const ImportOptions& op
 }
 
 ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& names,
-                      const ImportOptions& options, const OpenCompanion& open, Progress& progress) {
+                      const ImportOptions& options, const OpenCompanion& open) {
   const FileNames weights = likelyWeights(names);
   const std::string shown = printable(folder.native());
+  refuseName(options, shown);
   if (options.leaveOutOtherWeights && weights.empty()) {
     fail(ErrorCode::NotFound,
          "{}: it has no safetensors or GGUF file at its top; name a file or a folder in it", shown);
@@ -102,7 +101,8 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
       weights.size() == 1 && (options.leaveOutOtherWeights || !isNumbered(weights[0]));
   ImportPlan plan =
       convertsWeights
-          ? planImport(folder / weights[0], options, open, progress, weights[0])
+          ? planFile(open(folder / weights[0]), folder / weights[0], true, options, open,
+                     weights[0])
           : ImportPlan{.notes = {shown + ": it has no single safetensors or GGUF model "
                                          "at its top, so all its files are stored as they are"}};
   std::vector<std::string> leftOut;
@@ -122,7 +122,11 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
 }
 
 OpenCompanion openingWithin(const std::filesystem::path& folder, const ImportOptions& options) {
-  if (options.open) return openingWith(options.open);
+  if (options.open) {
+    return [&options, ahead = readingAhead()](const std::filesystem::path& path) {
+      return ahead(openInput(options.open(path)));
+    };
+  }
   // A pipe has no folder, and no companions.
   return
       [folder, bounds = std::optional<FolderBounds>()](const std::filesystem::path& path) mutable {
@@ -132,25 +136,53 @@ OpenCompanion openingWithin(const std::filesystem::path& folder, const ImportOpt
       };
 }
 
-ImportPlan planInput(const std::filesystem::path& in, const ImportOptions& options,
-                     Progress& progress) {
+// A pipe is copied first. `copied` is then its size, which has been reported as progress.
+Region openMainFile(const Input& in, std::uint64_t& copied) {
+  bool isPipe = false;
+  const Region file = openInput(in, [&](Bytes start) {
+    isPipe = true;
+    identify({reinterpret_cast<const char*>(start.data()), start.size()});
+  });
+  if (isPipe) copied = file.size();
+  return readingAhead()(file);
+}
+
+[[noreturn]] Region refuseCompanion(const std::filesystem::path& /*path*/) {
+  fail(ErrorCode::InvalidArgument, "give a split model by a path, so that its parts can be found");
+}
+
+ImportPlan planInput(const Input& in, const ImportOptions& options, std::uint64_t& copied) {
+  const std::filesystem::path* path = detail::pathOf(in);
+  if (path == nullptr) {
+    if (options.open || !options.files.empty()) {
+      fail(ErrorCode::InvalidArgument, "ImportOptions::open and files need a path as the input");
+    }
+    return planFile(openMainFile(in, copied), detail::nameOf(in), false, options, refuseCompanion);
+  }
+  if (options.files.empty() && (options.open || !os::hasType(*path, os::FileType::Directory))) {
+    const OpenCompanion open = openingWithin(path->parent_path(), options);
+    if (options.open) return planFile(open(*path), *path, true, options, open);
+    const Region file = openMainFile(in, copied);
+    return planFile(file, *path, hasNameOfItsOwn(*path), options, open);
+  }
   Notes notes;
-  FileNames names = withoutHidden(options.files, notes);
-  if (options.files.empty() && !options.open && os::hasType(in, os::FileType::Directory)) {
-    names = listFolder(in, notes);
-    if (!looksLikeAModel(names)) names.clear();  // So that a slip does not pack a home directory.
+  const FileNames names =
+      options.files.empty() ? listFolder(*path, notes) : withoutHidden(options.files, notes);
+  // So that a slip does not pack a home directory.
+  if (options.files.empty() && !looksLikeAModel(names)) {
+    fail(ErrorCode::Io,
+         "{}: it is a folder with no config.json and no model that can be told from the rest: name "
+         "the model's file in it, or its index JSON",
+         printable(path->native()));
   }
-  if (names.empty() && options.files.empty()) {
-    return planImport(in, options, openingWithin(in.parent_path(), options), progress);
-  }
-  ImportPlan plan = planFolder(in, names, options, openingWithin(in, options), progress);
+  ImportPlan plan = planFolder(*path, names, options, openingWithin(*path, options));
   plan.notes.insert(plan.notes.end(), notes.begin(), notes.end());
   return plan;
 }
 
 }  // namespace
 
-std::vector<std::string> importFile(const std::filesystem::path& in, const Output& out,
+std::vector<std::string> importFile(const Input& in, const Output& out,
                                     const ImportOptions& options) {
   const auto* path = std::get_if<std::filesystem::path>(&detail::Access::to(out));
   if (path != nullptr && formatNamed(path->extension().native())) {
@@ -158,11 +190,11 @@ std::vector<std::string> importFile(const std::filesystem::path& in, const Outpu
          "an import writes a Poppack file, and {} is named for another format",
          quote(path->native()));
   }
-  Progress progress;
-  ImportPlan plan = planInput(in, options, progress);
-  std::uint64_t total = 0;
+  std::uint64_t copied = 0;
+  ImportPlan plan = planInput(in, options, copied);
+  std::uint64_t total = copied;
   for (const ImportPlan::Item& item : plan.items) total += item.payload.bytes.size();
-  progress.setRemaining(total);
+  Progress progress(total, copied);
 
   WriterOptions writing = options.writer;
   writing.attributes.merge(plan.attributes);

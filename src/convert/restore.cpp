@@ -12,7 +12,7 @@ namespace poppack::convert {
 namespace {
 
 Contents readKeptHeader(const Section& remainder, Format format) {
-  const Region bytes = Region::of(remainder);
+  const Region bytes = regionOf(remainder);
   const std::uint64_t fileSize = originalFileSize(remainder);
   if (format == Format::Safetensors) return readSafetensors(bytes, fileSize);
   if (format == Format::Gguf) return readGguf(bytes, fileSize);
@@ -31,7 +31,7 @@ std::optional<FilePieces> interleave(const Section& remainder, const Contents& c
   for (const OutgoingTensor& tensor : job.tensors) byName[tensor.name] = &tensor;
 
   // One chunk holds the padding of many tensors, and should be checked and decoded once.
-  const Region rest = withRandomAccess(Region::of(remainder));
+  const Region rest = spooled(regionOf(remainder));
   FilePieces pieces;
   std::uint64_t position = 0;
   std::uint64_t used = 0;
@@ -58,7 +58,7 @@ std::optional<FilePieces> restoreOriginal(ExportJob& job, Format format) {
   for (const Section& remainder : std::vector(job.remainders)) {
     if (remainderFormat(remainder) != format) continue;
     const Contents contents =
-        within(remainder.toString(), [&] { return readKeptHeader(remainder, format); });
+        withContext(remainder.toString(), [&] { return readKeptHeader(remainder, format); });
     if (format != Format::Npy && !agreeOn(key, contents.attributes, job.attributes)) continue;
     auto pieces = interleave(remainder, contents, job);
     if (!pieces) continue;
@@ -74,7 +74,7 @@ std::optional<FilePieces> restoreOriginal(ExportJob& job, Format format) {
 
 FilePieces restoreFile(const Section& remainder, std::map<std::string, Section>& tensors,
                        const std::shared_ptr<detail::ReadAhead>& payloads) {
-  const Contents contents = within(remainder.toString(), [&] {
+  const Contents contents = withContext(remainder.toString(), [&] {
     return readKeptHeader(remainder, remainderFormat(remainder).value());
   });
   ExportJob job{.payloads = payloads};
@@ -93,11 +93,11 @@ FilePieces restoreFile(const Section& remainder, std::map<std::string, Section>&
 }
 
 void writePieces(const FilePieces& pieces, Sink& out, Progress& progress) {
-  const std::string name = printable(out.name());
+  const std::string name = out.name();
   for (const Transfer& piece : pieces) {
-    piece.run([&](Bytes bytes) { within(name, [&] { out.write(bytes); }); }, progress);
+    piece.run([&](Bytes bytes) { withContext(name, [&] { out.write(bytes); }); }, progress);
   }
-  within(name, [&] { out.commit(); });
+  withContext(name, [&] { out.commit(); });
 }
 
 }  // namespace poppack::convert

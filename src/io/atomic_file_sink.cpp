@@ -3,7 +3,6 @@
 #include "io/input.hpp"
 #include "os/files/paths.hpp"
 #include "os/files/permissions.hpp"
-#include "poppack/log.hpp"
 #include "support/bytes.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
@@ -87,9 +86,7 @@ void AtomicFileSink::commitIf(const std::function<void()>& check) {
   const std::optional<os::FileStatus> now = os::linkStatusOf(target_);
   if (!now && errno != ENOENT) failSystem("examine the file");
   if (now && now->type == os::FileType::Regular) replaced_ = now;
-  if (replaced_ && !os::tryCopyPermissions(target_, *replaced_, file)) {
-    logWarning(name_ + ": cannot keep all of the file's permissions");
-  }
+  if (replaced_) os::copyPermissions(target_, *replaced_, file);
   const bool sync = sync_.value_or(replaced_.has_value());
   if (sync) file.sync();
   file.checkWrites();

@@ -16,8 +16,6 @@ namespace poppack {
 namespace detail {
 namespace {
 
-constexpr const char* kStreamName = "<stream>";
-
 class MemorySource final : public Source {
  public:
   MemorySource(Bytes bytes, std::shared_ptr<const void> owner)
@@ -117,14 +115,6 @@ class StreamSource final : public Source {
   mutable std::mutex mutex_;
 };
 
-std::string nameOfWhole(const Input& input) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) return *path;
-  const auto* source = std::get_if<std::shared_ptr<const Source>>(&Access::from(input));
-  if (source == nullptr) return kStreamName;
-  if (!*source) fail(ErrorCode::InvalidArgument, "the Source is null");
-  return (*source)->name();
-}
-
 std::shared_ptr<const Source> openWhole(const Input& input) {
   if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) {
     const auto file = FileSource::open(*path);
@@ -146,18 +136,6 @@ bool canSeek(const Input& input) {
 }
 
 }  // namespace
-
-std::string nameOf(const Input& input) {
-  const auto& details = Access::details(input);
-  const std::string whole = nameOfWhole(input);
-  if (!details.name.empty()) return details.name;
-  return details.size ? fmt::format("{} from byte {}", whole, details.offset) : whole;
-}
-
-const std::filesystem::path* pathOf(const Input& input) noexcept {
-  if (Access::details(input).size) return nullptr;
-  return std::get_if<std::filesystem::path>(&Access::from(input));
-}
 
 std::shared_ptr<const Source> openSource(const Input& input) {
   std::shared_ptr<const Source> whole = openWhole(input);

@@ -1,18 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "poppack/source.hpp"
+#include "support/inputs.hpp"
 #include "support/region.hpp"
 
 namespace poppack::detail {
-
-/// What messages call `input`.
-std::string nameOf(const Input& input);
-
-/// Null unless `input` is a path.
-const std::filesystem::path* pathOf(const Input& input) noexcept;
 
 /// Throws if `input` cannot be read at any offset.
 std::shared_ptr<const Source> openSource(const Input& input);

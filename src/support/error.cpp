@@ -47,6 +47,7 @@ void failSystem(std::string_view action, int errorNumber) {
 
 Error prefixed(std::string_view context, const Error& error) {
   constexpr std::size_t kLongestContext = 768;
+  if (context.empty()) return error;
   return {error.code(),
           printable(fmt::format("{}: {}", shortened(context, kLongestContext), error.what())),
           error.systemError()};

@@ -44,7 +44,7 @@ inline void checkLimit(std::uint64_t value, std::uint64_t limit, std::string_vie
        limitName);
 }
 
-/// `error` with "<context>: " before its message.
+/// `error` with "<context>: " before its message, unless `context` is empty.
 POPPACK_SUPPORT Error prefixed(std::string_view context, const Error& error);
 
 /// Runs `work`, and puts `context` before the message of any Error. To cost nothing until then,

@@ -28,11 +28,13 @@ class FetchingSource final : public Source {
 
 }  // namespace
 
-Region::Region(std::shared_ptr<const Source> source, ErrorCode pastTheEnd)
-    : source_(std::move(source)), size_(source_->size()), pastTheEnd_(pastTheEnd) {}
+Region::Region(std::shared_ptr<const Source> source)
+    : source_(std::move(source)), size_(source_->size()) {}
 
-Region::Region(std::uint64_t size, Fetch fetch, std::string name)
-    : Region(std::make_shared<FetchingSource>(size, std::move(fetch), std::move(name))) {}
+Region::Region(std::uint64_t size, Fetch fetch, std::string name, ErrorCode pastTheEnd)
+    : source_(std::make_shared<FetchingSource>(size, std::move(fetch), std::move(name))),
+      size_(size),
+      pastTheEnd_(pastTheEnd) {}
 
 Region Region::slice(std::uint64_t offset, std::uint64_t size, std::string_view what) const {
   require(offset, size, what);
@@ -61,6 +63,10 @@ void Region::read(std::uint64_t offset, MutableBytes out) const {
 
 std::string Region::text(std::uint64_t offset, std::uint64_t size, std::string_view what) const {
   require(offset, size, what);
+  if (size > kMostAtOnce) {
+    fail(ErrorCode::LimitExceeded, "{} has {} bytes, and over 512 MiB are not read at once", what,
+         size);
+  }
   std::string bytes(size, '\0');
   read(offset, bytes);
   return bytes;

@@ -21,25 +21,21 @@ inline void readAt(const Source& source, std::uint64_t offset, MutableBytes out)
 /// a file: going past its end throws, and the message mentions `what`. Cheap to copy.
 class POPPACK_SUPPORT Region final : public Source {
  public:
+  static constexpr std::uint64_t kMostAtOnce = 512 << 20;
   using Fetch = std::function<void(std::uint64_t offset, MutableBytes out)>;
 
-  /// All of `source`. `pastTheEnd` is the code of the errors above.
-  explicit Region(std::shared_ptr<const Source> source,
-                  ErrorCode pastTheEnd = ErrorCode::Truncated);
-  /// The same for a Source that you keep alive.
-  explicit Region(const Source& source, ErrorCode pastTheEnd = ErrorCode::Truncated)
-      : Region(std::shared_ptr<const Source>(std::shared_ptr<void>(), &source), pastTheEnd) {}
-  /// Of a Source that calls `fetch` for each read.
-  Region(std::uint64_t size, Fetch fetch, std::string name = {});
+  /// All of `source`.
+  explicit Region(std::shared_ptr<const Source> source);
+  /// Of a Source that calls `fetch` for each read. `pastTheEnd` is the code of the errors above.
+  Region(std::uint64_t size, Fetch fetch, std::string name = {},
+         ErrorCode pastTheEnd = ErrorCode::Truncated);
 
   Region slice(std::uint64_t offset, std::uint64_t size, std::string_view what = "a part") const;
   Region named(std::string name) const;
 
-  /// Where it starts in its Source.
-  std::uint64_t offset() const noexcept { return offset_; }
-
   void require(std::uint64_t offset, std::uint64_t size, std::string_view what) const;
   void read(std::uint64_t offset, MutableBytes out) const;
+  /// Throws Error(LimitExceeded) for more than kMostAtOnce bytes.
   std::string text(std::uint64_t offset, std::uint64_t size, std::string_view what) const;
   /// The first `size` bytes, or all if there are fewer.
   std::string start(std::uint64_t size) const;
@@ -61,7 +57,7 @@ class POPPACK_SUPPORT Region final : public Source {
   std::shared_ptr<const Source> source_;
   std::uint64_t offset_ = 0;
   std::uint64_t size_;
-  ErrorCode pastTheEnd_;
+  ErrorCode pastTheEnd_ = ErrorCode::Truncated;
   std::string name_;
 };
 

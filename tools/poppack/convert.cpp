@@ -87,13 +87,11 @@ Exit exportFile(const ExportArguments& arguments) {
                                                        .trustedKeys = trustIn(arguments.keyFiles),
                                                        .bases = baseInputs(arguments.bases)});
   return converting("exporting", [&] {
-    const convert::ExportOptions options{arguments.tensors, scope};
-    if (isFolder) {
-      return convert::exportFolder(reader, arguments.output, options,
-                                   arguments.commit.sync.value_or(false));
-    }
-    return convert::exportFile(reader, *openBinaryOutput(arguments.output, arguments.commit),
-                               format, options);
+    const convert::ExportOptions options{arguments.tensors, scope, arguments.commit.sync,
+                                         arguments.commit.atomic};
+    if (isFolder) return convert::exportFolder(reader, arguments.output, options);
+    return convert::exportFile(reader, openBinaryOutput(arguments.output, arguments.commit), format,
+                               options);
   });
 }
 

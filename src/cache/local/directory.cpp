@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "os/files/modes.hpp"
 #include "os/files/paths.hpp"
+#include "os/files/permissions.hpp"
 #include "os/files/temporary.hpp"
 
 namespace poppack::cache::detail {

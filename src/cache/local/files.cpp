@@ -1,7 +1,7 @@
 #include "cache/local/files.hpp"
 
-#include "os/files/modes.hpp"
 #include "os/files/paths.hpp"
+#include "os/files/permissions.hpp"
 #include "poppack/probe.hpp"
 
 namespace poppack::cache::detail {

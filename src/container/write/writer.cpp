@@ -5,7 +5,6 @@
 #include "container/write/section_writer.hpp"
 #include "io/byte_stream.hpp"
 #include "io/input.hpp"
-#include "io/output.hpp"
 #include "poppack/log.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"

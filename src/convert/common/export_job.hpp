@@ -6,19 +6,15 @@
 
 #include "convert/common/messages.hpp"
 #include "convert/common/transfer.hpp"
-#include "poppack/section.hpp"
+#include "poppack/convert.hpp"
 #include "support/read_ahead.hpp"
 
 namespace poppack::convert {
 
-struct NamedTensor {
-  std::string name;
-  TensorInfo info;
-
-  [[noreturn]] void refuse(std::string_view why) const {
-    fail(ErrorCode::Unsupported, "{} is {}: {}", tensorCalled(name), info.toString(), why);
-  }
-};
+[[noreturn]] inline void refuse(const NamedTensor& tensor, std::string_view why) {
+  fail(ErrorCode::Unsupported, "{} is {}: {}", tensorCalled(tensor.name), tensor.info.toString(),
+       why);
+}
 
 struct OutgoingTensor : NamedTensor {
   /// Those that have not yet found a place in the output.

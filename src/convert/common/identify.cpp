@@ -67,10 +67,8 @@ std::string_view nameOf(Format format) { return kFormatNames.at(static_cast<std:
 
 std::optional<Format> formatNamed(std::string_view name) {
   if (name.starts_with('.')) name.remove_prefix(1);
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  for (std::size_t i = 0; i < kFormatNames.size(); ++i) {
-    if (std::ranges::equal(name, kFormatNames[i], {}, lower)) return static_cast<Format>(i);
-  }
+  const auto* found = std::ranges::find(kFormatNames, detail::lowerCase(std::string(name)));
+  if (found != kFormatNames.end()) return static_cast<Format>(found - kFormatNames.begin());
   return std::nullopt;
 }
 

@@ -26,13 +26,13 @@ struct ImportPlan {
   /// Those that are a part of the model, but that the items cannot rebuild.
   std::set<std::string> neededFiles{};
 
-  void add(const StoredTensor& tensor, const Region& file) {
+  void add(const StoredTensor& tensor, const Region& file, bool isSeekCheap = false) {
     const Shape& shape = tensor.info.shape;
     items.push_back({{.name = tensor.name, .attributes = tensor.attributes},
                      tensor.info,
                      {file.slice(tensor.offset, tensor.info.byteSize()),
                       tensor.columnMajor ? Shape(shape.rbegin(), shape.rend()) : Shape(),
-                      tensor.bigEndianWords}});
+                      tensor.bigEndianWords, isSeekCheap}});
   }
 };
 

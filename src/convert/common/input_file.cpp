@@ -1,14 +1,11 @@
 #include "convert/common/input_file.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "convert/common/identify.hpp"
 #include "convert/common/messages.hpp"
-#include "convert/common/spill_buffer.hpp"
+#include "convert/common/window.hpp"
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
 #include "support/bytes.hpp"
+#include "support/inputs.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -22,82 +19,58 @@ Region regularFile(const os::FileStatus& opened, const std::string& name, const 
     // Half of one version and half of another would get a valid digest.
     if (!file->status().isSameVersion(opened)) fail(ErrorCode::Io, "it changed while it was read");
   };
-  return {opened.size, fetch, Region::Access::Random, name};
+  return {opened.size, fetch, name};
 }
 
-Region copyOfPipe(const os::File& pipe, const std::string& name, Progress& progress) {
-  SpillBuffer copy;
-  Buffer piece(1 << 20);
-  while (const std::size_t size = pipe.read(piece)) {
-    const std::string_view got(reinterpret_cast<const char*>(piece.data()), size);
-    if (copy.size() == 0) identify(got);
-    copy.append(got);
-    progress.advance(size);
-  }
-  return std::move(copy).finish(name);
-}
+struct SharedWindow {
+  Window window{256 * detail::kKiB, 64 * detail::kMiB};
+  std::shared_ptr<const Source> file{};
+};
 
-// The bytes that were last fetched. Reading on from their end fetches four times as many.
-class Window {
+class FileReadAhead final : public Source {
  public:
-  void read(const std::shared_ptr<const Source>& source, std::uint64_t offset, MutableBytes out) {
-    while (!out.empty()) {
-      if (source != source_ || offset < start_ || offset >= start_ + held_.size())
-        fetch(source, offset);
-      const Bytes rest = held_.subspan(offset - start_);
-      const MutableBytes part = detail::takeFront(out, std::min(rest.size(), out.size()));
-      std::ranges::copy(rest.first(part.size()), part.begin());
-      offset += part.size();
+  FileReadAhead(const Region& file, std::shared_ptr<SharedWindow> shared)
+      : file_(std::make_shared<Region>(file)), shared_(std::move(shared)) {}
+
+  std::string name() const override { return file_->name(); }
+  std::uint64_t size() const override { return file_->size(); }
+  bool isRemote() const override { return true; }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    if (std::exchange(shared_->file, file_) != file_) shared_->window.clear();
+    for (const auto& [offset, out] : requests) {
+      for (std::size_t done = 0; done < out.size();) {
+        const Bytes piece = shared_->window.at(*file_, offset + done, out.size() - done);
+        detail::copyBytes(piece, out.data() + done);
+        done += piece.size();
+      }
     }
   }
 
  private:
-  void fetch(const std::shared_ptr<const Source>& source, std::uint64_t offset) {
-    constexpr std::size_t kSmallest = 256 << 10;
-    const bool goesOn = source == source_ && offset == start_ + held_.size();
-    const std::size_t size =
-        std::min({goesOn ? 4 * held_.size() : kSmallest, memory_.size(), source->size() - offset});
-    held_ = {};
-    source->read(std::array{ReadRequest{offset, {memory_.data(), size}}});
-    source_ = source;
-    start_ = offset;
-    held_ = {memory_.data(), size};
-  }
-
-  Buffer memory_{64 << 20};
-  std::shared_ptr<const Source> source_;
-  std::uint64_t start_ = 0;
-  Bytes held_;
+  std::shared_ptr<const Source> file_;
+  std::shared_ptr<SharedWindow> shared_;
 };
 
 }  // namespace
 
-OpenCompanion openingWith(decltype(ImportOptions::open) open) {
-  return [open = std::move(open),
-          window = std::make_shared<Window>()](const std::filesystem::path& path) {
-    const std::shared_ptr<const Source> source = open(path);
-    const std::string name = printable(source->name());
-    const auto fetch = [source, window](std::uint64_t offset, MutableBytes out) {
-      window->read(source, offset, out);
-    };
-    return Region(within(name, [&] { return source->size(); }), fetch, Region::Access::InOrder,
-                  name);
+std::function<Region(const Region&)> readingAhead() {
+  return [shared = std::make_shared<SharedWindow>()](const Region& file) {
+    return file.isRemote() ? Region(std::make_shared<FileReadAhead>(file, shared)) : file;
   };
 }
 
-Region openInput(const std::filesystem::path& path, Progress& progress) {
-  const std::string name = printable(path.native());
-  return within(name, [&] {
-    const auto file = std::make_shared<const os::File>(os::File::openSequential(path, os::kRead));
-    const os::FileStatus status = file->status();
-    if (status.type == os::FileType::Directory) {
-      fail(ErrorCode::Io,
-           "it is a folder with no config.json and no model that can be told from the rest: name "
-           "the model's file in it, or its index JSON");
-    }
-    if (status.type != os::FileType::Regular) return copyOfPipe(*file, name, progress);
+Region openInput(const Input& in, const std::function<void(Bytes)>& checkStart) {
+  const std::string name = printable(detail::nameOf(in));
+  const std::filesystem::path* path = detail::pathOf(in);
+  if (path == nullptr || !os::hasType(*path, os::FileType::Regular)) {
+    const std::shared_ptr<const Source> source = in.open(checkStart);
+    return withContext(name, [&] { return Region(source).named(name); });
+  }
+  return withContext(name, [&] {
+    const auto file = std::make_shared<const os::File>(os::File::openSequential(*path, os::kRead));
     return regularFile(
-        status, name, [file]() -> const auto& { return file; });
+        file->status(), name, [file]() -> const auto& { return file; });
   });
 }
 
@@ -107,7 +80,7 @@ Region openCompanion(const std::filesystem::path& path) {
   const auto open = [absolute = os::absolutePath(path)] {
     return std::make_shared<const os::File>(os::File::open(absolute, os::kRead | os::kNoWait));
   };
-  return within(name, [&] { return regularFile(open()->status(), name, open); });
+  return withContext(name, [&] { return regularFile(open()->status(), name, open); });
 }
 
 }  // namespace poppack::convert

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
-#include "convert/common/progress.hpp"
-#include "convert/common/region.hpp"
+#include "convert/common/regions.hpp"
+#include "poppack/convert.hpp"
 
 namespace poppack::convert {
 
-/// What the user named. A pipe is copied to a SpillBuffer, unless its start is in no known format.
-Region openInput(const std::filesystem::path& path, Progress& progress);
+/// What the user named, opened as by Input::open(). A file is refused if it changes.
+Region openInput(const Input& in, const std::function<void(Bytes)>& checkStart = {});
 
 /// Opens a shard, a part or another file beside the input.
 using OpenCompanion = std::function<Region(const std::filesystem::path&)>;
@@ -16,7 +17,8 @@ using OpenCompanion = std::function<Region(const std::filesystem::path&)>;
 /// From the file system, where it must be a regular file.
 Region openCompanion(const std::filesystem::path& path);
 
-/// Through `open`. The Regions read ahead into one buffer, and so are for one thread at a time.
-OpenCompanion openingWith(decltype(ImportOptions::open) open);
+/// Gives a function that has remote files read ahead, and leaves others as they are. The files
+/// share one buffer, and so are for one thread at a time.
+std::function<Region(const Region&)> readingAhead();
 
 }  // namespace poppack::convert

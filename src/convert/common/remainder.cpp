@@ -50,7 +50,7 @@ void addRemainder(ImportPlan& plan, Format format, const Region& file, const Con
         fmt::format("{}: its last {} bytes are in no tensor; they are kept in opaque {}",
                     file.name(), trailing, quote(descriptor.name)));
   }
-  plan.items.push_back({descriptor, std::nullopt, {Region::joined(std::move(gaps), file.name())}});
+  plan.items.push_back({descriptor, std::nullopt, {joined(std::move(gaps), file.name())}});
 }
 
 std::optional<Format> remainderFormat(const Section& section) {

@@ -4,12 +4,12 @@
 #include <cstring>
 
 #include "convert/common/messages.hpp"
-#include "convert/common/spill_buffer.hpp"
+#include "os/files/spool.hpp"
 
 namespace poppack::convert {
 
 void Transfer::run(const Emit& emit, Progress& progress) const {
-  forEachPiece(reverseAxes(bytes, shapeToReverse), wordsToSwap, [&](Bytes piece) {
+  forEachPiece(reverseAxes(bytes, shapeToReverse, isSeekCheap), wordsToSwap, [&](Bytes piece) {
     emit(piece);
     detail::throwIfStopped();
     progress.advance(piece.size());
@@ -23,7 +23,10 @@ void forEachPiece(const Region& bytes, const Words& wordsToSwap, const Emit& emi
   std::size_t cutWord = 0;
   for (std::uint64_t offset = 0; offset < bytes.size(); offset += kPieceSize) {
     const std::size_t size = std::min(kPieceSize, bytes.size() - offset);
-    within(bytes.name(), [&] { bytes.read(offset, {buffer.data() + cutWord, size}); });
+    withContext([&] { return bytes.name(); },
+                [&] {
+                  bytes.read(offset, {buffer.data() + cutWord, size});
+                });
     const MutableBytes held(buffer.data(), cutWord + size);
     const std::size_t finished = swapWords(wordsToSwap, offset - cutWord, held);
     emit(held.first(finished));
@@ -32,14 +35,13 @@ void forEachPiece(const Region& bytes, const Words& wordsToSwap, const Emit& emi
   }
 }
 
-Region withRandomAccess(const Region& in) {
-  if (in.access() == Region::Access::Random) return in;
-  SpillBuffer copy;
-  forEachPiece(in, {}, [&](Bytes piece) {
-    copy.append(piece);
+Region spooled(const Region& bytes) {
+  const auto copy = std::make_shared<os::Spool>();
+  forEachPiece(bytes, {}, [&](Bytes piece) {
+    copy->append(piece);
     detail::throwIfStopped();
   });
-  return std::move(copy).finish();
+  return Region(copy);
 }
 
 }  // namespace poppack::convert

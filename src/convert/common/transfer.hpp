@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "convert/common/byte_order.hpp"
-#include "convert/common/progress.hpp"
-#include "convert/common/region.hpp"
+#include "convert/common/regions.hpp"
 #include "convert/common/transpose.hpp"
 
 namespace poppack::convert {
@@ -17,6 +16,8 @@ struct Transfer {
   /// Their shape as they are, if their axes are to be reversed.
   Shape shapeToReverse{};
   Words wordsToSwap{};
+  /// Whether short reads in any order are cheap, so that reversing the axes needs no copy first.
+  bool isSeekCheap = false;
 
   void run(const Emit& emit, Progress& progress) const;
 };
@@ -24,7 +25,7 @@ struct Transfer {
 /// Reads `bytes` once, in order.
 void forEachPiece(const Region& bytes, const Words& wordsToSwap, const Emit& emit);
 
-/// `in` itself if it has that, and otherwise a copy in a SpillBuffer.
-Region withRandomAccess(const Region& in);
+/// A copy in a Spool.
+Region spooled(const Region& bytes);
 
 }  // namespace poppack::convert

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "convert/common/messages.hpp"
-#include "convert/common/spill_buffer.hpp"
 #include "convert/common/transfer.hpp"
+#include "os/files/spool.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -89,17 +89,18 @@ void reverseTile(const std::byte* in, std::byte* out, const Shape& box, std::siz
 
 }  // namespace
 
-Region reverseAxes(const Region& in, Shape shape) {
+Region reverseAxes(const Region& in, Shape shape, bool isSeekCheap) {
   std::erase(shape, 1);
   if (shape.size() < 2 || in.size() == 0) return in;
   const std::uint64_t itemSize = in.size() / volume(shape);
-  within(in.name(), [&] {
+  withContext(in.name(), [&] {
     if (itemSize <= kTileBytes) return;
     fail(ErrorCode::LimitExceeded,
          "an array in Fortran order has items of {} bytes, over the limit of {}", itemSize,
          kTileBytes);
   });
-  const Region source = withRandomAccess(in);
+  const Region source = isSeekCheap ? in : spooled(in);
+  const std::string name = source.name();
   const Shape tile = chooseTile(shape, itemSize);
   const std::size_t rank = shape.size();
   Shape tileCounts(rank);
@@ -107,7 +108,7 @@ Region reverseAxes(const Region& in, Shape shape) {
 
   Buffer gathered(volume(tile) * itemSize);
   Buffer turned(gathered.size());
-  SpillBuffer out;
+  const auto out = std::make_shared<os::Spool>();
   Shape which(rank, 0);
   Shape corner(rank);
   Shape box(rank);
@@ -118,19 +119,19 @@ Region reverseAxes(const Region& in, Shape shape) {
     }
     std::byte* next = gathered.data();
     forEachRun(shape, corner, box, [&](std::uint64_t first, std::uint64_t length) {
-      within(source.name(), [&] { source.read(first * itemSize, {next, length * itemSize}); });
+      withContext(name, [&] { source.read(first * itemSize, {next, length * itemSize}); });
       next += length * itemSize;
     });
     reverseTile(gathered.data(), turned.data(), box, itemSize);
     next = turned.data();
     forEachRun(reversed(shape), reversed(corner), reversed(box),
                [&](std::uint64_t first, std::uint64_t length) {
-                 out.write(first * itemSize, {next, length * itemSize});
+                 out->write(first * itemSize, {next, length * itemSize});
                  next += length * itemSize;
                });
     detail::throwIfStopped();
   } while (stepIndex(which, rank, tileCounts));
-  return std::move(out).finish();
+  return Region(out);
 }
 
 }  // namespace poppack::convert

@@ -27,16 +27,10 @@ void GgufCursor::requireRoom(std::uint64_t count, std::uint64_t size,
 }
 
 void GgufCursor::pass(std::uint64_t size, const Emit& emit) {
-  constexpr std::uint64_t kWindowSize = 1 << 20;
   bytes_.require(position_, size, "the header");
   const std::uint64_t end = position_ + size;
   while (emit && position_ < end) {
-    const std::uint64_t start = position_ - position_ % kWindowSize;
-    if (window_.empty() || start != windowStart_) {
-      window_ = bytes_.text(start, std::min(kWindowSize, bytes_.size() - start), "the header");
-      windowStart_ = start;
-    }
-    const auto piece = std::string_view(window_).substr(position_ - start, end - position_);
+    const Bytes piece = window_.at(bytes_, position_, end - position_);
     emit(piece);
     position_ += piece.size();
   }

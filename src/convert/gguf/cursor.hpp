@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "convert/common/region.hpp"
+#include "convert/common/regions.hpp"
 #include "convert/common/transfer.hpp"
+#include "convert/common/window.hpp"
 
 namespace poppack::convert {
 
@@ -35,8 +36,7 @@ class GgufCursor {
   bool bigEndian_ = false;
   std::uint64_t position_ = 0;
   std::uint64_t nameBytes_ = 0;
-  std::uint64_t windowStart_ = 0;
-  std::string window_;
+  Window window_{1 << 20, 1 << 20};
 };
 
 }  // namespace poppack::convert

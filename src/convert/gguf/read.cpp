@@ -69,7 +69,7 @@ GgufMetadata readGgufMetadata(GgufCursor& cursor) {
   for (std::uint64_t i = 0; i < count; ++i) {
     const std::string key = cursor.name();
     const std::uint64_t start = cursor.position();
-    within("key " + quote(key), [&] { passGgufValue(cursor, {}); });
+    withContext("key " + quote(key), [&] { passGgufValue(cursor, {}); });
     const std::uint64_t size = cursor.position() - start;
     Attribute value;
     if (size <= kScalarSize || (size <= kLargestShown && shown + size <= kMostShown)) {
@@ -115,7 +115,7 @@ Contents readGguf(const Region& bytes, std::uint64_t fileSize) {
   for (std::uint64_t i = 0; i < metadata.tensorCount; ++i) {
     const std::string name = cursor.name();
     contents.tensors.push_back(
-        within(tensorCalled(name), [&] { return readGgufTensor(cursor, name); }));
+        withContext(tensorCalled(name), [&] { return readGgufTensor(cursor, name); }));
   }
   const std::uint64_t dataStart = cursor.position() + paddingAfter(cursor.position(), alignment);
   settleQ81(contents.tensors, fileSize - std::min(dataStart, fileSize), alignment);

@@ -63,7 +63,7 @@ Attributes withoutSplitKeys(Attributes values) {
 std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const Contents& contents,
                                         const OpenCompanion& open) {
   const std::string name = printable(path.native());
-  const auto paths = within(name, [&] { return pathsOfParts(path, ggufValuesOf(contents)); });
+  const auto paths = withContext(name, [&] { return pathsOfParts(path, ggufValuesOf(contents)); });
   if (paths.empty()) return std::nullopt;
 
   ImportPlan plan;
@@ -71,9 +71,10 @@ std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const
   std::set<std::string> tensors;
   std::vector<std::string> leftOut;
   for (std::size_t number = 0; number < paths.size(); ++number) {
-    const Region file = within(fmt::format("part {} of {}", number + 1, paths.size()),
-                               [&] { return open(paths[number]); });
-    const Contents part = within(file.name(), [&] { return readPart(file, number, paths.size()); });
+    const Region file = withContext(fmt::format("part {} of {}", number + 1, paths.size()),
+                                    [&] { return open(paths[number]); });
+    const Contents part =
+        withContext(file.name(), [&] { return readPart(file, number, paths.size()); });
     for (const StoredTensor& tensor : part.tensors) {
       if (!tensors.insert(tensor.name).second) {
         fail(ErrorCode::Corrupt, "{}: {} is in an earlier part too", file.name(),
@@ -89,7 +90,8 @@ std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const
       leftOut.push_back(fmt::format("{} of {}", quote(key), file.name()));
     }
   }
-  const auto total = within(name, [&] { return ggufCount(ggufValuesOf(contents), kTensorTotal); });
+  const auto total =
+      withContext(name, [&] { return ggufCount(ggufValuesOf(contents), kTensorTotal); });
   if (total && *total != tensors.size()) {
     fail(ErrorCode::Corrupt, "{}: {} is {}, but the parts have {} tensors", name, kTensorTotal,
          *total, tensors.size());

@@ -2,10 +2,10 @@
 
 #include "convert/common/identify.hpp"
 #include "convert/common/remainder.hpp"
-#include "convert/common/spill_buffer.hpp"
 #include "convert/gguf/gguf.hpp"
 #include "convert/gguf/types.hpp"
 #include "convert/gguf/values.hpp"
+#include "os/files/spool.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -23,8 +23,8 @@ std::optional<ImportedMetadata> importedMetadata(ExportJob& job, const Attribute
   Hash chosen;
   for (const Section& remainder : job.remainders) {
     if (remainderFormat(remainder) != Format::Gguf) continue;
-    within(remainder.toString(), [&] {
-      GgufCursor cursor(Region::of(remainder));
+    withContext(remainder.toString(), [&] {
+      GgufCursor cursor(regionOf(remainder));
       GgufMetadata metadata = readGgufMetadata(cursor);
       for (const auto& [key, value] : metadata.values) {
         if (value == Attribute()) withLargeValues[remainder.digest()] = remainder.toString();
@@ -49,7 +49,7 @@ Attributes takeGgufValues(ExportJob& job) {
 }
 
 // Returns how many pairs it wrote.
-std::uint64_t writeGgufPairs(ExportJob& job, Attributes values, SpillBuffer& out) {
+std::uint64_t writeGgufPairs(ExportJob& job, Attributes values, os::Spool& out) {
   std::uint64_t count = 0;
   std::vector<std::string> leftOut;
   const auto writeNew = [&](const std::string& key, const Attribute& value, GgufCursor* model) {
@@ -79,8 +79,8 @@ std::uint64_t writeGgufPairs(ExportJob& job, Attributes values, SpillBuffer& out
 
 std::string ggufTensorEntry(const OutgoingTensor& tensor, std::uint64_t offset) {
   const auto type = ggufTypeNumber(tensor.info.type);
-  if (!type) tensor.refuse("GGUF has no such type");
-  if (!hasWholeBlocks(tensor.info)) tensor.refuse("in GGUF each row must be whole blocks");
+  if (!type) refuse(tensor, "GGUF has no such type");
+  if (!hasWholeBlocks(tensor.info)) refuse(tensor, "in GGUF each row must be whole blocks");
   const Shape& shape = tensor.info.shape;
   std::string entry = ggufString(tensor.name) + bytesOf(static_cast<std::uint32_t>(shape.size()));
   for (std::size_t axis = shape.size(); axis-- > 0;) entry += bytesOf(shape[axis]);
@@ -112,11 +112,11 @@ FilePieces writeGguf(ExportJob& job) {
   const std::uint64_t alignment = ggufAlignment(values);
   suitGgufReaders(job);
 
-  SpillBuffer body;
-  const std::uint64_t pairCount = writeGgufPairs(job, values, body);
+  const auto body = std::make_shared<os::Spool>();
+  const std::uint64_t pairCount = writeGgufPairs(job, values, *body);
   std::uint64_t offset = 0;
   for (const OutgoingTensor& tensor : job.tensors) {
-    body.append(ggufTensorEntry(tensor, offset));
+    body->append(ggufTensorEntry(tensor, offset));
     offset += tensor.section.size() + paddingAfter(tensor.section.size(), alignment);
   }
   const std::string start = std::string(kGgufMagic) + bytesOf(kVersion) +
@@ -125,9 +125,9 @@ FilePieces writeGguf(ExportJob& job) {
   FilePieces pieces;
   const auto addPadded = [&](const Region& bytes) {
     pieces.push_back({bytes});
-    pieces.push_back({Region::zeros(paddingAfter(bytes.size(), alignment))});
+    pieces.push_back({zeros(paddingAfter(bytes.size(), alignment))});
   };
-  addPadded(Region::joined({Region::of(start), std::move(body).finish()}));
+  addPadded(joined({regionOf(start), Region(body)}));
   for (const OutgoingTensor& tensor : job.tensors) addPadded(job.payloadOf(tensor));
   return pieces;
 }

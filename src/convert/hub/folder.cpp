@@ -25,7 +25,7 @@ struct FolderWalk {
       return;
     }
     const std::optional<os::FileStatus> status = os::statusOf(path);
-    if (!status) within(shown, [cause = errno] { detail::failSystem("examine it", cause); });
+    if (!status) withContext(shown, [cause = errno] { detail::failSystem("examine it", cause); });
     if (!isUtf8(name)) fail(ErrorCode::Unsupported, "{}: its name is not UTF-8", shown);
     if (!isFolder) {
       files.push_back(name);
@@ -35,7 +35,7 @@ struct FolderWalk {
       bounds.require(path);
       const os::Listing listing = os::listDirectory(path);
       if (listing.problem != 0)
-        within(shown, [&] { detail::failSystem("list it", listing.problem); });
+        withContext(shown, [&] { detail::failSystem("list it", listing.problem); });
       parents.push_back(status->id);
       for (const std::filesystem::path& each : listing.paths) visit(each, name / each.filename());
       parents.pop_back();

@@ -1,14 +1,13 @@
 #include "convert/hub/folder_bounds.hpp"
 
 #include "convert/common/messages.hpp"
-#include "os/files/entries.hpp"
-#include "os/files/file_status.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::convert {
 namespace {
 
 std::filesystem::path realPathOf(const std::filesystem::path& path) {
-  return within(printable(path.native()), [&] { return os::realPath(path); });
+  return withContext(path.native(), [&] { return os::realPath(path); });
 }
 
 // The cache's layout is CACHE/models--OWNER--NAME/snapshots/COMMIT.

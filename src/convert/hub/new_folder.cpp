@@ -1,10 +1,6 @@
 #include "convert/hub/new_folder.hpp"
 
-#include <algorithm>
-#include <tuple>
-
 #include "convert/common/messages.hpp"
-#include "os/files/entries.hpp"
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
@@ -20,13 +16,6 @@ void syncNamesIn(const std::filesystem::path& folder) {
   os::File::open(folder, os::kDirectoryHandle).syncNames();
 }
 
-// A loader starts from a configuration, and goes on without many other files. So configurations
-// are moved last, and the config.json at the top is the last of all.
-auto placeInOrder(const std::filesystem::path& file) {
-  return std::tuple(file.filename() == "config.json", file.native().ends_with("config.json"),
-                    -std::ranges::count(file.native(), '/'));
-}
-
 }  // namespace
 
 NewFolder::Made::~Made() {
@@ -35,9 +24,12 @@ NewFolder::Made::~Made() {
   }
 }
 
-NewFolder::NewFolder(std::filesystem::path path, bool sync)
-    : path_(std::move(path)), staging_(path_ / kStaging), sync_(sync) {
-  within(printable(path_.native()), [&] {
+NewFolder::NewFolder(std::filesystem::path path, bool sync, bool atomic)
+    : path_(std::move(path)),
+      staging_(atomic ? path_ / kStaging : path_),
+      sync_(sync),
+      atomic_(atomic) {
+  withContext(path_.native(), [&] {
     if (os::makeDirectories(path_)) made_.paths.push_back(path_);
     const os::Listing listing = os::listDirectory(path_);
     if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
@@ -45,6 +37,7 @@ NewFolder::NewFolder(std::filesystem::path path, bool sync)
       fail(ErrorCode::Io, "the folder is not empty: it holds {}",
            quote(listing.paths.front().filename().native()));
     }
+    if (!atomic_) return;
     if (!os::tryMakeDirectory(staging_, 0700)) detail::failSystem("write to the folder");
     made_.paths.push_back(staging_);
   });
@@ -59,31 +52,34 @@ std::shared_ptr<Sink> NewFolder::create(const std::filesystem::path& name) {
   }
   made_.paths.push_back(staging_ / name);
   files_.push_back(name);
-  return Sink::toFile(staging_ / name, sync_);
+  return Sink::toFile(staging_ / name, sync_, atomic_);
 }
 
 void NewFolder::commit() {
-  within(printable(path_.native()), [&] {
-    // A mounted bucket cannot rename a folder.
-    for (const std::filesystem::path& folder : folders_) {
-      if (!os::tryMakeDirectory(path_ / folder)) detail::failSystem("make a subfolder");
-      made_.paths.push_back(path_ / folder);
-    }
-    std::ranges::sort(files_, {}, placeInOrder);
-    for (const std::filesystem::path& file : files_) {
-      made_.paths.push_back(path_ / file);
-      os::moveEntry(staging_ / file, path_ / file);
-    }
-    for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
-      os::tryRemoveDirectory(staging_ / *folder);
-      if (sync_) syncNamesIn(path_ / *folder);
-    }
-    os::tryRemoveDirectory(staging_);
+  withContext(path_.native(), [&] {
+    if (atomic_) moveIntoPlace();
     if (!sync_) return;
+    for (const std::filesystem::path& folder : folders_) syncNamesIn(path_ / folder);
     syncNamesIn(path_);
-    if (made_.paths.front() == path_) syncNamesIn(path_ / "..");
+    if (!made_.paths.empty() && made_.paths.front() == path_) syncNamesIn(path_ / "..");
   });
   made_.paths.clear();
+}
+
+void NewFolder::moveIntoPlace() {
+  // A mounted bucket cannot rename a folder.
+  for (const std::filesystem::path& folder : folders_) {
+    if (!os::tryMakeDirectory(path_ / folder)) detail::failSystem("make a subfolder");
+    made_.paths.push_back(path_ / folder);
+  }
+  for (const std::filesystem::path& file : files_) {
+    made_.paths.push_back(path_ / file);
+    os::moveEntry(staging_ / file, path_ / file);
+  }
+  for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
+    os::tryRemoveDirectory(staging_ / *folder);
+  }
+  os::tryRemoveDirectory(staging_);
 }
 
 }  // namespace poppack::convert

@@ -111,7 +111,7 @@ ItemLayout recordLayout(PythonLiteral& descr) {
       fail(ErrorCode::Corrupt, "the field {} is not a name, a dtype and perhaps a shape",
            quote(field.toString()));
     }
-    ItemLayout member = within("field " + printable(parts[0].toString()), [&] {
+    ItemLayout member = withContext("field " + printable(parts[0].toString()), [&] {
       return parts.size() == 2 ? itemLayout(parts[1]) : subarrayLayout(parts[1], parts[2]);
     });
     for (Words& words : member.bigEndianWords) {
@@ -161,20 +161,20 @@ std::string takeNumpyDtype(OutgoingTensor& tensor) {
   if (known != kNumpyTypes.end()) {
     return fmt::format("'{}{}'", type.blockBytes() == 1 ? '|' : '<', known->code);
   }
-  if (type != opaqueItems(type.blockBytes())) tensor.refuse("NumPy's files have no such type");
+  if (type != opaqueItems(type.blockBytes())) refuse(tensor, "NumPy's files have no such type");
   const auto stated = tensor.attributes.extract(kDtypeAttribute);
   if (stated.empty()) return fmt::format("'|V{}'", type.blockBytes());
 
-  return within(fmt::format("{}: its attribute {}", tensorCalled(tensor.name), kDtypeAttribute),
-                [&] {
-                  PythonLiteral descr = PythonLiteral::parse(stated.mapped().as<std::string>());
-                  const ItemLayout layout = itemLayout(descr);
-                  if (layout.size != type.blockBytes() || !layout.bigEndianWords.empty()) {
-                    fail(ErrorCode::Mismatch, "it is not a little-endian dtype of {} bytes",
-                         type.blockBytes());
-                  }
-                  return descr.toString();
-                });
+  return withContext(
+      fmt::format("{}: its attribute {}", tensorCalled(tensor.name), kDtypeAttribute), [&] {
+        PythonLiteral descr = PythonLiteral::parse(stated.mapped().as<std::string>());
+        const ItemLayout layout = itemLayout(descr);
+        if (layout.size != type.blockBytes() || !layout.bigEndianWords.empty()) {
+          fail(ErrorCode::Mismatch, "it is not a little-endian dtype of {} bytes",
+               type.blockBytes());
+        }
+        return descr.toString();
+      });
 }
 
 }  // namespace poppack::convert

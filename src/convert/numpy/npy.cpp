@@ -24,7 +24,8 @@ std::string latin1ToUtf8(std::string_view text) {
 }
 
 StoredTensor readNpyFields(const std::string& text, const std::string& name) {
-  const PythonLiteral header = within("the header", [&] { return PythonLiteral::parse(text); });
+  const PythonLiteral header =
+      withContext("the header", [&] { return PythonLiteral::parse(text); });
   std::map<std::string_view, const PythonLiteral*> fields;
   if (header.type == PythonLiteral::Type::Dict) {
     for (std::size_t i = 0; i < header.items.size(); i += 2) {
@@ -97,15 +98,16 @@ Region npyFileOf(const ExportJob& job, OutgoingTensor& tensor) {
   }
   const std::string text = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
                                        takeNumpyDtype(tensor), shape.toString());
-  return Region::joined({Region::of(npyHeader(text)), job.payloadOf(tensor)});
+  return joined({regionOf(npyHeader(text)), job.payloadOf(tensor)});
 }
 
 FilePieces writeNpy(ExportJob& job) {
   if (job.tensors.empty()) fail(ErrorCode::NotFound, "there is no tensor to put in a .npy file");
   if (job.tensors.size() > 1) {
-    job.tensors[1].refuse(fmt::format(
-        "a .npy file holds one tensor, not {}; choose one (--tensor), or export to .npz",
-        job.tensors.size()));
+    refuse(job.tensors[1],
+           fmt::format(
+               "a .npy file holds one tensor, not {}; choose one (--tensor), or export to .npz",
+               job.tensors.size()));
   }
   return {{npyFileOf(job, job.tensors.front())}};
 }

@@ -45,18 +45,19 @@ void checkMemberName(const OutgoingTensor& tensor, const std::set<std::string_vi
   std::string path = "/" + tensor.name;
   std::ranges::replace(path, '\\', '/');
   if (path.find("/../") != std::string::npos) {
-    tensor.refuse("unzipped, a member of that name would land outside its folder");
+    refuse(tensor, "unzipped, a member of that name would land outside its folder");
   }
-  if (path.find('\0') != std::string::npos) tensor.refuse("a zip member's name cannot hold a zero");
+  if (path.find('\0') != std::string::npos)
+    refuse(tensor, "a zip member's name cannot hold a zero");
   if (tensor.name.ends_with(kNpySuffix) && names.contains(arrayName(tensor.name))) {
-    tensor.refuse("NumPy would take it for " + tensorCalled(arrayName(tensor.name)));
+    refuse(tensor, "NumPy would take it for " + tensorCalled(arrayName(tensor.name)));
   }
 }
 
 }  // namespace
 
 ImportPlan planNpz(const Region& file) {
-  std::vector<ZipMember> members = within(file.name(), [&] { return readZip(file); });
+  std::vector<ZipMember> members = withContext(file.name(), [&] { return readZip(file); });
   std::erase_if(members, [](const ZipMember& member) {
     return member.name.ends_with('/') && member.bytes.size() == 0;
   });
@@ -68,7 +69,7 @@ ImportPlan planNpz(const Region& file) {
   std::vector<std::string> superseded;
   for (const ZipMember& member : members) {
     if (latest[member.name] == &member) {
-      within(member.bytes.name(), [&] { addMember(plan, member); });
+      withContext(member.bytes.name(), [&] { addMember(plan, member); });
     } else {
       superseded.push_back(quote(member.name));
     }

@@ -71,9 +71,9 @@ std::vector<ZipMember> readZip(const Region& file) {
     const auto fetch = [reader, member](std::uint64_t offset, MutableBytes out) {
       reader->read(member, offset, out);
     };
-    members.push_back({member.name,
-                       {member.size, fetch, Region::Access::InOrder,
-                        fmt::format("{}: member {}", file.name(), quote(member.name))}});
+    members.push_back(
+        {member.name,
+         {member.size, fetch, fmt::format("{}: member {}", file.name(), quote(member.name))}});
   }
   return members;
 }
@@ -82,10 +82,10 @@ Region writeZip(const std::vector<ZipMember>& members, Progress& progress) {
   constexpr zip_uint16_t kFirstDayOf1980 = 0x21;
   constexpr zip_uint32_t kOrdinaryFileMode = 0100644U << 16;
   // libzip writes nothing at all for no members. This is the end of an empty directory.
-  if (members.empty()) return Region::of("PK\5\6" + std::string(18, '\0'));
+  if (members.empty()) return regionOf("PK\5\6" + std::string(18, '\0'));
 
-  SpillBuffer out;
-  ZipSession session(out);
+  const auto out = std::make_shared<os::Spool>();
+  ZipSession session(*out);
   zip_t* archive = session.get();
   for (const ZipMember& member : members) {
     zip_source_t* source =
@@ -109,7 +109,7 @@ Region writeZip(const std::vector<ZipMember>& members, Progress& progress) {
     }
   }
   session.close();
-  return std::move(out).finish();
+  return Region(out);
 }
 
 }  // namespace poppack::convert

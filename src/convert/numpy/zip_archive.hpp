@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "convert/common/progress.hpp"
-#include "convert/common/region.hpp"
+#include "convert/common/regions.hpp"
 
 namespace poppack::convert {
 
@@ -17,7 +16,7 @@ struct ZipMember {
 /// checksum is checked when its last byte is read.
 std::vector<ZipMember> readZip(const Region& file);
 
-/// Stores the members, with a fixed date, in a SpillBuffer: libzip goes back to finish their
+/// Stores the members, with a fixed date, in a Spool: libzip goes back to finish their
 /// headers.
 Region writeZip(const std::vector<ZipMember>& members, Progress& progress);
 

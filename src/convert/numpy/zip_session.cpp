@@ -46,8 +46,8 @@ struct RegionCommands {
   }
 };
 
-struct SpillBufferCommands {
-  SpillBuffer* out;
+struct SpoolCommands {
+  os::Spool* out;
   std::uint64_t position = 0;
 
   zip_int64_t operator()(zip_source_cmd_t command, void* data, zip_uint64_t size) {
@@ -69,8 +69,8 @@ struct SpillBufferCommands {
 
 ZipSession::ZipSession(const Region& archive) { open(sourceOf(archive), ZIP_RDONLY); }
 
-ZipSession::ZipSession(SpillBuffer& archive) {
-  open(makeSource(SpillBufferCommands{&archive}), ZIP_CREATE | ZIP_TRUNCATE);
+ZipSession::ZipSession(os::Spool& archive) {
+  open(makeSource(SpoolCommands{&archive}), ZIP_CREATE | ZIP_TRUNCATE);
 }
 
 zip_source_t* ZipSession::sourceOf(const Region& bytes) {

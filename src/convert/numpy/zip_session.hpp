@@ -7,8 +7,8 @@
 #include <list>
 #include <memory>
 
-#include "convert/common/region.hpp"
-#include "convert/common/spill_buffer.hpp"
+#include "convert/common/regions.hpp"
+#include "os/files/spool.hpp"
 
 namespace poppack::convert {
 
@@ -17,7 +17,7 @@ class ZipSession {
  public:
   explicit ZipSession(const Region& archive);
   /// `archive` must outlive this, and is filled by close().
-  explicit ZipSession(SpillBuffer& archive);
+  explicit ZipSession(os::Spool& archive);
 
   ZipSession(const ZipSession&) = delete;
   ZipSession& operator=(const ZipSession&) = delete;

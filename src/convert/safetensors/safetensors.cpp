@@ -16,6 +16,8 @@ namespace {
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr std::uint64_t kHeaderLengthSize = 8;
 
+using SafetensorsMetadata = std::map<std::string, std::string>;
+
 struct SafetensorsType {
   std::string_view name;
   ElementType::Standard type;
@@ -113,9 +115,9 @@ std::string metadataEntry(const SafetensorsMetadata& metadata) {
 std::string safetensorsEntry(const NamedTensor& tensor, std::uint64_t offset) {
   const auto* known =
       std::ranges::find(kSafetensorsTypes, tensor.info.type.standard(), &SafetensorsType::type);
-  if (known == kSafetensorsTypes.end()) tensor.refuse("safetensors has no such type");
-  if (!endsOnAByte(tensor.info)) tensor.refuse("in safetensors a tensor must end on a byte");
-  if (tensor.name == kMetadataKey) tensor.refuse("safetensors keeps that name for itself");
+  if (known == kSafetensorsTypes.end()) refuse(tensor, "safetensors has no such type");
+  if (!endsOnAByte(tensor.info)) refuse(tensor, "in safetensors a tensor must end on a byte");
+  if (tensor.name == kMetadataKey) refuse(tensor, "safetensors keeps that name for itself");
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
                      jsonString(tensor.name), known->name, fmt::join(tensor.info.shape, ","),
                      offset, offset + tensor.info.byteSize());
@@ -140,7 +142,7 @@ Contents readSafetensors(const Region& bytes, std::uint64_t fileSize) {
   Contents contents;
   for (const auto& member : header.root.items()) {
     if (member.key() != kMetadataKey) {
-      contents.tensors.push_back(within(tensorCalled(member.key()), [&] {
+      contents.tensors.push_back(withContext(tensorCalled(member.key()), [&] {
         return readSafetensorsEntry(member.key(), member.value());
       }));
     } else if (!member.value().is_null()) {
@@ -157,6 +159,19 @@ Contents readSafetensors(const Region& bytes, std::uint64_t fileSize) {
          contents.end == fileSize ? "among" : "after");
   }
   return contents;
+}
+
+std::optional<SafetensorsFile> openSafetensors(const Input& in) {
+  const auto bytes = std::make_shared<Region>(openInput(in));
+  return withContext(bytes->name(), [&]() -> std::optional<SafetensorsFile> {
+    if (!startsAsSafetensors(bytes->start(kEnoughToIdentify))) return std::nullopt;
+    Contents contents = readSafetensors(*bytes, bytes->size());
+    SafetensorsFile file{bytes, {}, std::move(contents.attributes)};
+    for (StoredTensor& one : contents.tensors) {
+      file.tensors.push_back({{std::move(one.name), std::move(one.info)}, one.offset});
+    }
+    return file;
+  });
 }
 
 SafetensorsLayout layOutSafetensors(const std::vector<NamedTensor>& tensors,
@@ -183,7 +198,7 @@ SafetensorsLayout layOutSafetensors(const std::vector<NamedTensor>& tensors,
 FilePieces writeSafetensors(ExportJob& job) {
   SafetensorsLayout layout =
       layOutSafetensors({job.tensors.begin(), job.tensors.end()}, takeMetadata(job));
-  FilePieces pieces{{Region::of(std::move(layout.header))}};
+  FilePieces pieces{{regionOf(std::move(layout.header))}};
   for (const std::size_t i : layout.order) pieces.push_back({job.payloadOf(job.tensors[i])});
   return pieces;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 
 #include "convert/common/export_job.hpp"
 #include "convert/common/identify.hpp"
@@ -20,19 +19,6 @@ Contents readSafetensors(const Region& bytes, std::uint64_t fileSize);
 /// remainder that has its name, unless not all its tensors are imported.
 ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem::path& folder,
                                   const OpenCompanion& open, bool keepsShards = false);
-
-using SafetensorsMetadata = std::map<std::string, std::string>;
-
-struct SafetensorsLayout {
-  /// The start of the file.
-  std::string header;
-  /// The tensors' numbers, in the order in which their bytes must follow.
-  std::vector<std::size_t> order;
-};
-
-/// Throws Error(Unsupported) for a tensor that the format cannot hold.
-SafetensorsLayout layOutSafetensors(const std::vector<NamedTensor>& tensors,
-                                    const std::optional<SafetensorsMetadata>& metadata);
 
 FilePieces writeSafetensors(ExportJob& job);
 

@@ -63,7 +63,7 @@ Contents readShard(const Region& file) {
 
 ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem::path& folder,
                                   const OpenCompanion& open, bool keepsShards) {
-  const ShardIndex index = within(indexFile.name(), [&] { return readShardIndex(indexFile); });
+  const ShardIndex index = withContext(indexFile.name(), [&] { return readShardIndex(indexFile); });
   std::set<std::string> shards;
   for (const auto& [tensor, shard] : index.shardOfTensor) shards.insert(shard);
 
@@ -79,8 +79,8 @@ ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem
     }
   };
   for (const std::string& shard : shards) {
-    const Region file = within(indexFile.name(), [&] { return open(folder / shard); });
-    const Contents contents = within(file.name(), [&] { return readShard(file); });
+    const Region file = withContext(indexFile.name(), [&] { return open(folder / shard); });
+    const Contents contents = withContext(file.name(), [&] { return readShard(file); });
     const std::size_t sparesBefore = spareTensors.size();
     for (const StoredTensor& tensor : contents.tensors) {
       const auto listed = index.shardOfTensor.find(tensor.name);

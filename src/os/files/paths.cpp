@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <fstream>
 #include <memory>
 
@@ -74,6 +75,14 @@ fs::path absolutePath(const fs::path& path) {
   return fs::absolute(path, ignored);
 }
 
+fs::path realPath(const fs::path& path) {
+  refuseEmbeddedZero(path);
+  std::error_code problem;
+  fs::path real = fs::canonical(path, problem);
+  if (problem) detail::failSystem("open", problem.value());
+  return real;
+}
+
 bool mayRead(const fs::path& path) noexcept {
   return ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0;
 }
@@ -98,6 +107,10 @@ bool makeDirectories(const fs::path& path, unsigned parentMode) {
     return false;
   };
   return make(make, path, 0777);
+}
+
+void moveEntry(const fs::path& from, const fs::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) detail::failSystem("move it into place");
 }
 
 bool tryRemoveFile(const fs::path& path) noexcept { return ::unlink(path.c_str()) == 0; }

@@ -24,6 +24,9 @@ LinkEnd followLinks(std::filesystem::path path);
 /// Empty if `path` is empty, or is relative while the working directory is gone.
 POPPACK_SUPPORT std::filesystem::path absolutePath(const std::filesystem::path& path);
 
+/// Absolute, and without links, "." or "..". Throws Error(Io) unless the file exists.
+POPPACK_SUPPORT std::filesystem::path realPath(const std::filesystem::path& path);
+
 POPPACK_SUPPORT bool mayRead(const std::filesystem::path& path) noexcept;
 POPPACK_SUPPORT bool mayWrite(const std::filesystem::path& path) noexcept;
 
@@ -32,6 +35,8 @@ POPPACK_SUPPORT bool tryMakeDirectory(const std::filesystem::path& path,
 /// Makes a directory and any missing parents, which get `parentMode`. Gives whether the directory
 /// was missing. Throws Error(Io).
 POPPACK_SUPPORT bool makeDirectories(const std::filesystem::path& path, unsigned parentMode = 0777);
+/// Renames a file or a directory, within one file system. Throws Error(Io).
+POPPACK_SUPPORT void moveEntry(const std::filesystem::path& from, const std::filesystem::path& to);
 POPPACK_SUPPORT bool tryRemoveFile(const std::filesystem::path& path) noexcept;
 /// Fails unless the directory is empty.
 POPPACK_SUPPORT bool tryRemoveDirectory(const std::filesystem::path& path) noexcept;

@@ -7,9 +7,14 @@
 #include <cerrno>
 #include <vector>
 
+#include "os/files/temporary.hpp"
+#include "poppack/log.hpp"
+#include "support/text.hpp"
+
 namespace poppack::os {
 namespace {
 
+constexpr unsigned kPrivate = 0600;
 constexpr const char* kAccessList = "system.posix_acl_access";
 
 bool meansNoAccessList(int cause) {
@@ -29,10 +34,27 @@ bool tryCopyAccessList(const char* path, int descriptor, bool keepsGroup) {
          ::fsetxattr(descriptor, kAccessList, list.data(), list.size(), 0) == 0;
 }
 
+void publish(const std::filesystem::path& path, Bytes bytes, const auto& setPermissions) {
+  PendingFile pending(path.parent_path(), kPrivate);
+  setPermissions(pending.file());
+  pending.file().write(bytes);
+  pending.file().checkWrites();
+  pending.publish(path.filename());
+}
+
 }  // namespace
 
-bool tryCopyPermissions(const std::filesystem::path& path, const FileStatus& old,
-                        const File& file) {
+bool trySetMode(const std::filesystem::path& path, unsigned mode) noexcept {
+  return ::chmod(path.c_str(), mode) == 0;
+}
+
+bool trySetMode(const File& file, unsigned mode) noexcept {
+  return ::fchmod(file.descriptor(), mode) == 0;
+}
+
+bool isOwnedByThisUser(const FileStatus& status) noexcept { return status.owner == ::geteuid(); }
+
+void copyPermissions(const std::filesystem::path& path, const FileStatus& old, const File& file) {
   const int descriptor = file.descriptor();
   mode_t mode = old.mode;
   bool keepsGroup = true;
@@ -47,7 +69,19 @@ bool tryCopyPermissions(const std::filesystem::path& path, const FileStatus& old
     mode = (mode & (S_ISUID | S_IRWXU)) | common << 3 | common;
   }
   if (!tryCopyAccessList(path.c_str(), descriptor, keepsGroup)) mode &= S_ISUID | S_IRWXU;
-  return ::fchmod(descriptor, mode) == 0 && ((mode ^ old.mode) & ACCESSPERMS) == 0;
+  if (!trySetMode(file, mode) || ((mode ^ old.mode) & ACCESSPERMS) != 0) {
+    logWarning(detail::printable(path.native()) + ": cannot keep all of the file's permissions");
+  }
+}
+
+void publishWithMode(const std::filesystem::path& path, Bytes bytes, unsigned mode) {
+  publish(path, bytes, [&](const File& file) {
+    if (mode != kPrivate) trySetMode(file, mode);
+  });
+}
+
+void publishInPlaceOf(const std::filesystem::path& path, Bytes bytes, const FileStatus& old) {
+  publish(path, bytes, [&](const File& file) { copyPermissions(path, old, file); });
 }
 
 }  // namespace poppack::os

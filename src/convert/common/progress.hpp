@@ -1,9 +1,0 @@
-#pragma once
-
-#include "support/progress.hpp"
-
-namespace poppack::convert {
-
-using detail::Progress;
-
-}  // namespace poppack::convert
