@@ -1,30 +1,9 @@
 #include <algorithm>
 
 #include "code/formats/formats.hpp"
-#include "support/fail.hpp"
 
 namespace poppack::code {
 namespace {
-
-// A stream keeps the chunk that it has checked, which suits many short reads. For one thread.
-class PayloadSource final : public Source {
- public:
-  explicit PayloadSource(const Section& section)
-      : size_(section.size()), stream_(section.stream()) {}
-
-  std::string name() const override { return {}; }
-  std::uint64_t size() const override { return size_; }
-  void read(std::span<const ReadRequest> requests) const override {
-    for (const auto& [offset, out] : requests) {
-      stream_->seekg(static_cast<std::streamoff>(offset));
-      stream_->read(reinterpret_cast<char*>(out.data()), static_cast<std::streamsize>(out.size()));
-    }
-  }
-
- private:
-  std::uint64_t size_;
-  std::unique_ptr<std::istream> stream_;
-};
 
 // Also gives a container the entry points of its images.
 void sortEntryPoints(Description& code) {
@@ -37,14 +16,13 @@ void sortEntryPoints(Description& code) {
   names.erase(std::unique(names.begin(), names.end()), names.end());
 }
 
-}  // namespace
-
-std::optional<Description> describe(const Source& source) {
+std::optional<Description> describeRegion(const detail::Region& bytes) {
   using namespace detail;
   Budget budget;
+  const Region metered = budget.metered(bytes);
   for (const auto format :
        {describeElf, describeFatbin, describeBundle, describeSpirv, describePtx}) {
-    if (std::optional<Description> code = format(Region(source, budget))) {
+    if (std::optional<Description> code = format(metered, budget)) {
       sortEntryPoints(*code);
       return code;
     }
@@ -52,8 +30,22 @@ std::optional<Description> describe(const Source& source) {
   return std::nullopt;
 }
 
+}  // namespace
+
+std::optional<Description> describe(const Source& source) {
+  return describeRegion({source.size(), [&](std::uint64_t offset, MutableBytes out) {
+                           poppack::detail::readAt(source, offset, out);
+                         }});
+}
+
 std::optional<Description> describe(const Section& section) {
-  return describe(PayloadSource(section));
+  // A stream keeps the chunk that it has checked, which suits many short reads.
+  const std::unique_ptr<std::istream> stream = section.stream();
+  return describeRegion({section.size(), [&](std::uint64_t offset, MutableBytes out) {
+                           stream->seekg(static_cast<std::streamoff>(offset));
+                           stream->read(reinterpret_cast<char*>(out.data()),
+                                        static_cast<std::streamsize>(out.size()));
+                         }});
 }
 
 }  // namespace poppack::code

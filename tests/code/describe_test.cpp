@@ -84,7 +84,7 @@ TEST(Describe, CodeThatIsCutOrChangedIsAnErrorOrADescription) {
   NEED_GPU_COMPILERS();
   for (const char* name : {"sm_90a.cubin", "lz4.fatbin", "plain.bundle", "zstd.bundle", "k.spv"}) {
     const std::string sound = readFile(sample(name));
-    EXPECT_ERROR(summaryOfBytes(sound.substr(0, sound.size() / 8 * 4 + 1)), Corrupt, "cut short")
+    EXPECT_ERROR(summaryOfBytes(sound.substr(0, sound.size() / 8 * 4 + 1)), Corrupt, "truncated")
         << name;
     for (std::size_t at = 0; at < sound.size(); ++at) {
       std::string changed = sound;

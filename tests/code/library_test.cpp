@@ -71,7 +71,7 @@ TEST(Library, ThreadsLoadAndUnloadWithoutALeak) {
 TEST(Library, SaysWhyItCannotBeLoaded) {
   const std::string sound = returning(1);
   EXPECT_ERROR(code::Library{sectionOf("text")}, Mismatch, "not a shared object");
-  EXPECT_ERROR(code::Library{sectionOf(sound.substr(0, 5000))}, Corrupt, "cut short");
+  EXPECT_ERROR(code::Library{sectionOf(sound.substr(0, 5000))}, Corrupt, "truncated");
   EXPECT_ERROR(
       code::Library{sectionOf(sharedObject("int lost(void); int get(void) { return lost(); }"))},
       Unsupported, "\"net\": cannot load it: undefined symbol: lost");

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "code/common/region.hpp"
+#include "code/common/budget.hpp"
 
 namespace poppack::code::detail {
 
 enum class Compressor { Lz4, Zstd };
 
 /// All of `stored`, which must give exactly `size` bytes. Throws Error(Corrupt) otherwise.
-std::shared_ptr<Source> decompress(const Region& stored, Compressor compressor, std::uint64_t size);
+Region decompress(const Region& stored, Compressor compressor, std::uint64_t size, Budget& budget);
 
 }  // namespace poppack::code::detail

@@ -3,12 +3,14 @@
 #include <array>
 #include <bit>
 
-#include "code/formats/elf_file.hpp"
 #include "code/formats/formats.hpp"
+#include "os/programs/elf_file.hpp"
 #include "support/bytes.hpp"
 
 namespace poppack::code::detail {
 namespace {
+
+using os::ElfFile;
 
 constexpr std::uint64_t kCudaMachine = 190;
 constexpr std::uint64_t kAmdGpuMachine = 224;
@@ -17,6 +19,7 @@ constexpr unsigned kFunction = 2;
 std::vector<std::string> symbolsThat(const ElfFile& elf, Budget& budget, const auto& isWanted) {
   std::vector<std::string> names;
   elf.forEachSymbol([&](const ElfFile::Symbol& symbol) {
+    budget.spend(symbol.name.size());
     if (isWanted(symbol)) names.push_back(budget.keep(symbol.name));
   });
   return names;
@@ -139,12 +142,12 @@ Description describeAmdCode(const ElfFile& elf, Budget& budget) {
 
 }  // namespace
 
-std::optional<Description> describeElf(const Region& code) {
+std::optional<Description> describeElf(const Region& code, Budget& budget) {
   if (code.start(4) != "\177ELF") return std::nullopt;
   const ElfFile elf(code);
-  if (elf.header().machine == kCudaMachine) return describeCubin(elf, code.budget());
-  if (elf.header().machine == kAmdGpuMachine) return describeAmdCode(elf, code.budget());
-  return describeCpuCode(elf, code.budget());
+  if (elf.header().machine == kCudaMachine) return describeCubin(elf, budget);
+  if (elf.header().machine == kAmdGpuMachine) return describeAmdCode(elf, budget);
+  return describeCpuCode(elf, budget);
 }
 
 }  // namespace poppack::code::detail

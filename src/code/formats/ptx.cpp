@@ -64,14 +64,14 @@ std::optional<Description> takePtxHeader(PtxTokens& tokens) {
 
 }  // namespace
 
-std::optional<Description> describePtx(const Region& code) {
+std::optional<Description> describePtx(const Region& code, Budget& budget) {
   const std::string start = code.start(64 * poppack::detail::kKiB);
   if (PtxTokens(start).next() != ".version") return std::nullopt;
   const std::string text = code.start(code.size());
   PtxTokens tokens(text);
   std::optional<Description> ptx = takePtxHeader(tokens);
   for (std::string_view token; ptx && !(token = tokens.next()).empty();) {
-    if (token == ".entry") ptx->entryPoints.push_back(code.budget().keep(tokens.next()));
+    if (token == ".entry") ptx->entryPoints.push_back(budget.keep(tokens.next()));
   }
   return ptx;
 }

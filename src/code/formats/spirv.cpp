@@ -23,14 +23,15 @@ std::string spirvText(const Fields& words) {
 
 }  // namespace
 
-std::optional<Description> describeSpirv(const Region& code) {
+std::optional<Description> describeSpirv(const Region& code, Budget& budget) {
   const std::string start = code.start(4);
   if (start.size() < 4) return std::nullopt;
   const bool isBigEndian = Fields{start}.number(0, 4) != kSpirvMagic;
   if (Fields{start, isBigEndian}.number(0, 4) != kSpirvMagic) return std::nullopt;
 
   const std::string bytes = code.start(code.size());
-  poppack::detail::require(bytes.size() >= 20 && bytes.size() % 4 == 0, "the SPIR-V is cut short");
+  require(bytes.size() >= 20 && bytes.size() % 4 == 0,
+          "truncated: the SPIR-V ends in its header or in a word");
   const Fields words{bytes, isBigEndian};
   const std::uint64_t version = words.number(4, 4);
   Description spirv{"spirv", targetFor("vulkan", ""),
@@ -39,12 +40,12 @@ std::optional<Description> describeSpirv(const Region& code) {
     const std::uint64_t opcode = words.number(at, 4) & 0xffff;
     if (opcode == kOpFunction) break;  // All that describes a module comes before these.
     size = (words.number(at, 4) >> 16) * 4;
-    poppack::detail::require(size != 0, "a SPIR-V instruction has no length");
+    require(size != 0, "a SPIR-V instruction has no length");
     const Fields instruction = words.part(at, size);
     if (opcode == kOpCapability && instruction.number(4, 4) == kKernelCapability) {
       spirv.target = targetFor("opencl", "");
     } else if (opcode == kOpEntryPoint) {
-      spirv.entryPoints.push_back(code.budget().keep(spirvText(instruction.part(12, size - 12))));
+      spirv.entryPoints.push_back(budget.keep(spirvText(instruction.part(12, size - 12))));
     }
   }
   return spirv;

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#include "support/bytes.hpp"
+#include "os/programs/elf_file.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::os {
@@ -22,13 +22,6 @@ const link_map& linkMapOf(void* handle) {
   link_map* map = nullptr;
   ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map));
   return *static_cast<link_map*>(orFailAsLoaderSays(map));
-}
-
-template <typename T>
-T structAt(const File& file, std::uint64_t offset) {
-  T value{};
-  file.readAt(offset, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
 }
 
 File sealedFileOf(std::string_view name, Bytes bytes) {
@@ -67,21 +60,10 @@ void* SharedLibrary::symbol(const char* name) const {
 
 std::filesystem::path SharedLibrary::path() const { return linkMapOf(handle_).l_name; }
 
-// Found through the sections, as patchelf, which made NVIDIA's wheels, overwrites the segment.
 std::string SharedLibrary::buildId() const {
   const File file = File::open(path(), kRead);
-  const auto header = structAt<ElfW(Ehdr)>(file, 0);
-  for (std::uint64_t i = 0; i < header.e_shnum; ++i) {
-    const auto section = structAt<ElfW(Shdr)>(file, header.e_shoff + i * header.e_shentsize);
-    if (section.sh_type != SHT_NOTE || section.sh_size < sizeof(ElfW(Nhdr))) continue;
-    const auto note = structAt<ElfW(Nhdr)>(file, section.sh_offset);
-    const std::uint64_t start = sizeof note + detail::alignUp(note.n_namesz, 4);
-    if (note.n_type != NT_GNU_BUILD_ID || start + note.n_descsz > section.sh_size) continue;
-    std::string id(note.n_descsz, '\0');
-    file.readAt(section.sh_offset + start, id);
-    return id;
-  }
-  return {};
+  const auto fetch = [&](std::uint64_t offset, MutableBytes out) { file.readAt(offset, out); };
+  return ElfFile(detail::Region(file.status().size, fetch)).buildId();
 }
 
 MemoryLibrary::MemoryLibrary(std::string_view name, Bytes bytes)

@@ -22,7 +22,7 @@ class POPPACK_SUPPORT SharedLibrary {
 
   /// The file that it was loaded from.
   std::filesystem::path path() const;
-  /// The bytes that the linker put in to tell this build from any other. Empty if it put in none.
+  /// ElfFile::buildId() of that file.
   std::string buildId() const;
 
  private:

@@ -1,15 +1,15 @@
-#include "code/formats/elf_file.hpp"
+#include "os/programs/elf_file.hpp"
 
 #include <algorithm>
 
-#include "support/fail.hpp"
-
-namespace poppack::code::detail {
+namespace poppack::os {
 namespace {
 
-using poppack::detail::require;
+using detail::Fields;
+using detail::require;
 
 constexpr std::uint64_t kSymbolTable = 2;
+constexpr std::uint64_t kNotes = 7;
 constexpr std::uint64_t kDynamicSymbolTable = 11;
 constexpr std::uint64_t kLoadedSegment = 1;
 // In the header, says that the true number is in the first section's header.
@@ -17,9 +17,9 @@ constexpr std::uint64_t kInFirstSection = 0xffff;
 
 }  // namespace
 
-ElfFile::ElfFile(const Region& file) : file_(file) {
+ElfFile::ElfFile(const detail::Region& file) : file_(file) {
   const std::string bytes = file.start(64);
-  require(bytes.size() >= 52, "the code is cut short inside its ELF header");
+  require(bytes.size() >= 52, "truncated: the code ends inside its ELF header");
   require((bytes[4] == 1 || bytes[4] == 2) && (bytes[5] == 1 || bytes[5] == 2),
           "the ELF header has an unknown class or byte order");
   header_.is64Bit = bytes[4] == 2;
@@ -44,12 +44,12 @@ ElfFile::ElfFile(const Region& file) : file_(file) {
 void ElfFile::checkSegments(std::uint64_t offset, std::uint64_t count) const {
   if (count == 0) return;
   const std::size_t size = header_.is64Bit ? 56 : 32;
-  const std::string table = file_.read(offset, count * size, "the table of ELF segments");
+  const std::string table = file_.text(offset, count * size, "the table of ELF segments");
   for (std::size_t at = 0; at < table.size(); at += size) {
     const Fields one = fields(table).part(at, size);
     const std::uint64_t stored = one.number(4 * word(), word());
     if (one.number(0, 4) != kLoadedSegment || stored == 0) continue;
-    file_.part(one.number(word(), word()), stored, "an ELF segment");
+    file_.require(one.number(word(), word()), stored, "an ELF segment");
   }
 }
 
@@ -57,7 +57,7 @@ std::vector<ElfFile::SectionHeader> ElfFile::readSections(std::uint64_t offset,
                                                           std::uint64_t count) const {
   const std::size_t size = 16 + 6 * word();
   const std::string table =
-      file_.read(offset, std::min(count, file_.size()) * size, "the table of ELF sections");
+      file_.text(offset, std::min(count, file_.size()) * size, "the table of ELF sections");
   std::vector<SectionHeader> sections;
   for (std::size_t at = 0; at < table.size(); at += size) {
     const Fields one = fields(table).part(at, size);
@@ -78,7 +78,7 @@ const ElfFile::SectionHeader* ElfFile::sectionCalled(std::string_view name) cons
 
 std::string ElfFile::contentAt(std::uint64_t number) const {
   require(number < sections_.size(), "the code refers to an ELF section that it lacks");
-  return file_.read(sections_[number].offset, sections_[number].size, "an ELF section");
+  return file_.text(sections_[number].offset, sections_[number].size, "an ELF section");
 }
 
 bool ElfFile::hasSection(std::string_view name) const { return sectionCalled(name) != nullptr; }
@@ -86,6 +86,21 @@ bool ElfFile::hasSection(std::string_view name) const { return sectionCalled(nam
 std::string ElfFile::contentOf(std::string_view name) const {
   const SectionHeader* section = sectionCalled(name);
   return section == nullptr ? "" : contentAt(section - sections_.data());
+}
+
+// Found through the sections, as patchelf, which made NVIDIA's wheels, overwrites the segment.
+std::string ElfFile::buildId() const {
+  constexpr std::uint64_t kNoteHeaderSize = 12;
+  constexpr std::uint64_t kBuildIdNote = 3;
+  for (const SectionHeader& section : sections_) {
+    if (section.type != kNotes || section.size < kNoteHeaderSize) continue;
+    const std::string note = file_.text(section.offset, kNoteHeaderSize, "an ELF note");
+    const std::uint64_t start = kNoteHeaderSize + detail::alignUp(fields(note).number(0, 4), 4);
+    const std::uint64_t size = fields(note).number(4, 4);
+    if (fields(note).number(8, 4) != kBuildIdNote || start + size > section.size) continue;
+    return file_.text(section.offset + start, size, "the build id");
+  }
+  return {};
 }
 
 void ElfFile::forEachSymbol(const std::function<void(const Symbol&)>& visit) const {
@@ -102,10 +117,9 @@ void ElfFile::forEachSymbol(const std::function<void(const Symbol&)>& visit) con
     const bool isDefined = one.number(infoAt + 2, 2) != 0;
     if (!isDefined) continue;
     const std::string_view name = fields(names).text(one.number(0, 4));
-    file_.budget().spend(name.size());
     const auto info = static_cast<unsigned>(one.number(infoAt, 1));
     visit({name, info & 0xf, static_cast<unsigned>(one.number(infoAt + 1, 1)), info >> 4 == 0});
   }
 }
 
-}  // namespace poppack::code::detail
+}  // namespace poppack::os

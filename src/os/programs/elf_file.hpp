@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "code/common/region.hpp"
+#include "support/export.hpp"
+#include "support/fields.hpp"
+#include "support/region.hpp"
 
-namespace poppack::code::detail {
+namespace poppack::os {
 
 /// The tables of an ELF file of either class and byte order.
-class ElfFile {
+class POPPACK_SUPPORT ElfFile {
  public:
   struct Header {
     unsigned osAbi = 0;
@@ -27,12 +29,14 @@ class ElfFile {
   };
 
   /// Also checks that the file holds all its segments, which the system's loader takes on trust.
-  explicit ElfFile(const Region& file);
+  explicit ElfFile(const detail::Region& file);
 
   const Header& header() const noexcept { return header_; }
   bool hasSection(std::string_view name) const;
   /// The content of the first section with this name, or empty if there is none.
   std::string contentOf(std::string_view name) const;
+  /// The bytes that the linker put in to tell this build from any other. Empty if it put in none.
+  std::string buildId() const;
   /// Visits those that the file defines: the dynamic ones if it has any, and otherwise all.
   void forEachSymbol(const std::function<void(const Symbol&)>& visit) const;
 
@@ -47,16 +51,16 @@ class ElfFile {
 
   // Addresses, offsets and sizes have this many bytes.
   std::size_t word() const noexcept { return header_.is64Bit ? 8 : 4; }
-  Fields fields(std::string_view bytes) const { return {bytes, header_.isBigEndian}; }
+  detail::Fields fields(std::string_view bytes) const { return {bytes, header_.isBigEndian}; }
   void checkSegments(std::uint64_t offset, std::uint64_t count) const;
   std::vector<SectionHeader> readSections(std::uint64_t offset, std::uint64_t count) const;
   const SectionHeader* sectionCalled(std::string_view name) const;
   std::string contentAt(std::uint64_t number) const;
 
-  Region file_;
+  detail::Region file_;
   Header header_;
   std::vector<SectionHeader> sections_;
   std::string sectionNames_;
 };
 
-}  // namespace poppack::code::detail
+}  // namespace poppack::os
