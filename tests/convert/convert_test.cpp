@@ -1,6 +1,8 @@
 #include "poppack/convert.hpp"
 
-#include "support/support.hpp"
+#include <sstream>
+
+#include "support/doubles.hpp"
 
 namespace poppack::test {
 namespace {
@@ -18,7 +20,7 @@ class Convert : public testing::TestWithParam<Format> {
 
   std::vector<std::string> exportTo(const fs::path& path,
                                     const convert::ExportOptions& options = {}) {
-    return convert::exportFile(Reader(dir / "in.pop"), *Sink::toFile(path), GetParam(), options);
+    return convert::exportFile(Reader(dir / "in.pop"), path, GetParam(), options);
   }
 
   TempDir dir;
@@ -40,6 +42,30 @@ TEST_P(Convert, CarriesATensorOutAndBackAndSaysWhatItLeft) {
   EXPECT_EQ(back.tensor("w").tensorInfo(), info);
   EXPECT_TRUE(sameBytes(back.tensor("w").load(), weights));
   EXPECT_EQ(back.attributes().at("by"), Attribute("me"));
+}
+
+TEST_P(Convert, ExportsToAStreamAndImportsAnyInput) {
+  std::stringstream stream;
+  convert::exportFile(Reader(dir / "in.pop"), stream, GetParam());
+  const std::string file = stream.str();
+  writeFile(dir / "larger", "before" + file + "after");
+  PipeStream pipe(file);
+  for (const Input& input : {Input(stream), Input(pipe), Input(memory(file)),
+                             Input(dir / "larger").range(6, file.size())}) {
+    convert::importFile(input, dir / "back.pop");
+    const Section tensor =
+        Reader(dir / "back.pop").tensor(GetParam() == Format::Npy ? "arr_0" : "w");
+    EXPECT_TRUE(sameBytes(tensor.load(), weights));
+  }
+}
+
+TEST_P(Convert, AnExportThatIsNotAtomicWritesIntoTheSameFile) {
+  writeFile(dir / "out", "old"sv);
+  fs::create_hard_link(dir / "out", dir / "link");
+  exportTo(dir / "out", {.atomic = false});
+  EXPECT_GT(fs::file_size(dir / "link"), weights.size());
+  exportTo(dir / "out");
+  EXPECT_FALSE(fs::equivalent(dir / "out", dir / "link"));
 }
 
 TEST_P(Convert, NamesNoPoppackFileForAnotherFormat) {
@@ -136,6 +162,56 @@ TEST(ConvertErrors, HaveTheCodesThatTheHeaderPromises) {
   })));
   EXPECT_ERROR(convert::exportFile(bytes, *Sink::toFile(dir / "out"), Format::Gguf), Unsupported,
                "tensor \"w\" is u8[1]");
+}
+
+TEST(ConvertErrors, AnOptionThatCannotApplyIsRefused) {
+  const TempDir dir;
+  fs::create_directory(dir / "net");
+  writeFile(dir / "net/config.json", "{}"sv);
+  EXPECT_ERROR(convert::importFile(dir / "net", dir / "out", {.name = "w"}), InvalidArgument,
+               "can be given a name");
+  EXPECT_ERROR(convert::importFile(memory("{}"), dir / "out", {.files = {"a"}}), InvalidArgument,
+               "need a path");
+}
+
+TEST(ConvertFolder, AnExportThatIsNotAtomicWritesInPlaceWithTheConfigurationLast) {
+  const TempDir dir;
+  const Reader in(memory(fileOf([](Writer& out) {
+    for (const char* name : {"config.json", "part/config.json", "vocab.txt"}) {
+      out.addOpaque({.name = name, .format = "file"}, std::string(name));
+    }
+  })));
+  std::vector<std::string> seen;
+  const auto look = [&](std::uint64_t) {
+    EXPECT_FALSE(fs::exists(dir / "net/poppack-unfinished-export"));
+    for (const char* name : {"config.json", "part/config.json", "vocab.txt"}) {
+      if (fs::exists(dir / "net" / name) && std::ranges::count(seen, name) == 0)
+        seen.emplace_back(name);
+    }
+  };
+  withProgress(look,
+               [&] { convert::exportFolder(in, dir / "net", {.sync = true, .atomic = false}); });
+  EXPECT_THAT(seen, ElementsAre("vocab.txt", "part/config.json", "config.json"));
+  EXPECT_EQ(readFile(dir / "net/part/config.json"), "part/config.json");
+
+  EXPECT_THROW(
+      withProgress(giveUp, [&] { convert::exportFolder(in, dir / "never", {.atomic = false}); }),
+      GaveUp);
+  EXPECT_THAT(dir.list(), ElementsAre("net"));
+}
+
+TEST(Safetensors, WhatIsLaidOutOpensWithTheWidestTypeFirst) {
+  const convert::SafetensorsLayout layout = convert::layOutSafetensors(
+      {{"narrow", {ElementType::U8, {3}}}, {"wide", {ElementType::F32, {1}}}},
+      std::map<std::string, std::string>{{"by", "me"}});
+  EXPECT_THAT(layout.order, ElementsAre(1, 0));
+  const auto file = convert::openSafetensors(memory(layout.header + "wwwwnnn"));
+  ASSERT_TRUE(file);
+  ASSERT_EQ(file->tensors.size(), 2U);
+  EXPECT_EQ(file->tensors[1].name, "narrow");
+  EXPECT_EQ(file->tensors[1].offset, layout.header.size() + 4);
+  EXPECT_EQ(file->attributes.at("metadata").as<Attributes>().at("by"), Attribute("me"));
+  EXPECT_FALSE(convert::openSafetensors(memory("some other kind of file")));
 }
 
 TEST(ConvertFormats, AreNamedByNameOrExtensionInAnyCase) {

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -50,6 +51,45 @@ TEST(Input, WhatCannotSeekIsReferredToStreamReader) {
   EXPECT_ERROR(Reader{dir / "fifo"}, Io, "fifo", "StreamReader");
   PipeStream pipe(smallFile());
   EXPECT_ERROR(Reader{pipe}, Io, "StreamReader");
+}
+
+std::string allOf(const Source& source) {
+  std::string bytes(source.size(), '\0');
+  source.read(std::array{ReadRequest{0, bytes}});
+  return bytes;
+}
+
+TEST(Input, OpensWhatCanSeekWithoutACopy) {
+  const TempDir dir;
+  writeFile(dir / "file", "0123456789"sv);
+  std::istringstream stream("0123456789");
+  const auto notCopied = [](Bytes) { ADD_FAILURE() << "it was copied"; };
+  for (const Input& input : {Input(dir / "file"), Input(stream), Input(memory("0123456789"))}) {
+    EXPECT_EQ(allOf(*input.open(notCopied)), "0123456789");
+    const auto part = input.range(2, 3).named("part").open(notCopied);
+    EXPECT_EQ(part->name() + " " + allOf(*part), "part 234");
+    EXPECT_ERROR(input.range(8, 3).open(), Truncated, "ends at byte 10");
+  }
+  EXPECT_ERROR(Input(dir / "missing").open(), Io, "missing", "No such file");
+}
+
+TEST(Input, OpensAPipeOfAnySizeByCopyingIt) {
+  for (const std::size_t size : {std::size_t{0}, std::size_t{5}, std::size_t{17 * kMiB + 1}}) {
+    const std::string bytes = noise(size);
+    PipeStream pipe(bytes);
+    std::uint64_t reported = 0;
+    const CallScope scope(
+        {.onProgress = [&](std::uint64_t done, std::uint64_t) { reported = done; }});
+    const auto copy = Input(pipe).named("piped").open();
+    EXPECT_EQ(copy->name(), "piped");
+    EXPECT_TRUE(sameBytes(allOf(*copy), bytes));
+    EXPECT_EQ(reported, size);
+  }
+}
+
+TEST(Input, AnEndlessOneIsNotCopiedIfItsStartIsRefused) {
+  const auto refuse = [](Bytes) { throw Error(ErrorCode::Unsupported, "not this"); };
+  EXPECT_ERROR(Input("/dev/zero").open(refuse), Unsupported, "/dev/zero: not this");
 }
 
 TEST(Input, UnusableOneIsRefusedWithItsCause) {

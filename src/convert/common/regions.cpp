@@ -8,8 +8,10 @@ namespace poppack::convert {
 Region regionOf(std::string bytes) { return Region(Source::fromMemory(std::move(bytes))); }
 
 Region regionOf(const Section& section) {
-  return {section.size(),
-          [section](std::uint64_t offset, MutableBytes out) { section.readInto(out, offset); }};
+  return {section.size(), [section](std::uint64_t offset, MutableBytes out) {
+            const detail::Unreported own;
+            section.readInto(out, offset);
+          }};
 }
 
 Region zeros(std::uint64_t size) {
