@@ -60,8 +60,9 @@ struct ExportOptions {
 };
 
 /// Writes the tensors of `in` as one file in `format`. An imported safetensors, GGUF or .npy file
-/// is exported to its own format byte for byte as it was. If `format` cannot hold one of the
-/// tensors, throws Error(Unsupported) before it writes anything.
+/// is exported to its own format byte for byte as it was, unless its tensors' names, types or
+/// shapes, or its metadata, have changed. Replica groups become a tensor's first dimension. If
+/// `format` cannot hold one of the tensors, throws Error(Unsupported) before it writes anything.
 POPPACK_API std::vector<std::string> exportFile(const Reader& in, const Output& out, Format format,
                                                 const ExportOptions& options = {});
 
