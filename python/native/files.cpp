@@ -74,6 +74,17 @@ std::string encodedName(nb::handle path) {
 
 bool isUrlObject(nb::handle file) { return nb::hasattr(file, "native_credentials"); }
 
+remote::Credentials credentialsFrom(const nb::object& answer) {
+  using Headers = std::map<std::string, std::string>;
+  const auto text = [&](int place) { return nb::cast<std::string>(answer[place]); };
+  remote::Credentials credentials{nb::cast<Headers>(answer[0]), text(1), text(2), text(3)};
+  if (const auto seconds = nb::cast<std::optional<double>>(answer[4])) {
+    credentials.expires = std::chrono::system_clock::time_point(
+        std::chrono::milliseconds(static_cast<std::int64_t>(*seconds * 1000)));
+  }
+  return credentials;
+}
+
 remote::Options optionsFor(nb::handle url) {
   if (!nb::hasattr(url, "tried_once")) return {.credentials = credentialsOf(url)};
   return {.retries = 0, .credentials = credentialsOf(url.attr("tried_once"))};
@@ -83,17 +94,20 @@ remote::Options optionsFor(nb::handle url) {
 
 remote::CredentialProvider credentialsOf(nb::handle url) {
   if (!isUrlObject(url)) return nullptr;
-  return [provider = share(url.attr("native_credentials"))](bool refused) {
-    using Headers = std::map<std::string, std::string>;
+  return [provider = share(url.attr("native_credentials")),
+          hasAnswered = false](bool refused) mutable {
     const HeldGil gil;
-    const nb::object answer = callBack(*provider, nb::make_tuple(refused));
-    const auto text = [&](int place) { return nb::cast<std::string>(answer[place]); };
-    remote::Credentials credentials{nb::cast<Headers>(answer[0]), text(1), text(2), text(3)};
-    if (const auto seconds = nb::cast<std::optional<double>>(answer[4])) {
-      credentials.expires = std::chrono::system_clock::time_point(
-          std::chrono::milliseconds(static_cast<std::int64_t>(*seconds * 1000)));
+    try {
+      const nb::object answer = callBack(*provider, nb::make_tuple(refused));
+      hasAnswered = true;
+      return credentialsFrom(answer);
+    } catch (const nb::python_error& error) {
+      if (!hasAnswered || refused || !error.matches(PyExc_Exception)) throw;
+      // After an Error, the library goes on with the last answer while that holds. It logs the
+      // message, so that must not have the exception's text.
+      throw Error(ErrorCode::Io,
+                  "the provider raised " + nb::cast<std::string>(error.type().attr("__name__")));
     }
-    return credentials;
   };
 }
 

@@ -73,7 +73,22 @@ def test_a_provider_may_fail_while_its_last_answer_holds(web, caplog):
         tensor = poppack.Reader(Url(url + "/w.pop", lambda _: answers.pop())).tensor("w")
         time.sleep(4.1)
         tensor.read_into(bytearray(8), 1 << 21)
-    assert "after IndexError" in caplog.text
+    assert "will soon expire: the provider raised IndexError" in caplog.text
+
+
+@pytest.mark.parametrize("raised", [KeyError, KeyboardInterrupt])
+def test_a_provider_that_fails_after_its_answer_has_expired_fails_the_load(web, raised):
+    def provider(refused):
+        if is_broken:
+            raise raised("hush")
+        return bearer("hush1", expires=0)
+
+    is_broken = False
+    with answering(Gate(web)) as url:
+        tensor = poppack.Reader(Url(url + "/w.pop", provider)).tensor("w")
+        is_broken = True
+        with fails("IO", "raised KeyError$") if raised is KeyError else pytest.raises(raised):
+            tensor.read_into(bytearray(8), 1 << 21)
 
 
 def test_a_token_is_tried_once_and_is_shown_nowhere(web):
@@ -170,6 +185,26 @@ def test_a_credential_process_is_run_again_when_a_key_expires_during_an_upload(
         assert np.array_equal(load_file("s3://models/expiring.pop")["w"], WEIGHTS)
         load_file("s3://models/k.pop")
     assert expired and Path("runs").read_text() == "\n\n"
+
+
+@pytest.mark.parametrize("minutes_left", [-10, 20])
+@pytest.mark.parametrize(
+    ("hours", "ending"),
+    [(0, "Z"), (0, ""), (0, "UTC"), (0, ".123456+00:00"), (5.5, "+05:30"), (-8, ".5-0800")],
+)
+def test_a_credential_process_is_run_again_only_after_its_expiration(
+    web, monkeypatch, hours, ending, minutes_left
+):
+    local = time.gmtime(time.time() + 60 * minutes_left + 3600 * hours)
+    end = time.strftime("%Y-%m-%dT%H:%M:%S", local) + ending
+    answer = {"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b", "Expiration": end}
+    Path("answer").write_text(json.dumps(answer))
+    command = f"cd '{Path.cwd()}'; echo >> runs; cat answer"
+    monkeypatch.setenv("POPPACK_AWS_CREDENTIAL_PROCESS", command)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", web["HTTP_URL"])
+    for _ in range(2):
+        poppack.Reader("s3://no-etag/w.pop")
+    assert (Path("runs").read_text() == "\n") == (minutes_left > 0)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import errno
-import logging
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -10,8 +9,6 @@ from typing import Any, NoReturn, TypeAlias
 
 from .. import _native
 from .._errors import ErrorCode, make_error
-
-_LOG = logging.getLogger("poppack")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,7 +50,6 @@ class Url:
             raise TypeError("credentials is a poppack.Credentials, or a function that returns one")
         self.url = url
         self._credentials = credentials
-        self._last: tuple[Any, ...] = (None,)
 
     def __repr__(self) -> str:
         return f"<poppack.Url {_native.without_secrets(self.url)}>"
@@ -67,16 +63,6 @@ class Url:
 
     def native_credentials(self, refused: bool) -> tuple[Any, ...]:
         """For the extension: the headers, the three keys, and when they expire."""
-        try:
-            self._last = self._ask(refused)
-        except Exception as error:
-            if refused or (self._last[-1] or 0) <= time.time():
-                raise
-            cause = type(error).__name__
-            _LOG.warning("going on with credentials that will soon expire, after %s", cause)
-        return self._last
-
-    def _ask(self, refused: bool) -> tuple[Any, ...]:
         given = self._credentials
         answer = given if isinstance(given, Credentials) else given(refused)
         # The extension's own errors would show a value of the wrong type.

@@ -1,13 +1,12 @@
 // Poppack looks for no profile and asks no metadata server itself. AWS's own tools do that.
 
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "os/process/environment.hpp"
 #include "os/programs/command_output.hpp"
 #include "remote/auth/providers.hpp"
+#include "remote/common/curl_library.hpp"
 #include "remote/common/failure.hpp"
-#include "remote/common/renewable.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::remote::detail {
@@ -23,26 +22,17 @@ std::string credentialVariable(const char* name) {
   return value;
 }
 
-// Such as 2030-01-02T03:04:05Z, perhaps with a fraction, or with an offset in place of the Z.
-std::chrono::system_clock::time_point parseExpiration(const std::string& text) {
-  using namespace std::chrono;
-  std::array<unsigned, 8> n{};
-  int length = 0;
-  const int found = std::sscanf(text.c_str(), "%4u-%2u-%2u%*1[Tt ]%2u:%2u:%2u%n", &n[0], &n[1],
-                                &n[2], &n[3], &n[4], &n[5], &length);
-  const std::string zone =
-      text.substr(std::min(text.find_first_not_of(".0123456789", length), text.size()));
-  const bool hasOffset = std::sscanf(zone.c_str(), "%*1[+-]%2u:%2u", &n[6], &n[7]) == 2 ||
-                         std::sscanf(zone.c_str(), "%*1[+-]%2u%2u", &n[6], &n[7]) == 2;
-  // The clock ends in 2262, and a later year only means "never".
-  const year_month_day date{year(static_cast<int>(std::clamp(n[0], 1970U, 2200U))), month(n[1]),
-                            day(n[2])};
-  if (found != 6 || !date.ok() ||
-      !(hasOffset || zone.empty() || zone == "Z" || zone == "z" || zone == "UTC")) {
-    throw ioError("its Expiration is not like 2030-01-02T03:04:05Z");
-  }
-  const minutes offset = (hours(n[6]) + minutes(n[7])) * (zone.starts_with('-') ? -1 : 1);
-  return sys_days(date) + hours(n[3]) + minutes(n[4]) + seconds(n[5]) - offset;
+// Such as 2030-01-02T03:04:05.6+07:00, which libcurl reads as 20300102 03:04:05 +0700.
+std::chrono::system_clock::time_point parseExpiration(std::string text) {
+  text += std::string(20, ' ');
+  std::string zone = text.substr(text.find_first_not_of(".0123456789", 19));
+  std::erase(zone, ':');
+  const std::string plain =
+      fmt::format("{:.4}{:.2}{:.2} {:.8} {}", text, &text[5], &text[8], &text[11], zone);
+  const std::time_t seconds = curl().getdate(plain.c_str(), nullptr);
+  if (seconds < 0) throw ioError("its Expiration is not like 2030-01-02T03:04:05Z");
+  // The clock ends in 2262, and so late a time only means "never".
+  return std::chrono::system_clock::from_time_t(std::min<std::time_t>(seconds, 7'000'000'000));
 }
 
 Credentials runCredentialProcess(const std::string& command) {
@@ -63,15 +53,15 @@ Credentials runCredentialProcess(const std::string& command) {
 }
 
 // The command can take a second, so all the URLs of a process share its answer.
-std::shared_ptr<Renewable<Credentials>> answersOf(const std::string& command) {
-  using Known = std::pair<std::string, std::shared_ptr<Renewable<Credentials>>>;
+KeptCredentials answersOf(const std::string& command) {
+  using Known = std::pair<std::string, KeptCredentials>;
   static auto& last = *new os::Replaceable<Known>();
   std::string inputs = command;
   for (const auto& [name, value] : os::allRawVariables()) {
     if (name.starts_with("AWS_")) inputs += fmt::format("{}{}={}", '\0', name, value);
   }
   if (const Known known = last.get(); known.first == inputs) return known.second;
-  auto answers = std::make_shared<Renewable<Credentials>>([command](bool /*refused*/) {
+  KeptCredentials answers = keep([command](bool /*refused*/) {
     return poppack::detail::withContext(kProcessVariable,
                                         [&] { return runCredentialProcess(command); });
   });
@@ -81,15 +71,9 @@ std::shared_ptr<Renewable<Credentials>> answersOf(const std::string& command) {
 
 }  // namespace
 
-CredentialProvider awsCredentialsOfEnvironment() {
+KeptCredentials awsCredentialsOfEnvironment() {
   if (const std::string command = os::firstVariable({kProcessVariable}); !command.empty()) {
-    const auto given = std::make_shared<os::Replaceable<Renewable<Credentials>::Value>>();
-    return [answers = answersOf(command), given](bool refused) {
-      const auto before = given->get();
-      const auto now = refused && before ? answers->replace(before) : answers->get();
-      given->set(now);
-      return *now;
-    };
+    return answersOf(command);
   }
   Credentials fixed{
       {}, credentialVariable("AWS_ACCESS_KEY_ID"), credentialVariable("AWS_SECRET_ACCESS_KEY")};
@@ -98,7 +82,7 @@ CredentialProvider awsCredentialsOfEnvironment() {
   }
   if (fixed.accessKeyId.empty()) return nullptr;
   fixed.sessionToken = credentialVariable("AWS_SESSION_TOKEN");
-  return [fixed](bool /*refused*/) { return fixed; };
+  return keep([fixed](bool /*refused*/) { return fixed; });
 }
 
 }  // namespace poppack::remote::detail

@@ -1,7 +1,5 @@
 #include "remote/auth/providers.hpp"
 
-#include <algorithm>
-#include <array>
 #include <sstream>
 
 #include "os/files/file.hpp"
@@ -13,32 +11,6 @@
 
 namespace poppack::remote::detail {
 namespace {
-
-// A bad name may be a secret in the wrong place, so it is not shown.
-void checkHeader(const std::string& name, const std::string& value) {
-  constexpr std::array kOurs{"host", "range", "content-length", "transfer-encoding",
-                             "accept-encoding"};
-  const std::string lower = lowerCase(name);
-  if (name.empty() ||
-      lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != lower.npos) {
-    refuse("a header's name may hold only letters, digits and - _ .");
-  }
-  if (std::ranges::count(kOurs, lower) != 0) refuse("the header " + name + " is set by Poppack");
-  if (hasControlCharacter(value) || trimmed(value).empty()) {
-    refuse("the header " + name + " is empty, or holds a line break or another control character");
-  }
-}
-
-void checkCredentials(const Credentials& credentials) {
-  for (const auto& [name, value] : credentials.headers) checkHeader(name, value);
-  if (credentials.accessKeyId.empty() != credentials.secretAccessKey.empty()) {
-    refuse("credentials need both an access key id and a secret access key, or neither");
-  }
-  if (hasControlCharacter(credentials.accessKeyId + credentials.secretAccessKey +
-                          credentials.sessionToken)) {
-    refuse("the credentials hold a line break or another control character");
-  }
-}
 
 std::map<std::string, std::string> headersIn(const std::string& text, const std::string& origin) {
   std::map<std::string, std::string> headers;
@@ -66,10 +38,6 @@ std::map<std::string, std::string> headersIn(const std::string& text, const std:
 
 }  // namespace
 
-bool hasControlCharacter(std::string_view text) {
-  return std::ranges::any_of(text, [](unsigned char c) { return c < ' '; });
-}
-
 std::optional<std::string> readSecrets(const std::filesystem::path& path) {
   if (!os::exists(path)) return std::nullopt;
   return poppack::detail::withContext(quote(path.native()), [&] {
@@ -93,27 +61,6 @@ CredentialProvider headersOfEnvironment(const std::string& origin) {
       const auto expires = std::chrono::system_clock::now() + std::chrono::minutes(2);
       return Credentials{.headers = headersIn(*text, origin), .expires = expires};
     });
-  };
-}
-
-CredentialProvider checkedAndJoined(CredentialProvider first, CredentialProvider second) {
-  if (!first) std::swap(first, second);
-  if (!first) return nullptr;
-  return [first, second](bool refused) {
-    Credentials all = first(refused);
-    const auto has = [&](const std::string& name) {
-      return std::ranges::any_of(
-          all.headers, [&](const auto& one) { return lowerCase(one.first) == lowerCase(name); });
-    };
-    if (second && all.accessKeyId.empty() && all.secretAccessKey.empty()) {
-      Credentials more = second(refused);
-      std::erase_if(more.headers, [&](const auto& one) { return has(one.first); });
-      more.headers.merge(all.headers);
-      if (all.expires) more.expires = std::min(*all.expires, more.expires.value_or(*all.expires));
-      all = std::move(more);
-    }
-    checkCredentials(all);
-    return all;
   };
 }
 

@@ -7,6 +7,7 @@
 #include "os/process/fork_safe.hpp"
 #include "poppack/error.hpp"
 #include "poppack/log.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 
@@ -24,16 +25,16 @@ class Renewable {
     std::unique_lock lock(fetching_);
     const Held held = held_.get();
     if (isFresh(held)) return held.value;
-    try {
-      return hold(std::make_shared<const T>(fetch_(false)));
-    } catch (const Error& error) {
-      poppack::detail::rethrowIfStopped();
-      if (!held.value || Time::now() >= held.value->expires) throw;
-      hold(held.value);
-      lock.unlock();  // The log callback may wait for a thread that needs these too.
-      logWarning(std::string("going on with credentials that will soon expire: ") + error.what());
-      return held.value;
-    }
+    return poppack::detail::tolerating(
+        [&] { return hold(std::make_shared<const T>(fetch_(false))); },
+        [&](const Error& error) {
+          if (!held.value || Time::now() >= held.value->expires) throw Error(error);
+          hold(held.value);
+          lock.unlock();  // The log callback may wait for a thread that needs these too.
+          logWarning(std::string("going on with credentials that will soon expire: ") +
+                     error.what());
+          return held.value;
+        });
   }
 
   /// What to use in place of `refused`. Of the threads that it was refused to, only one fetches.

@@ -22,11 +22,6 @@ Clock::duration backOff(unsigned earlierFailures) {
   return least + least * static_cast<unsigned>(os::randomBits() % 100) / 100;
 }
 
-bool areTheSame(const Credentials& a, const Credentials& b) {
-  return std::tie(a.headers, a.accessKeyId, a.secretAccessKey, a.sessionToken) ==
-         std::tie(b.headers, b.accessKeyId, b.secretAccessKey, b.sessionToken);
-}
-
 }  // namespace
 
 ActiveExchange::ActiveExchange(Exchange& exchange, const HttpClient& client)
@@ -77,7 +72,7 @@ void ActiveExchange::act(const RequestOutcome& outcome) {
     failures_ = 0;
     hasRenewedCredentials_ = hasRenewedLocation_ = false;
   }
-  const std::shared_ptr<const Credentials> sent = request_->credentials();
+  const std::optional<CredentialChain::Answer> sent = request_->credentials();
   request_.reset();
   if (outcome.failure) return triesAnotherWay(outcome, sent) ? restart() : retryOrThrow(outcome);
   if (!outcome.redirect.empty()) return follow(outcome.redirect);
@@ -93,7 +88,7 @@ void ActiveExchange::follow(const std::string& target) {
 }
 
 bool ActiveExchange::triesAnotherWay(const RequestOutcome& outcome,
-                                     const std::shared_ptr<const Credentials>& sent) {
+                                     const std::optional<CredentialChain::Answer>& sent) {
   const Address& address = client_.address_;
   if (outcome.isUnverified && address.caFile.empty() && certificates_ != SystemCertificates::Both) {
     const auto next = certificates_ == SystemCertificates::Folder ? SystemCertificates::Bundle
@@ -102,7 +97,7 @@ bool ActiveExchange::triesAnotherWay(const RequestOutcome& outcome,
     return true;
   }
   if (outcome.isRefusal && sent && !std::exchange(hasRenewedCredentials_, true)) {
-    if (!areTheSame(*sent, *address.credentials->replace(sent))) return true;
+    if (address.credentials.renew(*sent)) return true;
   }
   if (outcome.mayPass || !location_ || usesRedirectedUrl_ ||
       std::exchange(hasRenewedLocation_, true))

@@ -25,7 +25,7 @@ class ActiveExchange {
   void act(const RequestOutcome& outcome);
   void follow(const std::string& target);
   bool triesAnotherWay(const RequestOutcome& outcome,
-                       const std::shared_ptr<const Credentials>& sent);
+                       const std::optional<CredentialChain::Answer>& sent);
   void retryOrThrow(const RequestOutcome& outcome);
 
   Exchange& exchange_;

@@ -6,11 +6,9 @@
 
 namespace poppack::remote::detail {
 
-void Address::setCredentials(CredentialProvider chosen, CredentialProvider builtIn) {
+void Address::setCredentials(CredentialProvider chosen, KeptCredentials builtIn) {
   if (!chosen) chosen = headersOfEnvironment(origin);
-  if (CredentialProvider provider = checkedAndJoined(std::move(chosen), std::move(builtIn))) {
-    credentials = std::make_shared<Renewable<Credentials>>(std::move(provider));
-  }
+  credentials.links = {keep(std::move(chosen)), std::move(builtIn)};
 }
 
 Address httpAddress(std::string_view url) {

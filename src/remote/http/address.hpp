@@ -4,8 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "poppack/credentials.hpp"
-#include "remote/common/renewable.hpp"
+#include "remote/auth/credential_chain.hpp"
 
 namespace poppack::remote::detail {
 
@@ -21,7 +20,7 @@ struct Address {
   std::string origin;  ///< The user, the password and the credentials go here, and nowhere else.
   std::string user{};
   std::string password{};
-  std::shared_ptr<Renewable<Credentials>> credentials{};
+  CredentialChain credentials{};
   std::string caFile{};
   /// For an S3 URL, the region that was assumed.
   std::string region{};
@@ -32,7 +31,7 @@ struct Address {
   std::string hintIfRefused{};
 
   /// Takes the user's `chosen` provider or the environment's headers, and then `builtIn`.
-  void setCredentials(CredentialProvider chosen, CredentialProvider builtIn = {});
+  void setCredentials(CredentialProvider chosen, KeptCredentials builtIn = {});
 };
 
 /// For an http:// or https:// URL, with no credentials but its own. Reads the environment. Throws

@@ -59,7 +59,7 @@ std::uint64_t Transfers::advance(bool mayWait) {
 
 void HttpClient::complete(std::span<Exchange* const> exchanges) const {
   // The time that a provider takes is not the server's.
-  if (address_.credentials) address_.credentials->get();
+  address_.credentials.get();
   Deadline total(waiting_.timeout, kStoreProgressStep);
   Transfers transfers(*this);
   while (!exchanges.empty() || transfers.size() != 0) {

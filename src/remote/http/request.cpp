@@ -104,16 +104,13 @@ void Request::setCredentials() {
   const bool isS3 = !address_.region.empty();
   const std::string sha256 = exchange_.upload ? exchange_.upload->sha256 : "";
   if (isS3 && !sha256.empty()) addHeader("x-amz-content-sha256: " + sha256);
-  if (!address_.credentials) return;
-  credentials_ = address_.credentials->get();
-  for (const auto& [name, value] : credentials_->headers)
-    addHeader(fmt::format("{}: {}", name, value));
-  if (!isS3 || credentials_->accessKeyId.empty()) return;
-  logIn(credentials_->accessKeyId, credentials_->secretAccessKey);
+  const Credentials& given = credentials_.emplace(address_.credentials.get()).joined;
+  for (const auto& [name, value] : given.headers) addHeader(fmt::format("{}: {}", name, value));
+  if (!isS3 || given.accessKeyId.empty()) return;
+  logIn(given.accessKeyId, given.secretAccessKey);
   handle_.set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", address_.region).c_str());
   if (sha256.empty()) addHeader("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-  if (!credentials_->sessionToken.empty())
-    addHeader("x-amz-security-token: " + credentials_->sessionToken);
+  if (!given.sessionToken.empty()) addHeader("x-amz-security-token: " + given.sessionToken);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): libcurl was loaded by the constructor.
@@ -228,11 +225,11 @@ RequestOutcome Request::statusFailure() const {
   std::string cause =
       fmt::format("{} (HTTP {}{}{})", meaning, status, code.empty() ? "" : ", ", code);
   const std::string region = header("x-amz-bucket-region");
-  const bool isAnonymous =
-      !credentials_ || (credentials_->accessKeyId.empty() && credentials_->headers.empty());
   if (!address_.region.empty() && !region.empty() && region != address_.region) {
     cause += "; set AWS_REGION to the bucket's, " + quote(region);
-  } else if (errorNumber == EACCES && origin_ == address_.origin) {
+  } else if (errorNumber == EACCES && credentials_) {
+    const Credentials& sent = credentials_->joined;
+    const bool isAnonymous = sent.accessKeyId.empty() && sent.headers.empty();
     cause += isAnonymous ? address_.hintIfAnonymous : address_.hintIfRefused;
   }
   // A checksum fails if the bytes were damaged on their way.

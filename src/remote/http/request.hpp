@@ -32,8 +32,8 @@ class Request {
   bool has(const CURL* handle) const { return handle == handle_.get(); }
   /// For messages: its origin, unless the URL that the user gave shows that.
   std::string server() const;
-  /// Null if it sent none.
-  const std::shared_ptr<const Credentials>& credentials() const { return credentials_; }
+  /// Nothing if it went to another origin than the address's.
+  const std::optional<CredentialChain::Answer>& credentials() const { return credentials_; }
   std::uint64_t received() const { return received_; }
   /// The bytes that it has sent and received since the last call.
   std::uint64_t takeBytesMoved() { return std::exchange(moved_, 0); }
@@ -60,7 +60,7 @@ class Request {
   Url url_;
   std::string origin_;
   Exchange& exchange_;
-  std::shared_ptr<const Credentials> credentials_;
+  std::optional<CredentialChain::Answer> credentials_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
   CurlHandle handle_;
 

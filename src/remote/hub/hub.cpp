@@ -83,7 +83,7 @@ Address hubAddress(CredentialProvider credentials) {
   if (address.caFile.empty()) address.caFile = os::firstVariable({"REQUESTS_CA_BUNDLE"});
   address.hintIfAnonymous = "; if the repository exists and is private or gated, set HF_TOKEN";
   address.hintIfRefused = "; check the name, and that the token's account has been given access";
-  address.setCredentials(std::move(credentials), hubToken());
+  address.setCredentials(std::move(credentials), keep(hubToken()));
   return address;
 }
 
