@@ -18,6 +18,7 @@ namespace poppack::python {
 
 // One for each file.
 void bindMemory(nb::module_& module);
+void bindFiles(nb::module_& module);
 void bindReading(nb::module_& module);
 void bindWriting(nb::module_& module);
 void bindCache(nb::module_& module);

@@ -85,9 +85,16 @@ remote::Credentials credentialsFrom(const nb::object& answer) {
   return credentials;
 }
 
-remote::Options optionsFor(nb::handle url) {
-  if (!nb::hasattr(url, "tried_once")) return {.credentials = credentialsOf(url)};
-  return {.retries = 0, .credentials = credentialsOf(url.attr("tried_once"))};
+remote::Options optionsFor(nb::handle url) { return {.credentials = credentialsOf(url)}; }
+
+// One upload, and the version that it may replace.
+struct Pin {
+  std::shared_ptr<Sink> upload;
+  std::shared_ptr<const Source> replaced = upload->pinReplaced();
+};
+
+const Pin* pinOf(nb::handle file) {
+  return nb::hasattr(file, "native_pin") ? nb::cast<const Pin*>(file.attr("native_pin")) : nullptr;
 }
 
 }  // namespace
@@ -122,20 +129,17 @@ std::filesystem::path pathFrom(nb::handle path) {
                                               ": this takes a file, not a URL");
 }
 
-std::shared_ptr<Source> sourceFrom(nb::handle file) {
-  if (PyUnicode_Check(file.ptr())) {
-    const std::string name = encodedName(file);
-    if (!remote::isUrl(name)) return nullptr;
-    return remote::open(name, optionsFor(file));
-  }
-  if (isUrlObject(file)) return remote::open(urlFrom(file), optionsFor(file));
+Input inputFrom(nb::handle file) {
+  if (PyUnicode_Check(file.ptr())) return remote::inputAt(encodedName(file));
   if (PyMemoryView_Check(file.ptr())) return Source::fromMemory(borrowBytes(file));
-  return std::make_shared<FileSource>(file);
+  if (!isUrlObject(file)) return std::make_shared<FileSource>(file);
+  if (const Pin* pin = pinOf(file)) return pin->replaced;
+  return remote::open(urlFrom(file), optionsFor(file));
 }
 
-Input inputFrom(nb::handle file) {
-  if (const std::shared_ptr<Source> source = sourceFrom(file)) return source;
-  return encodedName(file);
+std::shared_ptr<const Source> sourceFrom(nb::handle file) {
+  const bool isPath = PyUnicode_Check(file.ptr()) && !remote::isUrl(encodedName(file));
+  return isPath ? nullptr : inputFrom(file).open();
 }
 
 std::vector<Input> inputsFrom(nb::handle files) {
@@ -146,10 +150,16 @@ std::vector<Input> inputsFrom(nb::handle files) {
 }
 
 Output outputFrom(nb::handle file) {
-  if (!PyUnicode_Check(file.ptr()) && !isUrlObject(file)) return std::make_shared<FileSink>(file);
-  const std::string name = urlFrom(file);
-  if (!remote::isUrl(name) && !isUrlObject(file)) return name;
-  return remote::create(name, optionsFor(file));
+  if (PyUnicode_Check(file.ptr())) return remote::outputAt(encodedName(file));
+  if (!isUrlObject(file)) return std::make_shared<FileSink>(file);
+  if (const Pin* pin = pinOf(file)) return pin->upload;
+  return remote::create(urlFrom(file), optionsFor(file));
+}
+
+void bindFiles(nb::module_& module) {
+  const nb::class_<Pin> opaque(module, "Pin");
+  guarded(module).def(
+      "pin", [](nb::handle url) { return Pin{remote::create(urlFrom(url), optionsFor(url))}; });
 }
 
 }  // namespace poppack::python

@@ -38,6 +38,7 @@ NB_MODULE(_native, module) {
   poppack::setLogCallback(logToPython);
   module.attr("version") = poppack::libraryVersion();
   bindMemory(module);
+  bindFiles(module);
   bindReading(module);
   bindWriting(module);
   bindCache(module);

@@ -211,3 +211,22 @@ def test_recover_and_unpack_replace_nothing_that_would_be_lost(s3):
     Path("whole.pop").write_bytes(whole)
     shell("popinspect unpack whole.pop -o s3://models/unpacked-twice")
     assert "exists" in shell("popinspect unpack whole.pop -o s3://models/unpacked-twice", status=1)
+
+
+@pytest.mark.parametrize("size", [9, 2 << 20])
+@pytest.mark.parametrize("verb", ["repack", "merge", "recover"])
+def test_a_rewrite_in_place_never_undoes_a_save_that_comes_between(s3, monkeypatch, verb, size):
+    def save_between(request, send):
+        if (
+            request.start == ("POST" if "?uploadId" in request.path else "PUT")
+            and "partNumber" not in request.path
+        ):
+            s3.put_object(Bucket="models", Key="between.pop", Body=b"later")
+        return send(request)
+
+    command = f"poppack {verb} s3://models/between.pop -o s3://models/between.pop"
+    save_file({"w": TENSORS["w"][:size]}, "s3://models/between.pop")
+    shell(command)
+    with meddling(monkeypatch, save_between):
+        assert "would lose that change" in shell(command, status=1)
+    assert stored(s3, "between.pop") == b"later" and not unfinished(s3, "between.pop")

@@ -73,6 +73,16 @@ bool wouldReplace(Sink& sink, const Source& source) {
                            : mayBeAt(*target, Access::whole(source));
 }
 
+void pinIfReplaced(Sink& sink, const Source& input) {
+  // A name that hides a URL's query, as of a presigned one, does not say which object it is.
+  if (!input.isRemote() || input.name() != sink.name() || input.name().ends_with("...")) return;
+  const std::shared_ptr<const Source> there = sink.pinReplaced();
+  if (!there || there->size() + input.size() == 0 || endAlike(input, *there)) return;
+  fail(ErrorCode::Conflict,
+       "it was replaced after it was opened, and rewriting it in place would lose that change; try "
+       "again");
+}
+
 }  // namespace detail
 
 std::shared_ptr<Sink> Output::open(std::optional<bool> sync, bool atomic) const {

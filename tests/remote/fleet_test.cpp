@@ -46,6 +46,40 @@ TEST_F(RemoteFleet, AnUploadAppearsOnlyWhenItsWriterIsClosed) {
   EXPECT_ERROR(remote::create(url()), InvalidArgument, "https://");
 }
 
+// nginx ignores conditions, so this is what holds without them.
+TEST_F(RemoteFleet, ARewriteInPlaceKeepsASaveThatCameBetween) {
+  const remote::Options options{.caFile = server("HTTPS_CERTIFICATE")};
+  const std::string address = server("HTTPS_URL") + "/" + name;
+  const auto save = [&](std::size_t size) {
+    publish(fileOf([&](Writer& out) { out.addOpaque({.name = "a"}, noise(size)); }));
+  };
+  const auto open = [&] { return Reader(remote::inputAt(address, options)); };
+  const auto rewrite = [&](const Reader& reader) {
+    repack(reader, remote::outputAt(address, options));
+  };
+  save(100);
+  rewrite(open());
+  const Reader stale = open();
+  save(10'000);
+  EXPECT_ERROR(rewrite(stale), Conflict, "would lose that change");
+
+  const auto sink = remote::create(address, options);
+  sink->pinReplaced()->size();
+  save(20'000);
+  EXPECT_ERROR(Writer(sink).close(), Conflict, "would lose that change");
+  EXPECT_EQ(open().opaque("a").size(), 20'000);
+
+  const std::string untagged = server("HTTPS_URL") + "/no-etag/" + name;
+  EXPECT_ERROR(repack(Reader(remote::open(untagged, options)), remote::create(untagged, options)),
+               Unsupported, "no strong ETag");
+}
+
+TEST_F(RemoteFleet, ALocationThatIsNoUrlIsAPath) {
+  const std::string path = dir / "s3:a.pop";
+  Writer(remote::outputAt(path)).close();
+  EXPECT_TRUE(Reader(remote::inputAt(path)).sections().empty());
+}
+
 TEST_F(RemoteFleet, LeasesWorkOverEachKindOfConnection) {
   setVariable("SSL_CERT_FILE", server("HTTPS_CERTIFICATE").c_str());
   setVariable("CURL_CA_BUNDLE", nullptr);

@@ -80,12 +80,15 @@ class Url:
         return dict(answer.headers), *keys, None if expires is None else min(max(0.0, expires), 7e9)
 
 
-class UrlTriedOnce(Url):
-    """For an upload that is unsafe to repeat blindly. The extension does not retry its requests."""
+class PinnedUrl(Url):
+    """For one upload, which replaces only the version that was read through this same object.
+
+    If none was read, the upload replaces nothing. Otherwise it raises CONFLICT.
+    """
 
     def __init__(self, place: str | Url) -> None:
         super().__init__(place.url if isinstance(place, Url) else place, Credentials())
-        self.tried_once = place  # The extension takes the credentials from this, if it has any.
+        self.native_pin = _native.pin(place)
 
 
 class AwsCredentials:

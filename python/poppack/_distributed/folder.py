@@ -77,7 +77,9 @@ class Folder:
             raise make_error(ErrorCode.IO, problem, error.errno or 0) from None
 
     def is_failed_look(self, error: Error) -> bool:
-        """Whether a read that raised this shows nothing: not that the file is absent or damaged."""
+        """Whether a read that raised this shows nothing: not that the file is gone or damaged."""
+        if self.is_remote and isinstance(error, OSError) and error.errno == errno.ESTALE:
+            return False  # Another save has replaced it.
         # S3 denies access to a missing object, to those who may not list the bucket.
         absent = (FileNotFoundError, PermissionError) if self.is_remote else FileNotFoundError
         unread = ErrorCode.IO, ErrorCode.OUT_OF_MEMORY, ErrorCode.CANCELLED

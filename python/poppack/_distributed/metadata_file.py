@@ -10,6 +10,7 @@ from torch.distributed.checkpoint import metadata as dcp
 from .._core.files import Output
 from .._core.reader import Reader
 from .._core.signing import Keys, PrivateKey
+from .._core.url import Url
 from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
 from .._state.decoding import decode, dtype_called, parsing, require_version
@@ -53,9 +54,9 @@ def refuse_foreign_metadata(folder: Folder) -> None:
         raise make_error(ErrorCode.CONFLICT, problem)
 
 
-def named_files(folder: Folder) -> NamedFiles:
+def named_files(folder: Folder, version: Url | None = None) -> NamedFiles:
     """For a save, which uses nothing else of the old checkpoint, and so asks for no signature."""
-    with Reader(folder.file(METADATA_FILE), allow_unsigned=True) as reader:
+    with Reader(version or folder.file(METADATA_FILE), allow_unsigned=True) as reader:
         text = bytes(reader.opaque(_SECTION).load())
     with parsing(subject := _subject(folder)):
         document = json.loads(text)

@@ -1,16 +1,13 @@
 """Replaces the checkpoint on a server, where Poppack can neither list nor delete.
 
-Only the files of a checkpoint that was committed before this save began are emptied. Any other file
-may belong to a save that is still running.
+The metadata is uploaded on the condition that it replaces the version that was just read. So an
+upload that arrives late or twice changes nothing, and the replaced files are never needed again.
 """
 
-import itertools
 import logging
-import os
-import time
 
 from .._core.reader import Reader
-from .._core.url import UrlTriedOnce
+from .._core.url import PinnedUrl
 from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
 from .folder import METADATA_FILE, Folder
@@ -18,79 +15,55 @@ from .items import NAME_ATTRIBUTE
 from .metadata_file import WriteMetadata, current_files, named_files
 
 _LOG = logging.getLogger("poppack")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
-
-
-def _retries() -> int:
-    given = os.environ.get("POPPACK_REMOTE_RETRIES", "")
-    return int(given) if given.isdecimal() else 4
 
 
 class ServerCommit:
-    """Make it before any rank uploads a file."""
-
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._replaced: set[str] = set()
-        try:
-            current, replaced = named_files(folder)
-        except Error as error:
-            # S3 denies access to a missing object, to those who may not list the bucket.
-            if not isinstance(error, FileNotFoundError | PermissionError):
-                _LOG.warning("the files of the earlier checkpoint will be left: %s", error)
-            return
-        # Files are emptied in order, so the last tells whether that save lived to empty them all.
-        is_tidy = not replaced or self._is_empty(max(replaced))
-        self._replaced = current if is_tidy else current | replaced
 
     def commit(self, names: set[str], write_metadata: WriteMetadata) -> None:
         """Makes the checkpoint that of the ranks' files `names`, and empties those it replaces."""
-        replaced = self._replaced - names
-        self._upload(names, replaced, write_metadata)
-        # The network may deliver an upload late, after it was given up and sent again.
-        if names and self._is_empty(min(names)) and named_files(self._folder).current == names:
-            problem = "a save that began later has emptied this one's files; save again"
-            raise make_error(ErrorCode.CONFLICT, f"{self._folder}: {problem}")
+        folder = self._folder
+
+        def uploads(version: PinnedUrl, replaced: set[str]) -> bool:
+            try:
+                write_metadata(version, replaced, None)
+            except Error as error:
+                if error.code != ErrorCode.CONFLICT:
+                    raise
+                return False
+            return True
+
+        seen = PinnedUrl(folder.file(METADATA_FILE))
+        replaced = self._files_to_empty(seen)
+        # A server that heeds conditions must refuse an upload that claims to replace nothing.
+        if replaced and uploads(PinnedUrl(folder.file(METADATA_FILE)), set()):
+            _LOG.warning("%s: the server ignores conditions, so earlier files are left", folder)
+            return
+        # If an answer was lost, the checkpoint in the way of the second try is this one.
+        if not uploads(seen, replaced) and not (names and current_files(folder) == names):
+            problem = f"another save has taken this one's place, or {METADATA_FILE} may not be read"
+            raise make_error(ErrorCode.CONFLICT, f"{folder}: {problem}")
         try:
             for name in sorted(replaced):
-                Writer(self._folder.file(name)).close()
+                Writer(folder.file(name)).close()
         except Error as error:
             _LOG.warning("the checkpoint is saved, but earlier files are left: %s", error)
 
     def abandon(self, names: set[str]) -> None:
         """Keeps the files, because an upload of the metadata that seemed to fail may yet arrive."""
 
-    def _upload(self, names: set[str], replaced: set[str], write_metadata: WriteMetadata) -> None:
-        """An upload whose answer is lost may have arrived, and a later save may have replaced it.
-
-        Sent again, it would then name files that have been emptied. So it first looks.
-        """
-        folder = self._folder
-        before = current_files(folder)
-        for failures in itertools.count():
-            try:
-                write_metadata(UrlTriedOnce(folder.file(METADATA_FILE)), replaced, None)
-                return
-            except Error as error:
-                if error.code != ErrorCode.IO or not folder.is_failed_look(error):
-                    raise
-                time.sleep(min(_FIRST_PAUSE * 2**failures, _LONGEST_PAUSE))
-                now = current_files(folder)
-                if now == names != before:
-                    return
-                if now != before:
-                    problem = f"{folder}: another save has taken this one's place"
-                    raise make_error(ErrorCode.CONFLICT, problem) from error
-                # To a writer that may read nothing, every checkpoint looks absent.
-                if failures >= _retries() or (names and not now and not self._may_read(min(names))):
-                    raise
-
-    def _may_read(self, name: str) -> bool:
+    def _files_to_empty(self, version: PinnedUrl) -> set[str]:
         try:
-            Reader(self._folder.file(name), allow_unsigned=True).close()
-        except Error:
-            return False
-        return True
+            current, replaced = named_files(self._folder, version)
+        except Error as error:
+            if self._folder.is_failed_look(error):
+                raise
+            if error.code != ErrorCode.IO:
+                _LOG.warning("the files of the earlier checkpoint will be left: %s", error)
+            return set()
+        # Files are emptied in order, so the last tells whether that save lived to empty them all.
+        return current if not replaced or self._is_empty(max(replaced)) else current | replaced
 
     def _is_empty(self, name: str) -> bool:
         try:

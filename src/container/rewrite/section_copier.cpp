@@ -190,6 +190,7 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
   std::shared_ptr<Sink> sink = out.open(options.sync, options.atomic);
   BuiltInSink* builtIn = Access::asBuiltIn(*sink);
   for (const auto& input : inputs) {
+    withContext(sink->name(), [&] { pinIfReplaced(*sink, Access::whole(*input)); });
     const FileSource* file = Access::asFile(Access::whole(*input));
     if (builtIn == nullptr || file == nullptr) continue;
     withContext(sink->name(), [&] { builtIn->protectInput(*file, options.lockTimeout); });

@@ -26,6 +26,12 @@ inline Error timedOut(std::string_view server, std::chrono::milliseconds limit) 
       ETIMEDOUT);
 }
 
+inline Error changedSinceRead() {
+  return {ErrorCode::Conflict,
+          "it has changed on the server since it was read, and replacing it would lose that "
+          "change; try again"};
+}
+
 [[noreturn]] inline void refuse(const std::string& cause) {
   throw Error(ErrorCode::InvalidArgument, cause);
 }

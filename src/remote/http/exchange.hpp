@@ -62,6 +62,8 @@ class Exchange {
   std::string method = "GET";
   std::string url;
   std::vector<std::string> headers;
+  /// One more header, such as "If-Match: ...". If it does not hold, the failure is a Conflict.
+  std::string condition;
   /// Where redirects from `url` led last, if anywhere. It is tried first, and kept up to date.
   std::string redirectedUrl;
   std::optional<Upload> upload;

@@ -26,7 +26,7 @@ struct WaitOptions {
 class HttpClient {
  public:
   HttpClient(Address address, WaitOptions waiting)
-      : address_(std::move(address)), waiting_(std::move(waiting)) {}
+      : address_(std::move(address)), waiting_(waiting) {}
 
   const Address& address() const { return address_; }
   const WaitOptions& waiting() const { return waiting_; }

@@ -6,7 +6,6 @@
 #include "os/process/fork_safe.hpp"
 #include "poppack/log.hpp"
 #include "remote/common/failure.hpp"
-#include "remote/http/ranges.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::remote::detail {
@@ -60,14 +59,15 @@ struct FirstFetch final : Exchange {
   std::unique_ptr<os::TemporaryFile> whole;
 };
 
-class HttpSource final : public Source {
+class HttpSource final : public ObjectSource {
  public:
   HttpSource(std::string name, Address address, WaitOptions waiting)
-      : name_(std::move(name)), client_(std::move(address), std::move(waiting)) {}
+      : name_(std::move(name)), client_(std::move(address), waiting) {}
 
   std::string name() const override { return name_; }
   std::uint64_t size() const override { return first().version.size; }
   bool isRemote() const override { return true; }
+  std::optional<ObjectVersion> versionRead() const override { return versionRead_.get(); }
 
   void read(std::span<const ReadRequest> requests) const override {
     const FirstFetch& known = first();
@@ -102,6 +102,7 @@ class HttpSource final : public Source {
         logWarning(name_ + ": the server ignores ranges, so all of it was copied to $TMPDIR");
       }
       redirectedUrl_.set(made->redirectedUrl);
+      versionRead_.set(made->version);
       return made;
     });
   }
@@ -134,12 +135,14 @@ class HttpSource final : public Source {
   os::Lazy<std::unique_ptr<const FirstFetch>> first_;
   os::Lazy<Buffer> tail_;
   mutable os::Replaceable<std::string> redirectedUrl_;
+  mutable os::Replaceable<std::optional<ObjectVersion>> versionRead_;
 };
 
 }  // namespace
 
-std::shared_ptr<Source> makeHttpSource(std::string name, Address address, WaitOptions waiting) {
-  return std::make_shared<HttpSource>(std::move(name), std::move(address), std::move(waiting));
+std::shared_ptr<ObjectSource> makeHttpSource(std::string name, Address address,
+                                             WaitOptions waiting) {
+  return std::make_shared<HttpSource>(std::move(name), std::move(address), waiting);
 }
 
 }  // namespace poppack::remote::detail

@@ -2,9 +2,18 @@
 
 #include "poppack/source.hpp"
 #include "remote/http/http_client.hpp"
+#include "remote/http/ranges.hpp"
 
 namespace poppack::remote::detail {
 
-std::shared_ptr<Source> makeHttpSource(std::string name, Address address, WaitOptions waiting);
+/// An object on a server. All its reads see the version that the first one found.
+class ObjectSource : public Source {
+ public:
+  /// Nothing until a request has found the object.
+  virtual std::optional<ObjectVersion> versionRead() const = 0;
+};
+
+std::shared_ptr<ObjectSource> makeHttpSource(std::string name, Address address,
+                                             WaitOptions waiting);
 
 }  // namespace poppack::remote::detail

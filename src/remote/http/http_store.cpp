@@ -126,7 +126,7 @@ class HttpStore final : public cache::Store {
 
   std::shared_ptr<void> claim(const std::string& url, std::chrono::milliseconds duration) const {
     LeaseClaim claim;
-    claim.headers = {"If-None-Match: *"};
+    claim.condition = "If-None-Match: *";
     const std::string own = fmt::format("{} {}", duration.count(), newHolderName());
     send(claim, url, own);
     // If the answer to a first try was lost, the lease in the way is this one.

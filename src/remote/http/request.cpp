@@ -75,6 +75,7 @@ Request::Request(CURLM* multi, const Address& address, const std::string& url, E
   if (exchange.method == "HEAD") handle_.set(CURLOPT_NOBODY, 1L);
   if (exchange.method != "GET") handle_.set(CURLOPT_CUSTOMREQUEST, exchange.method.c_str());
   for (const std::string& line : exchange.headers) addHeader(line);
+  if (!exchange.condition.empty()) addHeader(exchange.condition);
   if (origin_ == address.origin) setCredentials();
   handle_.set(CURLOPT_HTTPHEADER, headers_.get());
   if (curl().multi_add_handle(multi_, handle_.get()) != CURLM_OK) throw std::bad_alloc();
@@ -218,6 +219,13 @@ RequestOutcome Request::transportFailure(CURLcode code) const {
 RequestOutcome Request::statusFailure() const {
   const long status = reply_->status;
   const std::string& code = reply_->errorCode;
+  const bool isConditional = !exchange_.condition.empty();
+  // S3 has its own answers for a write at the same moment, and for an object that has gone.
+  if (isConditional &&
+      (status == 412 ||
+       isAmong(code, {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}))) {
+    return {.failure = changedSinceRead()};
+  }
   const bool hasExpired = isAmong(code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken"});
   const auto [meaning, errorNumber] = meaningOf(hasExpired          ? 403
                                                 : isSuccess(status) ? 500
@@ -231,6 +239,8 @@ RequestOutcome Request::statusFailure() const {
     const Credentials& sent = credentials_->joined;
     const bool isAnonymous = sent.accessKeyId.empty() && sent.headers.empty();
     cause += isAnonymous ? address_.hintIfAnonymous : address_.hintIfRefused;
+  } else if (isConditional && (status == 400 || status == 501)) {
+    cause += "; replacing a file safely needs conditional writes, which it may lack";
   }
   // A checksum fails if the bytes were damaged on their way.
   const bool mayPass = (status >= 500 && status != 501) || status == 429 || status == 408 ||

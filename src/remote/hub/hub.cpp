@@ -92,7 +92,7 @@ Address hubFileAddress(std::string_view url, Address hub, WaitOptions waiting) {
   if (file.path.empty() || file.path.ends_with('/'))
     refuse("name a file: hf://OWNER/REPO[@REVISION]/PATH");
   waiting.longestPause = kLongestRateLimit;
-  const auto client = std::make_shared<HttpClient>(hub, std::move(waiting));
+  const auto client = std::make_shared<HttpClient>(hub, waiting);
   // Renewable calls this on one thread at a time.
   hub.location = std::make_shared<Renewable<Location>>([client, file](bool /*refused*/) mutable {
     const auto resolveUrl = [&] {
@@ -121,7 +121,7 @@ std::vector<std::string> listHubFiles(std::string_view url, Address hub, WaitOpt
                                              place.type.empty() ? "models/" : place.type,
                                              place.repository, escape(place.revision)));
   waiting.longestPause = kLongestRateLimit;
-  HttpClient(std::move(hub), std::move(waiting)).complete(about);
+  HttpClient(std::move(hub), waiting).complete(about);
 
   const std::string folder =
       place.path.empty() || place.path.ends_with('/') ? place.path : place.path + '/';

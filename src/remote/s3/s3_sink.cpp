@@ -2,7 +2,7 @@
 
 #include "remote/s3/s3_sink.hpp"
 
-#include "remote/http/http_source.hpp"
+#include "remote/http/object_sink.hpp"
 #include "remote/http/upload_body.hpp"
 #include "remote/s3/part_sizes.hpp"
 #include "remote/url/url.hpp"
@@ -36,20 +36,12 @@ struct Completion final : TextExchange {
   }
 };
 
-class S3Sink final : public Sink {
+class S3Sink final : public ObjectSink {
  public:
-  S3Sink(std::string name, Address address, WaitOptions waiting)
-      : name_(std::move(name)),
-        waiting_(waiting),
-        client_(std::move(address), std::move(waiting)) {}
+  using ObjectSink::ObjectSink;
   S3Sink(const S3Sink&) = delete;
   S3Sink& operator=(const S3Sink&) = delete;
   ~S3Sink() override { abort(); }
-
-  std::string name() const override { return name_; }
-  std::shared_ptr<const Source> replaced() const override {
-    return makeHttpSource(name_, client_.address(), waiting_);
-  }
 
   void write(Bytes bytes) override {
     orAbort([&] {
@@ -104,14 +96,14 @@ class S3Sink final : public Sink {
   // Whether the Writer was away for long.
   bool resume() {
     const bool wasAway =
-        Clock::now() - lastCall_ > std::min<Clock::duration>(1s, client_.waiting().timeout / 4);
+        Clock::now() - lastCall_ > std::min<Clock::duration>(1s, client().waiting().timeout / 4);
     if (wasAway && transfers_) transfers_->restartTimeLimits();
     return wasAway;
   }
 
   // libcurl before 8.3 signs a query as it is, so its names are in order and each has its "=".
   std::string urlWith(const std::string& query = "") const {
-    return client_.address().url + '?' + query + "uploadId=" + escape(uploadId_);
+    return client().address().url + '?' + query + "uploadId=" + escape(uploadId_);
   }
 
   void beginPart() {
@@ -132,24 +124,24 @@ class S3Sink final : public Sink {
   }
 
   void sendWhole(PartUpload& only) {
-    only.url = client_.address().url;
+    only.url = client().address().url;
     only.upload = only.body.finish();
-    client_.complete(only);
+    publish(only);
   }
 
   void beginUpload() {
     TextExchange start;
     start.method = "POST";
-    start.url = client_.address().url + "?uploads=";
+    start.url = client().address().url + "?uploads=";
     start.upload = withSha256({});
-    client_.complete(start);
+    client().complete(start);
     constexpr std::string_view kTag = "<UploadId>";
     if (const std::size_t at = start.text.find(kTag); at != start.text.npos) {
       const std::string_view rest = std::string_view(start.text).substr(at + kTag.size());
       uploadId_ = rest.substr(0, rest.find('<'));
     }
     if (uploadId_.empty()) throw ioError("the server did not start a multipart upload");
-    transfers_ = std::make_unique<Transfers>(client_);
+    transfers_ = std::make_unique<Transfers>(client());
   }
 
   void sendPart() {
@@ -191,7 +183,7 @@ class S3Sink final : public Sink {
     completion.url = urlWith();
     completion.upload = withSha256(parts);
     completion.timeoutFactor = 20;  // Joining the parts can take minutes.
-    client_.complete(completion);
+    publish(completion);
   }
 
   // Otherwise the parts would stay, unseen and paid for.
@@ -210,17 +202,14 @@ class S3Sink final : public Sink {
       removal.method = "DELETE";
       removal.url = urlWith();
       uploadId_.clear();
-      const auto timeout = std::min<std::chrono::milliseconds>(client_.waiting().timeout, 5s);
-      HttpClient(client_.address(), {.timeout = timeout, .timeoutIsTotal = true, .retries = 2})
+      const auto timeout = std::min<std::chrono::milliseconds>(client().waiting().timeout, 5s);
+      HttpClient(client().address(), {.timeout = timeout, .timeoutIsTotal = true, .retries = 2})
           .complete(removal);
     } catch (...) {
-      logWarning(name_ + ": the upload could not be aborted, so its parts may stay on the server");
+      logWarning(name() + ": the upload could not be aborted, so its parts may stay on the server");
     }
   }
 
-  std::string name_;
-  WaitOptions waiting_;
-  HttpClient client_;
   const int process_ = os::processId();
   std::string uploadId_;
   std::vector<std::string> etags_;
@@ -238,7 +227,7 @@ class S3Sink final : public Sink {
 std::shared_ptr<Sink> makeS3Sink(std::string name, Address address, WaitOptions waiting) {
   if (address.url.ends_with('/'))
     refuse("expected s3://BUCKET/KEY, with a key that does not end in /");
-  return std::make_shared<S3Sink>(std::move(name), std::move(address), std::move(waiting));
+  return std::make_shared<S3Sink>(std::move(name), std::move(address), waiting);
 }
 
 }  // namespace poppack::remote::detail

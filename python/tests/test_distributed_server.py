@@ -1,0 +1,185 @@
+"""Distributed saves to a server that overlap, are killed, or meet a bad network."""
+
+import contextlib
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+import servers
+from relay import Message, answering, forward
+
+import poppack
+
+pytest.importorskip("torch", minversion="2.11", reason="PyTorch is not installed")
+from commit_support import (  # noqa: E402
+    MARKS,
+    is_killed_at,
+    loaded_step,
+    state_of,
+    sweep_overlaps,
+    watched_steps,  # noqa: F401
+)
+from distributed_support import rank_fails, save  # noqa: E402
+
+pytestmark = MARKS
+
+
+class Gateway:
+    """Stands before S3. `faults` has a function for each of the next uploads that could commit.
+
+    That gets a function that delivers the upload, and the client then gets no answer.
+    """
+
+    def __init__(self, s3):
+        self.s3, self.server = s3, os.environ["AWS_ENDPOINT_URL"]
+        self.faults, self.meddle = [], lambda request: None
+
+    def __call__(self, request):
+        if reply := self.meddle(request):
+            return reply
+        if self.faults and self.could_commit(request):
+            self.faults.pop(0)(lambda: forward(request, self.server))
+            return None
+        return forward(request, self.server)
+
+    def could_commit(self, request):
+        if request.start != "PUT" or not request.path.endswith("metadata.pop"):
+            return False
+        key = request.path.removeprefix("/models/")
+        is_there = self.s3.list_objects_v2(Bucket="models", Prefix=key)["KeyCount"]
+        return not (is_there and "if-none-match" in request.headers)
+
+
+@pytest.fixture
+def gateway(s3, monkeypatch):
+    gateway = Gateway(s3)
+    monkeypatch.setenv("POPPACK_REMOTE_RETRIES", "2")
+    with answering(gateway) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        yield gateway
+
+
+@pytest.fixture(params=["first", "later"])
+def place(request, s3, tmp_path):
+    """Where there is no checkpoint yet, and where there is one."""
+    url = f"s3://models/{tmp_path.name}"
+    if request.param == "later":
+        save(state_of(0), url)
+    return url
+
+
+def whole_files(s3, place):
+    listed = s3.list_objects_v2(Bucket="models", Prefix=place.split("/")[-1] + "/rank-")["Contents"]
+    return sum(bool(poppack.Reader(f"s3://models/{one['Key']}").sections()) for one in listed)
+
+
+def test_two_saves_leave_one_whole_checkpoint(steps, s3):
+    outcomes = {tuple(winners) for winners in sweep_overlaps(steps, "s3://models/overlapping", 4)}
+    assert {(2, 3), (3,)} <= outcomes
+
+
+def delayed_upload(gateway, place, is_sent_again):
+    """Saves 1 while the network holds back its metadata. Returns a function that delivers that."""
+    delayed = []
+    gateway.faults = [delayed.append] * (1 if is_sent_again else 99)
+    with contextlib.nullcontext() if is_sent_again else rank_fails("IO", "metadata.pop"):
+        save(state_of(1), place)
+    gateway.faults = []
+    return delayed[0]
+
+
+@pytest.mark.parametrize("is_sent_again", [True, False])
+def test_an_upload_that_arrives_after_a_later_save_changes_nothing(gateway, place, is_sent_again):
+    deliver = delayed_upload(gateway, place, is_sent_again)
+    save(state_of(2), place)
+    assert deliver().start == 412 and loaded_step(place) == 2
+
+
+def test_an_upload_that_arrives_after_its_save_has_failed_is_whole(gateway, place):
+    deliver = delayed_upload(gateway, place, is_sent_again=False)
+    assert deliver().start == 200 and loaded_step(place) == 1
+    save(state_of(2), place)
+    assert loaded_step(place) == 2 and whole_files(gateway.s3, place) == 1
+
+
+def test_a_save_whose_answer_is_lost_succeeds(gateway, place):
+    gateway.faults = [lambda deliver: None, lambda deliver: deliver()]
+    save(state_of(1), place)
+    assert not gateway.faults and loaded_step(place) == 1 and whole_files(gateway.s3, place) == 1
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_second_try_never_undoes_a_save_that_came_between(gateway, place, arrives):
+    gateway.faults = [lambda deliver: (arrives and deliver(), save(state_of(2), place))]
+    with rank_fails("CONFLICT", "another save has taken"):
+        save(state_of(1), place)
+    assert loaded_step(place) == 2
+
+
+def test_a_save_that_comes_while_the_metadata_is_read_wins(gateway):
+    def save_between(request):
+        is_tail = request.headers.get("range") not in (None, "bytes=0-4095")
+        if request.path.endswith("metadata.pop") and is_tail and uploaded:
+            gateway.meddle = lambda request: None
+            save(state_of(3), place)
+        if request.start == "PUT":
+            uploaded.append(request)
+
+    names = {os.urandom(64).hex(): 0 for _ in range(100)}  # Too much metadata for one request.
+    save(state_of(1) | names, place := "s3://models/while-read")
+    uploaded, gateway.meddle = [], save_between
+    with rank_fails("CONFLICT", "another save has taken"):
+        save(state_of(2), place)
+    assert loaded_step(place) == 3
+
+
+@pytest.mark.parametrize("content", [b"", b"damaged"])
+def test_damaged_metadata_is_replaced(s3, content):
+    s3.put_object(Bucket="models", Key=f"damaged-{len(content)}/metadata.pop", Body=content)
+    save(state_of(1), place := f"s3://models/damaged-{len(content)}")
+    assert loaded_step(place) == 1
+
+
+def test_a_writer_that_may_not_read_replaces_no_checkpoint(gateway):
+    place = "s3://models/unread"
+    gateway.meddle = lambda request: request.start != "PUT" and Message(403)
+    save(state_of(1), place)
+    with rank_fails("CONFLICT", "may not be read"):
+        save(state_of(2), place)
+    gateway.meddle = lambda request: None
+    assert loaded_step(place) == 1
+
+
+def test_a_server_that_refuses_conditions_is_named(gateway):
+    save(state_of(1), place := "s3://models/refusing")
+    conditions = {"if-match", "if-none-match"}
+    gateway.meddle = lambda request: conditions & set(request.headers) and Message(501)
+    with rank_fails("IO", "HTTP 501.*conditional writes"):
+        save(state_of(2), place)
+    assert loaded_step(place) == 1
+
+
+def test_nothing_is_emptied_on_a_server_that_ignores_conditions(tmp_path, monkeypatch, caplog):
+    with servers.nginx(tmp_path) as web:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", web["HTTP_URL"])
+        metadata, place = Path(web["HTTP_ROOT"], "models/c/metadata.pop"), "s3://models/c"
+        save(state_of(1), place)
+        first = metadata.read_bytes()
+        save(state_of(2), place)
+        assert loaded_step(place) == 2 and "ignores conditions" in caplog.text
+        metadata.write_bytes(first)  # As a late upload would.
+        assert loaded_step(place) == 1
+
+
+def test_the_next_save_empties_what_a_killed_one_had_replaced(steps, s3):
+    found = set()
+    for moment in itertools.count():
+        save(state_of(1), place := f"s3://models/killed-{moment}")
+        (first,) = s3.list_objects_v2(Bucket="models", Prefix=f"killed-{moment}/rank-")["Contents"]
+        if not is_killed_at(steps, moment, 2, place):
+            break
+        found.add(loaded_step(place))
+        save(state_of(3), place)
+        assert not poppack.Reader(f"s3://models/{first['Key']}").sections()
+    assert found == {1, 2}
