@@ -137,11 +137,6 @@ Input inputFrom(nb::handle file) {
   return remote::open(urlFrom(file), optionsFor(file));
 }
 
-std::shared_ptr<const Source> sourceFrom(nb::handle file) {
-  const bool isPath = PyUnicode_Check(file.ptr()) && !remote::isUrl(encodedName(file));
-  return isPath ? nullptr : inputFrom(file).open();
-}
-
 std::vector<Input> inputsFrom(nb::handle files) {
   std::vector<Input> inputs;
   if (files.is_none()) return inputs;

@@ -10,8 +10,6 @@ namespace poppack::python {
 Input inputFrom(nb::handle file);
 /// From a list of those, or None.
 std::vector<Input> inputsFrom(nb::handle files);
-/// Like inputFrom(), but null for a path.
-std::shared_ptr<const Source> sourceFrom(nb::handle file);
 /// From a path as a str, or a FileSink.
 Output outputFrom(nb::handle file);
 
