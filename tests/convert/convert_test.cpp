@@ -200,6 +200,35 @@ TEST(ConvertFolder, AnExportThatIsNotAtomicWritesInPlaceWithTheConfigurationLast
   EXPECT_THAT(dir.list(), ElementsAre("net"));
 }
 
+class RemoteFile final : public Source {
+ public:
+  explicit RemoteFile(std::string bytes) : counted(memory(std::move(bytes))) {}
+
+  std::string name() const override { return "remote"; }
+  std::uint64_t size() const override { return counted.size(); }
+  void read(std::span<const ReadRequest> requests) const override { counted.read(requests); }
+  bool isRemote() const override { return true; }
+
+  CountingSource counted;
+};
+
+TEST(ConvertFolder, RemoteFilesAreFetchedInFewReadsAndNotMixedUp) {
+  std::vector<convert::NamedTensor> tensors;
+  for (int i = 0; i < 1000; ++i) tensors.push_back({std::to_string(i), {ElementType::U8, {1000}}});
+  const std::string weights = convert::layOutSafetensors(tensors).header + noise(1000 * 1000);
+  const std::map<std::string, std::shared_ptr<RemoteFile>> files{
+      {"model.safetensors", std::make_shared<RemoteFile>(weights)},
+      {"config.json", std::make_shared<RemoteFile>("{}")}};
+  const TempDir dir;
+  convert::importFile("net", dir / "net.pop",
+                      {.open = [&](const fs::path& path) { return files.at(path.filename()); },
+                       .files = {"config.json", "model.safetensors"}});
+  EXPECT_LE(files.at("model.safetensors")->counted.calls, 3U);
+  convert::exportFolder(Reader(dir / "net.pop"), dir / "net");
+  EXPECT_EQ(readFile(dir / "net/config.json"), "{}");
+  EXPECT_TRUE(sameBytes(readFile(dir / "net/model.safetensors"), weights));
+}
+
 TEST(Safetensors, WhatIsLaidOutOpensWithTheWidestTypeFirst) {
   const convert::SafetensorsLayout layout = convert::layOutSafetensors(
       {{"narrow", {ElementType::U8, {3}}}, {"wide", {ElementType::F32, {1}}}},
