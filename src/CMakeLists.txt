@@ -34,7 +34,7 @@ target_compile_definitions(poppack PRIVATE
 
 if(POPPACK_WITH_JSON)
   find_package(nlohmann_json 3 REQUIRED)
-  poppack_add_library(poppack_json json json/json.cpp)
+  poppack_add_library(poppack_json json json/json.cpp json/metadata.cpp)
   # Headers alone, so users of the installed library need neither.
   target_link_libraries(poppack_json PUBLIC poppack
     PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

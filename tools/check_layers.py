@@ -38,7 +38,6 @@ SHARED = (
     "support/",
     "os/",
     "cache/headers/",
-    "json/json_tree.hpp",
 )
 
 # Other headers that end in ".h" are taken for the system's.

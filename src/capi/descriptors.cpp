@@ -1,9 +1,28 @@
 #include "capi/descriptors.hpp"
 
-#include "capi/metadata_json.hpp"
 #include "poppack/json.hpp"
+#include "support/field.hpp"
 
 namespace poppack::capi {
+namespace {
+
+Attribute withPlainNumbers(const Attribute& value) {
+  if (const auto* number = std::get_if<std::uint64_t>(&value.value())) {
+    return detail::plainNumber(*number);
+  }
+  if (const auto* list = std::get_if<Attribute::List>(&value.value())) {
+    Attribute::List plain;
+    for (const Attribute& item : *list) plain.push_back(withPlainNumbers(item));
+    return plain;
+  }
+  const auto* map = std::get_if<Attributes>(&value.value());
+  if (map == nullptr) return value;
+  Attributes plain;
+  for (const auto& [key, item] : *map) plain.emplace(key, withPlainNumbers(item));
+  return plain;
+}
+
+}  // namespace
 
 Attributes attributesFrom(poppack_text json, const char* name) {
   if (json.size == 0) return {};
@@ -55,18 +74,13 @@ GivenDescriptor::GivenDescriptor(const poppack_descriptor* descriptor) {
   if (!metadata.empty() && kind != Kind::Metadata) {
     fail(ErrorCode::InvalidArgument, "only a section of the kind metadata has metadata");
   }
-  if (given.element_type.size == 0 && given.rank == 0) return;
+  const bool hasBlocks = given.block_elements != 0 || given.block_bytes != 0;
+  if (given.element_type.size == 0 && given.rank == 0 && !hasBlocks) return;
   const std::string type = textOf(given.element_type);
   const std::span shape = arrayOf(given.shape, given.rank, "shape");
-  tensor = {given.block_elements == 0 && given.block_bytes == 0
-                ? ElementType::fromName(type)
-                : ElementType(type, given.block_elements, given.block_bytes),
+  tensor = {hasBlocks ? ElementType(type, given.block_elements, given.block_bytes)
+                      : ElementType::fromName(type),
             {shape.begin(), shape.end()}};
-}
-
-const TensorInfo& GivenDescriptor::requiredTensor() const {
-  if (!tensor) fail(ErrorCode::InvalidArgument, "a {} needs an element_type", toString(kind));
-  return *tensor;
 }
 
 // The canonical form has a tensor and metadata even for a kind of a later release.
@@ -78,9 +92,9 @@ ShownDescriptor::ShownDescriptor(const SectionInfo& section)
   hash_ = toC(common_.hash.value_or(Hash()));
   const Attribute canonical = section.canonical();
   const auto& fields = canonical.as<Attributes>();
-  if (fields.at("metadata") != nullptr) metadata_ = metadataJsonOf(fields.at("metadata"));
-  if (const auto* tensor = std::get_if<Attributes>(&fields.at("tensor").value())) {
-    const TensorInfo info = tensorInfoFrom(*tensor);
+  if (fields.at("metadata") != nullptr) metadata_ = toJson(withPlainNumbers(fields.at("metadata")));
+  if (fields.at("tensor") != nullptr) {
+    const TensorInfo info = section.tensorInfo();
     elementType_ = info.type.name();
     shape_ = info.shape;
     shown_.block_elements = info.type.blockElements();

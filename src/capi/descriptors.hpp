@@ -17,9 +17,6 @@ Scope scopeFrom(const poppack_scope& scope);
 struct GivenDescriptor {
   explicit GivenDescriptor(const poppack_descriptor* descriptor);
 
-  /// Throws if there is none.
-  const TensorInfo& requiredTensor() const;
-
   Kind kind;
   Descriptor common;
   std::optional<TensorInfo> tensor;

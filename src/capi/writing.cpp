@@ -1,6 +1,6 @@
 #include "capi/files.hpp"
 #include "capi/handles.hpp"
-#include "capi/metadata_json.hpp"
+#include "poppack/json.hpp"
 #include "poppack/remote.hpp"
 
 struct poppack_stream {
@@ -16,37 +16,12 @@ void giveId(SectionId added, std::uint64_t* id) {
   if (id != nullptr) *id = static_cast<std::uint64_t>(added);
 }
 
-void requireFittingKind(const GivenDescriptor& given) {
-  if (given.kind < Kind::Executable || given.kind > Kind::Feed) {
-    fail(ErrorCode::InvalidArgument, "a section of the kind {} cannot be written",
-         static_cast<int>(given.kind));
-  }
-  if (given.tensor && given.kind != Kind::Tensor && given.kind != Kind::Feed) {
-    fail(ErrorCode::InvalidArgument, "only a tensor or a feed has an element_type");
-  }
-}
-
 SectionId addWhole(Writer& out, const GivenDescriptor& given, Bytes bytes) {
-  requireFittingKind(given);
-  if (given.kind == Kind::Executable) return out.addExecutable(given.common, bytes);
-  if (given.kind == Kind::Opaque) return out.addOpaque(given.common, bytes);
-  if (given.kind == Kind::Tensor) return out.addTensor(given.common, given.requiredTensor(), bytes);
-  if (given.kind == Kind::Feed) return out.addFeed(given.common, given.requiredTensor(), bytes);
-  if (!bytes.empty()) fail(ErrorCode::InvalidArgument, "a metadata section has no payload");
+  if (given.kind != Kind::Metadata || given.tensor || !bytes.empty()) {
+    return out.add(given.kind, given.common, given.tensor, bytes);
+  }
   const Attributes fields = attributesFrom(toC(given.metadata), "metadata");
-  return out.addMetadata(given.common,
-                         detail::withContext("metadata", [&] { return metadataFrom(fields); }));
-}
-
-SectionWriter beginPieces(Writer& out, const GivenDescriptor& given,
-                          const SectionOptions& options) {
-  requireFittingKind(given);
-  if (given.kind == Kind::Executable) return out.beginExecutable(given.common, options);
-  if (given.kind == Kind::Opaque) return out.beginOpaque(given.common, options);
-  if (given.kind == Kind::Metadata)
-    fail(ErrorCode::InvalidArgument, "a metadata section has no payload");
-  if (given.kind == Kind::Feed) return out.beginFeed(given.common, given.requiredTensor(), options);
-  return out.beginTensor(given.common, given.requiredTensor(), options);
+  return out.addMetadata(given.common, metadataFrom(fields, "metadata"));
 }
 
 WriterOptions optionsForCopy(const poppack_write_options* options) {
@@ -98,8 +73,9 @@ poppack_error* poppack_writer_begin(poppack_writer* writer, const poppack_descri
   return giving(stream, "stream", call, [&] {
     const SectionOptions options{.size = size == nullptr ? std::nullopt : std::optional(*size)};
     auto made = std::make_unique<poppack_stream>();
+    const GivenDescriptor given(descriptor);
     made->section.emplace(
-        beginPieces(required(writer, "writer").get(), GivenDescriptor(descriptor), options));
+        required(writer, "writer").get().begin(given.kind, given.common, given.tensor, options));
     return made.release();
   });
 }

@@ -10,7 +10,7 @@
 #include <limits>
 #include <set>
 
-#include "json/json_tree.hpp"
+#include "support/json_tree.hpp"
 
 namespace poppack {
 namespace {

@@ -272,14 +272,15 @@ TEST_F(CApi, RefusesBadArgumentsAndGoesOn) {
     });
   };
   EXPECT_REFUSED(poppack_writer_add(writer, &opaque, nullptr, 1, nullptr, nullptr), "data is NULL");
-  EXPECT_REFUSED(add([](auto& own) { own.kind = 0; }), "kind 0");
-  EXPECT_REFUSED(add([](auto& own) { own.kind = POPPACK_KIND_TENSOR; }), "needs an element_type");
-  EXPECT_REFUSED(add([](auto& own) { own.element_type = POPPACK_TEXT("f32"); }), "only a tensor");
+  EXPECT_REFUSED(add([](auto& own) { own.kind = 0; }), "no kind of section 0");
+  EXPECT_REFUSED(add([](auto& own) { own.kind = POPPACK_KIND_TENSOR; }), "needs a type");
+  EXPECT_REFUSED(add([](auto& own) { own.element_type = POPPACK_TEXT("f32"); }),
+                 "cannot have a type");
   EXPECT_REFUSED(add([](auto& own) { own.attributes = POPPACK_TEXT("[]"); }),
                  "attributes: expected");
-  EXPECT_REFUSED(addMetadata(R"({"mian": [0]})"), "no field \"mian\"");
-  EXPECT_REFUSED(addMetadata(R"({"main": [-1]})"), "main: -1 is out of range");
-  EXPECT_REFUSED(addMetadata(R"({"training": 1})"), "^invalid_argument: metadata: training");
+  EXPECT_REFUSED(addMetadata(R"({"mian": [0]})"), "metadata.mian: there is no such field");
+  EXPECT_REFUSED(addMetadata(R"({"main": [-1]})"), "main.0.: expected a whole number");
+  EXPECT_REFUSED(addMetadata(R"({"training": 1})"), "^invalid_argument: metadata.training");
   ASSERT_OK(
       addMetadata(R"({"anchors": [{"name": "x", "tensor": {"type": "f32", "shape": [2]}}]})"));
   ASSERT_OK(poppack_writer_close(writer, nullptr));

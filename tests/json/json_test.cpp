@@ -56,6 +56,44 @@ TEST(Json, DescribesAnOperator) {
             R"("type":"f16"}],"name":"a\"b","outputs":[],"type":"Relu","version":1})");
 }
 
+Metadata parsedMetadata(std::string_view text) {
+  return metadataFrom(fromJson(text).as<Attributes>(), "m");
+}
+
+TEST(Json, MetadataComesBackFromItsFieldsAndFromItsCanonicalDescriptor) {
+  const Metadata metadata{
+      .anchors = {{"x", "h", {ElementType("my.block", 8, 2), {3, 8}}, Direction::Output, true, {1}},
+                  {"y"}},
+      .flow = {{0}, {1, 2}, {3}, {{1, "step"}, {10, "other"}}},
+      .replicationFactor = 2,
+      .deviceCount = 4,
+      .processCount = 3,
+      .training = true,
+      .iterations = UINT64_MAX,
+      .seedHandle = "seed",
+      .engineOptions = {{"z", "1"}, {"a", "2"}, {"z", "3"}},
+      .deviceOptions = {{"k", "v"}}};
+  EXPECT_TRUE(parsedMetadata(toJson(fieldsOf(metadata))) == metadata);
+  const Reader in(
+      memory(fileOf([&](Writer& out) { out.addMetadata({.program = "p"}, metadata); })));
+  const Attribute canonical = in.sections().at(0).canonical();
+  EXPECT_TRUE(parsedMetadata(toJson(canonical.as<Attributes>().at("metadata"))) == metadata);
+  EXPECT_TRUE(parsedMetadata("{}") == Metadata());
+  EXPECT_EQ(parsedMetadata(R"({"anchors": [{"tensor": {"type": "f32"}}]})").anchors.at(0).info,
+            TensorInfo{ElementType::F32});
+}
+
+TEST(Json, MetadataSaysNothingTwice) {
+  EXPECT_ERROR(parsedMetadata(R"({"flow": {"main": [0]}, "main": [1]})"), InvalidArgument,
+               "m.main: it cannot stand beside flow");
+  EXPECT_ERROR(parsedMetadata(R"({"program_names": [[1, "a"], [1, "b"]]})"), InvalidArgument,
+               "m.program_names[1][0]: this number comes twice");
+  EXPECT_ERROR(parsedMetadata(R"({"anchors": [{"tensor": {"type": "f32"}, "type": "u8"}]})"),
+               InvalidArgument, "m.anchors[0].type: there is no such field");
+  EXPECT_ERROR(parsedMetadata(R"({"anchors": [{"name": "x", "direction": "input"}]})"),
+               InvalidArgument, "m.anchors[0].type: this field is required");
+}
+
 TEST(Json, MistakesAreNamed) {
   EXPECT_ERROR(fromJson("{\n\"a\": 1,\n}"), InvalidArgument, "not valid JSON", "line 3");
   EXPECT_ERROR(fromJson(R"({"a": 1, "a": 2})"), InvalidArgument, "a: this key is given twice");

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <cstdint>
-
 #include "poppack/reader.hpp"
+#include "support/field.hpp"
 
 // The shapes that `popinspect --json` and manifests share. They are built as attributes, which
 // poppack::json turns into text.
 namespace poppack::tools {
 
-/// A count or a size as a plain JSON number.
-Attribute plainNumber(std::uint64_t number);
+using detail::plainNumber;
 
 Attribute targetJson(const Target& target);
 
@@ -17,6 +15,5 @@ Attribute targetJson(const Target& target);
 Attributes descriptorJson(const SectionInfo& section);
 
 const char* toString(Layout layout);
-const char* toString(Direction direction);
 
 }  // namespace poppack::tools

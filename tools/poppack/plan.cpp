@@ -13,12 +13,7 @@ SectionId add(Writer& writer, const PlannedSection& section,
   if (section.kind == Kind::Metadata) return writer.addMetadata(descriptor, section.metadata);
   const Payload payload =
       Payload::from(section.opened ? Input(section.opened) : Input(inputPath(section.file)));
-  switch (section.kind) {
-    case Kind::Executable: return writer.addExecutable(descriptor, payload, section.options);
-    case Kind::Tensor: return writer.addTensor(descriptor, *section.info, payload, section.options);
-    case Kind::Feed: return writer.addFeed(descriptor, *section.info, payload, section.options);
-    default: return writer.addOpaque(descriptor, payload, section.options);
-  }
+  return writer.add(section.kind, descriptor, section.info, payload, section.options);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "json/json_tree.hpp"
+#include "support/json_tree.hpp"
 
 namespace poppack::convert {
 

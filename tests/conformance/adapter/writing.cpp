@@ -1,47 +1,14 @@
 #include "fields.hpp"
+#include "poppack/json.hpp"
 #include "poppack/sign.hpp"
 
 namespace poppack::conformance {
 namespace {
 
-Metadata::Options optionsIn(const Attribute::List& list) {
-  Metadata::Options options;
-  for (const Attribute& item : list) {
-    const auto& pair = item.as<Attribute::List>();
-    options.emplace_back(pair[0].as<std::string>(), pair[1].as<std::string>());
-  }
-  return options;
-}
-
 TensorInfo infoFrom(const Fields& info) {
   return {ElementType(info.text("type"), numberIn(info["block_elements"]),
                       numberIn(info["block_bytes"])),
           numbersIn<std::uint64_t>(info.list("shape"))};
-}
-
-Metadata metadataFrom(const Fields& fields) {
-  Metadata metadata{.flow = {numbersIn(fields.list("load")), numbersIn(fields.list("main")),
-                             numbersIn(fields.list("save"))},
-                    .replicationFactor = numberIn(fields["replication_factor"]),
-                    .deviceCount = numberIn(fields["device_count"]),
-                    .processCount = numberIn(fields["process_count"]),
-                    .training = fields.flag("training"),
-                    .iterations = numberIn<std::uint64_t>(fields["iterations"]),
-                    .seedHandle = fields.text("seed_handle"),
-                    .engineOptions = optionsIn(fields.list("engine_options")),
-                    .deviceOptions = optionsIn(fields.list("device_options"))};
-  for (const Attribute& item : fields.list("anchors")) {
-    const Fields anchor(item);
-    metadata.anchors.push_back({anchor.text("name"), anchor.text("handle"),
-                                infoFrom(Fields(anchor["tensor"])),
-                                numberIn<Direction>(anchor["direction"]),
-                                anchor.flag("per_replica"), numbersIn(anchor.list("programs"))});
-  }
-  for (const Attribute& item : fields.list("program_names")) {
-    const auto& pair = item.as<Attribute::List>();
-    metadata.flow.names[numberIn(pair[0])] = pair[1].as<std::string>();
-  }
-  return metadata;
 }
 
 SectionId addSection(Writer& out, const Fields& section, const std::vector<SectionId>& earlier) {
@@ -63,7 +30,7 @@ SectionId addSection(Writer& out, const Fields& section, const std::vector<Secti
   const Payload payload = Payload::from(section.text("payload"));
   const auto kind = numberIn<Kind>(said["kind"]);
   if (kind == Kind::Metadata)
-    return out.addMetadata(descriptor, metadataFrom(Fields(said["metadata"])));
+    return out.addMetadata(descriptor, metadataFrom(said["metadata"].as<Attributes>()));
   return out.add(kind, descriptor, info, payload);
 }
 
