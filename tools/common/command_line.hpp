@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <bit>
 #include <functional>
 #include <map>
 #include <sstream>
@@ -9,8 +10,7 @@
 
 #include "common/console.hpp"
 #include "common/exit.hpp"
-#include "common/files.hpp"
-#include "poppack/reader.hpp"
+#include "common/shared_flags.hpp"
 
 // Only a tool's main.cpp includes this, so that the flag parser is compiled once for each.
 namespace poppack::tools {
@@ -83,21 +83,60 @@ inline CLI::Option* addRepeated(CLI::App& verb, const std::string& name,
   return verb.add_option(name, values, about)->allow_extra_args(false);
 }
 
-inline CLI::Option* addBases(CLI::App& verb, std::vector<std::string>& bases) {
-  return addRepeated(verb, "--base", bases,
-                     "The file that a delta was made against. For a chain of deltas, repeat\n"
-                     "the flag for each earlier file, oldest first")
+/// Takes from a verb the flags of a group that would have no effect on it.
+inline void leaveOut(CLI::App& verb, std::initializer_list<const char*> names) {
+  for (const char* name : names) verb.remove_option(verb.get_option(name));
+}
+
+/// It is in the groups for reading and for writing, and a verb may have both.
+inline void addThreads(CLI::App& verb, SharedFlags& flags) {
+  if (verb.get_option_no_throw("--threads") != nullptr) return;
+  verb.add_option("--threads", flags.threads,
+                  "How many threads to use (default: one for each CPU, up to 16)");
+}
+
+inline void addReadingFlags(CLI::App& verb, SharedFlags& flags) {
+  static const std::map<std::string, OnConflict> kPolicies{
+      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
+  CLI::Option* keys =
+      addRepeated(verb, "--key", flags.keyFiles,
+                  "Require a signature that matches this public key file. If you repeat\n"
+                  "the flag, any one of the keys is enough (default: the files that\n"
+                  "POPPACK_TRUSTED_KEYS lists, if it is set)")
+          ->type_name("PEM");
+  verb.add_flag("--allow-unsigned", flags.allowUnsigned,
+                "Require no signature, even if POPPACK_TRUSTED_KEYS is set")
+      ->excludes(keys);
+  addRepeated(verb, "--base", flags.bases,
+              "The file that a delta was made against. For a chain of deltas, repeat\n"
+              "the flag for each earlier file, oldest first")
       ->type_name("OLD");
+  verb.add_option_function<std::string>(
+          "--on-conflict",
+          [&flags](const std::string& name) { flags.onConflict = kPolicies.at(name); },
+          "Which section to use if different sections have the same kind,\n"
+          "program, name and target (default: error)")
+      ->check(CLI::IsMember(kPolicies));
+  verb.add_flag("--allow-torn-tail", flags.allowTornTail,
+                "Leave out an append that was killed, rather than refuse the file");
+  addThreads(verb, flags);
 }
 
-inline void addKeys(CLI::App& verb, std::vector<std::string>& keyFiles) {
-  addRepeated(verb, "--key", keyFiles,
-              "Require a signature that matches this public key file. If you repeat\n"
-              "the flag, any one of the keys is enough (default: the files that\n"
-              "POPPACK_TRUSTED_KEYS lists, if it is set)")
-      ->type_name("PEM");
+inline void addChoosingFlags(CLI::App& verb, SharedFlags& flags) {
+  verb.add_option("--program", flags.program,
+                  "Choose among this program's sections, and those of every program")
+      ->type_name("NAME");
+  addRepeated(verb, "--device", flags.deviceNames,
+              "Choose the best variant that runs on this device: host, or a name\n"
+              "such as sm_89, gfx942:xnack-, x86-64-v3 or aarch64")
+      ->type_name("DEVICE");
+  addRepeated(verb, "--target", flags.targets,
+              "The same for a device that is given as KEY=VALUE properties and\n"
+              "+FEATUREs, such as api=cuda,arch=sm_90,+fp8")
+      ->type_name("TARGET");
 }
 
+/// For an output of any format.
 inline void addOutputFlags(CLI::App& verb, OutputArguments& output) {
   verb.add_flag_callback(
       "--no-atomic", [&output] { output.atomic = false; },
@@ -130,14 +169,32 @@ inline void addSigningFlags(CLI::App& verb, SigningArguments& signing,
                      ->needs(command));
 }
 
-inline void addOnConflict(CLI::App& verb, OnConflict& policy) {
-  static const std::map<std::string, OnConflict> kPolicies{
-      {"error", OnConflict::Error}, {"first", OnConflict::First}, {"last", OnConflict::Last}};
-  verb.add_option_function<std::string>(
-          "--on-conflict", [&policy](const std::string& name) { policy = kPolicies.at(name); },
-          "Which section to use if different sections have the same kind,\n"
-          "program, name and target (default: error)")
-      ->check(CLI::IsMember(kPolicies));
+/// For an output that is a Poppack file.
+inline void addWritingFlags(CLI::App& verb, SharedFlags& flags) {
+  CLI::Option* compress = verb.add_flag_callback(
+      "--compress", [&flags] { flags.compression = Compression::Zstd; },
+      "Compress payloads with zstd. They are smaller, but load more slowly\n"
+      "and cannot be memory-mapped");
+  CLI::Option* level =
+      verb.add_option("--level", flags.level, "Compress at this zstd level (default: 3)")
+          ->check(CLI::Range(1, 22));
+  verb.add_flag_callback(
+          "--no-compress", [&flags] { flags.compression = Compression::None; },
+          "Decompress payloads, so that they can be memory-mapped (default:\n"
+          "each section keeps its compression)")
+      ->excludes(compress, level);
+  verb.add_option_function<std::uint32_t>(
+      "--alignment",
+      [&flags](std::uint32_t bytes) {
+        if (!std::has_single_bit(bytes) || bytes > 2 << 20) {
+          throw UsageError("--alignment takes a power of two up to 2097152");
+        }
+        flags.alignment = bytes;
+      },
+      "Align uncompressed payloads to this many bytes (a power of two)");
+  addThreads(verb, flags);
+  addOutputFlags(verb, flags.output);
+  addSigningFlags(verb, flags.signing);
 }
 
 }  // namespace poppack::tools

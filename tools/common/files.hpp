@@ -26,15 +26,11 @@ std::filesystem::path inputPath(const std::string& name);
 /// Whether `name` can be read only once, in order.
 bool isPipe(const std::string& name);
 
-/// Something that a Reader can open. It may be a URL. A pipe is first copied to a nameless
-/// temporary file.
+/// A path, a URL, or standard input for "-".
+Input inputNamed(const std::string& name);
+
+/// The same, for a Reader to open: a pipe is first copied.
 Input seekableInput(const std::string& name);
-
-/// seekableInput() for each --base. Throws UsageError for "-".
-std::vector<Input> baseInputs(const std::vector<std::string>& names);
-
-/// A local file of any kind, to read at any offset. A pipe is first copied, as above.
-std::shared_ptr<const Source> anyFileSource(const std::string& name);
 
 /// Throws UsageError if more than one is "-".
 void requireStandardInputOnce(const std::vector<std::string>& names);
@@ -71,8 +67,5 @@ Trust trustIn(const std::vector<std::string>& keyFiles);
 
 /// Whether `input`, which may be a URL or "-", is the regular file at `path`.
 bool isSameFile(const std::string& input, const std::filesystem::path& path);
-
-/// The decoded bytes that the sections store.
-std::uint64_t storedPayloadSize(const std::vector<Section>& sections);
 
 }  // namespace poppack::tools

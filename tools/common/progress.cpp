@@ -20,7 +20,7 @@ constexpr const char* kEraseLine = "\r\033[K";
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string label, std::uint64_t total)
+ProgressBar::ProgressBar(std::string label, std::optional<std::uint64_t> total)
     : label_(std::move(label)),
       total_(total),
       onTerminal_(os::isTerminal(os::kStandardError)),
@@ -31,10 +31,13 @@ ProgressBar::~ProgressBar() {
   if (shown_) printError(kEraseLine);
 }
 
-void ProgressBar::advance(std::uint64_t bytes) { draw(done_ += bytes, total_); }
-
 void ProgressBar::follow(std::uint64_t done, std::uint64_t total) {
-  draw(done_ + done, total_ != 0 ? total_ : total);
+  if (!total_) return draw(done, total);
+  // Within one call, `done` only grows and `total` stays.
+  if (done <= lastDone_ || total != lastTotal_) doneByEarlierCalls_ += lastDone_;
+  lastDone_ = done;
+  lastTotal_ = total;
+  draw(doneByEarlierCalls_ + done, *total_);
 }
 
 void ProgressBar::draw(std::uint64_t done, std::uint64_t total) {

@@ -13,6 +13,14 @@ namespace {
 
 std::string trimmed(std::string_view text) { return std::string(detail::trimmed(text)); }
 
+auto asUsage(const auto& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
 }  // namespace
 
 std::string humanSize(std::uint64_t bytes) {
@@ -41,6 +49,13 @@ Kind parseKind(std::string_view text) {
       " is not a kind: expected executable, metadata, opaque, tensor, feed or signature");
 }
 
+std::vector<Kind> parseKinds(const std::vector<std::string>& texts) {
+  std::vector<Kind> kinds;
+  kinds.reserve(texts.size());
+  for (const std::string& text : texts) kinds.push_back(parseKind(text));
+  return kinds;
+}
+
 Target parseTarget(std::string_view text) {
   Target target;
   if (text == "any") return target;
@@ -62,19 +77,11 @@ Target parseTarget(std::string_view text) {
 }
 
 Targets parseDevice(std::string_view text) {
-  try {
-    return targetsOf(text);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
+  return asUsage([&] { return targetsOf(text); });
 }
 
 Hash parseHash(std::string_view text) {
-  try {
-    return Hash::fromHex(text);
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
+  return asUsage([&] { return Hash::fromHex(text); });
 }
 
 }  // namespace poppack::tools

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "poppack/descriptor.hpp"
 #include "support/text.hpp"
@@ -32,6 +33,7 @@ inline std::string archOf(const Target& target) {
 
 /// What toString(Kind) gives.
 Kind parseKind(std::string_view text);
+std::vector<Kind> parseKinds(const std::vector<std::string>& texts);
 /// What Target::toString() gives: "api=cuda,arch=sm_90,+fp8", or "any".
 Target parseTarget(std::string_view text);
 /// What targetsOf() takes.

@@ -3,25 +3,24 @@
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
 #include "poppack/probe.hpp"
-#include "poppack/remote.hpp"
 
 namespace poppack::tools {
 
-Exit check(const CheckArguments& arguments) {
+Exit check(const InspectArguments& arguments) {
+  const Scope scope = arguments.scope();
+  const ReaderOptions reading = arguments.reading();
   Expectations expected{.kinds = {Kind::Executable},
-                        .program = arguments.program,
-                        .onConflict = arguments.onConflict,
-                        .trustedKeys = trustIn(arguments.keyFiles)};
+                        .program = scope.program.value_or(""),
+                        .onConflict = reading.onConflict,
+                        .targets = scope.targets,
+                        .trustedKeys = reading.trustedKeys,
+                        .allowUnsigned = reading.allowUnsigned};
   if (arguments.hash) expected.hash = parseHash(*arguments.hash);
-  if (arguments.target) expected.targets = {parseTarget(*arguments.target)};
-  if (arguments.device) expected.targets = parseDevice(*arguments.device);
   // Like the probe itself, this never waits on a FIFO that it finds under a name.
   const bool inherited = arguments.file == "-" || arguments.file == "/dev/stdin" ||
                          arguments.file.starts_with("/dev/fd/");
   const ProbeResult result =
-      probe(inherited || remote::isUrl(arguments.file) ? seekableInput(arguments.file)
-                                                       : Input(arguments.file),
-            expected);
+      probe(inherited ? seekableInput(arguments.file) : inputNamed(arguments.file), expected);
   if (result.error) throw Error(*result.error);
   if (!result.hash) {
     throw Error(

@@ -95,12 +95,11 @@ std::map<Identity, std::vector<Section>> byIdentity(const Reader& reader) {
 
 }  // namespace
 
-Exit diff(const std::string& first, const std::string& second,
-          const std::vector<std::string>& keyFiles) {
-  requireStandardInputOnce({first, second});
-  const ReaderOptions options{.trustedKeys = trustIn(keyFiles)};
-  const Reader a(seekableInput(first), options);
-  const Reader b(seekableInput(second), options);
+Exit diff(const InspectArguments& arguments) {
+  requireStandardInputOnce(arguments.files);
+  const ReaderOptions options = arguments.reading();
+  const Reader a(seekableInput(arguments.files.at(0)), options);
+  const Reader b(seekableInput(arguments.files.at(1)), options);
   bool different = printIfDifferent("the file", fileFacts(a), fileFacts(b));
 
   auto inA = byIdentity(a);

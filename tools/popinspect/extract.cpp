@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/files.hpp"
+#include "common/progress.hpp"
 #include "os/files/file_status.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
@@ -9,9 +10,10 @@ namespace poppack::tools {
 
 namespace fs = std::filesystem;
 
-Exit extract(const SectionChoice& choice, const std::string& output, const OutputArguments& how) {
-  const Reader reader = openReader(choice);
-  const Section section = chooseSection(reader, choice);
+Exit extract(const InspectArguments& arguments) {
+  const std::string& output = arguments.destination;
+  const Reader reader = openReader(arguments);
+  const Section section = chooseSection(reader, arguments);
   fs::path destination = output;
   if (output != "-" && os::hasType(destination, os::FileType::Directory)) {
     destination /= safeFileName(section);
@@ -21,12 +23,12 @@ Exit extract(const SectionChoice& choice, const std::string& output, const Outpu
   }
   const auto isDestination = [&](const std::string& file) { return isSameFile(file, destination); };
   if (output != "-" &&
-      (isDestination(choice.file) || std::ranges::any_of(choice.bases, isDestination))) {
+      (isDestination(arguments.file) || std::ranges::any_of(arguments.bases, isDestination))) {
     throw UsageError(destination.string() + " is the file being read, and would be lost");
   }
-  ProgressBar progress("extracting", section.size());
+  const ProgressBar progress("extracting", section.size());
   detail::ReadAhead payloads(reader);
-  writePayload(payloads, payloads.add(section), *openOutput(destination, how), progress);
+  writePayload(payloads, payloads.add(section), *openOutput(destination, arguments.output));
   return Exit::Fine;
 }
 

@@ -130,8 +130,8 @@ void checkParts(const Reader& reader, Findings& findings) {
 
 }  // namespace
 
-Exit lint(const SectionChoice& choice) {
-  const Reader reader = openReader(choice);
+Exit lint(const InspectArguments& arguments) {
+  const Reader reader = openReader(arguments);
   Findings findings;
   checkAnchors(reader, findings);
   if (findings.empty()) checkModels(reader, findings);
@@ -142,7 +142,7 @@ Exit lint(const SectionChoice& choice) {
   for (const auto& [isError, text] : findings) {
     if (shown.insert(text).second) print("{}: {}\n", isError ? "error" : "warning", text);
   }
-  if (findings.empty()) print("{}: no problems\n", quotedIfUnsafe(shownName(choice.file)));
+  if (findings.empty()) print("{}: no problems\n", quotedIfUnsafe(shownName(arguments.file)));
   return std::ranges::any_of(findings, &Finding::isError) ? Exit::Failed : Exit::Fine;
 }
 

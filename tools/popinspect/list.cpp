@@ -76,16 +76,11 @@ std::uint64_t sizeOfFile(const Input& input, const Reader& reader, bool allowTor
 
 }  // namespace
 
-Exit list(const ListArguments& arguments) {
+Exit list(const InspectArguments& arguments) {
   if (arguments.files.empty()) throw UsageError("name a file, or a verb");
   requireStandardInputOnce(arguments.files);
-  std::vector<Kind> kinds;
-  kinds.reserve(arguments.kinds.size());
-  for (const std::string& kind : arguments.kinds) kinds.push_back(parseKind(kind));
-
-  const ReaderOptions options{.allowTornTail = arguments.allowTornTail,
-                              .trustedKeys = trustIn(arguments.keyFiles),
-                              .bases = baseInputs(arguments.bases)};
+  const std::vector<Kind> kinds = parseKinds(arguments.kinds);
+  const ReaderOptions options = arguments.reading();
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
     if (!arguments.json && &file != &arguments.files.front()) print("\n");

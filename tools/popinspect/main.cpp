@@ -5,29 +5,18 @@
 namespace poppack::tools {
 namespace {
 
-void addDevice(CLI::App& verb, std::optional<std::string>& target,
-               std::optional<std::string>& device) {
-  CLI::Option* exact =
-      verb.add_option("--target", target,
-                      "The device to choose a section for, as KEY=VALUE properties and\n"
-                      "+FEATUREs, such as api=cuda,arch=sm_90,+fp8");
-  verb.add_option("--device", device,
-                  "Choose the best variant that runs on this device: host, or a name\n"
-                  "such as sm_89, gfx942:xnack-, x86-64-v3 or aarch64")
-      ->excludes(exact);
+void addKinds(CLI::App& verb, InspectArguments& arguments) {
+  addRepeated(verb, "--kind", arguments.kinds,
+              "Take only the sections of this kind: executable, metadata, opaque,\n"
+              "tensor, feed or signature")
+      ->type_name("KIND");
 }
 
-void addSectionChoice(CLI::App& verb, SectionChoice& choice) {
-  verb.add_option("FILE", choice.file, "The Poppack file to read")->required();
-  verb.add_option("NAME", choice.name, "The section's name")->required();
-  verb.add_option("--kind", choice.kind,
-                  "The section's kind: executable, metadata, opaque, tensor, feed or\n"
-                  "signature");
-  verb.add_option("--program", choice.program, "The program that the section belongs to");
-  addDevice(verb, choice.target, choice.device);
-  addOnConflict(verb, choice.onConflict);
-  addKeys(verb, choice.keyFiles);
-  addBases(verb, choice.bases);
+void addSectionChoice(CLI::App& verb, InspectArguments& arguments) {
+  verb.add_option("FILE", arguments.file, "The Poppack file to read")->required();
+  verb.add_option("NAME", arguments.name, "The section's name")->required();
+  addKinds(verb, arguments);
+  addChoosingFlags(verb, arguments);
 }
 
 Exit run(int argc, char** argv) {
@@ -40,118 +29,104 @@ Exit run(int argc, char** argv) {
                    "  popinspect check model.pop\n"
                    "  popinspect extract model.pop net -o net.so\n");
 
-  ListArguments listing;
-  line.app().add_option("FILE", listing.files, "The Poppack files to summarise");
-  line.app().add_flag("--json", listing.json, "Print a JSON object for each file");
-  addRepeated(line.app(), "--kind", listing.kinds,
-              "List only the sections of this kind: executable, metadata, opaque,\n"
-              "tensor, feed or signature");
-  line.app().add_flag("--allow-torn-tail", listing.allowTornTail,
-                      "If the file ends in an unfinished append, show the complete part");
+  InspectArguments arguments;
+  line.app().add_option("FILE", arguments.files, "The Poppack files to summarise");
+  line.app().add_flag("--json", arguments.json, "Print a JSON object for each file");
+  addKinds(line.app(), arguments);
   line.app().add_flag_function(
-      "--code,!--no-code", [&](std::int64_t count) { listing.code = count > 0; },
+      "--code,!--no-code", [&](std::int64_t count) { arguments.code = count > 0; },
       "Read the executables, and show their real format, architecture and\n"
       "entry points (default: yes, except for a URL)");
+  addReadingFlags(line.app(), arguments);
 
-  addKeys(line.app(), listing.keyFiles);
-  addBases(line.app(), listing.bases);
+  const auto addVerb = [&](const std::string& name, const std::string& about,
+                           const std::string& examples,
+                           Exit (*action)(const InspectArguments&)) -> CLI::App& {
+    CLI::App& verb =
+        line.addVerb(name, about, examples, [&arguments, action] { return action(arguments); });
+    addReadingFlags(verb, arguments);
+    return verb;
+  };
 
-  CheckArguments checking;
-  CLI::App& checkVerb = line.addVerb(
+  CLI::App& checkVerb = addVerb(
       "check",
       "Check quickly that a file is complete and has an executable, and\n"
       "print the program's hash. Reads no payload",
-      "  popinspect check model.pop\n  popinspect check model.pop --hash 1f2e --target arch=sm_90",
-      [&] { return check(checking); });
-  checkVerb.add_option("FILE", checking.file, "The Poppack file to check")->required();
-  checkVerb.add_option("--hash", checking.hash, "Fail unless the program has this hash, in hex");
-  checkVerb.add_option("--program", checking.program,
-                       "The program to check, if the file has several");
-  addDevice(checkVerb, checking.target, checking.device);
-  addOnConflict(checkVerb, checking.onConflict);
-  addKeys(checkVerb, checking.keyFiles);
+      "  popinspect check model.pop\n  popinspect check model.pop --hash 1f2e --device sm_90",
+      check);
+  leaveOut(checkVerb, {"--base", "--allow-torn-tail", "--threads"});
+  checkVerb.add_option("FILE", arguments.file, "The Poppack file to check")->required();
+  checkVerb.add_option("--hash", arguments.hash, "Fail unless the program has this hash, in hex");
+  addChoosingFlags(checkVerb, arguments);
 
-  VerifyArguments verifying;
   CLI::App& verifyVerb =
-      line.addVerb("verify", "Check every byte of each file for damage",
-                   "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -\n"
-                   "  popinspect verify s3://models/net.pop --key release.pem.pub",
-                   [&] { return verifyFiles(verifying); });
-  verifyVerb.add_option("FILE", verifying.files, "The Poppack files to check")->required();
-  verifyVerb.add_option("--threads", verifying.threads,
-                        "How many threads to use (default: one for each CPU, up to 16)");
-  verifyVerb.add_flag("--json", verifying.json,
+      addVerb("verify", "Check every byte of each file for damage",
+              "  popinspect verify *.pop\n  ssh host cat model.pop | popinspect verify -\n"
+              "  popinspect verify s3://models/net.pop --key release.pem.pub",
+              verifyFiles);
+  leaveOut(verifyVerb, {"--on-conflict"});
+  verifyVerb.add_option("FILE", arguments.files, "The Poppack files to check")->required();
+  verifyVerb.add_flag("--json", arguments.json,
                       "Print a JSON object for each file, whose status is ok, missing,\n"
                       "damaged, unsigned, untrusted or unchecked");
-  addKeys(verifyVerb, verifying.keyFiles);
-  addBases(verifyVerb, verifying.bases);
 
-  SectionChoice choice;
-  std::string output;
-  OutputArguments how;
   CLI::App& extractVerb =
-      line.addVerb("extract", "Write one section's payload to a file, checked and decompressed",
-                   "  popinspect extract model.pop net -o net.so\n"
-                   "  popinspect extract model.pop net --device sm_89 -o - | wc -c",
-                   [&] { return extract(choice, output, how); });
-  addSectionChoice(extractVerb, choice);
+      addVerb("extract", "Write one section's payload to a file, checked and decompressed",
+              "  popinspect extract model.pop net -o net.so\n"
+              "  popinspect extract model.pop net --device sm_89 -o - | wc -c",
+              extract);
+  addSectionChoice(extractVerb, arguments);
   extractVerb
-      .add_option("-o,--output", output,
+      .add_option("-o,--output", arguments.destination,
                   "The file to write, or an existing folder in which to write a file\n"
-                  "named after the section")
+                  "named after the section, percent-encoded")
       ->required();
-  addOutputFlags(extractVerb, how);
+  addOutputFlags(extractVerb, arguments.output);
 
-  std::uint64_t limit = 64;
-  CLI::App& valuesVerb = line.addVerb(
-      "values", "Show the statistics and the first values of a tensor or a feed",
-      "  popinspect values model.pop w0 --limit 8", [&] { return showValues(choice, limit); });
-  addSectionChoice(valuesVerb, choice);
-  valuesVerb.add_option("--limit", limit, "How many values to print (default: 64)")
+  CLI::App& valuesVerb =
+      addVerb("values", "Show the statistics and the first values of a tensor or a feed",
+              "  popinspect values model.pop w0 --limit 8", showValues);
+  addSectionChoice(valuesVerb, arguments);
+  valuesVerb.add_option("--limit", arguments.limit, "How many values to print (default: 64)")
       ->check(CLI::NonNegativeNumber);
 
-  CLI::App& unpackVerb = line.addVerb(
-      "unpack",
-      "Write every payload to a folder, with a JSON manifest from which\n"
-      "`poppack create` can rebuild the file",
-      "  popinspect unpack model.pop -o parts", [&] { return unpack(choice, output, how); });
-  unpackVerb.add_option("FILE", choice.file, "The Poppack file to unpack")->required();
+  CLI::App& unpackVerb =
+      addVerb("unpack",
+              "Write every payload to a folder, with a JSON manifest from which\n"
+              "`poppack create` can rebuild the file, as one segment and with\n"
+              "the default alignment",
+              "  popinspect unpack model.pop -o parts", unpack);
+  unpackVerb.add_option("FILE", arguments.file, "The Poppack file to unpack")->required();
   unpackVerb
-      .add_option("-o,--output", output, "The folder to write to, which must be new or empty")
+      .add_option("-o,--output", arguments.destination,
+                  "The folder to write to, which must be new or empty")
       ->required();
-  addOutputFlags(unpackVerb, how);
-  addOnConflict(unpackVerb, choice.onConflict);
-  addKeys(unpackVerb, choice.keyFiles);
-  addBases(unpackVerb, choice.bases);
+  addOutputFlags(unpackVerb, arguments.output);
 
-  CLI::App& lintVerb =
-      line.addVerb("lint",
-                   "Report labels that contradict the code, variants that are ambiguous,\n"
-                   "and anchors that disagree with their tensors",
-                   "  popinspect lint model.pop", [&] { return lint(choice); });
-  lintVerb.add_option("FILE", choice.file, "The Poppack file to look at")->required();
-  addOnConflict(lintVerb, choice.onConflict);
-  addKeys(lintVerb, choice.keyFiles);
-  addBases(lintVerb, choice.bases);
+  addVerb("lint",
+          "Report labels that contradict the code, variants that are ambiguous,\n"
+          "and anchors that disagree with their tensors. Formats and\n"
+          "architectures of your own are not judged",
+          "  popinspect lint model.pop", lint)
+      .add_option("FILE", arguments.file, "The Poppack file to look at")
+      ->required();
 
-  std::string first;
-  std::string second;
-  CLI::App& diffVerb = line.addVerb(
-      "diff",
-      "List the differences between two files. Payloads are compared by\n"
-      "their stored digests (hashes), so compression makes no difference",
-      "  popinspect diff old.pop new.pop", [&] { return diff(first, second, choice.keyFiles); });
-  diffVerb.add_option("A", first, "The first Poppack file")->required();
-  diffVerb.add_option("B", second, "The second Poppack file")->required();
-  addKeys(diffVerb, choice.keyFiles);
+  CLI::App& diffVerb =
+      addVerb("diff",
+              "List what only the first file has (-), what only the second has (+),\n"
+              "and what has changed (~). Payloads are compared by their stored\n"
+              "digests (hashes), so compression makes no difference",
+              "  popinspect diff old.pop new.pop", diff);
+  leaveOut(diffVerb, {"--base", "--on-conflict", "--threads"});
+  diffVerb.add_option("FILE", arguments.files, "The two Poppack files")->required()->expected(2);
 
   line.app().callback([&] {
-    const bool listsToo = listing.json || listing.allowTornTail || listing.code.has_value() ||
-                          !listing.files.empty() || !listing.kinds.empty() ||
-                          !listing.bases.empty() || !listing.keyFiles.empty();
-    if (listsToo && !line.app().get_subcommands().empty()) throw UsageError("the verb comes first");
+    const auto given = line.app().get_options([](const CLI::Option* one) { return !one->empty(); });
+    if (!given.empty() && !line.app().get_subcommands().empty()) {
+      throw UsageError("the verb comes first");
+    }
   });
-  return line.run(argc, argv, [&] { return list(listing); });
+  return line.run(argc, argv, [&] { return list(arguments); });
 }
 
 }  // namespace

@@ -21,8 +21,7 @@ std::string safeFileName(const Section& section) {
   return safe.substr(0, kLongest) + '+' + section.digest().toHex();
 }
 
-void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink,
-                  ProgressBar& progress) {
+void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink) {
   const Section& section = payloads.section(place);
   constexpr std::uint64_t kPieceSize = 16 << 20;
   Buffer buffer(std::min(kPieceSize, section.size()));
@@ -30,7 +29,6 @@ void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink,
     const MutableBytes piece(buffer.data(), std::min(kPieceSize, section.size() - offset));
     payloads.read(place, offset, piece);
     detail::withContext(sink.name(), [&] { sink.write(piece); });
-    progress.advance(piece.size());
   }
   detail::withContext(sink.name(), [&] { sink.commit(); });
 }

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "common/progress.hpp"
 #include "poppack/section.hpp"
 #include "poppack/sink.hpp"
 #include "support/read_ahead.hpp"
@@ -13,7 +12,6 @@ namespace poppack::tools {
 std::string safeFileName(const Section& section);
 
 /// Writes the checked payload of the section at `place` to `sink` in bounded memory, and commits.
-void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink,
-                  ProgressBar& progress);
+void writePayload(detail::ReadAhead& payloads, std::size_t place, Sink& sink);
 
 }  // namespace poppack::tools

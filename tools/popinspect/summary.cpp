@@ -5,7 +5,6 @@
 #include <map>
 
 #include "common/console.hpp"
-#include "common/files.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popinspect/code.hpp"
@@ -59,7 +58,8 @@ std::string details(const Section& section, bool severalSegments) {
 }
 
 void printSaving(const std::vector<Section>& sections, std::uint64_t fileSize) {
-  const std::uint64_t whole = storedPayloadSize(sections);
+  std::uint64_t whole = 0;
+  for (const Section& section : sections) whole += section.storedSize() == 0 ? 0 : section.size();
   print("  a delta: {} in place of {}", humanSize(fileSize), humanSize(whole));
   if (whole > fileSize) {
     print(", which saves {:.1f}%",

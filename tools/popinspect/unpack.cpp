@@ -5,6 +5,7 @@
 
 #include "common/files.hpp"
 #include "common/json_writer.hpp"
+#include "common/progress.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 #include "os/files/paths.hpp"
@@ -97,14 +98,17 @@ class Unpacker {
   // The manifest comes last, so that a folder which has one is whole.
   void run() {
     std::vector<std::size_t> holders;
+    std::uint64_t total = 0;
     for (std::size_t place = 0; place < sections_.size(); ++place) {
       holders.push_back(holderOf(place));
-      if (hasFile(place, holders.back())) payloads_.add(sections_[place]);
+      if (!hasFile(place, holders.back())) continue;
+      payloads_.add(sections_[place]);
+      total += sections_[place].size();
     }
-    ProgressBar progress("unpacking", storedPayloadSize(sections_));
+    const ProgressBar progress("unpacking", total);
     for (std::size_t place = 0, written = 0; place < sections_.size(); ++place) {
       if (!hasFile(place, holders[place])) continue;
-      writePayload(payloads_, written++, *create(fileName(place)), progress);
+      writePayload(payloads_, written++, *create(fileName(place)));
     }
     const std::shared_ptr<Sink> manifest = create("manifest.json");
     detail::withContext(manifest->name(), [&] { writeManifest(holders, *manifest); });
@@ -197,10 +201,11 @@ class Unpacker {
 
 }  // namespace
 
-Exit unpack(const SectionChoice& choice, const std::string& folder, const OutputArguments& how) {
+Exit unpack(const InspectArguments& arguments) {
+  const std::string& folder = arguments.destination;
   if (folder == "-") throw UsageError("unpack needs a folder");
-  const Reader reader = openReader(choice);
-  Unpacker unpacker(reader, choice.onConflict, folder, how);
+  const Reader reader = openReader(arguments);
+  Unpacker unpacker(reader, arguments.onConflict, folder, arguments.output);
   if (remote::isUrl(folder)) {
     if (folder.find_first_of("?#") != std::string::npos)
       throw UsageError("a folder's URL cannot have ? or #");

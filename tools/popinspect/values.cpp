@@ -40,7 +40,7 @@ void forEachNumber(const Section& section, const NumberFormat& format, const aut
   const TensorInfo info = section.tensorInfo();
   const std::uint64_t perArray = info.elementCount() * (format.isComplex() ? 2 : 1);
   const std::uint64_t arraySize = info.byteSize();
-  ProgressBar progress("reading", section.size());
+  const ProgressBar progress("reading", section.size());
   const auto stream = section.stream();
   std::string piece;
   for (std::uint64_t offset = 0; offset < section.size(); offset += arraySize) {
@@ -49,7 +49,6 @@ void forEachNumber(const Section& section, const NumberFormat& format, const aut
       piece.resize((count * format.bits() + 7) / 8);
       stream->read(piece.data(), std::ssize(piece));
       for (std::uint64_t i = 0; i < count; ++i) visit(format.at(piece, i));
-      progress.advance(piece.size());
     }
   }
 }
@@ -70,14 +69,16 @@ void printValues(const std::vector<Number>& numbers, const NumberFormat& format,
 
 }  // namespace
 
-Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
-  const Section section = chooseSection(openReader(choice), choice, {Kind::Tensor, Kind::Feed});
+Exit showValues(const InspectArguments& arguments) {
+  const Section section =
+      chooseSection(openReader(arguments), arguments, {Kind::Tensor, Kind::Feed});
   const TensorInfo info = section.tensorInfo();
   const auto standard = info.type.standard();
   if (!standard) {
-    throw Error(ErrorCode::Unsupported,
-                fmt::format("{}: {}: elements of type {} cannot be shown; extract its bytes",
-                            choice.file, section.toString(), quote(info.type.name())));
+    throw Error(
+        ErrorCode::Unsupported,
+        fmt::format("{}: {}: elements of type {} cannot be shown; extract its bytes",
+                    shownName(arguments.file), section.toString(), quote(info.type.name())));
   }
   const NumberFormat format(*standard);
   const std::uint64_t perElement = format.isComplex() ? 2 : 1;
@@ -85,7 +86,7 @@ Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
   std::vector<Number> first;
   forEachNumber(section, format, [&](Number number) {
     statistics.add(number);
-    if (first.size() / perElement < limit) first.push_back(number);
+    if (first.size() / perElement < arguments.limit) first.push_back(number);
   });
 
   const std::uint64_t elements = (statistics.count + statistics.nans) / perElement;
@@ -99,7 +100,7 @@ Exit showValues(const SectionChoice& choice, std::uint64_t limit) {
   if (first.empty()) return Exit::Fine;
   print("  values");
   printValues(first, format, info);
-  print("{}\n", elements > limit ? " ..." : "");
+  print("{}\n", elements > arguments.limit ? " ..." : "");
   return Exit::Fine;
 }
 

@@ -5,71 +5,39 @@
 #include <vector>
 
 #include "common/exit.hpp"
-#include "common/files.hpp"
-#include "poppack/reader.hpp"
+#include "common/shared_flags.hpp"
 
 namespace poppack::tools {
 
-struct ListArguments {
+/// The command line. Each verb uses the flags that main.cpp gives it.
+struct InspectArguments : SharedFlags {
   std::vector<std::string> files;
+  std::string file;
+  std::string name;  ///< Of a section.
   std::vector<std::string> kinds;
-  std::vector<std::string> keyFiles;
-  std::vector<std::string> bases;
+  std::string destination;
+  std::optional<std::string> hash;
+  std::uint64_t limit = 64;
   bool json = false;
-  bool allowTornTail = false;
   std::optional<bool> code;  ///< By default, unless the file is a URL.
 };
-Exit list(const ListArguments& arguments);
+
+Exit list(const InspectArguments& arguments);
+Exit check(const InspectArguments& arguments);
+Exit verifyFiles(const InspectArguments& arguments);
+Exit extract(const InspectArguments& arguments);
+Exit showValues(const InspectArguments& arguments);
+Exit lint(const InspectArguments& arguments);
+Exit unpack(const InspectArguments& arguments);
+Exit diff(const InspectArguments& arguments);
+
 void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode,
                   std::uint64_t fileSize);
 void printMetadata(const Reader& reader, const Section& section);
 
-struct CheckArguments {
-  std::string file;
-  std::optional<std::string> hash;
-  std::string program;
-  std::optional<std::string> target;
-  std::optional<std::string> device;
-  OnConflict onConflict = OnConflict::Error;
-  std::vector<std::string> keyFiles;
-};
-Exit check(const CheckArguments& arguments);
-
-struct VerifyArguments {
-  std::vector<std::string> files;
-  unsigned threads = 0;
-  bool json = false;
-  std::vector<std::string> keyFiles;
-  std::vector<std::string> bases;
-};
-Exit verifyFiles(const VerifyArguments& arguments);
-
-/// How a command line names one section.
-struct SectionChoice {
-  std::string file;
-  std::string name;
-  std::optional<std::string> kind;
-  std::optional<std::string> program;
-  std::optional<std::string> target;
-  std::optional<std::string> device;
-  OnConflict onConflict = OnConflict::Error;
-  std::vector<std::string> keyFiles;
-  std::vector<std::string> bases;
-};
-Reader openReader(const SectionChoice& choice);
+Reader openReader(const InspectArguments& arguments);
 /// `kinds` are those that may be meant, or empty for all.
-Section chooseSection(const Reader& reader, const SectionChoice& choice,
+Section chooseSection(const Reader& reader, const InspectArguments& arguments,
                       std::vector<Kind> kinds = {});
-
-Exit extract(const SectionChoice& choice, const std::string& output, const OutputArguments& how);
-
-Exit showValues(const SectionChoice& choice, std::uint64_t limit);
-
-// For these two, only the file of `choice` and the options for opening it apply.
-Exit lint(const SectionChoice& choice);
-Exit unpack(const SectionChoice& choice, const std::string& folder, const OutputArguments& how);
-
-Exit diff(const std::string& first, const std::string& second,
-          const std::vector<std::string>& keyFiles);
 
 }  // namespace poppack::tools

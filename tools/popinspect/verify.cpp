@@ -3,28 +3,55 @@
 
 #include "common/console.hpp"
 #include "common/files.hpp"
-#include "common/json_writer.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "popinspect/verbs.hpp"
+#include "poppack/json.hpp"
 #include "poppack/probe.hpp"
 #include "poppack/stream_reader.hpp"
 
 namespace poppack::tools {
 namespace {
 
-bool isStreamed(const std::string& file, const ReaderOptions& options) {
-  return isPipe(file) && !options.trustedKeys;
-}
+// A file to verify. A pipe is checked as it comes, unless its end is needed first.
+class Subject {
+ public:
+  Subject(const std::string& file, const ReaderOptions& options)
+      : options_(options),
+        isStreamed_(isPipe(file) && !options.trustedKeys && !options.allowTornTail),
+        input_(isStreamed_ ? inputNamed(file) : seekableInput(file)) {}
 
-Input inputToVerify(const std::string& file, const ReaderOptions& options) {
-  return isStreamed(file, options) ? Input(inputPath(file)) : seekableInput(file);
-}
+  std::string verify() const { return verifyWith(options_); }
 
-std::string verifyInput(const Input& input, bool /*streams*/, const ReaderOptions& options) {
-  const ProgressBar progress("verifying");
-  return verify(input, options);
-}
+  // A recovered file is intact, and yet not what was saved. A pipe cannot be asked afterwards.
+  bool isIncomplete() const { return !isStreamed_ && anySegment(&SegmentInfo::isIncomplete); }
+
+  // A script may well sign what is "unsigned", so this throws unless the file is also intact.
+  bool isUnsigned() const {
+    verifyWith(withoutKeys());
+    return !anySegment(&SegmentInfo::holdsSignatures);
+  }
+
+ private:
+  std::string verifyWith(const ReaderOptions& options) const {
+    const ProgressBar progress("verifying");
+    return poppack::verify(input_, options);
+  }
+  ReaderOptions withoutKeys() const {
+    ReaderOptions options = options_;
+    options.trustedKeys = nullptr;
+    options.allowUnsigned = true;
+    return options;
+  }
+  bool anySegment(bool SegmentInfo::*holds) const {
+    const ReaderOptions options{.allowTornTail = options_.allowTornTail, .allowUnsigned = true};
+    return std::ranges::any_of(Reader(input_, options).segments(), holds);
+  }
+
+  const ReaderOptions& options_;
+  bool isStreamed_;
+  Input input_;
+};
 
 // The same errno may be that of a base, or of $TMPDIR.
 bool isMissing(const std::string& file, const Error& error) {
@@ -43,22 +70,6 @@ const char* statusFor(const Error& error) {
   }
 }
 
-// A script may well sign what is "unsigned", so that is said only of a file that is also intact.
-void refineRefusal(const Input& input, ReaderOptions options, Attributes& verdict) {
-  options.trustedKeys = nullptr;
-  options.allowUnsigned = true;
-  verifyInput(input, /*streams=*/false, options);
-  if (std::ranges::none_of(Reader(input, options).segments(), &SegmentInfo::holdsSignatures)) {
-    verdict["status"] = "unsigned";
-  }
-}
-
-// A recovered file is intact, and yet not what was saved. A pipe cannot be asked afterwards.
-bool isIncomplete(const Input& input, bool streams) {
-  return !streams && std::ranges::any_of(Reader(input, {.allowUnsigned = true}).segments(),
-                                         &SegmentInfo::isIncomplete);
-}
-
 Exit printVerdict(const std::string& file, const ReaderOptions& options) {
   Attributes verdict{{"file", quotedIfUnsafe(shownName(file))}, {"status", "ok"}};
   const auto noteFailure = [&](const Error& error) {
@@ -67,46 +78,41 @@ Exit printVerdict(const std::string& file, const ReaderOptions& options) {
     verdict["message"] = quotedIfUnsafe(error.what());
   };
   try {
-    const Input input = inputToVerify(file, options);
+    const Subject subject(file, options);
     try {
-      const std::string key = verifyInput(input, isStreamed(file, options), options);
+      const std::string key = subject.verify();
       if (options.trustedKeys) verdict["signed_by"] = key;
-      if (isIncomplete(input, isStreamed(file, options))) verdict["incomplete"] = true;
+      if (subject.isIncomplete()) verdict["incomplete"] = true;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Untrusted) throw;
       noteFailure(error);
-      refineRefusal(input, options, verdict);
+      if (subject.isUnsigned()) verdict["status"] = "unsigned";
     }
   } catch (const Error& error) {
     noteFailure(error);
   }
-  JsonObjectWriter json(printText);
-  for (const auto& [name, value] : verdict) json.addMember(name, value);
-  json.finish();
+  print("{}\n", toJson(verdict, 2));
   return verdict.contains("error") ? Exit::Failed : Exit::Fine;
 }
 
 Exit printIfFine(const std::string& file, const ReaderOptions& options) {
-  const Input input = inputToVerify(file, options);
-  const bool streams = isStreamed(file, options);
-  const std::string key = verifyInput(input, streams, options);
+  const Subject subject(file, options);
+  const std::string key = subject.verify();
   print("{}: OK{}{}\n", quotedIfUnsafe(shownName(file)),
         options.trustedKeys ? ", signed by a trusted key, " + key : "",
-        isIncomplete(input, streams) ? ", but recovered from a file that lost sections" : "");
+        subject.isIncomplete() ? ", but recovered from a file that lost sections" : "");
   return Exit::Fine;
 }
 
 }  // namespace
 
-Exit verifyFiles(const VerifyArguments& arguments) {
+Exit verifyFiles(const InspectArguments& arguments) {
   requireStandardInputOnce(arguments.files);
-  const ReaderOptions options{.threads = arguments.threads,
-                              .trustedKeys = trustIn(arguments.keyFiles),
-                              .bases = baseInputs(arguments.bases)};
-  const auto check = arguments.json ? printVerdict : printIfFine;
+  const ReaderOptions options = arguments.reading();
+  const auto report = arguments.json ? printVerdict : printIfFine;
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
-    status = std::max(status, reportingErrors([&] { return check(file, options); }));
+    status = std::max(status, reportingErrors([&] { return report(file, options); }));
   }
   return status;
 }

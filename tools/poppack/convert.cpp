@@ -41,21 +41,21 @@ void refuseToReplaceFileOfFolder(const std::filesystem::path& folder, const std:
   }
 }
 
-convert::Format chooseFormat(const ExportArguments& arguments) {
-  const std::string extension = extensionOf(arguments.output);
+convert::Format chooseFormat(const ConvertArguments& arguments) {
+  const std::string extension = extensionOf(arguments.destination);
   if (const auto format = convert::formatNamed(arguments.format.value_or(extension)))
     return *format;
   throw UsageError(
       (arguments.format ? quote(*arguments.format) + " is not a format"
-                        : quote(shownName(arguments.output)) + " does not end in a format") +
+                        : quote(shownName(arguments.destination)) + " does not end in a format") +
       ": --format takes safetensors, gguf, npy or npz; for a folder, end the name with /");
 }
 
 }  // namespace
 
-Exit importFile(const ImportArguments& arguments) {
-  refuseToReplaceInput(arguments.input, arguments.output);
-  convert::ImportOptions options{arguments.name, arguments.storage.toOptions()};
+Exit importFile(const ConvertArguments& arguments) {
+  refuseToReplaceInput(arguments.input, arguments.destination);
+  convert::ImportOptions options{arguments.name, arguments.writing()};
   std::filesystem::path input;
   if (detail::lowerCase(std::string(detail::trimmed(arguments.input))).starts_with("hf://")) {
     const HubImport plan = planHubImport(arguments.input);
@@ -65,33 +65,30 @@ Exit importFile(const ImportArguments& arguments) {
     options.open = [](const std::filesystem::path& url) { return remote::open(url.native()); };
   } else {
     input = inputPath(arguments.input);
-    refuseToReplaceFileOfFolder(input, arguments.output);
+    refuseToReplaceFileOfFolder(input, arguments.destination);
   }
   return converting("importing", [&] {
-    return convert::importFile(input, openPoppackOutput(arguments.output, arguments.storage),
-                               options);
+    return convert::importFile(input, openPoppackOutput(arguments.destination, arguments), options);
   });
 }
 
-Exit exportFile(const ExportArguments& arguments) {
-  const bool isFolder =
-      !arguments.format && !remote::isUrl(arguments.output) &&
-      (arguments.output.ends_with('/') || (extensionOf(arguments.output).empty() &&
-                                           os::hasType(arguments.output, os::FileType::Directory)));
+Exit exportFile(const ConvertArguments& arguments) {
+  const bool isFolder = !arguments.format && !remote::isUrl(arguments.destination) &&
+                        (arguments.destination.ends_with('/') ||
+                         (extensionOf(arguments.destination).empty() &&
+                          os::hasType(arguments.destination, os::FileType::Directory)));
   const auto format = isFolder ? convert::Format::Safetensors : chooseFormat(arguments);
-  refuseToReplaceInput(arguments.input, arguments.output);
-  for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.output);
-  Scope scope{arguments.program};
-  if (arguments.target) scope.targets = {parseTarget(*arguments.target)};
-  const Reader reader(seekableInput(arguments.input), {.onConflict = arguments.onConflict,
-                                                       .trustedKeys = trustIn(arguments.keyFiles),
-                                                       .bases = baseInputs(arguments.bases)});
+  refuseToReplaceInput(arguments.input, arguments.destination);
+  for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.destination);
+  const Scope scope = arguments.scope();
+  const ReaderOptions reading = arguments.reading();
+  const Reader reader(seekableInput(arguments.input), reading);
   return converting("exporting", [&] {
-    const convert::ExportOptions options{arguments.tensors, scope, arguments.commit.sync,
-                                         arguments.commit.atomic};
-    if (isFolder) return convert::exportFolder(reader, arguments.output, options);
-    return convert::exportFile(reader, openBinaryOutput(arguments.output, arguments.commit), format,
-                               options);
+    const convert::ExportOptions options{arguments.tensors, scope, arguments.output.sync,
+                                         arguments.output.atomic};
+    if (isFolder) return convert::exportFolder(reader, arguments.destination, options);
+    return convert::exportFile(reader, openBinaryOutput(arguments.destination, arguments.output),
+                               format, options);
   });
 }
 

@@ -32,20 +32,21 @@ PlannedSection partFromFlag(const std::string& value, const Descriptor& descript
 Plan planOf(const CreateArguments& arguments) {
   std::optional<Hash> hash;
   if (arguments.hash) hash = parseHash(*arguments.hash);
-  if (!arguments.program.empty() && arguments.opaques.empty())
+  const std::string program = arguments.program.value_or("");
+  if (!program.empty() && arguments.opaques.empty())
     throw UsageError("--program needs an --opaque");
   const bool hasCode = !arguments.executables.empty() || !arguments.parts.empty();
   if (!hasCode) {
     if (!arguments.format.empty() || !arguments.target.empty()) {
       throw UsageError("--format and --target need an --executable");
     }
-    if (hash && arguments.program.empty()) {
+    if (hash && program.empty()) {
       throw UsageError("--hash needs an --executable, or an --opaque and its --program");
     }
   }
   const Descriptor executable{
       .format = arguments.format, .target = parseTarget(arguments.target), .hash = hash};
-  const Descriptor opaque{.program = arguments.program, .hash = hasCode ? std::nullopt : hash};
+  const Descriptor opaque{.program = program, .hash = hasCode ? std::nullopt : hash};
   Plan plan = arguments.manifest ? readManifest(*arguments.manifest) : Plan();
   for (const std::string& value : arguments.executables) {
     plan.sections.push_back(fromFlag(Kind::Executable, value, executable));
@@ -58,7 +59,7 @@ Plan planOf(const CreateArguments& arguments) {
   }
   std::vector<std::string> files{arguments.manifest.value_or("")};
   for (const PlannedSection& section : plan.sections) files.push_back(section.file);
-  files.push_back(arguments.storage.signing.keyFile.value_or(""));
+  files.push_back(arguments.signing.keyFile.value_or(""));
   requireStandardInputOnce(files);
   for (const std::string& file : files) {
     if (file != "-" && isSameFile(file, arguments.file)) {
@@ -69,12 +70,14 @@ Plan planOf(const CreateArguments& arguments) {
   return plan;
 }
 
-Exit write(const Plan& plan, const StorageArguments& storage,
-           const std::function<Writer(WriterOptions)>& open) {
-  ProgressBar progress("writing", plan.size());
-  WriterOptions options = storage.toOptions();
+WriterOptions optionsFor(const Plan& plan, const SharedFlags& flags) {
+  WriterOptions options = flags.writing();
   options.attributes = plan.attributes;
-  Writer writer = open(std::move(options));
+  return options;
+}
+
+Exit write(const Plan& plan, Writer writer) {
+  const ProgressBar progress("writing", plan.size());
   plan.writeTo(writer);
   writer.close();
   return Exit::Fine;
@@ -83,9 +86,9 @@ Exit write(const Plan& plan, const StorageArguments& storage,
 }  // namespace
 
 Exit create(const CreateArguments& arguments) {
-  return write(planOf(arguments), arguments.storage, [&](WriterOptions options) {
-    return Writer(openPoppackOutput(arguments.file, arguments.storage), std::move(options));
-  });
+  const Plan plan = planOf(arguments);
+  const WriterOptions options = optionsFor(plan, arguments);
+  return write(plan, Writer(openPoppackOutput(arguments.file, arguments), options));
 }
 
 Exit append(const CreateArguments& arguments) {
@@ -93,12 +96,12 @@ Exit append(const CreateArguments& arguments) {
   const Plan plan = planOf(arguments);
   if (plan.sections.empty() && plan.attributes.empty())
     throw UsageError("there is nothing to append");
-  return write(plan, arguments.storage, [&](WriterOptions options) {
-    const ReaderOptions reading{.threads = options.threads,
-                                .trustedKeys = trustIn(arguments.keyFiles),
-                                .bases = baseInputs(arguments.bases)};
-    return Writer::append(localPath(arguments.file), std::move(options), reading);
-  });
+  const WriterOptions options = optionsFor(plan, arguments);
+  const ReaderOptions reading = arguments.reading();
+  return write(plan, [&] {
+    const ProgressBar progress("verifying");  // A signed append vouches for the whole file.
+    return Writer::append(localPath(arguments.file), options, reading);
+  }());
 }
 
 }  // namespace poppack::tools

@@ -36,7 +36,7 @@ void detectLabels(Plan& plan) {
   for (std::size_t place = 0; place < plan.sections.size(); ++place) {
     PlannedSection& section = plan.sections[place];
     if (section.kind != Kind::Executable || section.aliasOf) continue;
-    const std::shared_ptr<const Source> file = anyFileSource(section.file);
+    const std::shared_ptr<const Source> file = Input(inputPath(section.file)).open();
     if (isPipe(section.file)) section.opened = file;
     const code::Description code = describeFile(*file);
     if (section.descriptor.format.empty()) section.descriptor.format = code.format;

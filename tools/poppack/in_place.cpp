@@ -19,12 +19,12 @@ std::optional<os::FileStatus> statusAfterAppends(const std::string& path) {
 }  // namespace
 
 Exit betweenAppends(const RewriteArguments& arguments, const std::function<Exit()>& rewrite) {
-  const std::string& path = arguments.output;
+  const std::string& path = arguments.destination;
   const auto isOutput = [&](const std::string& input) { return isSameFile(input, path); };
   if (path == "-" || std::ranges::none_of(arguments.inputs, isOutput)) {
     return rewrite();
   }
-  if (!arguments.storage.output.atomic) {
+  if (!arguments.output.atomic) {
     throw UsageError(
         "with --no-atomic the output cannot be an input; write to another file, and "
         "copy that over this one");

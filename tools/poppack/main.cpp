@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "common/command_line.hpp"
 #include "os/files/undo_on_signal.hpp"
 #include "os/process/process.hpp"
@@ -7,28 +5,6 @@
 
 namespace poppack::tools {
 namespace {
-
-void addStorageFlags(CLI::App& verb, StorageArguments& storage) {
-  verb.add_flag("--compress", storage.compress,
-                "Compress payloads with zstd. They are smaller, but load more slowly\n"
-                "and cannot be memory-mapped");
-  verb.add_option("--level", storage.level,
-                  "Compress at this zstd level; implies --compress (default: 3)")
-      ->check(CLI::Range(1, 22));
-  verb.add_option_function<std::uint32_t>(
-      "--alignment",
-      [&storage](std::uint32_t bytes) {
-        if (!std::has_single_bit(bytes) || bytes > 2 << 20) {
-          throw UsageError("--alignment takes a power of two up to 2097152");
-        }
-        storage.alignment = bytes;
-      },
-      "Align uncompressed payloads to this many bytes (a power of two)");
-  verb.add_option("--threads", storage.threads,
-                  "How many threads to use (default: one for each CPU, up to 16)");
-  addOutputFlags(verb, storage.output);
-  addSigningFlags(verb, storage.signing);
-}
 
 void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
   verb.add_option("--manifest", arguments.manifest,
@@ -59,22 +35,23 @@ void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
                   "and +FEATUREs, such as api=cuda,arch=sm_90,+fp8");
   verb.add_option("--program", arguments.program,
                   "The program that each --opaque belongs to (default: every program)");
-  addStorageFlags(verb, arguments.storage);
+  addWritingFlags(verb, arguments);
+  leaveOut(verb, {"--no-compress"});
 }
 
 void addInputAndOutput(CLI::App& verb, RewriteArguments& arguments, bool severalInputs) {
   CLI::Option* inputs =
       verb.add_option("IN", arguments.inputs, "A Poppack file to read")->required();
   if (!severalInputs) inputs->expected(1)->allow_extra_args(false);
-  verb.add_option("-o,--output", arguments.output,
+  verb.add_option("-o,--output", arguments.destination,
                   "The Poppack file to write, which may also be an input")
       ->required();
-  addKeys(verb, arguments.keyFiles);
-  addBases(verb, arguments.bases);
-  addStorageFlags(verb, arguments.storage);
+  addReadingFlags(verb, arguments);
+  addWritingFlags(verb, arguments);
 }
 
 void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
+  addChoosingFlags(verb, arguments);
   addRepeated(verb, "--drop", arguments.dropNames, "Leave out the sections with this name")
       ->type_name("NAME");
   addRepeated(verb, "--drop-kind", arguments.dropKinds,
@@ -84,20 +61,85 @@ void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
   addRepeated(verb, "--drop-program", arguments.dropPrograms, "Leave out this program's sections")
       ->type_name("NAME");
   addRepeated(verb, "--keep-target", arguments.keepTargets,
-              "Keep only the sections that can be used on this device, such as\n"
-              "api=cuda,arch=sm_90,+fp8. Repeat the flag for several devices")
-      ->type_name("DEVICE");
-  addRepeated(verb, "--device", arguments.devices,
-              "Keep only the best variant of each executable for this device, such as\n"
-              "host or sm_89, and the other sections that fit it. Repeat for several")
-      ->type_name("DEVICE");
+              "Like --target, but keep every variant that fits, and not only the\n"
+              "best. Each of the three flags may be repeated for several devices")
+      ->type_name("TARGET");
+  verb.add_flag("--allow-split-programs", arguments.allowSplitPrograms,
+                "Let the copy have a program without one of its parts, or the reverse.\n"
+                "It keeps the program's hash, and so passes for whole");
   verb.add_flag("--deduplicate,!--no-deduplicate", arguments.deduplicate,
                 "Store equal payloads only once (default: yes)");
-  verb.add_flag("--allow-torn-tail", arguments.allowTornTail,
-                "Leave out an append that was killed, rather than refuse the file");
 }
 
-void addImportVerb(CommandLine& line, ImportArguments& arguments) {
+void addCreatingVerbs(CommandLine& line, CreateArguments& arguments) {
+  CLI::App& createVerb = line.addVerb(
+      "create", "Make a new Poppack file",
+      "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin --hash 1f2e\n"
+      "  poppack create fat.pop --detect --executable k=80.cubin --executable k=80.ptx\n"
+      "  poppack create model.pop --manifest parts/manifest.json\n"
+      "  compiler | poppack create - --executable net=- --compress > model.pop",
+      [&] { return create(arguments); });
+  createVerb.add_option("OUT", arguments.file, "The Poppack file to write")->required();
+  addCreateFlags(createVerb, arguments);
+
+  CLI::App& appendVerb = line.addVerb(
+      "append",
+      "Add sections to the end of a file, as a new segment (a group of\n"
+      "sections). The bytes already in the file are not touched",
+      "  poppack append model.pop --executable net=sm_90.cubin --target api=cuda,arch=sm_90",
+      [&] { return append(arguments); });
+  appendVerb.add_option("FILE", arguments.file, "The existing Poppack file to add to")->required();
+  addCreateFlags(appendVerb, arguments);
+  addReadingFlags(appendVerb, arguments);
+  leaveOut(appendVerb, {"--on-conflict", "--allow-torn-tail"});
+  appendVerb.get_option("--no-atomic")
+      ->description(
+          "With a signing key, add to the file itself, and not to a copy that\n"
+          "replaces it. A kill then leaves it unsigned or truncated");
+}
+
+void addRewritingVerbs(CommandLine& line, RewriteArguments& arguments) {
+  CLI::App& mergeVerb =
+      line.addVerb("merge",
+                   "Combine files, and all that was appended to them, into one file\n"
+                   "with a single segment that has each section only once",
+                   "  poppack merge model.pop checkpoint.pop -o trained.pop --on-conflict last",
+                   [&] { return mergeFiles(arguments); });
+  addInputAndOutput(mergeVerb, arguments, /*severalInputs=*/true);
+  addSelectionFlags(mergeVerb, arguments);
+
+  CLI::App& repackVerb =
+      line.addVerb("repack", "Copy a file, to compress it, to drop sections or to apply a delta",
+                   "  poppack repack model.pop -o small.pop --compress\n"
+                   "  poppack repack model.pop -o sm_90.pop --device sm_90 --drop-kind feed\n"
+                   "  poppack repack update.pop -o new.pop --base old.pop",
+                   [&] { return repackFile(arguments); });
+  addInputAndOutput(repackVerb, arguments, /*severalInputs=*/false);
+  addSelectionFlags(repackVerb, arguments);
+
+  CLI::App& deltaVerb =
+      line.addVerb("delta",
+                   "Write only how a file differs from an earlier one, its base. The\n"
+                   "result is compressed, and reads like the whole file with --base",
+                   "  poppack delta new.pop -o update.pop --base old.pop\n"
+                   "  poppack repack update.pop -o new.pop --base old.pop",
+                   [&] { return makeDelta(arguments); });
+  addInputAndOutput(deltaVerb, arguments, /*severalInputs=*/false);
+  addSelectionFlags(deltaVerb, arguments);
+  leaveOut(deltaVerb, {"--on-conflict", "--compress", "--no-compress"});
+  deltaVerb.get_option("--base")->required();
+
+  CLI::App& recoverVerb = line.addVerb(
+      "recover",
+      "Copy the intact sections of a truncated or damaged file, and list\n"
+      "what was lost. If anything is, the output cannot be the input",
+      "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(arguments); });
+  addInputAndOutput(recoverVerb, arguments, /*severalInputs=*/false);
+  leaveOut(recoverVerb, {"--on-conflict", "--allow-torn-tail"});
+  recoverVerb.get_option("--output")->description("The Poppack file to write");
+}
+
+void addImportVerb(CommandLine& line, ConvertArguments& arguments) {
   CLI::App& verb =
       line.addVerb("import", "Convert a model's folder, or a safetensors, GGUF, .npy or .npz file",
                    "  poppack import model.gguf -o model.pop\n"
@@ -109,14 +151,15 @@ void addImportVerb(CommandLine& line, ImportArguments& arguments) {
                   "safetensors index, or any part of the split GGUF. It may be the\n"
                   "hf://OWNER/REPO[@REVISION][/PATH] of a file or a whole repository")
       ->required();
-  verb.add_option("-o,--output", arguments.output, "The Poppack file to write")->required();
+  verb.add_option("-o,--output", arguments.destination, "The Poppack file to write")->required();
   verb.add_option("--name", arguments.name,
                   "The name for the tensor of a .npy file (default: the file's name\n"
                   "without its extension)");
-  addStorageFlags(verb, arguments.storage);
+  addWritingFlags(verb, arguments);
+  leaveOut(verb, {"--no-compress"});
 }
 
-void addExportVerb(CommandLine& line, ExportArguments& arguments) {
+void addExportVerb(CommandLine& line, ConvertArguments& arguments) {
   CLI::App& verb = line.addVerb(
       "export", "Write a Poppack file as a folder, or as safetensors, GGUF, .npy or .npz",
       "  poppack export model.pop -o my-model/\n"
@@ -124,7 +167,7 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
       "  poppack export model.pop --tensor w0 -o - --format npy > w0.npy",
       [&] { return exportFile(arguments); });
   verb.add_option("IN", arguments.input, "The Poppack file to read")->required();
-  verb.add_option("-o,--output", arguments.output,
+  verb.add_option("-o,--output", arguments.destination,
                   "The file to write, or a new folder, ending in /")
       ->required();
   verb.add_option("--format", arguments.format,
@@ -132,16 +175,9 @@ void addExportVerb(CommandLine& line, ExportArguments& arguments) {
   addRepeated(verb, "--tensor", arguments.tensors,
               "Export this tensor; repeat for several (default: all tensors)")
       ->type_name("NAME");
-  verb.add_option("--program", arguments.program,
-                  "Export this program's tensors, and those shared by all programs");
-  verb.add_option("--target", arguments.target,
-                  "If a tensor has variants for different devices, export the variant\n"
-                  "that best fits this device, such as api=cuda,arch=sm_90,+fp8")
-      ->type_name("DEVICE");
-  addBases(verb, arguments.bases);
-  addOnConflict(verb, arguments.onConflict);
-  addKeys(verb, arguments.keyFiles);
-  addOutputFlags(verb, arguments.commit);
+  addReadingFlags(verb, arguments);
+  addChoosingFlags(verb, arguments);
+  addOutputFlags(verb, arguments.output);
 }
 
 void addSigningVerbs(CommandLine& line, std::string& newKey, SignArguments& arguments) {
@@ -154,11 +190,13 @@ void addSigningVerbs(CommandLine& line, std::string& newKey, SignArguments& argu
                                 "  popinspect verify model.pop --key release.pem.pub",
                                 [&] { return signFiles(arguments); });
   verb.add_option("FILE", arguments.files, "The Poppack files to sign")->required();
+  addReadingFlags(verb, arguments);
+  leaveOut(verb, {"--key", "--allow-unsigned", "--on-conflict", "--allow-torn-tail"});
   addSigningFlags(verb, arguments.signing, "--key,--signing-key");
   verb.get_option("--key")->description(
       "Sign with the private key in this file. Only here is --key a private\n"
       "key; for a public one, give --trusted-key");
-  addRepeated(verb, "--trusted-key", arguments.trustedKeyFiles,
+  addRepeated(verb, "--trusted-key", arguments.keyFiles,
               "Sign only files that this public key has signed, as when you change\n"
               "keys. If you repeat the flag, any one of the keys is enough")
       ->type_name("PEM");
@@ -167,9 +205,6 @@ void addSigningVerbs(CommandLine& line, std::string& newKey, SignArguments& argu
       ->description(
           "Add to the file itself, and not to a copy that replaces it. This needs\n"
           "no room for the copy, but a kill leaves the file truncated");
-  addBases(verb, arguments.bases);
-  verb.add_option("--threads", arguments.threads,
-                  "How many threads to use (default: one for each CPU, up to 16)");
 }
 
 Exit run(int argc, char** argv) {
@@ -182,77 +217,12 @@ Exit run(int argc, char** argv) {
                    "  poppack repack model.pop -o small.pop --compress\n");
 
   CreateArguments creating;
-  CLI::App& createVerb = line.addVerb(
-      "create", "Make a new Poppack file",
-      "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin --hash 1f2e\n"
-      "  poppack create fat.pop --detect --executable k=80.cubin --executable k=80.ptx\n"
-      "  poppack create model.pop --manifest parts/manifest.json\n"
-      "  compiler | poppack create - --executable net=- --compress > model.pop",
-      [&] { return create(creating); });
-  createVerb.add_option("OUT", creating.file, "The Poppack file to write")->required();
-  addCreateFlags(createVerb, creating);
-
-  CLI::App& appendVerb = line.addVerb(
-      "append",
-      "Add sections to the end of a file, as a new segment (a group of\n"
-      "sections). The bytes already in the file are not touched",
-      "  poppack append model.pop --executable net=sm_90.cubin --target api=cuda,arch=sm_90",
-      [&] { return append(creating); });
-  appendVerb.add_option("FILE", creating.file, "The existing Poppack file to add to")->required();
-  addCreateFlags(appendVerb, creating);
-  addKeys(appendVerb, creating.keyFiles);
-  addBases(appendVerb, creating.bases);
-  appendVerb.get_option("--no-atomic")
-      ->description(
-          "With a signing key, add to the file itself, and not to a copy that\n"
-          "replaces it. A kill then leaves it unsigned or truncated");
-
+  addCreatingVerbs(line, creating);
   RewriteArguments rewriting;
-  CLI::App& mergeVerb =
-      line.addVerb("merge",
-                   "Combine files, and all that was appended to them, into one file\n"
-                   "with a single segment that has each section only once",
-                   "  poppack merge model.pop checkpoint.pop -o trained.pop --on-conflict last",
-                   [&] { return mergeFiles(rewriting); });
-  addInputAndOutput(mergeVerb, rewriting, /*severalInputs=*/true);
-  addSelectionFlags(mergeVerb, rewriting);
-  addOnConflict(mergeVerb, rewriting.onConflict);
-
-  CLI::App& repackVerb =
-      line.addVerb("repack",
-                   "Copy a file, optionally dropping sections. The copy is uncompressed,\n"
-                   "so that it can be memory-mapped, unless you give --compress",
-                   "  poppack repack model.pop -o small.pop --compress\n"
-                   "  poppack repack model.pop -o sm_90.pop --device sm_90 --drop-kind feed\n"
-                   "  poppack repack update.pop -o new.pop --base old.pop",
-                   [&] { return repackFile(rewriting); });
-  addInputAndOutput(repackVerb, rewriting, /*severalInputs=*/false);
-  addSelectionFlags(repackVerb, rewriting);
-
-  CLI::App& deltaVerb =
-      line.addVerb("delta",
-                   "Write only how a file differs from an earlier one, its base. The\n"
-                   "result reads like the whole file wherever you give --base",
-                   "  poppack delta new.pop -o update.pop --base old.pop\n"
-                   "  poppack repack update.pop -o new.pop --base old.pop",
-                   [&] { return makeDelta(rewriting); });
-  addInputAndOutput(deltaVerb, rewriting, /*severalInputs=*/false);
-  deltaVerb.get_option("--base")->required();
-  deltaVerb.get_option("--compress")
-      ->description("Has no effect, since a delta is always compressed");
-
-  CLI::App& recoverVerb = line.addVerb(
-      "recover",
-      "Copy the intact sections of a truncated or damaged file, and list\n"
-      "what was lost. If anything is, the output cannot be the input",
-      "  poppack recover cut.pop -o saved.pop", [&] { return recoverFile(rewriting); });
-  addInputAndOutput(recoverVerb, rewriting, /*severalInputs=*/false);
-  recoverVerb.get_option("--output")->description("The Poppack file to write");
-
-  ImportArguments importing;
-  addImportVerb(line, importing);
-  ExportArguments exporting;
-  addExportVerb(line, exporting);
+  addRewritingVerbs(line, rewriting);
+  ConvertArguments converting;
+  addImportVerb(line, converting);
+  addExportVerb(line, converting);
   std::string newKey;
   SignArguments signing;
   addSigningVerbs(line, newKey, signing);

@@ -12,17 +12,17 @@ std::string extensionOf(const std::string& output) {
       .extension();
 }
 
-std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const StorageArguments& storage) {
+std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const SharedFlags& flags) {
   // Otherwise a slip, such as `import` for `export`, makes a file that lies about its format.
   if (convert::formatNamed(extensionOf(name))) {
     throw UsageError("this writes a Poppack file, and " + quote(shownName(name)) +
                      " is named for another format; write a .pop file, then export that");
   }
-  const std::optional<std::string>& key = storage.signing.keyFile;
+  const std::optional<std::string>& key = flags.signing.keyFile;
   if (key && name != "-" && isSameFile(*key, name)) {
     throw UsageError("the output " + quote(name) + " is the signing key");
   }
-  return openBinaryOutput(name, storage.output);
+  return openBinaryOutput(name, flags.output);
 }
 
 }  // namespace poppack::tools

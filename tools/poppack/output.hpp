@@ -8,6 +8,6 @@ namespace poppack::tools {
 std::string extensionOf(const std::string& output);
 
 /// openBinaryOutput() for a Poppack file. Refuses the name of another format, and the signing key.
-std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const StorageArguments& storage);
+std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const SharedFlags& flags);
 
 }  // namespace poppack::tools

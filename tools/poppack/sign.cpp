@@ -23,21 +23,18 @@ Exit signFiles(const SignArguments& arguments) {
     throw UsageError("sign needs a file, not a pipe");
   const std::optional<sign::PrivateKey>& key = arguments.signing.key();
   if (!key) throw UsageError("sign needs --key, or --signing-command with --public-key");
+  ReaderOptions reading = arguments.reading();
   // Signing is how a file comes to be trusted, so POPPACK_TRUSTED_KEYS does not apply.
-  const Trust earlier =
-      arguments.trustedKeyFiles.empty() ? nullptr : trustIn(arguments.trustedKeyFiles);
+  if (arguments.keyFiles.empty()) reading.trustedKeys = nullptr;
+  const sign::CommitOptions writing{.sync = arguments.output.sync,
+                                    .atomic = arguments.output.atomic};
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
-    status =
-        std::max(status, reportingErrors([&] {
-                   ProgressBar progress("signing");
-                   key->sign(localPath(file),
-                             {.threads = arguments.threads,
-                              .trustedKeys = earlier,
-                              .bases = baseInputs(arguments.bases)},
-                             {.sync = arguments.output.sync, .atomic = arguments.output.atomic});
-                   return Exit::Fine;
-                 }));
+    status = std::max(status, reportingErrors([&] {
+                        const ProgressBar progress("signing");
+                        key->sign(localPath(file), reading, writing);
+                        return Exit::Fine;
+                      }));
   }
   return status;
 }

@@ -1,0 +1,45 @@
+#include "common/shared_flags.hpp"
+
+#include "common/exit.hpp"
+#include "common/text.hpp"
+
+namespace poppack::tools {
+
+ReaderOptions SharedFlags::reading() const {
+  ReaderOptions options{.threads = threads,
+                        .onConflict = onConflict,
+                        .allowTornTail = allowTornTail,
+                        .trustedKeys = allowUnsigned ? nullptr : trustIn(keyFiles),
+                        .allowUnsigned = allowUnsigned};
+  for (const std::string& name : bases) {
+    if (name == "-") throw UsageError("a base cannot come from standard input");
+    options.bases.push_back(seekableInput(name));
+  }
+  return options;
+}
+
+WriterOptions SharedFlags::writing() const {
+  return {.compression = level ? std::optional(Compression::Zstd) : compression,
+          .level = level.value_or(WriterOptions().level),
+          .alignment = alignment,
+          .threads = threads,
+          .sync = output.sync,
+          .atomic = output.atomic,
+          .signingKey = signing.signer()};
+}
+
+std::vector<Targets> SharedFlags::devices() const {
+  std::vector<Targets> all;
+  all.reserve(deviceNames.size() + targets.size());
+  for (const std::string& name : deviceNames) all.push_back(parseDevice(name));
+  for (const std::string& target : targets) all.push_back({parseTarget(target)});
+  return all;
+}
+
+Scope SharedFlags::scope() const {
+  const std::vector<Targets> all = devices();
+  if (all.size() > 1) throw UsageError("this verb takes only one --device or --target");
+  return {program, all.empty() ? Targets() : all.front()};
+}
+
+}  // namespace poppack::tools
