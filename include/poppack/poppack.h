@@ -4,15 +4,17 @@
  * The ABI is stable: a program built with this header runs with every later libpoppack_c.so.1.
  *
  * Errors.   A function that can fail returns NULL on success, and otherwise a poppack_error, which
- *           you must free. After a failure, a handle that it was to give is NULL.
- * Structs.  Set `struct_size` to the struct's sizeof, and zero the fields that you do not use. Zero
- *           always means the default. POPPACK_INIT() does both. A pointer to options may be NULL.
+ *           you must free. After a failure, the handles and views that it was to give are empty.
+ * Structs.  Start each that has a `struct_size` with POPPACK_INIT(). Zero always means the default,
+ *           and nonzero turns a switch on. A pointer to options may be NULL. The library fills a
+ *           struct as far as its `struct_size`, with pointers that last as long as the handle.
  * Memory.   What you pass is needed only until the call returns, unless a comment says otherwise.
  *           Each handle keeps alive what it needs, so you may free them in any order. Freeing NULL
  *           does nothing.
  * Threads.  They may share a reader, a section or a cache. A writer and its stream are for one
  *           thread at a time. A callback must return: it may not throw, or call longjmp().
- * JSON.     Attributes, metadata and cache keys are JSON objects, as docs/c-api.md describes. */
+ * JSON.     Attributes, metadata and cache keys are JSON objects, as docs/c-api.md describes. Empty
+ *           text means no attributes or metadata. */
 #ifndef POPPACK_POPPACK_H
 #define POPPACK_POPPACK_H
 
@@ -90,8 +92,7 @@ enum {
   POPPACK_KIND_SIGNATURE = 6
 };
 
-/* What a look-up does if segments hold different sections with one kind, program, name and target.
- */
+/* What a look-up does with different sections of the same kind, program, name and target. */
 enum { POPPACK_CONFLICT_ERROR = 0, POPPACK_CONFLICT_FIRST = 1, POPPACK_CONFLICT_LAST = 2 };
 
 /* ---- Errors and warnings ---- */
@@ -145,7 +146,7 @@ typedef struct poppack_input {
 /* A file to write. Set either `location` or `write`. */
 typedef struct poppack_output {
   size_t struct_size;
-  /* A path, or an s3:// or https:// URL. The file appears whole, or not at all. */
+  /* A path, or an s3:// or https:// URL. */
   const char* location;
   /* Must take all the bytes. It is called on the thread that calls the writer, until that is closed
    * or freed. */
@@ -186,8 +187,8 @@ typedef struct poppack_descriptor {
   /* So many elements take so many bytes. For a standard type, you may leave both 0. */
   uint32_t block_elements;
   uint32_t block_bytes;
-  /* JSON, or empty. Only a section of the kind metadata has `metadata`. */
   poppack_text attributes;
+  /* Only for a section of the kind metadata. */
   poppack_text metadata;
 } poppack_descriptor;
 
@@ -196,21 +197,19 @@ typedef struct poppack_descriptor {
 /* Chooses among sections of one kind and name. Set at most one of `device` and `target`. */
 typedef struct poppack_scope {
   size_t struct_size;
-  /* This program's own section, or else the one of no program. If its `data` is NULL, any program.
-   */
+  /* This program's own section, or else the one of no program. With NULL `data`, any program. */
   poppack_text program;
   /* A device by name, such as "host" or "sm_89". The best variant that runs there is chosen. */
   const char* device;
   /* A device by its properties and features. */
   const poppack_target* target;
-  /* With `device`: 1 asks for the second best variant, and so on, for a loader that falls back. */
+  /* For poppack_reader_find(): 1 asks for the second best variant, and so on. */
   size_t fallback;
 } poppack_scope;
 
 typedef struct poppack_expectations {
   size_t struct_size;
-  /* The file must have a section of the kind k if bit k is set, as in 1 << POPPACK_KIND_EXECUTABLE.
-   */
+  /* The kinds of section that the file must have, as bits: 1 << POPPACK_KIND_EXECUTABLE. */
   uint64_t kinds;
   /* The program's hash must equal this. */
   const poppack_hash* hash;
@@ -228,9 +227,9 @@ typedef struct poppack_read_options {
   /* The most threads that one call may use. 0 lets the library choose. */
   uint32_t threads;
   uint32_t on_conflict;
-  /* Nonzero reads paths past the page cache. */
+  /* Reads paths past the page cache. */
   uint32_t direct_io;
-  /* Nonzero accepts a file whose last append is unfinished. */
+  /* Accepts a file whose last append is unfinished. */
   uint32_t allow_torn_tail;
   /* Requires a signature of one of these public keys: a PEM file's path, or PEM text, or both.
    * By default, of those that POPPACK_TRUSTED_KEYS lists, if that is set. */
@@ -239,7 +238,7 @@ typedef struct poppack_read_options {
   /* The paths or URLs of the files that a delta was made against. */
   const char* const* bases;
   size_t base_count;
-  /* Nonzero ignores POPPACK_TRUSTED_KEYS. */
+  /* Ignores POPPACK_TRUSTED_KEYS. */
   uint32_t allow_unsigned;
   uint32_t reserved;
 } poppack_read_options;
@@ -259,9 +258,6 @@ POPPACK_CHECKED poppack_error* poppack_verify(const poppack_input* input,
 
 /* ---- Reading ---- */
 
-/* The library fills an `info` or a descriptor as far as the `struct_size` that you set. What it
- * points to lasts as long as the reader or the section that it describes. */
-
 typedef struct poppack_reader_info {
   size_t struct_size;
   size_t section_count;
@@ -278,7 +274,6 @@ typedef struct poppack_program {
 /* A segment is what one writer wrote. A file has several after an append. */
 typedef struct poppack_segment_info {
   size_t struct_size;
-  /* JSON, or empty. */
   poppack_text attributes;
   const poppack_program* programs;
   size_t program_count;
@@ -315,11 +310,13 @@ typedef struct poppack_view {
 
 /* For poppack_reader_load(). */
 enum {
-  /* Reads into new memory. You may cast the view's const away, and change it. */
+  /* Reads into new memory, which you may change: cast the view's const away. */
   POPPACK_LOAD_COPY = 0,
   /* Maps the file read-only, and fails if a payload is not contiguous. Do not change the file in
    * place while a view of it lives. With trusted keys, it copies. */
-  POPPACK_LOAD_MAP = 1
+  POPPACK_LOAD_MAP = 1,
+  /* Maps likewise, but you may change the view. That reaches neither the file nor other views. */
+  POPPACK_LOAD_COPY_ON_WRITE = 2
 };
 
 POPPACK_CHECKED poppack_error* poppack_reader_open(const poppack_input* input,
@@ -350,13 +347,13 @@ POPPACK_CHECKED poppack_error* poppack_section_describe(const poppack_section* s
                                                         poppack_section_info* info);
 POPPACK_C_API void poppack_section_free(poppack_section* section);
 
-/* Fills your memory, which must not overlap, in one parallel pass that checks every byte. After an
- * error its contents are unspecified. */
+/* Fills your memory in one parallel pass that checks every byte. It refuses requests that overlap,
+ * unless they are for the same bytes. After any other error, the contents are unspecified. */
 POPPACK_CHECKED poppack_error* poppack_reader_read(const poppack_reader* reader,
                                                    const poppack_request* requests, size_t count,
                                                    const poppack_call* call);
 /* The same for whole payloads, in memory of the library's. It sets `count` views, each of which you
- * release on its own. After an error they are all empty. */
+ * release on its own. */
 POPPACK_CHECKED poppack_error* poppack_reader_load(const poppack_reader* reader,
                                                    poppack_section* const* sections, size_t count,
                                                    uint32_t mode, const poppack_call* call,
@@ -382,22 +379,23 @@ typedef struct poppack_signer {
   const char* public_key_pem;
 } poppack_signer;
 
+enum { POPPACK_NO_COMPRESSION = 255 };
+
 typedef struct poppack_write_options {
   size_t struct_size;
-  /* zstd's level, from 1 to 22, or 0 for no compression. */
+  /* zstd's level, from 1 to 22, or POPPACK_NO_COMPRESSION. By default, a new section is not
+   * compressed, and a copied one keeps its compression. */
   uint32_t compression_level;
   /* Of uncompressed payloads in the file: a power of two up to 2 MiB. */
   uint32_t alignment;
   uint32_t threads;
-  /* Closing waits for the disk if a file is replaced or appended to. Nonzero makes it wait for a
-   * new file too. */
+  /* Closing waits for the disk for a new file too, as it does for a replacement or an append. */
   uint32_t sync;
-  /* Nonzero adds a segment to the file at a path. Only poppack_writer_open() takes it. */
+  /* Adds a segment to the file at a path. Only poppack_writer_open() takes it. */
   uint32_t append;
-  /* Nonzero writes straight to a path where there is no rename. A failure then loses the old file.
-   */
+  /* Writes straight to a path where there is no rename. A failure then loses the old file. */
   uint32_t not_atomic;
-  /* JSON for the whole segment, or empty. */
+  /* Of the whole segment. */
   poppack_text attributes;
   /* Writes a delta against the files at these paths or URLs, oldest first. */
   const char* const* bases;
@@ -406,7 +404,7 @@ typedef struct poppack_write_options {
   const poppack_signer* signer;
   /* With `append`: the keys that must have signed the file, and its bases. */
   const poppack_read_options* existing;
-  /* Nonzero never waits for the disk. A power cut may then lose the old file too. */
+  /* Never waits for the disk. A power cut may then lose the old file too. */
   uint32_t not_synced;
   uint32_t reserved;
 } poppack_write_options;
@@ -422,8 +420,8 @@ POPPACK_CHECKED poppack_error* poppack_writer_add(poppack_writer* writer,
                                                   const poppack_descriptor* descriptor,
                                                   const void* data, size_t size,
                                                   const poppack_call* call, uint64_t* id);
-/* Adds a section that is tied to `original`, and shares its kind and its payload. It has that one's
- * element type and shape too, unless `descriptor` gives others. */
+/* Adds a section that is tied to `original`, and shares its payload and its kind, which you may
+ * leave 0. It has that one's element type and shape too, unless `descriptor` gives others. */
 POPPACK_CHECKED poppack_error* poppack_writer_alias(poppack_writer* writer,
                                                     const poppack_descriptor* descriptor,
                                                     uint64_t original, const poppack_call* call,
@@ -451,6 +449,11 @@ POPPACK_CHECKED poppack_error* poppack_repack(const poppack_reader* reader,
                                               const poppack_output* output,
                                               const poppack_write_options* options,
                                               const poppack_call* call);
+/* Copies a file as one segment that has each section once. The reader's `on_conflict` chooses. */
+POPPACK_CHECKED poppack_error* poppack_merge(const poppack_reader* reader,
+                                             const poppack_output* output,
+                                             const poppack_write_options* options,
+                                             const poppack_call* call);
 /* Copies the intact sections of a damaged file. It logs a warning for each loss, and if `losses` is
  * not NULL, sets it to their number. If there is any, the output cannot be the input. */
 POPPACK_CHECKED poppack_error* poppack_recover(const poppack_input* input,
@@ -460,7 +463,8 @@ POPPACK_CHECKED poppack_error* poppack_recover(const poppack_input* input,
                                                const poppack_call* call, size_t* losses);
 
 /* Verifies the file at `path`, and replaces it with a copy that `writing->signer` has signed. With
- * trusted keys in `reading`, one of them must have signed it already. */
+ * trusted keys in `reading`, one of them must have signed it already. Of the other write options,
+ * it takes `sync`, `not_synced` and `not_atomic`. */
 POPPACK_CHECKED poppack_error* poppack_sign(const char* path, const poppack_read_options* reading,
                                             const poppack_write_options* writing,
                                             const poppack_call* call);
@@ -486,8 +490,7 @@ typedef struct poppack_cache_options {
   uint32_t remote_read_only;
   /* In place of `signing_key_file`. */
   const poppack_signer* signer;
-  /* Nonzero uses `remote` without keys. Whoever can write there then chooses the code that you run.
-   */
+  /* Uses `remote` without keys. Whoever can write there then chooses the code that you run. */
   uint32_t trust_remote;
   uint32_t reserved;
 } poppack_cache_options;

@@ -25,6 +25,9 @@ cache::CacheOptions cacheOptionsFrom(const poppack_cache_options& given) {
   }
   if (given.trusted_keys_file != nullptr)
     options.trustedKeys = sign::TrustedKeys{given.trusted_keys_file};
+  if (given.signer != nullptr && given.signing_key_file != nullptr) {
+    fail(ErrorCode::InvalidArgument, "give signer or signing_key_file, but not both");
+  }
   if (given.signer != nullptr) options.signingKey = signerFrom(given.signer);
   if (given.max_bytes != 0) options.maxBytes = given.max_bytes;
   return options;

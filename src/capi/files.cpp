@@ -36,15 +36,10 @@ class CallbackSink final : public Sink {
   poppack_output output_;
 };
 
-Input inputAt(const char* location) {
-  if (remote::isUrl(location)) return remote::open(location);
-  return location;
-}
-
 std::vector<Input> basesFrom(const char* const* locations, std::size_t count) {
   std::vector<Input> bases;
   for (const char* location : arrayOf(locations, count, "bases")) {
-    bases.push_back(inputAt(&required(location, "a base")));
+    bases.push_back(remote::inputAt(&required(location, "a base")));
   }
   return bases;
 }
@@ -66,7 +61,10 @@ Input OwnedInput::take() {
   if (std::ranges::count(ways, true) != 1) {
     fail(ErrorCode::InvalidArgument, "an input needs exactly one of location, data and read");
   }
-  if (input.location != nullptr) return inputAt(input.location);
+  if (input.location != nullptr) {
+    if (input.size != 0) fail(ErrorCode::InvalidArgument, "an input with a location has no size");
+    return remote::inputAt(input.location);
+  }
   auto* copy = new poppack_input(input);
   mustRelease_ = false;  // A shared_ptr calls its deleter even if it cannot be made.
   const std::shared_ptr<const poppack_input> owner(copy, [](const poppack_input* last) {
@@ -77,14 +75,19 @@ Input OwnedInput::take() {
   return std::make_shared<CallbackSource>(owner);
 }
 
-Output outputFrom(const poppack_output* output) {
+Output outputFrom(const poppack_output* output, const WriterOptions& options) {
   const poppack_output given = copyIn(&required(output, "output"), "output");
   if ((given.location == nullptr) == (given.write == nullptr)) {
     fail(ErrorCode::InvalidArgument, "an output needs exactly one of location and write");
   }
-  if (given.location == nullptr) return std::make_shared<CallbackSink>(given);
-  if (remote::isUrl(given.location)) return remote::create(given.location);
-  return given.location;
+  if (given.location != nullptr) return remote::outputAt(given.location);
+  if (options.sync == true) fail(ErrorCode::InvalidArgument, "sync needs a location, not write");
+  return std::make_shared<CallbackSink>(given);
+}
+
+const char* localPath(const char* location, const char* action) {
+  if (location != nullptr && !remote::isUrl(location)) return location;
+  fail(ErrorCode::InvalidArgument, "{} needs a path", action);
 }
 
 ReaderOptions readerOptionsFrom(const poppack_read_options* options) {
@@ -105,6 +108,9 @@ WriterOptions writerOptionsFrom(const poppack_write_options& options) {
   if (options.sync != 0 && options.not_synced != 0) {
     fail(ErrorCode::InvalidArgument, "sync and not_synced cannot both be set");
   }
+  if (options.existing != nullptr && options.append == 0) {
+    fail(ErrorCode::InvalidArgument, "existing is only for an append");
+  }
   WriterOptions result{.threads = options.threads,
                        .attributes = attributesFrom(options.attributes, "attributes"),
                        .atomic = options.not_atomic == 0,
@@ -112,7 +118,9 @@ WriterOptions writerOptionsFrom(const poppack_write_options& options) {
                        .signingKey = signerFrom(options.signer)};
   if (options.sync != 0 || options.not_synced != 0) result.sync = options.sync != 0;
   if (options.alignment != 0) result.alignment = options.alignment;
-  if (options.compression_level != 0) {
+  if (options.compression_level == POPPACK_NO_COMPRESSION) {
+    result.compression = Compression::None;
+  } else if (options.compression_level != 0) {
     result.compression = Compression::Zstd;
     result.level = static_cast<int>(options.compression_level);
   }

@@ -23,7 +23,9 @@ class OwnedInput {
   bool mustRelease_;
 };
 
-Output outputFrom(const poppack_output* output);
+Output outputFrom(const poppack_output* output, const WriterOptions& options);
+/// Refuses NULL and a URL.
+const char* localPath(const char* location, const char* action);
 
 ReaderOptions readerOptionsFrom(const poppack_read_options* options);
 WriterOptions writerOptionsFrom(const poppack_write_options& options);

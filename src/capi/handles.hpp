@@ -8,6 +8,8 @@
 // What the handles of the C API point to. A listing is made only if it is asked for.
 namespace poppack::capi {
 
+using AddedKinds = std::map<SectionId, Kind>;
+
 struct ShownSegment {
   SegmentInfo info;
   std::string attributes{};
@@ -54,6 +56,8 @@ struct poppack_section {
 struct poppack_writer {
   std::optional<poppack::Writer> owned;  ///< Empty if it is a cache entry's.
   poppack::Writer* borrowed = nullptr;
+  /// To check the kind of an alias. Shared with the streams, which may outlive this.
+  std::shared_ptr<poppack::capi::AddedKinds> kinds = std::make_shared<poppack::capi::AddedKinds>();
 
   poppack::Writer& get() { return owned ? *owned : *borrowed; }
 };

@@ -32,6 +32,10 @@ sign::PrivateKey privateKeyFrom(const poppack_signer* signer) {
     fail(ErrorCode::InvalidArgument,
          "a signer needs exactly one of private_key_file, private_key_pem and sign");
   }
+  if (given.sign == nullptr &&
+      (given.public_key_file != nullptr || given.public_key_pem != nullptr)) {
+    fail(ErrorCode::InvalidArgument, "a signer takes a public key only with sign");
+  }
   if (given.private_key_file != nullptr) return sign::PrivateKey::fromFile(given.private_key_file);
   if (given.private_key_pem != nullptr) return sign::PrivateKey::fromPem(given.private_key_pem);
   return sign::PrivateKey::fromCallback(publicKeyFrom(given), [given](Bytes message) {

@@ -1,5 +1,6 @@
 #include "capi/files.hpp"
 #include "capi/handles.hpp"
+#include "support/call_context.hpp"
 
 using namespace poppack;
 using namespace poppack::capi;
@@ -14,7 +15,9 @@ const auto& itemAt(const auto& items, std::size_t index, const char* what) {
 }
 
 Expectations expectationsFrom(const poppack_expectations& given) {
-  const Scope scope = scopeFrom(copyIn(given.scope, "scope"));
+  const poppack_scope choice = copyIn(given.scope, "scope");
+  if (choice.fallback != 0) fail(ErrorCode::InvalidArgument, "a probe takes no fallback");
+  const Scope scope = scopeFrom(choice);
   Expectations expected{.program = scope.program.value_or(""),
                         .targets = scope.targets,
                         .trustedKeys = trustFrom(given.trusted_keys_file, given.trusted_keys_pem),
@@ -41,9 +44,14 @@ Section lookUp(const Reader& reader, Kind kind, std::string name, const poppack_
 std::vector<View> loadAll(const Reader& reader, const std::vector<Section>& sections,
                           std::uint32_t mode) {
   if (mode == POPPACK_LOAD_MAP) return reader.view(sections);
-  if (mode != POPPACK_LOAD_COPY) fail(ErrorCode::InvalidArgument, "mode is {}, not 0 or 1", mode);
+  if (mode > POPPACK_LOAD_COPY_ON_WRITE) {
+    fail(ErrorCode::InvalidArgument, "mode is {}, not 0, 1 or 2", mode);
+  }
   std::vector<View> views;
-  for (Buffer& one : reader.load(sections)) views.push_back(detail::takeOver(std::move(one)));
+  for (Buffer& one :
+       mode == POPPACK_LOAD_COPY ? reader.load(sections) : reader.viewCopyOnWrite(sections)) {
+    views.push_back(detail::takeOver(std::move(one)));
+  }
   return views;
 }
 
@@ -54,6 +62,7 @@ poppack_error* poppack_probe(const poppack_input* input, const poppack_expectati
   OwnedInput owned(input);
   if (has_hash != nullptr) *has_hash = 0;
   return guarded(call, [&] {
+    detail::throwIfStopped();  // The probe of a local file never waits, and so would not ask.
     const ProbeResult result =
         probe(owned.take(), expectationsFrom(copyIn(expectations, "expectations")));
     if (result.error) throw Error(*result.error);

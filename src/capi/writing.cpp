@@ -1,10 +1,11 @@
 #include "capi/files.hpp"
 #include "capi/handles.hpp"
 #include "poppack/json.hpp"
-#include "poppack/remote.hpp"
 
 struct poppack_stream {
-  std::optional<poppack::SectionWriter> section;
+  std::shared_ptr<poppack::capi::AddedKinds> kinds;
+  poppack::Kind kind;
+  std::optional<poppack::SectionWriter> section{};
 };
 
 using namespace poppack;
@@ -12,8 +13,11 @@ using namespace poppack::capi;
 
 namespace {
 
-void giveId(SectionId added, std::uint64_t* id) {
-  if (id != nullptr) *id = static_cast<std::uint64_t>(added);
+// Only an id that the caller has can become an alias's original.
+void giveId(SectionId added, Kind kind, AddedKinds& kinds, std::uint64_t* id) {
+  if (id == nullptr) return;
+  kinds.emplace(added, kind);
+  *id = static_cast<std::uint64_t>(added);
 }
 
 SectionId addWhole(Writer& out, const GivenDescriptor& given, Bytes bytes) {
@@ -30,6 +34,15 @@ WriterOptions optionsForCopy(const poppack_write_options* options) {
   return writerOptionsFrom(given);
 }
 
+poppack_error* rewrite(decltype(repack)& copy, const poppack_reader* reader,
+                       const poppack_output* output, const poppack_write_options* options,
+                       const poppack_call* call) {
+  return guarded(call, [&] {
+    const RewriteOptions how{.writer = optionsForCopy(options)};
+    copy(required(reader, "reader").open->reader, outputFrom(output, how.writer), how);
+  });
+}
+
 }  // namespace
 
 poppack_error* poppack_writer_open(const poppack_output* output,
@@ -37,13 +50,11 @@ poppack_error* poppack_writer_open(const poppack_output* output,
                                    poppack_writer** writer) {
   return giving(writer, "writer", call, [&] {
     const poppack_write_options given = copyIn(options, "options");
-    if (given.append == 0)
-      return new poppack_writer{Writer(outputFrom(output), writerOptionsFrom(given))};
-    const char* path = copyIn(&required(output, "output"), "output").location;
-    if (path == nullptr || remote::isUrl(path))
-      fail(ErrorCode::InvalidArgument, "an append needs a path");
-    return new poppack_writer{
-        Writer::append(path, writerOptionsFrom(given), readerOptionsFrom(given.existing))};
+    const WriterOptions writing = writerOptionsFrom(given);
+    if (given.append == 0) return new poppack_writer{Writer(outputFrom(output, writing), writing)};
+    const char* path =
+        localPath(copyIn(&required(output, "output"), "output").location, "an append");
+    return new poppack_writer{Writer::append(path, writing, readerOptionsFrom(given.existing))};
   });
 }
 
@@ -51,9 +62,9 @@ poppack_error* poppack_writer_add(poppack_writer* writer, const poppack_descript
                                   const void* data, size_t size, const poppack_call* call,
                                   uint64_t* id) {
   return guarded(call, [&] {
-    giveId(addWhole(required(writer, "writer").get(), GivenDescriptor(descriptor),
-                    bytesOf(data, size)),
-           id);
+    poppack_writer& out = required(writer, "writer");
+    const GivenDescriptor given(descriptor);
+    giveId(addWhole(out.get(), given, bytesOf(data, size)), given.kind, *out.kinds, id);
   });
 }
 
@@ -61,9 +72,14 @@ poppack_error* poppack_writer_alias(poppack_writer* writer, const poppack_descri
                                     uint64_t original, const poppack_call* call, uint64_t* id) {
   return guarded(call, [&] {
     const GivenDescriptor given(descriptor);
-    giveId(
-        required(writer, "writer").get().addAlias(given.common, SectionId{original}, given.tensor),
-        id);
+    poppack_writer& out = required(writer, "writer");
+    const auto known = out.kinds->find(SectionId{original});
+    const Kind kind = known == out.kinds->end() ? given.kind : known->second;
+    if (given.kind != Kind{} && given.kind != kind) {
+      fail(ErrorCode::InvalidArgument, "an alias has its original's kind, {}", toString(kind));
+    }
+    giveId(out.get().addAlias(given.common, SectionId{original}, given.tensor), kind, *out.kinds,
+           id);
   });
 }
 
@@ -72,10 +88,10 @@ poppack_error* poppack_writer_begin(poppack_writer* writer, const poppack_descri
                                     poppack_stream** stream) {
   return giving(stream, "stream", call, [&] {
     const SectionOptions options{.size = size == nullptr ? std::nullopt : std::optional(*size)};
-    auto made = std::make_unique<poppack_stream>();
+    poppack_writer& out = required(writer, "writer");
     const GivenDescriptor given(descriptor);
-    made->section.emplace(
-        required(writer, "writer").get().begin(given.kind, given.common, given.tensor, options));
+    auto made = std::make_unique<poppack_stream>(poppack_stream{out.kinds, given.kind});
+    made->section.emplace(out.get().begin(given.kind, given.common, given.tensor, options));
     return made.release();
   });
 }
@@ -99,7 +115,10 @@ poppack_error* poppack_stream_write(poppack_stream* stream, const void* data, si
 
 poppack_error* poppack_stream_close(poppack_stream* stream, const poppack_call* call,
                                     uint64_t* id) {
-  return guarded(call, [&] { giveId(required(stream, "stream").section->close(), id); });
+  return guarded(call, [&] {
+    poppack_stream& own = required(stream, "stream");
+    giveId(own.section->close(), own.kind, *own.kinds, id);
+  });
 }
 
 void poppack_stream_free(poppack_stream* stream) {
@@ -109,10 +128,12 @@ void poppack_stream_free(poppack_stream* stream) {
 
 poppack_error* poppack_repack(const poppack_reader* reader, const poppack_output* output,
                               const poppack_write_options* options, const poppack_call* call) {
-  return guarded(call, [&] {
-    repack(required(reader, "reader").open->reader, outputFrom(output),
-           {.writer = optionsForCopy(options)});
-  });
+  return rewrite(repack, reader, output, options, call);
+}
+
+poppack_error* poppack_merge(const poppack_reader* reader, const poppack_output* output,
+                             const poppack_write_options* options, const poppack_call* call) {
+  return rewrite(merge, reader, output, options, call);
 }
 
 poppack_error* poppack_recover(const poppack_input* input, const poppack_read_options* reading,
@@ -120,8 +141,9 @@ poppack_error* poppack_recover(const poppack_input* input, const poppack_read_op
                                const poppack_call* call, size_t* losses) {
   OwnedInput owned(input);
   return guarded(call, [&] {
-    const Recovery recovery = recover(owned.take(), outputFrom(output), optionsForCopy(writing),
-                                      readerOptionsFrom(reading));
+    const WriterOptions options = optionsForCopy(writing);
+    const Recovery recovery =
+        recover(owned.take(), outputFrom(output, options), options, readerOptionsFrom(reading));
     for (const std::string& loss : recovery.dropped) logWarning("dropped: " + loss);
     if (losses != nullptr) *losses = recovery.dropped.size();
   });
@@ -130,11 +152,15 @@ poppack_error* poppack_recover(const poppack_input* input, const poppack_read_op
 poppack_error* poppack_sign(const char* path, const poppack_read_options* reading,
                             const poppack_write_options* writing, const poppack_call* call) {
   return guarded(call, [&] {
-    if (path == nullptr || remote::isUrl(path))
-      fail(ErrorCode::InvalidArgument, "signing needs a path");
     poppack_write_options given = copyIn(writing, "writing");
+    if (given.compression_level != 0 || given.alignment != 0 || given.threads != 0 ||
+        given.append != 0 || given.attributes.size != 0 || given.base_count != 0) {
+      fail(ErrorCode::InvalidArgument,
+           "of the write options, signing takes only signer, sync, not_synced and not_atomic");
+    }
     const sign::PrivateKey key = privateKeyFrom(std::exchange(given.signer, nullptr));
     const WriterOptions how = writerOptionsFrom(given);
-    key.sign(path, readerOptionsFrom(reading), {how.sync, how.lockTimeout, how.atomic});
+    key.sign(localPath(path, "signing"), readerOptionsFrom(reading),
+             {.sync = how.sync, .atomic = how.atomic});
   });
 }

@@ -1,4 +1,5 @@
-poppack_add_test_program(poppack_c_tests "${CMAKE_CURRENT_SOURCE_DIR}/c_api_test.cpp")
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+poppack_add_test_program(poppack_c_tests ${sources})
 target_link_libraries(poppack_c_tests PRIVATE poppack::c poppack_sign)
 gtest_discover_tests(poppack_c_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 

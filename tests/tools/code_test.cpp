@@ -70,13 +70,14 @@ TEST_F(CodeTools, AProgramWithPartsHasOneHashThroughEveryRewrite) {
       "popinspect unpack f.pop -o parts; poppack create again.pop --manifest parts/manifest.json");
   output("poppack repack f.pop -o slim.pop --device host,sm_86");
   EXPECT_THAT(complaint("poppack repack f.pop -o half.pop --device host"),
-              HasSubstr("runs \"net/k\""));
+              HasSubstr("lack \"net/k\""));
+  EXPECT_THAT(complaint("poppack repack f.pop -o half.pop --drop net"), HasSubstr("lack \"net\""));
   EXPECT_EQ(output("popinspect check again.pop"), hash);
   EXPECT_EQ(output("popinspect check slim.pop"), hash);
   EXPECT_EQ(listed("slim.pop").size(), 2);
   output(
       "poppack repack f.pop -o empty.pop --drop-program net; poppack repack f.pop -o orphan.pop "
-      "--drop net");
+      "--drop net --allow-split-programs");
   EXPECT_TRUE(listed("empty.pop").empty());
   EXPECT_THAT(run("popinspect lint orphan.pop").out, HasSubstr("error: the part \"net/k\""));
   EXPECT_THAT(complaint("poppack create g.pop --part k=dir/sm_80.cubin", 2),

@@ -34,13 +34,43 @@ TEST_F(Edit, AppendAddsAVariantAndRepackKeepsOnlyChosenTargets) {
 TEST_F(Edit, RepackCompressesDecompressesAndDeduplicates) {
   output(
       "poppack repack a.pop -o small.pop --compress; popinspect diff a.pop small.pop;"
-      "cat small.pop | poppack repack - -o - | cmp - a.pop");
+      "cat small.pop | poppack repack - -o - --no-compress | cmp - a.pop");
   EXPECT_LT(fs::file_size(dir / "small.pop"), kMiB / 4);
   output(
       "poppack create twice.pop --opaque a=code --opaque b=code; poppack repack twice.pop -o "
       "once.pop;"
       "poppack repack once.pop -o - --no-deduplicate | cmp - twice.pop");
   EXPECT_EQ(listed("once.pop").at(1).at("layout").as<std::string>(), "duplicate");
+}
+
+TEST_F(Edit, CopyKeepsEachSectionsCompressionUnlessToldOtherwise) {
+  output("poppack append a.pop --opaque small=/bin/sh --level 9");
+  const Section small = Reader(dir / "a.pop").opaque("small");
+  for (const std::string verb : {"repack", "merge", "recover"}) {
+    const auto copied = [&](const std::string& flag) {
+      output("poppack " + verb + " a.pop -o b.pop " + flag + " 2> /dev/null");
+      return Reader(dir / "b.pop");
+    };
+    const Reader kept = copied("");
+    EXPECT_EQ(kept.opaque("small").storedSize(), small.storedSize()) << verb;
+    EXPECT_TRUE(kept.executable().isContiguous()) << verb;
+    EXPECT_TRUE(copied("--no-compress").opaque("small").isContiguous()) << verb;
+    EXPECT_FALSE(copied("--compress").executable().isContiguous()) << verb;
+  }
+}
+
+TEST_F(Edit, RepackChoosesAProgramAndADeviceAsExtractDoes) {
+  output(
+      "poppack append a.pop --executable net=new --part net/k=old --target arch=a,+x;"
+      "poppack append a.pop --executable other=old --opaque own=old --program other --target "
+      "arch=b;"
+      "poppack repack a.pop -o net.pop --program net --target arch=a,+x");
+  EXPECT_THAT(namesIn("net.pop"), ElementsAre("w", "net", "net/k"));
+  EXPECT_EQ(output("popinspect extract net.pop net -o -"),
+            output("popinspect extract a.pop net --program net --target arch=a,+x -o -"));
+  EXPECT_THAT(complaint("poppack repack a.pop -o x --program net --target arch=b"),
+              HasSubstr("arch=b"));
+  EXPECT_THAT(complaint("poppack repack a.pop -o x --program nett"), HasSubstr("no program"));
 }
 
 TEST_F(Edit, RepackDropsSectionsAndRefusesANameThatMatchesNothing) {
@@ -79,7 +109,9 @@ TEST_F(Edit, UsageErrorsExitWithTwo) {
   for (const std::string arguments :
        {"append a.pop", "append - --opaque x=old", "append a.pop --opaque x=a.pop", "repack a.pop",
         "repack a.pop checkpoint.pop -o x", "merge -o x", "merge a.pop -o x --on-conflict newest",
-        "recover a.pop"}) {
+        "recover a.pop", "repack a.pop -o x --no-compress --level 3",
+        "repack a.pop -o x --on-conflict last", "delta a.pop -o x --base a.pop --compress",
+        "create x --no-compress", "export a.pop -o x/ --no-atomic"}) {
     EXPECT_THAT(complaint("poppack " + arguments, 2), HasSubstr("--help"));
   }
 }

@@ -70,7 +70,7 @@ void actAsWriter(const Fields& request) {
   if (op == "recover")
     return check(poppack_recover(&input, nullptr, &output, nullptr, nullptr, nullptr));
   auto options = POPPACK_INIT(poppack_write_options);
-  options.compression_level = request.flag("compress") ? 3 : 0;
+  options.compression_level = request.flag("compress") ? 3 : POPPACK_NO_COMPRESSION;
   if (op == "repack")
     return check(
         poppack_repack(openReader(request.text("file")).get(), &output, &options, nullptr));
