@@ -111,7 +111,7 @@ TEST_F(Edit, UsageErrorsExitWithTwo) {
         "repack a.pop checkpoint.pop -o x", "merge -o x", "merge a.pop -o x --on-conflict newest",
         "recover a.pop", "repack a.pop -o x --no-compress --level 3",
         "repack a.pop -o x --on-conflict last", "delta a.pop -o x --base a.pop --compress",
-        "create x --no-compress", "export a.pop -o x/ --no-atomic"}) {
+        "create x --no-compress"}) {
     EXPECT_THAT(complaint("poppack " + arguments, 2), HasSubstr("--help"));
   }
 }

@@ -99,6 +99,7 @@ def test_an_interrupted_save_leaves_no_temporary_file(no_rename):
         "poppack recover m.pop -o out",
         "poppack import m.npz -o out",
         "poppack export m.pop -o out --format npz",
+        "poppack export m.pop -o out/",
         "popinspect extract m.pop net -o out",
         "popinspect unpack m.pop -o out",
         "popcache pack cache -o out",
