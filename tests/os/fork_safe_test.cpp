@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <thread>
 
 #include "support/support.hpp"
 
@@ -40,6 +41,15 @@ TEST(Lazy, ChildMakesWhatItsParentWasMakingAtTheFork) {
             }));
   forked.set_value();
   EXPECT_EQ(other.get(), 1);
+}
+
+TEST(Lazy, StopEndsTheWaitForAnotherThread) {
+  const os::Lazy<int> lazy;
+  const auto waitUntilStopped = [&] {
+    const CallScope scope({.stop = [] { return true; }});
+    EXPECT_ERROR(lazy.get([] { return 2; }), Cancelled, "cancelled");
+  };
+  EXPECT_EQ(lazy.get([&] { return std::thread(waitUntilStopped).join(), 1; }), 1);
 }
 
 }  // namespace

@@ -1,40 +1,31 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <memory>
 #include <mutex>
-#include <thread>
 
-#include "os/process/process.hpp"
 #include "support/call_context.hpp"
 
 // A fork copies only the calling thread, so a plain mutex that another thread held at that moment
 // stays locked in the child for good. State that outlives one call uses these instead.
 namespace poppack::os {
 
-/// A mutex that a forked child takes over if it was held in the parent. What it guards must be
-/// whole at every instant, such as one pointer.
-class ForkSafeMutex {
+/// A mutex of which each process has its own, so a forked child finds it unlocked. What it guards
+/// must be whole at every instant, such as one pointer.
+class POPPACK_SUPPORT ForkSafeMutex {
  public:
-  void lock() noexcept {
-    const int self = processId();
-    std::chrono::microseconds pause(10);
-    for (int holder = 0; !holder_.compare_exchange_weak(holder, self);) {
-      if (holder != self) continue;
-      // The holder may be waiting for a server, on behalf of the same call.
-      if (pause.count() == 1000) detail::pollStop();
-      std::this_thread::sleep_for(pause);
-      pause = std::min(2 * pause, std::chrono::microseconds(1000));
-      holder = 0;
-    }
-  }
+  ForkSafeMutex() = default;
+  ForkSafeMutex(const ForkSafeMutex&) = delete;
+  ForkSafeMutex& operator=(const ForkSafeMutex&) = delete;
+  ~ForkSafeMutex();
 
-  void unlock() noexcept { holder_ = 0; }
+  /// Throws if the caller asks to stop while it waits.
+  void lock();
+  void unlock() noexcept;
 
  private:
-  std::atomic<int> holder_ = 0;  // A process's id.
+  struct OfProcess;
+  std::atomic<OfProcess*> current_ = nullptr;
 };
 
 /// A value that is made when it is first needed. Safe to share among threads, and across a fork.
