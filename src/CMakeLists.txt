@@ -50,7 +50,7 @@ endif()
 
 if(POPPACK_WITH_CACHE)
   find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.cpp c_source/*.cpp)
   poppack_add_library(poppack_cache cache ${sources})
   target_link_libraries(poppack_cache PUBLIC poppack
                         PRIVATE poppack_remote poppack_sign OpenSSL::Crypto Threads::Threads)

@@ -16,7 +16,7 @@ LAYERS = [
     ["container"],
     ["model", "json", "sign"],
     ["remote"],
-    ["cache"],
+    ["cache", "c_source"],
     ["convert"],
     ["code"],
     ["opencl", "cuda"],
@@ -27,18 +27,14 @@ SUBLAYERS = {
     "os": [["machine"], ["process"], ["files"], ["programs", ""]],
     "container": [["read"], ["stream", "write"], ["rewrite"]],
     "remote": [["common"], ["url"], ["auth"], ["http", "redis"], ["s3", "hub"], [""]],
-    "cache": [["common", "headers"], ["local"], ["tiers"], [""]],
+    "cache": [["common"], ["local"], ["tiers"], [""]],
     "convert": [["common"], ["safetensors", "gguf", "numpy", "hub"], [""]],
     "code": [["common"], ["formats"], [""]],
     "opencl": [["shared"], ["library", "layer"]],
 }
 CORE = {"support", "os", "io", "codec", "target", "format", "container", "model"}
 # All that code outside the core library may include of other folders, besides the public headers.
-SHARED = (
-    "support/",
-    "os/",
-    "cache/headers/",
-)
+SHARED = ("support/", "os/", "c_source/")
 
 # Other headers that end in ".h" are taken for the system's.
 LIBRARY_HEADERS = re.compile(

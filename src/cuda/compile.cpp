@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "cache/headers/uncacheable.hpp"
+#include "c_source/uncacheable.hpp"
 #include "cuda/key.hpp"
 #include "cuda/nvrtc.hpp"
 #include "support/call_context.hpp"
@@ -36,10 +36,10 @@ Compiled compile(const cache::Cache& cache, const Code& code) {
     const cache::Entry entry = cache.getOrCompile(key, [&](Writer& out) {
       detail::compileInto(out, whole);
       if (detail::keyOf(whole) == key) return;
-      throw cache::detail::Uncacheable("a header changed during the compile");
+      throw c_source::Uncacheable("a header changed during the compile");
     });
     return {entry.reader(), entry.wasHit()};
-  } catch (const cache::detail::Uncacheable& reason) {
+  } catch (const c_source::Uncacheable& reason) {
     cache.report(cache::Shortfall::Uncacheable, detail::givenFields(whole), reason.what());
     return {compileUncached(whole), false};
   }

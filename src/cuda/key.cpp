@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cache/headers/headers.hpp"
-#include "cache/headers/uncacheable.hpp"
+#include "c_source/headers.hpp"
+#include "c_source/uncacheable.hpp"
 #include "cuda/nvrtc.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
@@ -12,7 +12,7 @@
 namespace poppack::cuda::detail {
 namespace {
 
-using namespace cache::detail;
+using namespace c_source;
 using namespace poppack::detail;
 using Spellings = std::initializer_list<std::string_view>;
 

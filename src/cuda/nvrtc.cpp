@@ -1,7 +1,7 @@
 #include "cuda/nvrtc.hpp"
 
-#include "cache/headers/compiler_log.hpp"
-#include "cache/headers/uncacheable.hpp"
+#include "c_source/compiler_log.hpp"
+#include "c_source/uncacheable.hpp"
 #include "os/process/environment.hpp"
 #include "os/programs/shared_library.hpp"
 #include "support/fail.hpp"
@@ -111,7 +111,7 @@ Attributes compilerIdentity() {
   const Nvrtc& nvrtc = Nvrtc::get();
   for (const auto& [field, id] :
        {std::pair("nvrtc", nvrtc.libraryId), {"built_ins", nvrtc.builtInsId}}) {
-    if (id.empty()) throw cache::detail::Uncacheable("this NVRTC has no build id");
+    if (id.empty()) throw c_source::Uncacheable("this NVRTC has no build id");
     const Bytes bytes(id);
     identity[field] = Attribute::Blob(bytes.begin(), bytes.end());
   }
@@ -156,7 +156,7 @@ void compileInto(Writer& entry, const Code& code) {
                         .target = {{{"api", "cuda"}, {"arch", code.arch}}}};
   if (!symbols.empty()) descriptor.attributes[kSymbolsAttribute] = std::move(symbols);
   entry.addExecutable(descriptor, image);
-  entry.addOpaque({.name = kLogSection}, cache::detail::withoutQuotedSource(log));
+  entry.addOpaque({.name = kLogSection}, c_source::withoutQuotedSource(log));
 }
 
 }  // namespace poppack::cuda::detail

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "c_source/compiler_log.hpp"
 #include "cache/fixture.hpp"
-#include "cache/headers/compiler_log.hpp"
 
 namespace poppack::test {
 namespace {
@@ -164,10 +164,9 @@ TEST_F(CachePrivacy, ADirectoryForAGroupSharesAllButTheRecordsWhateverTheUmask) 
 }
 
 TEST(CompilerLog, LosesTheLinesThatItQuotes) {
-  EXPECT_EQ(
-      cache::detail::withoutQuotedSource("a.cu(1): warning: unused\n  int x;\n      ^\n\n"
-                                         "a.cl:2: warning: a ^ b\n 2 | y = 1\n   | ~~^~\nend"),
-      "a.cu(1): warning: unused\n\na.cl:2: warning: a ^ b\nend");
+  EXPECT_EQ(c_source::withoutQuotedSource("a.cu(1): warning: unused\n  int x;\n      ^\n\n"
+                                          "a.cl:2: warning: a ^ b\n 2 | y = 1\n   | ~~^~\nend"),
+            "a.cu(1): warning: unused\n\na.cl:2: warning: a ^ b\nend");
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 // The small parsers. An input's first byte chooses one.
 
-#include "cache/headers/compiler_log.hpp"
-#include "cache/headers/directives.hpp"
+#include "c_source/compiler_log.hpp"
+#include "c_source/directives.hpp"
+#include "c_source/uncacheable.hpp"
 #include "fuzz/harness.hpp"
 #include "fuzz/reseal.hpp"
 #include "opencl/shared/options.hpp"
-#include "opencl/shared/uncacheable.hpp"
 #include "poppack/cache_upkeep.hpp"
 #include "poppack/json.hpp"
 #include "poppack/remote.hpp"
@@ -121,8 +121,8 @@ void parse(char parser, const std::string& input) {
       case 'j': parseJson(input); break;
       case 'c': lookUpIn(resealed(input)); break;
       case 'k': readOutlines(input); break;
-      case 'l': cache::detail::withoutQuotedSource(input); break;
-      case 'd': cache::detail::scanDirectives(input); break;
+      case 'l': c_source::withoutQuotedSource(input); break;
+      case 'd': c_source::scanDirectives(input); break;
       case 'o': opencl::detail::parseOptions(input); break;
       case 'u': parseUrls(input); break;
       default: break;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cache/headers/compiler_log.hpp"
+#include "c_source/compiler_log.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
@@ -31,7 +31,7 @@ Answers Answers::record(const Driver& driver, cl_program program, const Kernels&
            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE}) {
     Answer answer = ask(driver.clGetProgramBuildInfo, program, device, what);
     if (what == CL_PROGRAM_BUILD_LOG && !answer.bytes.empty()) {
-      const std::string log = cache::detail::withoutQuotedSource(answer.text()) + '\0';
+      const std::string log = c_source::withoutQuotedSource(answer.text()) + '\0';
       const Bytes bytes = log;
       answer.bytes.assign(bytes.begin(), bytes.end());
     }

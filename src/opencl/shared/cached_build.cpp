@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "opencl/shared/uncacheable.hpp"
+#include "c_source/uncacheable.hpp"
 #include "support/call_context.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
+
+using c_source::Uncacheable;
 
 // Leaves the cache's callback, so that nothing is stored.
 struct NothingToStore {};

@@ -1,16 +1,18 @@
 #include "opencl/shared/key.hpp"
 
-#include "cache/headers/headers.hpp"
+#include "c_source/headers.hpp"
+#include "c_source/uncacheable.hpp"
 #include "opencl/shared/options.hpp"
-#include "opencl/shared/uncacheable.hpp"
 #include "opencl/shared/variables.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
 
+using c_source::Uncacheable;
+
 // Sets the fields that depend on the preprocessor.
 void addSourceFields(const Code& code, const Switches& switches, ProgramKey& key) {
-  using namespace cache::detail;
+  using namespace c_source;
   Directives directives = scanDirectives(code.source);
   std::vector<SearchDirectory> search{{".", "."}};
   const auto addDirectories = [&](const std::vector<std::string>& directories) {

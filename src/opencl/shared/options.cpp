@@ -1,11 +1,13 @@
 #include "opencl/shared/options.hpp"
 
-#include "opencl/shared/uncacheable.hpp"
+#include "c_source/uncacheable.hpp"
 #include "poppack/attribute.hpp"
 #include "support/text.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
+
+using c_source::Uncacheable;
 
 constexpr std::string_view kSpace = " \t\r\n\f\v";
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "cache/headers/directives.hpp"
+#include "c_source/directives.hpp"
 #include "poppack/attribute.hpp"
 #include "support/export.hpp"
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 
 struct SearchDirectory {
   std::string label;  ///< What the key calls it, wherever it is.
@@ -26,4 +26,4 @@ struct Headers {
 POPPACK_SUPPORT Headers gatherHeaders(const Directives& directives,
                                       const std::vector<SearchDirectory>& search);
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 
 /// A compiler's log as an entry may hold it. A line of source that a message quotes has a line with
 /// a "^" under it, and both are left out.
@@ -24,4 +24,4 @@ inline std::string withoutQuotedSource(std::string_view log) {
   return kept;
 }
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source

@@ -1,11 +1,11 @@
-#include "cache/headers/directives.hpp"
+#include "c_source/directives.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "cache/headers/uncacheable.hpp"
+#include "c_source/uncacheable.hpp"
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 namespace {
 
 // What NVIDIA's headers write for __has_include.
@@ -212,4 +212,4 @@ Directives scanDirectives(std::string_view text) {
   return found;
 }
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source

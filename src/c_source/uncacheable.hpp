@@ -4,7 +4,7 @@
 
 #include "support/export.hpp"
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 
 /// What a build depends on cannot be established. The message says why.
 class POPPACK_SUPPORT Uncacheable : public std::runtime_error {
@@ -12,4 +12,4 @@ class POPPACK_SUPPORT Uncacheable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source

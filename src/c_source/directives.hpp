@@ -6,7 +6,7 @@
 
 #include "support/export.hpp"
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 
 /// What a text could make a C preprocessor do, whichever of its branches are taken.
 struct Directives {
@@ -21,4 +21,4 @@ struct Directives {
 /// Throws Uncacheable if a macro names a header, or the text reads the clock or a file otherwise.
 POPPACK_SUPPORT Directives scanDirectives(std::string_view text);
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source

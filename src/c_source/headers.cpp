@@ -1,17 +1,17 @@
-#include "cache/headers/headers.hpp"
+#include "c_source/headers.hpp"
 
 #include <algorithm>
 #include <cerrno>
 #include <deque>
 #include <map>
 
-#include "cache/headers/uncacheable.hpp"
+#include "c_source/uncacheable.hpp"
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
 #include "support/call_context.hpp"
 #include "support/text.hpp"
 
-namespace poppack::cache::detail {
+namespace poppack::c_source {
 namespace {
 
 namespace fs = std::filesystem;
@@ -57,7 +57,7 @@ class HeaderWalk {
     os::Listing listing = os::listDirectory(folder.path);
     if (listing.problem == ENOENT || listing.problem == ENOTDIR) return;
     if (listing.problem != 0 || headers_.files.size() > 64 * kMostHeaders) {
-      throw Uncacheable("the headers in " + poppack::detail::quote(folder.path.native()) +
+      throw Uncacheable("the headers in " + detail::quote(folder.path.native()) +
                         " cannot be listed");
     }
     std::ranges::sort(listing.paths);
@@ -70,7 +70,7 @@ class HeaderWalk {
 
   void visit(const Place& place) {
     const auto refuse = [&](const std::string& why) {
-      throw Uncacheable("the header " + poppack::detail::quote(place.path.native()) + ' ' + why);
+      throw Uncacheable("the header " + detail::quote(place.path.native()) + ' ' + why);
     };
     const std::optional<os::FileStatus> file = os::statusOf(place.path);
     if (!file) {
@@ -93,12 +93,8 @@ class HeaderWalk {
     }
 
     std::string text(file->size + 1, '\0');  // One more, to see that the file ends there.
-    try {
-      text.resize(os::File::open(place.path, os::kRead).read(text));
-    } catch (const Error&) {
-      poppack::detail::rethrowIfStopped();  // Otherwise it is refused below.
-    }
-    if (text.size() != file->size) refuse("cannot be read whole");
+    const auto read = [&] { text.resize(os::File::open(place.path, os::kRead).read(text)); };
+    if (detail::failureOf(read) || text.size() != file->size) refuse("cannot be read whole");
     const Place beside{fs::path(place.label).parent_path(), place.path.parent_path()};
     try {
       want(scanDirectives(text), &beside);
@@ -122,4 +118,4 @@ Headers gatherHeaders(const Directives& directives, const std::vector<SearchDire
   return HeaderWalk(search).run(directives);
 }
 
-}  // namespace poppack::cache::detail
+}  // namespace poppack::c_source
