@@ -4,18 +4,16 @@
 
 #include "c_source/uncacheable.hpp"
 #include "support/call_context.hpp"
+#include "support/text.hpp"
 
 namespace poppack::opencl::detail {
 namespace {
 
 using c_source::Uncacheable;
+using poppack::detail::tolerating;
 
 // Leaves the cache's callback, so that nothing is stored.
 struct NothingToStore {};
-
-bool lacksKernelCode(const Variant& variant) {
-  return variant.key.driver == DriverKind::Mali && !variant.compiled.kernelsCreated;
-}
 
 class CachedBuild {
  public:
@@ -24,25 +22,30 @@ class CachedBuild {
       : driver_(driver), cache_(cache), program_(program), devices_(devices), inputs_(inputs) {}
 
   BuildOutcome run() {
+    return tolerating<std::exception>(
+        [&] { return buildCached(); },
+        [&](const std::exception& error) {
+          const Code& code = inputs_->code;
+          cache_.report(cache::Shortfall::Uncacheable,
+                        {{"source", code.source}, {"options", code.options}}, error.what());
+          return BuildOutcome{compileOnce()};
+        });
+  }
+
+ private:
+  BuildOutcome buildCached() {
+    for (cl_device_id device : devices_) {
+      variants_.push_back({device, inputs_, makeKey(driver_, *inputs_, device)});
+    }
     try {
-      for (cl_device_id device : devices_) {
-        variants_.push_back({device, inputs_, makeKey(driver_, *inputs_, device)});
-      }
       Owned<cl_program> fromBinaries = findOrCompile();
       for (Variant& variant : variants_) variant.compiled.binary = {};
       return {CL_SUCCESS, std::move(fromBinaries), std::move(variants_)};
     } catch (const NothingToStore&) {
       return {compileOnce()};
-    } catch (const std::exception& error) {
-      poppack::detail::rethrowIfStopped();
-      const Code& code = inputs_->code;
-      cache_.report(cache::Shortfall::Uncacheable,
-                    {{"source", code.source}, {"options", code.options}}, error.what());
-      return {compileOnce()};
     }
   }
 
- private:
   cl_int compileOnce() {
     if (!status_) {
       status_ =
@@ -60,49 +63,31 @@ class CachedBuild {
       entries.push_back(first < entries.size() ? entries[first] : getOrCompile(variant));
       if (status_) return nullptr;
     }
-    try {
-      for (std::size_t i = 0; i < variants_.size(); ++i) {
-        variants_[i].compiled = Compiled::from(entries[i]);
-      }
-      const auto lacking = std::ranges::find_if(variants_, lacksKernelCode);
-      if (lacking == variants_.end()) return load();
-      cache_.report(cache::Shortfall::Incomplete, lacking->key.fields,
-                    "its binary was taken before the driver had compiled the kernels");
-      if (cache_.options().readOnly) return load();
-    } catch (const Error& error) {
-      cache_.report(cache::Shortfall::Incomplete, variants_.front().key.fields,
-                    std::string("the driver refused its binary: ") + error.what());
-    }
-    compileAndStoreAllBut(nullptr);
-    return nullptr;
+    return tolerating([&] { return load(entries); },
+                      [&](const Error& error) {
+                        cache_.report(
+                            cache::Shortfall::Incomplete, variants_.front().key.fields,
+                            fmt::format("the driver refused its binary: {}", error.what()));
+                        compileAndStoreAllBut(nullptr);
+                        return nullptr;
+                      });
   }
 
   // One build serves every device. The others are stored first, for those who wait for this key
   // will ask for them next.
   cache::Entry getOrCompile(const Variant& variant) {
-    const std::optional<cache::Key> legacy = adoptLegacyEntry(variant);
-    return cache_.getOrCompile(legacy ? *legacy : variant.key.fields, [&](Writer& entry) {
+    return cache_.getOrCompile(variant.key.fields, [&](Writer& entry) {
       compileAndStoreAllBut(&variant);
       variant.compiled.writeTo(entry);
     });
   }
 
-  // Copies an entry that only the legacy key has, so that the next pack serves other environments
-  // too. Gives that key if no copy was stored. It only peeks: a build counts one hit or one miss.
-  std::optional<cache::Key> adoptLegacyEntry(const Variant& variant) const {
-    if (!variant.key.legacySwitches || cache_.peek(variant.key.fields)) return std::nullopt;
-    std::optional<cache::Key> legacy = legacyKey(*inputs_, variant.key);
-    const std::optional<cache::Entry> entry = legacy ? cache_.peek(*legacy) : std::nullopt;
-    if (!entry) return std::nullopt;
-    const auto copy = [&](Writer& out) { Compiled::from(*entry).writeTo(out); };
-    if (!cache_.options().readOnly && cache_.put(variant.key.fields, copy)) return std::nullopt;
-    return legacy;
-  }
-
-  Owned<cl_program> load() {
+  Owned<cl_program> load(const std::vector<cache::Entry>& entries) {
     std::vector<View> binaries;
-    binaries.reserve(variants_.size());
-    for (const Variant& variant : variants_) binaries.push_back(variant.compiled.binary);
+    for (std::size_t i = 0; i < variants_.size(); ++i) {
+      variants_[i].compiled = Compiled::from(entries[i]);
+      binaries.push_back(variants_[i].compiled.binary);
+    }
     auto* context = ask(driver_.clGetProgramInfo, program_, CL_PROGRAM_CONTEXT).one<cl_context>();
     return buildFromBinaries(driver_, context, devices_, binaries, inputs_->code.options);
   }

@@ -1,6 +1,5 @@
 #include "opencl/shared/compiled.hpp"
 
-#include "support/call_context.hpp"
 #include "support/content.hpp"
 #include "support/hashing.hpp"
 
@@ -25,7 +24,6 @@ Compiled Compiled::from(const cache::Entry& entry) {
   for (const Attribute& launch : notes["launches"].as<Attribute::List>()) {
     compiled.launches.insert(launch.as<std::string>());
   }
-  compiled.kernelsCreated = notes["kernels_created"] == Attribute(true);
   return compiled;
 }
 
@@ -33,7 +31,6 @@ void Compiled::writeTo(Writer& entry) const {
   const Attribute notes =
       Attributes{{"answers", answers.stored()},
                  {"options_hash", optionsHash},
-                 {"kernels_created", kernelsCreated},
                  {"launches", Attribute::List(launches.begin(), launches.end())}};
   entry.addOpaque({.name = kNotesSection}, notes.canonicalBytes());
   entry.addExecutable({.name = "main", .format = "opencl-binary"}, binary);

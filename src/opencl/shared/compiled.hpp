@@ -21,8 +21,6 @@ struct Compiled {
   std::string optionsHash;
   /// Those whose code the binary has.
   Launches launches{};
-  /// Whether the binary was taken after its kernels were created. The first release's were not.
-  bool kernelsCreated = true;
 
   /// Throws an Error if it is some other entry.
   static Compiled from(const cache::Entry& entry);

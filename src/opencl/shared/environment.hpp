@@ -17,8 +17,6 @@ struct Switches {
   /// Build options among all of these.
   std::vector<std::string> options;
   std::vector<std::string> includeDirectories;
-
-  friend bool operator==(const Switches&, const Switches&) = default;
 };
 
 /// The variables of all drivers, as they are now and as they were for each earlier Environment.

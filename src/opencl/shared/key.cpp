@@ -59,12 +59,6 @@ void addCodeFields(const Inputs& inputs, const Switches& switches, ProgramKey& k
   key.fields["constants"] = inputs.constants;
 }
 
-void addEnvironmentFields(const Switches& switches, cache::Key& fields) {
-  fields["environment"] = switches.now;
-  fields.erase("earlier_environments");
-  if (!switches.earlier.empty()) fields["earlier_environments"] = switches.earlier;
-}
-
 bool mayLookForHeaders(const ProgramKey& key) {
   // An unknown driver may look for headers of its own.
   if (key.driver == DriverKind::Unknown) return true;
@@ -80,8 +74,8 @@ ProgramKey makeKey(const Driver& driver, const Inputs& inputs, cl_device_id devi
   if (key.driver == DriverKind::Rusticl && !inputs.constants.empty()) {
     throw Uncacheable("Rusticl leaves specialisation constants out of its binaries");
   }
-  // The layout of the entry. A change that a released version would misread needs a new number.
-  key.fields["layout"] = 1U;
+  // A new number makes the old entries miss. Mali's first entries lacked their kernels' code.
+  key.fields["layout"] = key.driver == DriverKind::Mali ? 2U : 1U;
   if (inputs.someDevicesOnly) key.fields["some_devices_only"] = true;
 
   const Environment environment = Environment::read();
@@ -89,36 +83,14 @@ ProgramKey makeKey(const Driver& driver, const Inputs& inputs, cl_device_id devi
     return affectsCode(key.driver, name, value);
   });
   addCodeFields(inputs, switches, key);
-  const bool needsIncludePaths = mayLookForHeaders(key);
-  const auto counts = [&](std::string_view name, const Attribute& value) {
-    return (needsIncludePaths || !isIncludePath(name)) && affectsCode(key.driver, name, value);
-  };
-  if (!needsIncludePaths) switches = environment.select(counts);
-  addEnvironmentFields(switches, key.fields);
-
-  Switches legacy = environment.select([&](std::string_view name, const Attribute& /*value*/) {
-    return isInLegacyKey(key.driver, name);
-  });
-  const Switches overlooked =
-      environment.select([&](std::string_view name, const Attribute& value) {
-        return !isInLegacyKey(key.driver, name) && counts(name, value);
-      });
-  if (legacy != switches && overlooked == Switches() && !key.fields.contains("ip_version")) {
-    key.legacySwitches = std::move(legacy);
+  if (!mayLookForHeaders(key)) {
+    switches = environment.select([&](std::string_view name, const Attribute& value) {
+      return !isIncludePath(name) && affectsCode(key.driver, name, value);
+    });
   }
+  key.fields["environment"] = switches.now;
+  if (!switches.earlier.empty()) key.fields["earlier_environments"] = switches.earlier;
   return key;
-}
-
-std::optional<cache::Key> legacyKey(const Inputs& inputs, const ProgramKey& key) {
-  if (!key.legacySwitches) return std::nullopt;
-  ProgramKey legacy{key.fields, key.driver};
-  try {
-    addCodeFields(inputs, *key.legacySwitches, legacy);
-  } catch (const Uncacheable&) {
-    return std::nullopt;  // Another driver's options stood in the way, so nothing was stored.
-  }
-  addEnvironmentFields(*key.legacySwitches, legacy.fields);
-  return std::move(legacy.fields);
 }
 
 }  // namespace poppack::opencl::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "opencl/shared/device.hpp"
 #include "opencl/shared/environment.hpp"
 
@@ -20,15 +18,10 @@ struct ProgramKey {
   cache::Key fields;
   DriverKind driver = DriverKind::Unknown;
   bool usesFileName = false;
-  /// Set if the build's legacy key differs from `fields`, and covers all that `fields` cover.
-  std::optional<Switches> legacySwitches{};
+};
 };
 
 /// All that could change what `device` makes of `inputs`, as of now. Throws Uncacheable.
 ProgramKey makeKey(const Driver& driver, const Inputs& inputs, cl_device_id device);
-
-/// The key under which the first release stored the same build. It holds more variables. Nothing
-/// if that is `key` itself, or if an entry under it might have other code.
-std::optional<cache::Key> legacyKey(const Inputs& inputs, const ProgramKey& key);
 
 }  // namespace poppack::opencl::detail

@@ -25,21 +25,13 @@ bool matchesAny(std::string_view name, std::initializer_list<std::string_view> p
 }
 
 // These say where to write, what to log, or which devices to show. The last would part the ranks of
-// one job, and the key describes the device anyway. Legacy keys depend on this very list.
-bool isHarmlessInEveryKey(std::string_view name) {
+// one job, and the key describes the device anyway.
+bool isHarmless(std::string_view name) {
   return matchesAny(name, {"POCL_CACHE_DIR", "POCL_DEBUG", "POCL_DEVICES", "POCL_AFFINITY",
                            "POCL_TRACING", "POCL_TRACING_OPT", "POCL_TRACING_FILTER"}) ||
          matchesAny(name, {"POCL_MAX_PTHREAD_COUNT", "POCL_PTHREAD_MIN_THREADS",
                            "POCL_CPU_MAX_CU_COUNT", "POCL_CPU_MIN_CU_COUNT"}) ||
-         matchesAny(name, {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_CACHE_PATH",
-                           "CUDA_CACHE_DISABLE", "CUDA_CACHE_MAXSIZE"}) ||
-         matchesAny(
-             name, {"GPU_DEVICE_ORDINAL", "AMD_LOG_LEVEL", "NEO_CACHE_DIR", "MESA_SHADER_CACHE_DIR",
-                    "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OCL_ICD_DEBUG"});
-}
-
-bool isHarmless(std::string_view name) {
-  return isHarmlessInEveryKey(name) ||
+         matchesAny(name, {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "GPU_DEVICE_ORDINAL"}) ||
          matchesAny(name, {"CUDA_CACHE_*", "NEO_CACHE_*", "AMD_COMGR_CACHE*", "OCL_CODE_CACHE_*",
                            "MESA_SHADER_CACHE_*", "AMD_LOG_*", "OCL_ICD_*", "RUSTICL_ENABLE"});
 }
@@ -112,8 +104,7 @@ Attributes currentVariables() {
       if (Attribute::List layers = otherLayersIn(value); !layers.empty()) {
         variables.emplace(name, std::move(layers));
       }
-    } else if (isReadBy(DriverKind::Unknown, name) || isInLegacyKey(DriverKind::Unknown, name) ||
-               isIncludePath(name)) {
+    } else if (isReadBy(DriverKind::Unknown, name) || isIncludePath(name)) {
       variables.emplace(name, value);
     }
     if (name == "NEOReadDebugKeys") variables.emplace(kIntelDebugKeys, hashOfIntelDebugKeys(all));
@@ -129,16 +120,6 @@ bool affectsCode(DriverKind driver, std::string_view name, const Attribute& valu
   if (driver != DriverKind::Amd) return true;
   return name == "ROCM_PATH" ? isAnotherRocm(value.as<std::string>())
                              : !isForAmdMemoryOrQueues(name);
-}
-
-bool isInLegacyKey(DriverKind driver, std::string_view name) {
-  if (name == kLayersVariable) return true;
-  if (isHarmlessInEveryKey(name)) return false;
-  if (driver == DriverKind::Pocl) return name.starts_with("POCL_");
-  return matchesAny(name, {"AMD_*", "ROCM_*", "ROC_*", "HSA_*", "GPU_*", "OCL_*", "CUDA_*",
-                           "NV_OPENCL*", "__NV_*", "IGC_*", "NEO*", "Override*", "Inject*"}) ||
-         matchesAny(name, {"CL_CONFIG_*", "RUSTICL_*", "CLOVER_*", "MESA_*", "CLVK_*", "CLSPV_*",
-                           "OCLGRIND_*", "MALI_*", "CPATH*", "C_INCLUDE_PATH*"});
 }
 
 bool isIncludePath(std::string_view name) { return name == "CPATH" || name == "C_INCLUDE_PATH"; }

@@ -7,14 +7,11 @@
 // Which environment variables belong in a key.
 namespace poppack::opencl::detail {
 
-/// The variables of this process that either rule below may count, as they are now.
+/// The variables of this process that may count for some driver, as they are now.
 Attributes currentVariables();
 
 /// Whether the variable may change the code that `driver` makes.
 bool affectsCode(DriverKind driver, std::string_view name, const Attribute& value);
-
-/// Whether the variable is in a legacy key, for which all drivers but PoCL are alike.
-bool isInLegacyKey(DriverKind driver, std::string_view name);
 
 /// Whether the variable lists directories of headers.
 bool isIncludePath(std::string_view name);
