@@ -57,8 +57,9 @@ struct CacheOptions {
   std::string remote{};
   /// Uploads nothing to `remote`. POPPACK_CACHE_REMOTE_READ_ONLY.
   bool remoteReadOnly = false;
-  /// The time limit for `remote`: see remote::StoreOptions::timeout. POPPACK_CACHE_REMOTE_TIMEOUT,
-  /// in seconds; by default 5.
+  /// The time limit for a request to `remote`, which starts again with each 64 KiB. A miss may take
+  /// a tenth of it, and the remote counts as down once slower misses have wasted all of it.
+  /// POPPACK_CACHE_REMOTE_TIMEOUT, in seconds; by default 5.
   std::optional<std::chrono::milliseconds> remoteTimeout{};
   /// Set this to a sign::TrustedKeys to accept only entries that those keys have signed. Without a
   /// `signingKey`, the cache then uploads nothing, and signs what it compiles with a key that only
@@ -77,10 +78,8 @@ struct CacheOptions {
   bool readOnly = false;  ///< Writes nothing. POPPACK_CACHE_READ_ONLY.
   bool disabled = false;  ///< Reads and writes nothing. POPPACK_CACHE_DISABLE.
   /// How long getOrCompile() waits for another thread or process that is compiling the same key.
-  /// After that time, it compiles the key itself.
+  /// After that time, it compiles the key itself. CallOptions::stop cancels the wait.
   std::chrono::milliseconds lockTimeout = std::chrono::minutes(10);
-  /// Called often during that wait, on the waiting thread. Throw from it to cancel the call.
-  std::function<void()> onWait{};
   /// Receives the cache's warnings, on any thread, once for each kind of trouble. By default they
   /// go to the callback given to setLogCallback().
   std::function<void(std::string_view message)> onWarning{};

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -70,14 +69,11 @@ struct EntryInfo {
   bool isUntrusted = false;  ///< Whether `damage` is that no trusted key has signed it.
 };
 /// Checks every byte of each entry in `place`, which is a cache directory or a pack, and calls
-/// `visit` for each entry, in order of id. `trustedKeys` are by default POPPACK_TRUSTED_KEYS.
+/// `visit` for each entry, in order of id. It trusts what the look-ups of `cache` would trust
+/// there, which by default is what the environment says.
 POPPACK_API void forEachEntry(const std::filesystem::path& place,
                               const std::function<void(const EntryInfo&)>& visit,
-                              const Trust& trustedKeys = {});
-/// The same with the trust that the look-ups of `cache` have in `place`. In its own directory, a
-/// cache without a signing key also trusts what this user compiled.
-POPPACK_API void forEachEntry(const Cache& cache, const std::filesystem::path& place,
-                              const std::function<void(const EntryInfo&)>& visit);
+                              const Cache& cache = Cache({.disabled = true}));
 
 struct PackOptions {
   Trust trustedKeys{};  ///< By default POPPACK_TRUSTED_KEYS. The signing key counts as trusted.
@@ -90,7 +86,8 @@ struct PackOptions {
 /// returns the number of entries written. If several entries have the same key, the first is taken.
 /// `writer.signingKey` signs the pack as a whole. An entry is left out, with a warning to the log
 /// callback, if it is damaged, or if there are keys and they would refuse it or its copy. If no
-/// entry remains, throws Error(NotFound) and writes nothing.
+/// entry remains, throws Error(NotFound) and writes nothing. Unless `writer.compression` is set, an
+/// entry is compressed if it comes from a pack where it is.
 POPPACK_API std::uint64_t writePack(std::span<const std::filesystem::path> places,
                                     const Output& output, const WriterOptions& writer = {},
                                     const PackOptions& options = {});
@@ -106,11 +103,6 @@ struct Resigned {
 POPPACK_API Resigned resign(std::span<const std::filesystem::path> places, const Trust& oldKeys,
                             const Signer& newKey);
 
-struct PushOptions {
-  /// Signs, with the cache's `signingKey`, the entries that no trusted key has signed. Set this
-  /// only if you trust every entry. Otherwise a cache with keys leaves those entries out.
-  bool sign = false;
-};
 struct Pushed {
   std::uint64_t uploaded = 0;
   std::uint64_t present = 0;  ///< The store already had a good entry for the key.
@@ -118,14 +110,17 @@ struct Pushed {
 };
 /// Uploads the entries of `places`, which are cache directories and packs, to the stores and the
 /// remote of `cache`. An entry counts once for each store. Throws at the first request that fails.
+/// `signUntrusted` is as PackOptions::sign, with the cache's `signingKey`.
 POPPACK_API Pushed push(const Cache& cache, std::span<const std::filesystem::path> places,
-                        const PushOptions& options = {});
+                        bool signUntrusted = false);
 
 /// A field in which the key of a miss differs from the key of an entry. Values are readable text.
 struct Difference {
   std::string field;   ///< A field inside a map is named "map.field".
   std::string wanted;  ///< The value in the key that missed.
   std::string found;   ///< The value in the entry's key.
+  /// For values that are too long to show: where they first differ, and the text there.
+  std::string firstDifference{};
 };
 
 /// A look-up that missed, or a compile that was given to Cache::report().
@@ -137,9 +132,6 @@ struct Miss {
   /// key that missed. Set only if that key had no entry at all.
   std::optional<Hash> nearest{};
   std::vector<Difference> differences{};  ///< How the key of `nearest` differs.
-  /// For each of those fields whose values are too long to show: where they first differ, and the
-  /// text there. Safe to print.
-  std::map<std::string, std::string> firstDifferences{};
 };
 /// The latest misses and reported compiles, newest first. A cache directory remembers the last 32.
 POPPACK_API std::vector<Miss> explainMisses(const Cache& cache);

@@ -471,7 +471,7 @@ POPPACK_CHECKED poppack_error* poppack_sign(const char* path, const poppack_read
 
 /* ---- The compile cache ---- */
 
-/* What is left unset comes from the environment: see docs/cache.md. */
+/* What is left zero or NULL comes from the environment: see docs/cache.md. */
 typedef struct poppack_cache_options {
   size_t struct_size;
   /* The name and version of your application. An entry is a hit only for the same. */
@@ -493,6 +493,14 @@ typedef struct poppack_cache_options {
   /* Uses `remote` without keys. Whoever can write there then chooses the code that you run. */
   uint32_t trust_remote;
   uint32_t reserved;
+  uint64_t max_entries;
+  /* Nonzero reads and writes nothing. */
+  uint32_t disabled;
+  /* How long to wait: for another caller's compile, for a request to `remote`, and for another
+   * machine's compile. */
+  uint32_t lock_timeout_ms;
+  uint32_t remote_timeout_ms;
+  uint32_t remote_lease_ms;
 } poppack_cache_options;
 
 /* Adds the result of a compile to `entry`, which it must neither close nor free. An error that it

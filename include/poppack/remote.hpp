@@ -55,10 +55,7 @@ POPPACK_API std::vector<std::string> list(std::string_view url, const Options& o
 
 struct StoreOptions {
   bool readOnly = false;
-  /// The time limit for a get() or put(), which starts again with each 64 KiB. It also limits slow
-  /// misses: each miss is allowed a tenth of this time, and get() throws once the excess of
-  /// consecutive misses adds up to more than this time. POPPACK_CACHE_REMOTE_TIMEOUT, in seconds;
-  /// by default 5.
+  /// The time limit for a get() or put(), which starts again with each 64 KiB. By default 5 s.
   std::optional<std::chrono::milliseconds> timeout{};
   /// As in Options. Redis takes its password from the URL instead.
   CredentialProvider credentials{};

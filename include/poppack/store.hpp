@@ -28,7 +28,7 @@ class POPPACK_API Store {
   virtual void put(const Hash& id, Bytes file) = 0;
 
   /// Override this to be used again after a failure. The Cache calls it straight after one, and
-  /// then at most every second or so, until it returns true. It should give up quickly.
+  /// then every 1 to 20 seconds, until it returns true. It should give up quickly, and may throw.
   virtual bool isReachable() { return false; }
   /// Override this to support CacheOptions::remoteLease. Claims the compile of `id` for `duration`,
   /// or until the result is destroyed, which is before the Store is. Returns null if another client

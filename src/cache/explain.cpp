@@ -16,7 +16,6 @@ using KeyOutline = std::map<std::string, FieldOutline>;
 
 struct Comparison {
   std::vector<Difference> differences;
-  std::map<std::string, std::string> firstDifferences;
   // Large fields weigh more: the same source with other options is nearer than another source.
   std::uint64_t distance = 0;
 };
@@ -57,9 +56,7 @@ Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
     const FieldOutline& ours = wanted.contains(name) ? wanted.at(name) : absent;
     const FieldOutline& theirs = found.contains(name) ? found.at(name) : absent;
     if (haveSameValue(ours, theirs)) continue;
-    result.differences.push_back({name, ours.text, theirs.text});
-    if (std::string first = firstDifference(ours, theirs); !first.empty())
-      result.firstDifferences[name] = std::move(first);
+    result.differences.push_back({name, ours.text, theirs.text, firstDifference(ours, theirs)});
     constexpr std::uint64_t kWeightOfAnyField = 32;
     result.distance += kWeightOfAnyField + std::max(ours.size, theirs.size);
   }
@@ -68,15 +65,15 @@ Comparison compareKeys(const KeyOutline& wanted, const KeyOutline& found) {
 
 std::optional<KeyOutline> outlineOfEntry(const EntryCollection& collection, const Hash& id,
                                          const Trust& trust, const Directory& own) {
-  try {
+  // One that is damaged or not trusted is near to nothing.
+  std::optional<KeyOutline> outline;
+  failureOf([&] {
     if (const std::optional<CheckedEntry> entry = readEntry(collection, id, trust)) {
       const std::optional<Outline> record = readKeyRecord(own, id);
-      return (record ? *record : outlineForPeople(collection, id, *entry)).fields();
+      outline = (record ? *record : outlineForPeople(collection, id, *entry)).fields();
     }
-  } catch (const std::exception&) {
-    rethrowIfStopped();  // Otherwise it is damaged or not trusted, and so near to nothing.
-  }
-  return std::nullopt;
+  });
+  return outline;
 }
 
 }  // namespace
@@ -95,6 +92,7 @@ std::vector<Miss> explainMisses(const Cache& cache) {
   }
   if (records.empty()) return misses;
 
+  const Unreported own;
   Warnings warnings(cache.options().onWarning);
   const Signing signing(cache.options(), warnings);
   EntryCollections collections =
@@ -119,7 +117,6 @@ std::vector<Miss> explainMisses(const Cache& cache) {
         distances[i] = comparison.distance;
         misses[i].nearest = entry.id;
         misses[i].differences = std::move(comparison.differences);
-        misses[i].firstDifferences = std::move(comparison.firstDifferences);
       }
     }
   }

@@ -47,8 +47,8 @@ Signer loadOrCreate(const fs::path& file, const Warnings& warnings) {
   Loaded old = tryLoad(file);
   if (old.key) return std::move(*old.key);
   if (!old.flaw.empty()) {
-    warnings.always("replacing the key " + quote(file.native()) + ", since " + old.flaw +
-                    "; what it had signed is compiled again");
+    warnings.always("replacing the key {}, since {}; what it had signed is compiled again",
+                    quote(file.native()), old.flaw);
   }
   os::tryRemoveFile(file);
   os::tryRemoveFile(file.native() + ".pub");
@@ -60,16 +60,16 @@ Signer loadOrCreate(const fs::path& file, const Warnings& warnings) {
 LocalKey::LocalKey(Warnings& warnings) : warnings_(warnings), file_(localKeyFile()) {}
 
 Signer LocalKey::loadOrMake() const {
-  try {
-    return loadOrCreate(file_, warnings_);
-  } catch (const Error& error) {
-    rethrowIfStopped();
-    const os::TemporaryDirectory scratch;
-    Signer passing = sign::PrivateKey::generate(scratch.path() / "key");
-    warnings_.always(std::string("what is compiled here is a hit only for this cache object, ") +
-                     "since its key cannot be kept (set XDG_STATE_HOME): " + error.what());
-    return passing;
-  }
+  return tolerating([&] { return loadOrCreate(file_, warnings_); },
+                    [&](const Error& error) {
+                      const os::TemporaryDirectory scratch;
+                      Signer passing = sign::PrivateKey::generate(scratch.path() / "key");
+                      warnings_.always(
+                          "what is compiled here is a hit only for this cache object, "
+                          "since its key cannot be kept (set XDG_STATE_HOME): {}",
+                          error.what());
+                      return passing;
+                    });
 }
 
 const Signer& LocalKey::signer() const {

@@ -1,10 +1,10 @@
 #include <set>
 
-#include "cache/common/entry_file.hpp"
+#include "cache/common/entry_copy.hpp"
 #include "cache/common/trust.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/tiers/read_only_tiers.hpp"
-#include "cache/tiers/store_set.hpp"
+#include "cache/tiers/stores.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::cache {
@@ -51,18 +51,15 @@ class Pusher {
   std::optional<View> fileToShare(const EntryCollection& collection, const Hash& id) {
     std::optional<CheckedEntry> entry;
     bool needsSignature = false;
-    try {
+    const std::optional<Error> fault = faultOfEntry("not pushed", [&] {
       entry = readEntry(collection, id, signs_ ? nullptr : trust_);
-      if (!entry) return std::nullopt;
+      if (!entry) return;
       needsSignature = entry->textOfKey ? trust_ || entry->isSigned()
                                         : trust_ && !isGood(entry->file, id, trust_);
       if (needsSignature && !signer_) failForWantOfSigner(collection.nameOf(id));
-    } catch (const Error& error) {
-      rethrowUnlessOfTheEntry(error);
-      logWarning(std::string("not pushed: ") + error.what());
-      counts_.skipped += stores_.size();
-      return std::nullopt;
-    }
+    });
+    if (fault) counts_.skipped += stores_.size();
+    if (fault || !entry) return std::nullopt;
     return copyToShare(*entry, needsSignature ? signer_ : Signer());
   }
 
@@ -70,13 +67,9 @@ class Pusher {
   bool isWorthKeeping(const View& theirs, const View& ours, const Hash& id) const {
     // While a key is rotated the old one is still trusted, but its signature will not do for long.
     const Trust& needed = isOurs_ && isGood(ours, id, isOurs_) ? isOurs_ : trust_;
-    try {
-      const CheckedEntry entry = checkEntry(theirs, id, "", needed);
-      return !entry.textOfKey || (!trust_ && entry.isSigned());
-    } catch (const Error&) {
-      rethrowIfStopped();
-      return false;
-    }
+    std::optional<CheckedEntry> entry;
+    failureOf([&] { entry = checkEntry(theirs, id, "", needed); });
+    return entry && (!entry->textOfKey || (!trust_ && entry->isSigned()));
   }
 
   void pushOne(Store& store, const Hash& id, const View& file) {
@@ -101,9 +94,9 @@ class Pusher {
 }  // namespace
 }  // namespace detail
 
-Pushed push(const Cache& cache, std::span<const std::filesystem::path> places,
-            const PushOptions& options) {
-  detail::Pusher pusher(cache.options(), options.sign);
+Pushed push(const Cache& cache, std::span<const std::filesystem::path> places, bool signUntrusted) {
+  const detail::Unreported own;
+  detail::Pusher pusher(cache.options(), signUntrusted);
   for (const std::filesystem::path& place : places) {
     pusher.pushAll(*detail::openCollection(place, cache.options().trustedKeys));
   }

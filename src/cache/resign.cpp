@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cache/common/entry_file.hpp"
+#include "cache/common/entry_copy.hpp"
 #include "cache/common/trust.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/local/directory.hpp"
@@ -37,7 +37,7 @@ class Resigner {
     if (!pack->isSigned()) return resignEachEntry(*pack, path);
     const Reader whole(path, {.onConflict = OnConflict::First, .trustedKeys = oldKeys_});
     if (holdsText(*pack)) return rebuildWithoutText(*pack, whole, path);
-    repack(whole, path, optionsToCopy(whole, newKey_));
+    repack(whole, path, {.deduplicate = false, .writer = {.signingKey = newKey_}});
     counts_.resigned += pack->list().size();
   }
 
@@ -51,15 +51,13 @@ class Resigner {
   }
 
   static WriterOptions optionsLike(const Reader& pack, const Signer& signer) {
-    WriterOptions options = optionsToCopy(pack, signer).writer;
-    options.attributes = pack.segments().front().attributes;
-    return options;
+    return {.attributes = pack.segments().front().attributes, .signingKey = signer};
   }
 
   void rebuildWithoutText(const EntryCollection& pack, const Reader& whole, const fs::path& path) {
     PackWriter out(path, optionsLike(whole, newKey_));
     for (const ListedEntry& entry : pack.list()) {
-      out.add(entry.id, copyToShare(readEntry(pack, entry.id, nullptr).value()));
+      out.add(entry, copyToShare(readEntry(pack, entry.id, nullptr).value()));
       ++counts_.resigned;
     }
     out.close();
@@ -77,7 +75,7 @@ class Resigner {
     const std::uint64_t before = counts_.resigned;
     for (const ListedEntry& entry : pack.list()) {
       const std::optional<View> file = resigned(pack, entry.id);
-      out.add(entry.id, file ? *file : pack.read(entry.id).value());
+      out.add(entry, file ? *file : pack.read(entry.id).value());
     }
     counts_.resigned == before ? out.abandon() : out.close();
   }
@@ -85,24 +83,19 @@ class Resigner {
   // Nothing if the entry is to stay as it is.
   std::optional<View> resigned(const EntryCollection& collection, const Hash& id) {
     std::optional<CheckedEntry> entry;
-    try {
+    const std::optional<Error> fault = faultOfEntry("not signed", [&] {
       const std::optional<View> file = collection.read(id);
-      if (!file) return std::nullopt;
+      if (!file) return;
       if (isGood(*file, id, isNew_)) {
         ++counts_.present;
-        return std::nullopt;
-      }
-      if (!isGood(*file, id, oldKeys_) && isGood(*file, id, localKey_.trust())) {
+      } else if (!isGood(*file, id, oldKeys_) && isGood(*file, id, localKey_.trust())) {
         ++counts_.local;
-        return std::nullopt;
+      } else {
+        entry = checkEntry(*file, id, collection.nameOf(id), oldKeys_);
       }
-      entry = checkEntry(*file, id, collection.nameOf(id), oldKeys_);
-    } catch (const Error& error) {
-      rethrowUnlessOfTheEntry(error);
-      logWarning(std::string("not signed: ") + error.what());
-      ++counts_.skipped;
-      return std::nullopt;
-    }
+    });
+    if (fault) ++counts_.skipped;
+    if (!entry) return std::nullopt;
     ++counts_.resigned;
     return copyToShare(*entry, newKey_);
   }
@@ -123,6 +116,7 @@ Resigned resign(std::span<const std::filesystem::path> places, const Trust& oldK
   if (!oldKeys || !newKey) {
     throw Error(ErrorCode::InvalidArgument, "signing again needs the old keys and the new key");
   }
+  const detail::Unreported own;
   detail::Resigner resigner(oldKeys, newKey);
   for (const std::filesystem::path& place : places) {
     if (os::hasType(place, os::FileType::Directory)) {

@@ -1,5 +1,6 @@
 #include "cache/signing.hpp"
 
+#include "cache/common/entry_copy.hpp"
 #include "cache/common/trust.hpp"
 
 namespace poppack::cache::detail {
@@ -17,13 +18,13 @@ Signing::Signing(const CacheOptions& options, Warnings& warnings)
 
 std::optional<View> Signing::sign(const View& file) const {
   if (!trust_) return file;
-  try {
-    return signedCopy(file, key_ ? key_ : localKey_.signer());
-  } catch (...) {
-    warnings_.once(WarningKind::Signing,
-                   "cannot sign an entry, so it is not stored: " + currentFailure());
-    return std::nullopt;
+  std::optional<View> copy;
+  if (const auto failure =
+          failureOf([&] { copy = signedCopy(file, key_ ? key_ : localKey_.signer()); })) {
+    warnings_.once(WarningKind::Signing, "cannot sign an entry, so it is not stored: {}",
+                   failure->what());
   }
+  return copy;
 }
 
 }  // namespace poppack::cache::detail

@@ -71,34 +71,29 @@ Removed clear(const Cache& cache) {
 }
 
 void forEachEntry(const std::filesystem::path& place,
-                  const std::function<void(const EntryInfo&)>& visit, const Trust& trustedKeys) {
-  const Trust trust = trustedKeys ? trustedKeys : trustOfProcess();
-  const auto collection = detail::openCollection(place, trust);
-  for (const detail::ListedEntry& entry : collection->list()) {
-    EntryInfo info{entry.id, entry.size, entry.lastUsed};
-    try {
-      const auto checked = readEntry(*collection, entry.id, trust);
-      if (!checked) continue;
-      const detail::Outline outline = outlineForPeople(*collection, entry.id, *checked);
-      info.key = outline.shownKey();
-      info.version = outline.version();
-    } catch (const std::exception& error) {
-      detail::rethrowIfStopped();
-      info.damage = error.what();
-      const auto* ours = dynamic_cast<const Error*>(&error);
-      info.isUntrusted = ours != nullptr && ours->code() == ErrorCode::Untrusted;
-    }
-    visit(info);
-  }
-}
-
-void forEachEntry(const Cache& cache, const std::filesystem::path& place,
-                  const std::function<void(const EntryInfo&)>& visit) {
+                  const std::function<void(const EntryInfo&)>& visit, const Cache& cache) {
   detail::Warnings warnings(cache.options().onWarning);
   const detail::Signing signing(cache.options(), warnings);
   const std::optional<os::FileStatus> own = os::statusOf(cache.options().directory);
   const bool isOwn = own && os::leadsTo(place, own->id);
-  forEachEntry(place, visit, isOwn ? signing.trustForOwnDirectory() : signing.trust());
+  const Trust& trust = isOwn ? signing.trustForOwnDirectory() : signing.trust();
+  const auto collection = detail::openCollection(place, trust);
+  for (const detail::ListedEntry& entry : collection->list()) {
+    EntryInfo info{entry.id, entry.size, entry.lastUsed};
+    bool isGone = false;
+    const std::optional<Error> damage = detail::failureOf([&] {
+      const detail::Unreported unreported;
+      const auto checked = readEntry(*collection, entry.id, trust);
+      isGone = !checked;
+      if (!checked) return;
+      const detail::Outline outline = outlineForPeople(*collection, entry.id, *checked);
+      info.key = outline.shownKey();
+      info.version = outline.version();
+    });
+    if (damage) info.damage = damage->what();
+    info.isUntrusted = damage && damage->code() == ErrorCode::Untrusted;
+    if (!isGone) visit(info);
+  }
 }
 
 }  // namespace poppack::cache

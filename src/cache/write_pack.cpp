@@ -1,6 +1,6 @@
 #include <map>
 
-#include "cache/common/entry_file.hpp"
+#include "cache/common/entry_copy.hpp"
 #include "cache/common/trust.hpp"
 #include "cache/common/warnings.hpp"
 #include "cache/tiers/pack.hpp"
@@ -11,31 +11,21 @@ namespace poppack::cache {
 namespace detail {
 namespace {
 
-struct Found {
-  std::optional<CheckedEntry> entry;
-  bool wasRefused = false;
+struct Holder {
+  std::shared_ptr<const EntryCollection> collection;
+  ListedEntry listed;
 };
 
-// The first that `trust` accepts, and will still accept in the pack.
-Found entryToPack(const EntryCollections& holders, const Hash& id, const Trust& trust,
-                  bool packIsSigned) {
-  Found found;
-  for (const auto& collection : holders) {
-    try {
-      std::optional<CheckedEntry> entry = readEntry(*collection, id, trust);
-      if (!entry) continue;  // It has been evicted since it was listed.
-      if (trust && !packIsSigned &&
-          (entry->textOfKey || (collection->isSigned() && !isGood(entry->file, id, trust)))) {
-        failForWantOfSigner(collection->nameOf(id));
-      }
-      return {std::move(entry)};
-    } catch (const Error& error) {
-      rethrowUnlessOfTheEntry(error);
-      logWarning(std::string("left out of the pack: ") + error.what());
-      found.wasRefused = found.wasRefused || error.code() == ErrorCode::Untrusted;
-    }
+// Nothing if it has been evicted since it was listed. Throws unless `trust` accepts it, and will
+// still accept it in the pack.
+std::optional<CheckedEntry> entryToPack(const EntryCollection& collection, const Hash& id,
+                                        const Trust& trust, bool packIsSigned) {
+  std::optional<CheckedEntry> entry = readEntry(collection, id, trust);
+  if (entry && trust && !packIsSigned &&
+      (entry->textOfKey || (collection.isSigned() && !isGood(entry->file, id, trust)))) {
+    failForWantOfSigner(collection.nameOf(id));
   }
-  return found;
+  return entry;
 }
 
 Trust trustFor(const PackOptions& options, const Signer& signer) {
@@ -55,23 +45,34 @@ std::uint64_t writePack(std::span<const std::filesystem::path> places, const Out
                         const WriterOptions& writer, const PackOptions& options) {
   using namespace detail;
   const Trust trust = trustFor(options, writer.signingKey);
-  std::map<Hash, EntryCollections> holders;
+  std::map<Hash, std::vector<Holder>> holders;
   for (const std::filesystem::path& place : places) {
     const auto collection = openCollection(place, trust);
-    for (const ListedEntry& entry : collection->list()) holders[entry.id].push_back(collection);
+    for (const ListedEntry& entry : collection->list())
+      holders[entry.id].push_back({collection, entry});
   }
 
+  poppack::detail::Progress progress;
   PackWriter pack(output, writer);
   std::uint64_t written = 0;
   bool lostSignatures = false;
-  for (const auto& [id, collections] : holders) {
-    const auto [entry, wasRefused] =
-        entryToPack(collections, id, trust, static_cast<bool>(writer.signingKey));
-    if (wasRefused && options.onUntrusted) options.onUntrusted(id);
-    if (!entry) continue;
-    pack.add(id, copyToShare(*entry));
-    lostSignatures = lostSignatures || (entry->textOfKey && entry->isSigned());
-    ++written;
+  for (const auto& [id, candidates] : holders) {
+    std::optional<CheckedEntry> entry;
+    bool wasRefused = false;
+    for (const Holder& holder : candidates) {
+      const std::optional<Error> fault = faultOfEntry("left out of the pack", [&] {
+        entry = entryToPack(*holder.collection, holder.listed.id, trust,
+                            static_cast<bool>(writer.signingKey));
+      });
+      wasRefused = wasRefused || (fault && fault->code() == ErrorCode::Untrusted);
+      if (!entry) continue;
+      pack.add(holder.listed, copyToShare(*entry));
+      progress.advance(holder.listed.size);
+      lostSignatures = lostSignatures || (entry->textOfKey && entry->isSigned());
+      ++written;
+      break;
+    }
+    if (!entry && wasRefused && options.onUntrusted) options.onUntrusted(id);
   }
   // An empty pack is a mistake in a release script.
   if (written == 0) throw Error(ErrorCode::NotFound, "there are no entries to pack");

@@ -19,6 +19,7 @@ cache::CacheOptions cacheOptionsFrom(const poppack_cache_options& given) {
                               .remoteReadOnly = given.remote_read_only != 0,
                               .signingKey = std::filesystem::path(textOf(given.signing_key_file)),
                               .readOnly = given.read_only != 0,
+                              .disabled = given.disabled != 0,
                               .trustRemote = given.trust_remote != 0};
   for (const char* place : arrayOf(given.search_path, given.search_path_count, "search_path")) {
     options.searchPath.emplace_back(&required(place, "a place in search_path"));
@@ -30,6 +31,11 @@ cache::CacheOptions cacheOptionsFrom(const poppack_cache_options& given) {
   }
   if (given.signer != nullptr) options.signingKey = signerFrom(given.signer);
   if (given.max_bytes != 0) options.maxBytes = given.max_bytes;
+  if (given.max_entries != 0) options.maxEntries = given.max_entries;
+  using std::chrono::milliseconds;
+  if (given.lock_timeout_ms != 0) options.lockTimeout = milliseconds(given.lock_timeout_ms);
+  if (given.remote_timeout_ms != 0) options.remoteTimeout = milliseconds(given.remote_timeout_ms);
+  if (given.remote_lease_ms != 0) options.remoteLease = milliseconds(given.remote_lease_ms);
   return options;
 }
 

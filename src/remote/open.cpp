@@ -13,7 +13,6 @@
 #include "remote/s3/s3_address.hpp"
 #include "remote/s3/s3_sink.hpp"
 #include "remote/url/url.hpp"
-#include "remote/watched_store.hpp"
 
 namespace poppack::remote {
 namespace {
@@ -36,16 +35,15 @@ Address addressOf(std::string_view url, const Options& options) {
   return address;
 }
 
-std::chrono::milliseconds chooseTimeout(std::optional<std::chrono::milliseconds> option,
-                                        const char* variable, std::chrono::milliseconds otherwise) {
-  if (!option) return os::secondsVariable(variable).value_or(otherwise);
-  if (*option <= 0ms) refuse("the timeout must be above zero");
+std::chrono::milliseconds checkedTimeout(std::chrono::milliseconds timeout) {
+  if (timeout <= 0ms) refuse("the timeout must be above zero");
   // Sums with the clock's time must not overflow.
-  return std::min<std::chrono::milliseconds>(*option, std::chrono::years(1));
+  return std::min<std::chrono::milliseconds>(timeout, std::chrono::years(1));
 }
 
 WaitOptions waitingOf(const Options& options) {
-  return {.timeout = chooseTimeout(options.timeout, "POPPACK_REMOTE_TIMEOUT", 30s),
+  return {.timeout = options.timeout ? checkedTimeout(*options.timeout)
+                                     : os::secondsVariable("POPPACK_REMOTE_TIMEOUT").value_or(30s),
           .retries = options.retries
                          ? *options.retries
                          : os::wholeNumberVariable("POPPACK_REMOTE_RETRIES").value_or(4)};
@@ -101,12 +99,11 @@ std::shared_ptr<cache::Store> openStore(std::string_view url, const StoreOptions
       refuse(
           "expected it to start with redis://, rediss://, valkey://, http://, https:// or s3://");
     }
-    const auto timeout = chooseTimeout(options.timeout, "POPPACK_CACHE_REMOTE_TIMEOUT", 5s);
-    const StoreSettings settings{withoutSecrets(url), options.readOnly, timeout};
-    if (isRedis)
-      return watchedStore([&](auto& each) { return makeRedisStore(given, each); }, settings);
-    const Address address = addressOf(given, {.credentials = options.credentials});
-    return watchedStore([&](auto& each) { return makeHttpStore(address, each); }, settings);
+    const StoreSettings settings{withoutSecrets(url), options.readOnly,
+                                 checkedTimeout(options.timeout.value_or(5s))};
+    return isRedis
+               ? makeRedisStore(given, settings)
+               : makeHttpStore(addressOf(given, {.credentials = options.credentials}), settings);
   });
 }
 

@@ -19,18 +19,13 @@ class HeldLedger : public CacheTest {
   }
   ~HeldLedger() override { ::close(held); }
 
-  bool isStillTheLedger() const {
-    return fs::equivalent(root / "ledger", "/proc/self/fd/" + std::to_string(held));
-  }
-
   const Cache cache = open();
   int held = -1;
 };
 
 TEST_F(HeldLedger, HitsAreCountedWithoutIt) {
   for (int i = 0; i < 3; ++i) build(cache, "a");
-  // A hit that had waited would have replaced it.
-  EXPECT_TRUE(isStillTheLedger());
+  EXPECT_EQ(fs::file_size(root / "hits"), 3U);
   EXPECT_EQ(stats(cache).hits, 3U);
   ::flock(held, LOCK_UN);
   build(cache, "a");
@@ -39,10 +34,9 @@ TEST_F(HeldLedger, HitsAreCountedWithoutIt) {
   EXPECT_FALSE(fs::exists(root));
 }
 
-TEST_F(HeldLedger, FirstMissReplacesItAndKeepsItsCounts) {
+TEST_F(HeldLedger, MissesAreCountedWithoutIt) {
   build(cache, "a");
   build(cache, "b");
-  EXPECT_FALSE(isStillTheLedger());
   build(cache, "c");
   EXPECT_EQ(stats(cache).hits, 1U);
   EXPECT_EQ(stats(cache).misses, 3U);

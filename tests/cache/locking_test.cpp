@@ -13,14 +13,19 @@
 
 namespace {
 std::atomic<bool> lockingIsUnsupported = false;
+// Called each time that this thread finds a key's lock taken.
+thread_local std::function<void()> onWait;
 }  // namespace
 
-// Takes the place of the C library's, to act as a file system that has no locks.
+// Takes the place of the C library's, to show waits, and to act as a file system without locks.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" [[gnu::visibility("default")]] int flock(int descriptor, int operation) noexcept {
-  if (!lockingIsUnsupported) return static_cast<int>(::syscall(SYS_flock, descriptor, operation));
-  errno = ENOLCK;
-  return -1;
+  if (lockingIsUnsupported) return errno = ENOLCK, -1;
+  if (::syscall(SYS_flock, descriptor, operation) == 0) return 0;
+  const int cause = errno;
+  const std::string link = "/proc/self/fd/" + std::to_string(descriptor);
+  if (onWait && std::filesystem::read_symlink(link).extension() == ".lock") onWait();
+  return errno = cause, -1;
 }
 
 namespace poppack::test {
@@ -28,7 +33,10 @@ namespace {
 
 class CacheLocking : public CacheTest {
  protected:
-  ~CacheLocking() override { lockingIsUnsupported = false; }
+  ~CacheLocking() override {
+    lockingIsUnsupported = false;
+    onWait = nullptr;
+  }
 
   static void inThreads(int count, const std::function<void(int)>& work) {
     std::vector<std::jthread> threads;
@@ -50,11 +58,11 @@ class CacheLocking : public CacheTest {
 TEST_F(CacheLocking, ThreadsWaitForOneCompile) {
   constexpr int kThreads = 8;
   std::latch othersWaiting(kThreads - 1);
-  const Cache cache = open({.onWait = [&] {
-    thread_local bool counted = false;
-    if (!std::exchange(counted, true)) othersWaiting.count_down();
-  }});
+  const Cache cache = open();
   inThreads(kThreads, [&](int) {
+    onWait = [&, counted = false]() mutable {
+      if (!std::exchange(counted, true)) othersWaiting.count_down();
+    };
     EXPECT_EQ(binaryOf(cache.getOrCompile(named("a"),
                                           [&] {
                                             ++compiles;
@@ -96,12 +104,15 @@ TEST_F(CacheLocking, EightProcessesCompileEachKeyOnce) {
 
 TEST_F(CacheLocking, OtherKeysAndUpkeepDoNotWaitNorTakeTheLockAway) {
   duringACompile([&] {
-    const Cache cache = open({.onWait = [] { throw std::logic_error("waited"); }});
+    const Cache cache = open();
+    bool waited = false;
+    onWait = [&] { waited = true; };
+    const CallScope scope({.stop = [&] { return waited; }});
     EXPECT_EQ(build(cache, "b"), "code of b");
     EXPECT_EQ(binaryOf(cache.get(named("a"))), "(miss)");
     prune(cache);
     clear(cache);
-    EXPECT_THROW(build(cache, "a"), std::logic_error);
+    EXPECT_ERROR(build(cache, "a"), Cancelled, "cancelled");
   });
   EXPECT_THAT(namesKept(), ElementsAre("a"));
 }
@@ -113,11 +124,13 @@ TEST_F(CacheLocking, TheWaitIsBounded) {
 
 TEST_F(CacheLocking, AWaiterCompilesWhenTheOwnerFails) {
   std::atomic<bool> waiting = false;
-  const Cache cache =
-      open({.lockTimeout = std::chrono::milliseconds::max(), .onWait = [&] { waiting = true; }});
+  const Cache cache = open({.lockTimeout = std::chrono::milliseconds::max()});
   std::thread waiter;
   const auto failing = [&]() -> std::string {
-    waiter = std::thread([&] { EXPECT_EQ(build(cache, "a"), "code of a"); });
+    waiter = std::thread([&] {
+      onWait = [&] { waiting = true; };
+      EXPECT_EQ(build(cache, "a"), "code of a");
+    });
     while (!waiting) std::this_thread::yield();
     throw std::domain_error("syntax error");
   };
@@ -141,7 +154,8 @@ TEST_F(CacheLocking, ALockDiesWithItsOwner) {
       [&] { open().getOrCompile(named("a"), [](Writer&) { ::kill(::getpid(), SIGKILL); }); });
   ASSERT_TRUE(WIFSIGNALED(status));
   ASSERT_TRUE(fs::exists(pathOf("a", ".lock")));
-  EXPECT_EQ(build(open({.onWait = [] { throw std::logic_error("waited"); }}), "a"), "code of a");
+  onWait = [] { ADD_FAILURE() << "it waited"; };
+  EXPECT_EQ(build(open(), "a"), "code of a");
   EXPECT_THAT(filesUnder(root, ".lock"), IsEmpty());
 }
 
@@ -156,7 +170,8 @@ TEST_F(CacheLocking, ALockDiesWithItsOwnerThoughAForkedChildLivesOn) {
     });
   });
   bool waited = false;
-  EXPECT_EQ(build(open({.lockTimeout = 60s, .onWait = [&] { waited = true; }}), "a"), "code of a");
+  onWait = [&] { waited = true; };
+  EXPECT_EQ(build(open({.lockTimeout = 60s}), "a"), "code of a");
   EXPECT_TRUE(waited);
   EXPECT_THAT(warnings(), IsEmpty());
   for (const int end : lifeline) ::close(end);

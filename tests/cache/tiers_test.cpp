@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "cache/fixture.hpp"
+#include "poppack/rewrite.hpp"
 #include "support/doubles.hpp"
 
 namespace poppack::test {
@@ -107,6 +108,52 @@ TEST_F(CacheTiers, PacksMergeAndJoinAndTheFirstEntryOfAKeyWins) {
   }
   EXPECT_EQ(cache::writePack(std::vector{dir / "joined.pop"}, dir / "again.pop"), 3);
   EXPECT_TRUE(sameBytes(readFile(dir / "again.pop"), readFile(dir / "merged.pop")));
+}
+
+TEST_F(CacheTiers, EachEntryOfAPackKeepsItsCompressionUnlessToldOtherwise) {
+  const std::string large = prose(50'000);
+  open().put(named("a"), large);
+  cache::writePack(std::vector{directory}, dir / "small.pop", {.compression = Compression::Zstd});
+  open().put(named("b"), large);
+  const auto sizeWith = [&](const WriterOptions& options) {
+    cache::writePack(std::vector{dir / "small.pop", directory}, dir / "both.pop", options);
+    return fs::file_size(dir / "both.pop") / large.size();
+  };
+  EXPECT_EQ(sizeWith({}), 1);
+  EXPECT_EQ(sizeWith({.compression = Compression::None}), 2);
+  EXPECT_EQ(sizeWith({.compression = Compression::Zstd}), 0);
+}
+
+TEST_F(CacheTiers, AnyNumberOfPacksHitWithFewDescriptors) {
+  std::vector<fs::path> packs;
+  packs.reserve(30);
+  for (int i = 0; i < 30; ++i)
+    packs.push_back(recordPack("p" + std::to_string(i), {std::to_string(i)}));
+  const auto descriptors = [] {
+    return std::distance(fs::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto before = descriptors();
+  const std::array caches{open({.searchPath = packs}), open({.searchPath = {dir.path()}})};
+  for (const Cache& cache : caches) {
+    for (int i = 0; i < 30; ++i) EXPECT_TRUE(cache.get(named(std::to_string(i)))) << i;
+  }
+  EXPECT_LE(descriptors() - before, 8);
+
+  // The last one is not held open, and its index no longer fits the file.
+  fs::rename(recordPack("upgraded", {"more", "29"}), packs.back());
+  EXPECT_EQ(binaryOf(caches[0].get(named("29"))), "upgraded 29");
+  EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(CacheTiers, AnEntryCanBeRepackedAndMerged) {
+  const Cache cache = open({.searchPath = {recordPack("pack", {"packed"})}});
+  for (const char* name : {"packed", "own", "own"}) {
+    const cache::Entry entry = cache.getOrCompile(named(name), "code"sv);
+    for (const auto rewrite : {repack, merge}) {
+      rewrite(entry.reader(), dir / "copy", {});
+      EXPECT_EQ(Reader(dir / "copy").executable().loadText(), binaryOf(entry));
+    }
+  }
 }
 
 TEST_F(CacheTiers, PackingLeavesOutDamageAndRefusesToMakeAnEmptyPack) {

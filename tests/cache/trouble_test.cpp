@@ -150,14 +150,6 @@ TEST_F(CacheTrouble, ADirectoryClearedDuringUseIsStartedAgain) {
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr("cleared while in use")));
 }
 
-TEST_F(CacheTrouble, AStoppedProcessThatHoldsTheLedgerStopsNobody) {
-  build(open(), "a");
-  const int ledger = ::open((root / "ledger").c_str(), O_RDONLY);
-  ASSERT_EQ(::flock(ledger, LOCK_EX), 0);
-  EXPECT_EQ(binaryOf(open().get(named("a"))), "code of a");
-  ::close(ledger);
-}
-
 TEST_F(CacheTrouble, WarningsGoToTheLogByDefaultAndACallbackMayThrow) {
   writeFile(directory, "");
   const CapturedLog log;

@@ -43,6 +43,31 @@ TEST_F(CApi, CacheSignsWithASignerAndNeedsKeysForARemote) {
   }
 }
 
+TEST_F(CApi, CacheHeedsItsCapAndGivesAnEntryThatCanBeRepacked) {
+  const std::string directory = dir / "cache";
+  auto options = POPPACK_INIT(poppack_cache_options);
+  options.directory = directory.c_str();
+  options.max_entries = 1;
+  poppack_cache* cache = nullptr;
+  ASSERT_OK(poppack_cache_open(&options, nullptr, &cache));
+  const poppack_compile compile = [](void* descriptor, poppack_writer* entry) {
+    return poppack_writer_add(entry, static_cast<poppack_descriptor*>(descriptor), "code", 4,
+                              nullptr, nullptr);
+  };
+  ASSERT_OK(poppack_cache_put(cache, POPPACK_TEXT("{}"), compile, &opaque, nullptr));
+  ASSERT_OK(poppack_cache_get(cache, POPPACK_TEXT(R"({"a": 1})"), compile, &opaque, nullptr,
+                              &reader, nullptr));
+  poppack_cache_free(cache);
+  const auto isEntry = [](const fs::path& file) { return file.extension() == ".pop"; };
+  EXPECT_EQ(std::count_if(fs::recursive_directory_iterator(directory), {}, isEntry), 1);
+
+  const std::string copy = dir / "copy.pop";
+  auto to = POPPACK_INIT(poppack_output);
+  to.location = copy.c_str();
+  ASSERT_OK(poppack_repack(reader, &to, nullptr, nullptr));
+  EXPECT_EQ(Reader(copy).sections().size(), 2);
+}
+
 TEST_F(CApi, CacheCompilesOnceAndStoresNoFailure) {
   const std::string directory = dir / "cache";
   auto options = POPPACK_INIT(poppack_cache_options);

@@ -104,7 +104,7 @@ TEST(Repack, NeverGivesDamageANewChecksum) {
   writeFile(dir / "a.pop", file);
   EXPECT_ERROR(repack(Reader(dir / "a.pop"), dir / "a.pop"), Corrupt, "tensor \"zeros\"");
   EXPECT_ERROR(repack(Reader(dir / "a.pop", {.skipPayloadVerification = true}), dir / "a.pop"),
-               InvalidArgument, "skipPayloadVerification");
+               Corrupt, "tensor \"zeros\"");
   EXPECT_TRUE(sameBytes(readFile(dir / "a.pop"), file));
 }
 

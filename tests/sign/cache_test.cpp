@@ -48,6 +48,18 @@ TEST_F(SignedCache, TakesAPackThatIsSignedWholeOrEntryByEntry) {
   EXPECT_EQ(binaryOf(openTrusting(dir / "each.pop").get(named("a"))), "code of a");
 }
 
+TEST_F(SignedCache, RefusesAnUnsignedPackThatReplacesASignedOne) {
+  // So many that the last keeps no file open.
+  std::vector packs(20, recordPack("filler", {"b"}, {.signingKey = key}));
+  packs.push_back(recordPack("signed", {"a"}, {.signingKey = key}));
+  const Cache cache =
+      open({.searchPath = packs, .trustedKeys = sign::TrustedKeys{dir / "key.pub"}});
+  EXPECT_EQ(binaryOf(cache.get(named("a"))), "signed a");
+  fs::rename(recordPack("evil", {"a"}), packs.back());
+  EXPECT_EQ(binaryOf(cache.get(named("a"))), "(miss)");
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("lost its trusted signature")));
+}
+
 TEST_F(SignedCache, RefusesTheSignedEntryOfAnotherKeyOfTheCache) {
   const Cache signer = open({.signingKey = dir / "key"});
   build(signer, "a");

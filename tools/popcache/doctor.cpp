@@ -46,7 +46,7 @@ std::string checkDirectory(const cache::CacheOptions& options) {
   return name + " can be written";
 }
 
-std::string checkPlace(const fs::path& place, const Trust& trust) {
+std::string checkPlace(const fs::path& place, const cache::Cache& cache) {
   if (os::hasType(place, os::FileType::Directory)) return quote(place.native()) + " is a directory";
   std::uint64_t entries = 0;
   cache::forEachEntry(
@@ -55,7 +55,7 @@ std::string checkPlace(const fs::path& place, const Trust& trust) {
         if (!entry.damage.empty()) throw std::runtime_error(entry.damage);
         ++entries;
       },
-      trust);
+      cache);
   return fmt::format("{} is a pack of {}", quote(place.native()), entries);
 }
 
@@ -64,7 +64,8 @@ std::string checkRemote(const cache::Cache& cache) {
   if (const std::string refusal = refusalOfRemote(cache); !refusal.empty()) {
     throw std::runtime_error(refusal);
   }
-  const auto store = remote::openStore(cache.options().remote);
+  const auto store =
+      remote::openStore(cache.options().remote, {.timeout = cache.options().remoteTimeout});
   try {
     if (store->get(Hash())) throw Error(ErrorCode::Mismatch, "it gives an entry that cannot exist");
   } catch (const Error& error) {
@@ -126,7 +127,7 @@ Exit doctor(const cache::Cache& cache) {
   Checklist list;
   list.add("directory", [&] { return checkDirectory(cache.options()); });
   for (const fs::path& place : cache.options().searchPath) {
-    list.add("search path", [&] { return checkPlace(place, cache.options().trustedKeys); });
+    list.add("search path", [&] { return checkPlace(place, cache); });
   }
   if (!cache.options().remote.empty()) {
     list.add("remote", [&] { return checkRemote(cache); });

@@ -133,20 +133,19 @@ Exit listEntries(const cache::Cache& cache, const std::vector<fs::path>& places,
   });
   if (json) listing.beginList("entries");
   std::vector<Row> rows{{"ID", "SIZE", "LAST USED", "KEY"}};
-  for (const fs::path& place : places) {
-    cache::forEachEntry(cache, place, [&](const cache::EntryInfo& entry) {
-      const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
-      if (!json)
-        return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
-      listing.addItem(Attributes{
-          {"id", entry.id.toHex()},
-          {"size", plainNumber(entry.size)},
-          {"last_used", used.empty() ? Attribute() : used},
-          {"version", quotedIfUnsafe(entry.version)},
-          {"key", forJson(entry.key)},
-          {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
-    });
-  }
+  const auto visit = [&](const cache::EntryInfo& entry) {
+    const std::string used = entry.lastUsed ? isoTime(*entry.lastUsed) : "";
+    if (!json)
+      return rows.push_back({entry.id.toHex(), humanSize(entry.size), used, headline(entry)});
+    listing.addItem(
+        Attributes{{"id", entry.id.toHex()},
+                   {"size", plainNumber(entry.size)},
+                   {"last_used", used.empty() ? Attribute() : used},
+                   {"version", quotedIfUnsafe(entry.version)},
+                   {"key", forJson(entry.key)},
+                   {"damage", entry.damage.empty() ? Attribute() : quotedIfUnsafe(entry.damage)}});
+  };
+  for (const fs::path& place : places) cache::forEachEntry(place, visit, cache);
   if (json) {
     listing.finish();
     printText(text);
@@ -161,14 +160,13 @@ Exit verifyEntries(const cache::Cache& cache, const std::vector<fs::path>& place
   std::uint64_t damaged = 0;
   std::uint64_t untrusted = 0;
   const Trust& trust = cache.options().trustedKeys;
-  for (const fs::path& place : places) {
-    cache::forEachEntry(cache, place, [&](const cache::EntryInfo& entry) {
-      ++all;
-      if (entry.damage.empty()) return;
-      ++(entry.isUntrusted ? untrusted : damaged);
-      print("{}\n", quotedIfUnsafe(entry.damage));
-    });
-  }
+  const auto visit = [&](const cache::EntryInfo& entry) {
+    ++all;
+    if (entry.damage.empty()) return;
+    ++(entry.isUntrusted ? untrusted : damaged);
+    print("{}\n", quotedIfUnsafe(entry.damage));
+  };
+  for (const fs::path& place : places) cache::forEachEntry(place, visit, cache);
   print("{}, {} damaged{}\n", countedEntries(all), damaged,
         trust ? fmt::format(", {} not trusted", untrusted) : "");
   return damaged + untrusted == 0 ? Exit::Fine : Exit::Failed;
@@ -209,7 +207,7 @@ Exit resignEntries(const std::vector<fs::path>& places, const Trust& oldKeys,
 }
 
 Exit pushEntries(const cache::Cache& cache, const std::vector<fs::path>& places, bool sign) {
-  const cache::Pushed pushed = push(cache, places, {.sign = sign});
+  const cache::Pushed pushed = push(cache, places, sign);
   print("uploaded {}; {} already there; {} left out\n", countedEntries(pushed.uploaded),
         pushed.present, pushed.skipped);
   return pushed.skipped == 0 ? Exit::Fine : Exit::Failed;

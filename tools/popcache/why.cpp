@@ -11,12 +11,11 @@ namespace {
 
 Attribute missAsJson(const cache::Miss& miss) {
   Attribute::List differences;
-  for (const auto& [field, wanted, found] : miss.differences) {
+  for (const auto& [field, wanted, found, first] : miss.differences) {
     Attributes one{{"field", quotedIfUnsafe(field)},
                    {"wanted", quotedIfUnsafe(wanted)},
                    {"found", quotedIfUnsafe(found)}};
-    if (miss.firstDifferences.contains(field))
-      one["first_difference"] = miss.firstDifferences.at(field);
+    if (!first.empty()) one["first_difference"] = first;
     differences.emplace_back(std::move(one));
   }
   return Attributes{{"id", miss.id.toHex()},
@@ -35,11 +34,10 @@ std::string describeMisses(const std::vector<cache::Miss>& misses) {
                         quotedIfUnsafe(miss.reason));
     if (miss.nearest)
       text += fmt::format("  the nearest, {}, differs in:\n", miss.nearest->toHex());
-    for (const auto& [field, wanted, found] : miss.differences) {
+    for (const auto& [field, wanted, found, first] : miss.differences) {
       text += fmt::format("    {}: wanted {}, found {}\n", quotedIfUnsafe(field),
                           quotedIfUnsafe(wanted), quotedIfUnsafe(found));
-      if (miss.firstDifferences.contains(field))
-        text += fmt::format("      first at {}\n", miss.firstDifferences.at(field));
+      if (!first.empty()) text += fmt::format("      first at {}\n", first);
     }
   }
   return text;

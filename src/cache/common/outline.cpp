@@ -12,7 +12,6 @@ namespace {
 using List = Attribute::List;
 using MakeLeaf = std::function<List(const std::string& name, const Attribute& value, bool)>;
 
-constexpr std::size_t kSharedDigits = 4;
 constexpr std::size_t kPrivateDigits = 12;
 constexpr std::size_t kLongestShown = 256;
 constexpr std::size_t kLongTextKept = 64 << 10;  // For all the fields together.
@@ -70,8 +69,7 @@ class PrivateLeaves {
     const bool isBlob = std::holds_alternative<Attribute::Blob>(value.value());
     if (!isBlob && bytes.size() <= kLongestShown) return {hash, masked(value), bytes.size()};
 
-    List leaf{hash,
-              "(" + std::to_string(bytes.size() - kTagAndLength) + " bytes, hash " + hash + ")",
+    List leaf{hash, fmt::format("({} bytes, hash {})", bytes.size() - kTagAndLength, hash),
               bytes.size()};
     if (isBlob || room_ == 0) return leaf;
     const std::string shown = text != nullptr ? "" : masked(value).toString();
@@ -142,9 +140,11 @@ void addFields(const Attributes& tree, const std::string& prefix,
 
 }  // namespace
 
+std::string sharedHashOf(Bytes value) { return hashOf(value, 4); }
+
 Outline Outline::toShare(const FullKey& key) {
   return outlineWith(key, [](const std::string& /*name*/, const Attribute& value, bool) {
-    return List{hashOf(value.canonicalBytes(), kSharedDigits)};
+    return List{sharedHashOf(value.canonicalBytes())};
   });
 }
 

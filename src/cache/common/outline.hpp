@@ -7,6 +7,9 @@
 
 namespace poppack::cache::detail {
 
+/// What an entry may hold in place of a value: too little of its hash to confirm a guess.
+std::string sharedHashOf(Bytes value);
+
 /// What an Outline says of one value that is not a map.
 struct FieldOutline {
   std::string hash{};  ///< The first hex digits of the value's hash.
@@ -20,7 +23,7 @@ struct FieldOutline {
 /// decoded may be malformed, and its methods then throw.
 class Outline {
  public:
-  /// For an entry: the names of the fields, and too little of each value's hash to confirm a guess.
+  /// For an entry: the names of the fields, and sharedHashOf() each value.
   static Outline toShare(const FullKey& key);
   /// For a file that only this user can read: also the text, less the values of variables.
   static Outline toKeepPrivate(const FullKey& key);

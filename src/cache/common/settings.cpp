@@ -14,6 +14,7 @@ using Complain = std::function<void(const std::string&)>;
 
 namespace fs = std::filesystem;
 using os::variable;
+using poppack::detail::failureOf;
 
 // Absolute, so that the program may change directory. Empty if `~` stands for nothing.
 fs::path expanded(const fs::path& path) {
@@ -54,23 +55,24 @@ std::vector<fs::path> defaultSearchPath() {
   return paths;
 }
 
+// What `read` gives, or else `otherwise`, with a complaint if the variable makes no sense.
+template <typename T>
+T setting(const auto& read, T otherwise, const Complain& complain) {
+  try {
+    return read().value_or(otherwise);
+  } catch (const Error& error) {
+    complain(error.what());
+    return otherwise;
+  }
+}
+
 // `ifUnclear` is the safe choice.
 bool switchedOn(const char* name, const Complain& complain, bool ifUnclear = true) {
   try {
     return os::switchVariable(name).value_or(false);
   } catch (const Error& error) {
-    complain(error.what() + std::string(": taking it as ") + (ifUnclear ? "1" : "0"));
+    complain(fmt::format("{}: taking it as {:d}", error.what(), ifUnclear));
     return ifUnclear;
-  }
-}
-
-std::uint64_t cap(const char* name, os::Amount kind, std::uint64_t otherwise,
-                  const Complain& complain) {
-  try {
-    return os::amountVariable(name, kind).value_or(otherwise);
-  } catch (const Error& error) {
-    complain(error.what());
-    return otherwise;
   }
 }
 
@@ -82,10 +84,8 @@ Trust trustedKeysOfEnvironment(const Complain& complain) {
   if (files.empty()) complain("POPPACK_CACHE_TRUSTED_KEYS is empty, and so trusts no key");
   sign::TrustedKeys keys;
   for (const std::string& file : files) {
-    try {
-      keys.addFile(expandedIfPossible(file));
-    } catch (const Error& error) {
-      complain(std::string("cannot use a trusted key: ") + error.what());
+    if (const auto failure = failureOf([&] { keys.addFile(expandedIfPossible(file)); })) {
+      complain(fmt::format("cannot use a trusted key: {}", failure->what()));
     }
   }
   return keys;
@@ -113,11 +113,12 @@ void resolveKeys(CacheOptions& options, const Complain& complain) {
   Trust& trust = options.trustedKeys;
   if (!trust) trust = trustedKeysOfEnvironment(complain);
   Signer signer;
-  try {
+  const auto load = [&] {
     signer = signerOf(options);
     if (signer) trust = trust ? eitherOf(trust, trustIn(signer)) : trustIn(signer);
-  } catch (const Error& error) {
-    complain(std::string("cannot use the signing key: ") + error.what());
+  };
+  if (const auto failure = failureOf(load)) {
+    complain(fmt::format("cannot use the signing key: {}", failure->what()));
     signer = {};
     if (!trust) trust = sign::TrustedKeys();
   }
@@ -129,12 +130,13 @@ void resolveSharing(CacheOptions& options, const Complain& complain) {
   if (options.remote.empty()) options.remote = variable("POPPACK_CACHE_REMOTE").value_or("");
   options.remoteReadOnly =
       options.remoteReadOnly || switchedOn("POPPACK_CACHE_REMOTE_READ_ONLY", complain);
-  try {
-    if (!options.remoteLease)
-      options.remoteLease = os::secondsVariable("POPPACK_CACHE_REMOTE_LEASE");
-  } catch (const Error& error) {
-    complain(error.what());
+  const auto seconds = [&](const char* name, std::chrono::milliseconds otherwise) {
+    return setting([&] { return os::secondsVariable(name); }, otherwise, complain);
+  };
+  if (!options.remoteTimeout) {
+    options.remoteTimeout = seconds("POPPACK_CACHE_REMOTE_TIMEOUT", std::chrono::seconds(5));
   }
+  if (!options.remoteLease) options.remoteLease = seconds("POPPACK_CACHE_REMOTE_LEASE", {});
   options.trustRemote =
       options.trustRemote || switchedOn("POPPACK_CACHE_TRUST_REMOTE", complain, false);
 }
@@ -152,11 +154,13 @@ CacheOptions resolveOptions(CacheOptions options, const Complain& complain) {
     }
   }
   std::erase(options.searchPath, fs::path());
-  if (!options.maxBytes) {
-    options.maxBytes = cap("POPPACK_CACHE_MAX_SIZE", os::Amount::Size, 5ULL << 30, complain);
-  }
+  const auto cap = [&](const char* name, os::Amount kind, std::uint64_t otherwise) {
+    return setting([&] { return os::amountVariable(name, kind); }, otherwise, complain);
+  };
+  if (!options.maxBytes)
+    options.maxBytes = cap("POPPACK_CACHE_MAX_SIZE", os::Amount::Size, 5ULL << 30);
   if (!options.maxEntries) {
-    options.maxEntries = cap("POPPACK_CACHE_MAX_ENTRIES", os::Amount::Count, 1'000'000, complain);
+    options.maxEntries = cap("POPPACK_CACHE_MAX_ENTRIES", os::Amount::Count, 1'000'000);
   }
   options.readOnly = options.readOnly || switchedOn("POPPACK_CACHE_READ_ONLY", complain);
   options.disabled = options.disabled || switchedOn("POPPACK_CACHE_DISABLE", complain);

@@ -12,18 +12,13 @@ inline Trust trustIn(const Signer& signer) {
 
 /// If both refuse a file, the error is that of `first`.
 inline Trust eitherOf(Trust first, Trust second) {
-  return [first = std::move(first), second = std::move(second)](const Reader& file) -> Approval {
-    try {
-      return first(file);
-    } catch (const Error& refusal) {
-      poppack::detail::rethrowIfStopped();
-      try {
-        return second(file);
-      } catch (const Error&) {
-        poppack::detail::rethrowIfStopped();
-        throw Error(refusal);
-      }
-    }
+  using poppack::detail::tolerating;
+  return [first = std::move(first), second = std::move(second)](const Reader& file) {
+    return tolerating([&] { return first(file); },
+                      [&](const Error& refusal) {
+                        return tolerating([&] { return second(file); },
+                                          [&](const Error&) -> Approval { throw Error(refusal); });
+                      });
   };
 }
 

@@ -1,34 +1,21 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
 #include <functional>
 #include <string>
 
 #include "poppack/log.hpp"
+#include "support/fail.hpp"
 #include "support/progress.hpp"
-#include "support/text.hpp"
 
 namespace poppack::cache::detail {
 
+using poppack::detail::fail;
+using poppack::detail::failureOf;
 using poppack::detail::quote;
-using poppack::detail::rethrowIfStopped;
 using poppack::detail::throwIfStopped;
+using poppack::detail::tolerating;
 using poppack::detail::Unreported;
-
-/// The exception being handled, safe to print. A Store or a Source may throw anything. If the
-/// caller has asked to stop, that is thrown instead, since it is nobody's failure.
-inline std::string currentFailure() {
-  rethrowIfStopped();
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return poppack::detail::printable(error.what());
-  } catch (...) {
-    if (!std::current_exception()) throw;  // The thread is being cancelled.
-    return "an exception of unknown type";
-  }
-}
 
 enum class WarningKind { Directory, Damage, ReadOnlyTier, LongWait, Untrusted, Signing, Modes };
 
@@ -38,14 +25,19 @@ class Warnings {
   explicit Warnings(std::function<void(std::string_view)> callback)
       : callback_(callback ? std::move(callback) : logWarning) {}
 
-  void once(WarningKind kind, const std::string& message) noexcept {
+  template <typename... Parts>
+  void once(WarningKind kind, fmt::format_string<const Parts&...> pattern,
+            const Parts&... parts) noexcept {
     const unsigned bit = 1U << static_cast<unsigned>(kind);
-    if ((given_.fetch_or(bit) & bit) == 0) always(message);
+    if ((given_.fetch_or(bit) & bit) == 0) always(pattern, parts...);
   }
 
-  void always(const std::string& message) const noexcept {
+  template <typename... Parts>
+  void always(fmt::format_string<const Parts&...> pattern, const Parts&... parts) const noexcept {
     try {
-      callback_("compile cache: " + message);
+      // A Store or a Source may throw any text.
+      callback_("compile cache: " +
+                poppack::detail::printable(fmt::vformat(pattern, fmt::make_format_args(parts...))));
     } catch (...) {
       // A warning must not fail the job either.
     }

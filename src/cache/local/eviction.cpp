@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cache/common/warnings.hpp"
 #include "cache/local/key_lock.hpp"
 #include "cache/local/ledger.hpp"
 #include "os/files/paths.hpp"
@@ -24,16 +25,6 @@ std::uint64_t secondsAt(WallClock::time_point time) {
 // A time far ahead comes from a wrong clock, and would keep its file for ever.
 WallClock::time_point credible(WallClock::time_point time, WallClock::time_point now) {
   return time > now + kClockSkewAllowed ? WallClock::time_point::min() : time;
-}
-
-// The caps hold even where the ledger cannot be kept. Writing it, last of all, says so.
-template <typename Result>
-Result unlessLedgerFails(const std::function<Result()>& use) {
-  try {
-    return use();
-  } catch (const Error&) {
-    return {};
-  }
 }
 
 // Keeps the newest that have an entry, within a budget of their own.
@@ -94,8 +85,10 @@ Removed Remover::finish() const {
 }
 
 void accountForStore(const Directory& directory, const CacheOptions& options, std::uint64_t size) {
-  const auto ledger = unlessLedgerFails<std::optional<Ledger>>([&] {
-    return updateLedger(directory, [&](Ledger& totals) {
+  // The caps hold even where the ledger cannot be kept. The sweep, which writes it last, says so.
+  std::optional<Ledger> ledger;
+  failureOf([&] {
+    ledger = updateLedger(directory, [&](Ledger& totals) {
       ++totals.entriesStored;
       totals.bytesStored += size;
     });
@@ -110,7 +103,8 @@ void accountForStore(const Directory& directory, const CacheOptions& options, st
 }
 
 Removed sweep(const Directory& directory, const CacheOptions& options) {
-  const auto before = unlessLedgerFails<Ledger>([&] { return readLedger(directory); });
+  Ledger before;
+  failureOf([&] { before = readLedger(directory); });
   Inventory inventory = directory.inventory();
   std::ranges::stable_sort(inventory.entries, {},
                            [now = WallClock::now()](const ListedEntry& entry) {

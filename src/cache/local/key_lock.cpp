@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cache/common/warnings.hpp"
 #include "os/files/paths.hpp"
 #include "os/process/process.hpp"
 
@@ -47,16 +48,6 @@ std::int64_t millisecondsSince1970() {
   return std::chrono::system_clock::now().time_since_epoch() / 1ms;
 }
 
-// Trouble with the directory shows again, and is reported, when the entry is stored.
-template <typename Work>
-auto ignoringErrors(const Work& work) -> decltype(work()) {
-  try {
-    return work();
-  } catch (const Error&) {
-    return decltype(work())();
-  }
-}
-
 }  // namespace
 
 KeyLock::~KeyLock() {
@@ -65,8 +56,7 @@ KeyLock::~KeyLock() {
 }
 
 os::LockResult KeyLock::acquire(const fs::path& path, unsigned mode,
-                                std::chrono::milliseconds timeout,
-                                const std::function<void()>& onWait, Duration duration) {
+                                std::chrono::milliseconds timeout, Duration duration) {
   using os::LockResult;
   using Clock = std::chrono::steady_clock;
   const auto withinAYear = [](std::chrono::milliseconds time) {
@@ -75,8 +65,9 @@ os::LockResult KeyLock::acquire(const fs::path& path, unsigned mode,
   const auto deadline = Clock::now() + withinAYear(timeout);
   const Owner self = Owner::self();
   while (true) {
-    std::optional<RegularFile> file = ignoringErrors(
-        [&] { return std::optional(openToChange(path, os::kRead | os::kWrite, mode)); });
+    // Trouble with the directory shows again, and is reported, when the entry is stored.
+    std::optional<RegularFile> file;
+    failureOf([&] { file = openToChange(path, os::kRead | os::kWrite, mode); });
     if (!file) return LockResult::Unsupported;
     LockRecord theirs;
     const Owner& owner = theirs.owner;
@@ -84,8 +75,7 @@ os::LockResult KeyLock::acquire(const fs::path& path, unsigned mode,
     os::FileLock lock;
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     const LockResult result = lock.acquire(file->file, os::LockKind::Exclusive, left, [&] {
-      if (onWait) onWait();
-      ignoringErrors([&] { file->file.readUpTo(0, std::span(&theirs, 1)); });
+      failureOf([&] { file->file.readUpTo(0, std::span(&theirs, 1)); });
       const bool hasExpired = theirs.expiry != 0 && theirs.expiry < millisecondsSince1970();
       if (!hasExpired && !owner.isGoneAsSeenBy(self)) ownerLastSeen = Clock::now();
       return owner != self && Clock::now() - ownerLastSeen < kTimeToTakeOver;
@@ -104,7 +94,7 @@ os::LockResult KeyLock::acquire(const fs::path& path, unsigned mode,
     }
     LockRecord ours{self};
     if (duration) ours.expiry = millisecondsSince1970() + withinAYear(*duration).count();
-    ignoringErrors([&] { file->file.writeAt(0, std::span(&ours, 1)); });
+    failureOf([&] { file->file.writeAt(0, std::span(&ours, 1)); });
     path_ = path;
     process_ = os::processId();
     file_ = std::move(file);

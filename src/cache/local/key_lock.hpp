@@ -15,10 +15,10 @@ class KeyLock {
   KeyLock& operator=(const KeyLock&) = delete;
   ~KeyLock();
 
-  /// Waits for the lock file at `path`. Throws only what `onWait` does. Once the lock has been
-  /// held for `duration`, another may take it.
+  /// Waits for the lock file at `path`. Throws only if the caller asks to stop. Once the lock has
+  /// been held for `duration`, another may take it.
   os::LockResult acquire(const fs::path& path, unsigned mode, std::chrono::milliseconds timeout,
-                         const std::function<void()>& onWait = {}, Duration duration = {});
+                         Duration duration = {});
 
  private:
   fs::path path_;

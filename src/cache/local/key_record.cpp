@@ -1,6 +1,6 @@
 #include "cache/local/key_record.hpp"
 
-#include "support/call_context.hpp"
+#include "cache/common/warnings.hpp"
 
 namespace poppack::cache::detail {
 
@@ -10,16 +10,14 @@ void writeKeyRecord(const Directory& directory, const FullKey& key) {
 }
 
 std::optional<Outline> readKeyRecord(const Directory& directory, const Hash& id) {
-  try {
+  std::optional<Outline> outline;
+  const auto read = [&] {
     if (const std::optional<View> bytes = readWhole(directory.keyRecordPath(id))) {
-      Outline outline(Attribute::fromCanonicalBytes(*bytes));
-      outline.fields();
-      return outline;
+      outline.emplace(Attribute::fromCanonicalBytes(*bytes)).fields();
     }
-  } catch (const Error&) {
-    poppack::detail::rethrowIfStopped();
-  }
-  return std::nullopt;
+  };
+  if (failureOf(read)) outline.reset();
+  return outline;
 }
 
 Outline outlineForPeople(const EntryCollection& collection, const Hash& id,
@@ -27,7 +25,7 @@ Outline outlineForPeople(const EntryCollection& collection, const Hash& id,
   if (entry.textOfKey) return Outline::toKeepPrivate(*entry.textOfKey);
   const auto* directory = dynamic_cast<const Directory*>(&collection);
   const auto record = directory != nullptr ? readKeyRecord(*directory, id) : std::nullopt;
-  return record ? *record : entry.outline();
+  return record ? *record : entry.outline.value();
 }
 
 }  // namespace poppack::cache::detail

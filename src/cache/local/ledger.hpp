@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 
 #include "cache/local/directory.hpp"
 
@@ -11,9 +10,7 @@ namespace poppack::cache::detail {
 /// Running totals in one small file, so that no hit and few stores have to list the directory.
 /// Nothing in it decides a hit, and all of it may be lost.
 struct Ledger {
-  static constexpr std::uint64_t kMagic = 0x3152'4547'4445'4c89;
-
-  std::uint64_t magic = kMagic;
+  std::uint64_t magic = 0x3152'4547'4445'4c89;
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::uint64_t uncacheable = 0;
@@ -32,10 +29,8 @@ struct Ledger {
 /// All zeros if the file is missing or damaged. Its hits include the extra ones of addHit().
 Ledger readLedger(const Directory& directory);
 
-/// Applies `change` under a lock, and gives the result, or nothing if the lock is not to be had. A
-/// holder that keeps the lock for half a second loses the file. Throws if it cannot be written.
-std::optional<Ledger> updateLedger(const Directory& directory,
-                                   const std::function<void(Ledger&)>& change);
+/// Applies `change`, and gives the result. Throws if the ledger cannot be written.
+Ledger updateLedger(const Directory& directory, const std::function<void(Ledger&)>& change);
 
 /// Counts a hit and never waits: if the ledger is locked, as a byte in the file of extra hits.
 void addHit(const Directory& directory);

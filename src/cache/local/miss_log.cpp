@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cache/common/variable_mask.hpp"
+#include "cache/common/warnings.hpp"
 
 namespace poppack::cache::detail {
 namespace {
@@ -31,22 +32,19 @@ MissRecord decodeMiss(Bytes bytes) {
 }  // namespace
 
 void logMiss(const Directory& directory, std::uint64_t Ledger::*counter, const MissRecord& record) {
-  const std::optional<Ledger> ledger =
-      updateLedger(directory, [&](Ledger& totals) { ++(totals.*counter); });
-  const std::uint64_t number =
-      ledger ? ledger->misses + ledger->uncacheable + ledger->incomplete : record.id.low;
+  const Ledger ledger = updateLedger(directory, [&](Ledger& totals) { ++(totals.*counter); });
+  const std::uint64_t number = ledger.misses + ledger.uncacheable + ledger.incomplete;
   publish(directory.missPath(number % kMissesKept), encodeMiss(record), kPrivateFile);
 }
 
 std::vector<MissRecord> readMissLog(const Directory& directory) {
   std::vector<MissRecord> records;
   for (std::uint64_t slot = 0; slot < kMissesKept; ++slot) {
-    try {
+    // One may have been cut by a crash, or be another user's. The others are still worth showing.
+    failureOf([&] {
       if (const auto bytes = readWhole(directory.missPath(slot)))
         records.push_back(decodeMiss(*bytes));
-    } catch (const std::exception&) {
-      // Cut by a crash, or another user's. The others are still worth showing.
-    }
+    });
   }
   std::ranges::sort(records, std::greater(), &MissRecord::time);
   return records;

@@ -6,17 +6,6 @@
 #include "os/files/paths.hpp"
 
 namespace poppack::cache::detail {
-namespace {
-
-void quietly(const auto& work) {
-  try {
-    work();
-  } catch (const std::exception&) {
-    // If it matters, storing will fail too.
-  }
-}
-
-}  // namespace
 
 OwnDirectory::OwnDirectory(const CacheOptions& options, Warnings& warnings)
     : options_(options), warnings_(warnings) {
@@ -26,9 +15,10 @@ OwnDirectory::OwnDirectory(const CacheOptions& options, Warnings& warnings)
 
 void OwnDirectory::withDirectory(const std::function<void()>& write) {
   if (!hasExisted_ && directory_->restrictRoot()) {
-    warnings_.once(WarningKind::Modes,
-                   "took other users' access to " + quote(directory_->root().native()) +
-                       " away; to share it, see \"Privacy\" in the cache's manual");
+    warnings_.once(
+        WarningKind::Modes,
+        "took other users' access to {} away; to share it, see \"Privacy\" in the cache's manual",
+        quote(directory_->root().native()));
   }
   for (int attemptsLeft = 3;;) {
     try {
@@ -40,49 +30,43 @@ void OwnDirectory::withDirectory(const std::function<void()>& write) {
       if (!missing || --attemptsLeft == 0) throw;
     }
     if (const bool wasInUse = hasExisted_; directory_->makeRoot() && wasInUse) {
-      warnings_.once(WarningKind::Directory, quote(options_.directory.native()) +
-                                                 " was cleared while in use; starting it again");
+      warnings_.once(WarningKind::Directory, "{} was cleared while in use; starting it again",
+                     quote(options_.directory.native()));
     }
   }
 }
 
 bool OwnDirectory::lock(KeyLock& lock, const Hash& id, KeyLock::Duration duration) {
   if (!isWritable()) return false;
-  try {
-    withDirectory([&] { directory_->makeShard(id); });
-  } catch (const Error&) {
-    rethrowIfStopped();
-    return false;  // store() will meet this again, and report it.
-  }
+  // store() will meet a failure again, and report it.
+  if (failureOf([&] { withDirectory([&] { directory_->makeShard(id); }); })) return false;
   if (lock.acquire(directory_->lockPath(id), directory_->fileMode(), options_.lockTimeout,
-                   options_.onWait, duration) == os::LockResult::TimedOut) {
+                   duration) == os::LockResult::TimedOut) {
     warnings_.once(WarningKind::LongWait,
-                   "gave up waiting for another compile of " + id.toHex() + " after " +
-                       std::to_string(options_.lockTimeout.count()) + " ms; compiling it here too");
+                   "gave up waiting for another compile of {} after {} ms; compiling it here too",
+                   id.toHex(), options_.lockTimeout.count());
   }
   return true;
 }
 
 bool OwnDirectory::store(const FullKey& key, Bytes file) {
-  if (options_.readOnly || options_.disabled) return false;
   bool stored = false;
-  try {
-    if (!directory_) throw std::runtime_error(kNoHome);
+  const auto failure = failureOf([&] {
+    if (!directory_) throw Error(ErrorCode::NotFound, kNoHome);
     if (file.size() > *options_.maxBytes || *options_.maxEntries == 0) {
-      throw std::runtime_error("an entry of " + std::to_string(file.size()) +
-                               " bytes is by itself over the cap");
+      fail(ErrorCode::LimitExceeded, "an entry of {} bytes is by itself over the cap", file.size());
     }
     withDirectory([&] {
       directory_->makeShard(key.id);
       directory_->write(key.id, file);
     });
     stored = true;
-    quietly([&] { writeKeyRecord(*directory_, key); });
+    failureOf([&] { writeKeyRecord(*directory_, key); });
     withDirectory([&] { accountForStore(*directory_, options_, file.size()); });
-  } catch (const std::exception& error) {
-    rethrowIfStopped();
-    const std::string what = stored ? "cannot look after its directory: " : "cannot store: ";
-    warnings_.once(WarningKind::Directory, what + error.what());
+  });
+  if (failure) {
+    warnings_.once(WarningKind::Directory, "cannot {}: {}",
+                   stored ? "look after its directory" : "store", failure->what());
   }
   return stored;
 }
@@ -92,9 +76,9 @@ void OwnDirectory::discard(const Hash& id) {
 }
 
 void OwnDirectory::record(const std::function<void(const Directory&)>& write) {
-  if (isWritable()) quietly([&] { withDirectory([&] { write(*directory_); }); });
+  if (isWritable()) failureOf([&] { withDirectory([&] { write(*directory_); }); });
   if (!report_) return;
-  quietly([&] {
+  failureOf([&] {
     report_->makeRoot();
     write(*report_);
   });

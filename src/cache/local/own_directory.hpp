@@ -21,7 +21,7 @@ class OwnDirectory {
 
   /// Waits for whoever is compiling `id`. Whether it is worth looking for the entry again.
   bool lock(KeyLock& lock, const Hash& id, KeyLock::Duration duration);
-  /// Whether it was stored.
+  /// Whether it was stored. Not for a cache that is read-only or disabled.
   bool store(const FullKey& key, Bytes file);
   void discard(const Hash& id);
 

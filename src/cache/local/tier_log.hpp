@@ -17,7 +17,6 @@ struct TierEvent {
   TierState state = TierState::Unknown;  ///< Unknown leaves it as it was.
 };
 
-/// Gives up soon if another process holds the tier's file.
 void logTierEvent(const Directory& directory, const std::string& tier, const TierEvent& event);
 
 std::vector<fs::path> tierLogPaths(const Directory& directory);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "support/call_context.hpp"
 #include "support/content.hpp"
 #include "support/text.hpp"
 
@@ -46,7 +45,9 @@ class Pack final : public EntryCollection {
   std::vector<ListedEntry> list() const override {
     std::vector<ListedEntry> entries;
     for (const Section& section : reader_.select(Kind::Opaque)) {
-      if (const auto id = parseId(section.name())) entries.push_back({*id, section.size()});
+      if (const auto id = parseId(section.name())) {
+        entries.push_back({*id, section.size(), {}, section.storedSize() < section.size()});
+      }
     }
     std::ranges::sort(entries, {}, &ListedEntry::id);
     // Clang 14 cannot compile ranges::unique against libstdc++.
@@ -80,10 +81,12 @@ std::shared_ptr<const EntryCollection> openPack(const Input& input, const Trust&
 }
 
 PackWriter::PackWriter(const Output& output, WriterOptions options)
-    : writer_(output, markedAsPack(std::move(options))) {}
+    : compression_(options.compression), writer_(output, markedAsPack(std::move(options))) {}
 
-void PackWriter::add(const Hash& id, const View& file) {
-  writer_.addOpaque({.name = id.toHex(), .format = kEntryFormat}, file);
+void PackWriter::add(const ListedEntry& listed, const View& file) {
+  const Compression own = listed.isCompressed ? Compression::Zstd : Compression::None;
+  writer_.addOpaque({.name = listed.id.toHex(), .format = kEntryFormat}, file,
+                    {.compression = compression_.value_or(own)});
 }
 
 }  // namespace poppack::cache::detail

@@ -12,11 +12,13 @@ class PackWriter {
  public:
   PackWriter(const Output& output, WriterOptions options);
 
-  void add(const Hash& id, const View& file);
+  /// Unless the options choose, it is compressed if `listed` was.
+  void add(const ListedEntry& listed, const View& file);
   void close() { writer_.close(); }
   void abandon() noexcept { writer_.abandon(); }
 
  private:
+  std::optional<Compression> compression_;
   Writer writer_;
 };
 

@@ -5,6 +5,7 @@
 #include "cache/common/warnings.hpp"
 #include "cache/local/directory.hpp"
 #include "cache/tiers/pack.hpp"
+#include "cache/tiers/pack_file.hpp"
 #include "os/files/paths.hpp"
 
 namespace poppack::cache::detail {
@@ -22,23 +23,20 @@ std::set<fs::path> packsWithin(const fs::path& place) {
 
 std::shared_ptr<const EntryCollection> openCollection(const fs::path& place, const Trust& trust) {
   if (os::hasType(place, os::FileType::Directory)) return std::make_shared<Directory>(place);
-  return openPack(place, trust);
+  return openPackFile(place, trust);
 }
 
 EntryCollections openReadOnlyTiers(const CacheOptions& options, const Trust& trust,
                                    const std::function<void(const std::string&)>& complain) {
   EntryCollections collections;
   const auto add = [&](const auto& open) {
-    try {
-      collections.push_back(open());
-    } catch (...) {
-      complain(currentFailure());
-    }
+    if (const auto failure = failureOf([&] { collections.push_back(open()); }))
+      complain(failure->what());
   };
   for (const auto& pack : options.packs) add([&] { return openPack(pack, trust); });
   for (const fs::path& place : options.searchPath) {
     add([&] { return openCollection(place, trust); });
-    for (const fs::path& pack : packsWithin(place)) add([&] { return openPack(pack, trust); });
+    for (const fs::path& pack : packsWithin(place)) add([&] { return openPackFile(pack, trust); });
   }
   return collections;
 }

@@ -112,7 +112,8 @@ EncodedChunk PieceLoader::loadWhole(const Piece& piece,
   withContext([&] { return contextOf(*piece.section); },
               [&] {
                 read(stored);
-                const Bytes decoded = decode(piece, stored);
+                // Whatever the Reader skips, a copy must not give damage a new checksum.
+                const Bytes decoded = decode(piece, stored, /*checks=*/true);
                 if (const ChunkCheck& authenticate = piece.segment->authenticate) {
                   authenticate(Access::number(*piece.section), piece.number, decoded);
                 }
@@ -127,8 +128,9 @@ void PieceLoader::loadBatch(std::span<const Piece> batch) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const Piece& piece = batch[i];
     if (readsItsChunk(batch, i)) {
+      const bool checks = !piece.segment->options->skipPayloadVerification;
       decoded = withContext([&] { return contextOf(*piece.section); },
-                            [&] { return decode(piece, stored++->out); });
+                            [&] { return decode(piece, stored++->out, checks); });
     }
     // Sections that share a stored chunk were each signed with their own.
     if (const ChunkCheck& authenticate = piece.segment->authenticate;
@@ -161,11 +163,9 @@ void PieceLoader::read(std::span<const Piece> batch) {
 }
 
 // The whole chunk, checked: in the piece's own destination where it can be.
-Bytes PieceLoader::decode(const Piece& piece, Bytes stored) {
+Bytes PieceLoader::decode(const Piece& piece, Bytes stored, bool checks) {
   const ChunkPlace place{piece.number, piece.fileOffset()};
-  if (!piece.segment->options->skipPayloadVerification) {
-    checkChunk(place, hash128(stored), *piece.chunk);
-  }
+  if (checks) checkChunk(place, hash128(stored), *piece.chunk);
   if (piece.chunk->codec == Codec::Raw) return stored;
   const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
   decodeChunk(place, decoder_, {piece.chunk->codec, stored}, piece.filter,

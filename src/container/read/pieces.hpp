@@ -58,7 +58,7 @@ class PieceLoader {
  private:
   void loadBatch(std::span<const Piece> batch);
   void read(std::span<const Piece> batch);
-  Bytes decode(const Piece& piece, Bytes stored);
+  Bytes decode(const Piece& piece, Bytes stored, bool checks);
 
   std::vector<ReadRequest> reads_;
   Scratch stored_;

@@ -20,7 +20,6 @@ using namespace detail;
 // Each segment with the sections that it keeps, and the signatures apart from the rest.
 struct Kept {
   Kept(const Catalog& catalog, const RewriteOptions& options) {
-    requireVerification(*catalog.options);
     for (const auto& segment : catalog.segments) add(segment, options);
     for (const auto& segment : catalog.signatures) add(segment, {.writer = options.writer});
     if (isWhole || options.allowSplitPrograms) return;

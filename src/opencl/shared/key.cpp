@@ -8,11 +8,10 @@
 namespace poppack::opencl::detail {
 namespace {
 
-using c_source::Uncacheable;
+using namespace c_source;
 
 // Sets the fields that depend on the preprocessor.
 void addSourceFields(const Code& code, const Switches& switches, ProgramKey& key) {
-  using namespace c_source;
   Directives directives = scanDirectives(code.source);
   std::vector<SearchDirectory> search{{".", "."}};
   const auto addDirectories = [&](const std::vector<std::string>& directories) {

@@ -19,7 +19,6 @@ struct ProgramKey {
   DriverKind driver = DriverKind::Unknown;
   bool usesFileName = false;
 };
-};
 
 /// All that could change what `device` makes of `inputs`, as of now. Throws Uncacheable.
 ProgramKey makeKey(const Driver& driver, const Inputs& inputs, cl_device_id device);

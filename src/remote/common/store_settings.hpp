@@ -14,8 +14,6 @@ struct StoreSettings {
   std::string name;
   bool readOnly;
   std::chrono::milliseconds timeout;
-  /// Enough to ride out a hiccup, within the timeout.
-  unsigned retries = 2;
 };
 
 /// What tells the holder of a lease from any other.

@@ -70,19 +70,15 @@ class HttpStore final : public cache::Store {
  public:
   HttpStore(Address address, StoreSettings settings)
       : settings_(std::move(settings)),
-        client_(
-            std::move(address),
-            {.timeout = settings_.timeout, .timeoutIsTotal = true, .retries = settings_.retries}) {}
+        // Enough retries to ride out a hiccup, within the timeout.
+        client_(address, {.timeout = settings_.timeout, .timeoutIsTotal = true, .retries = 2}),
+        impatientClient_(std::move(address),
+                         {.timeout = settings_.timeout, .timeoutIsTotal = true}) {}
 
   std::string name() const override { return settings_.name; }
 
-  std::optional<View> get(const Hash& id) override {
-    EntryFetch fetch;
-    fetch.url = urlOf(id, "pop");
-    client_.complete(fetch);
-    if (!fetch.file) return std::nullopt;
-    return View(*fetch.file, fetch.file);
-  }
+  std::optional<View> get(const Hash& id) override { return getWith(client_, id); }
+  bool isReachable() override { return !getWith(impatientClient_, Hash()); }
 
   void put(const Hash& id, Bytes file) override {
     if (settings_.readOnly) return;
@@ -106,6 +102,14 @@ class HttpStore final : public cache::Store {
   std::string urlOf(const Hash& id, std::string_view extension) const {
     return Url(client_.address().url)
         .below(fmt::format("poppack-v1/{0:.2}/{0}.{1}", id.toHex(), extension));
+  }
+
+  std::optional<View> getWith(const HttpClient& client, const Hash& id) const {
+    EntryFetch fetch;
+    fetch.url = urlOf(id, "pop");
+    client.complete(fetch);
+    if (!fetch.file) return std::nullopt;
+    return View(*fetch.file, fetch.file);
   }
 
   void send(Exchange& exchange, const std::string& url, Bytes bytes) const {
@@ -141,6 +145,7 @@ class HttpStore final : public cache::Store {
 
   StoreSettings settings_;
   HttpClient client_;
+  HttpClient impatientClient_;
 };
 
 }  // namespace

@@ -41,6 +41,7 @@ class RedisStore final : public cache::Store {
   std::string name() const override { return settings_.name; }
 
   std::optional<View> get(const Hash& id) override { return call({"GET"sv, keyOf(id)}); }
+  bool isReachable() override { return !get(Hash()); }
 
   void put(const Hash& id, Bytes file) override {
     if (!settings_.readOnly) call({"SET"sv, keyOf(id), file});

@@ -29,7 +29,6 @@ class StoredByARelease : public Layered {
     compiles();
   }
 };
-};
 
 TEST_F(StoredByARelease, AKeyWithNothingNeedlessIsStillTheKey) {
   storeAsReleased(kOnPocl, {{"POCL_EXTRA_BUILD_FLAGS", "-DM"}});

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-namespace poppack::remote::detail {
+namespace poppack::cache::detail {
 
 /// Adds up the time that slow misses waste: each may take a tenth of `timeout`, and together they
 /// may overrun by all of it. Not thread-safe.
@@ -33,4 +33,4 @@ class MissBudget {
   Clock::time_point lastEnd_;
 };
 
-}  // namespace poppack::remote::detail
+}  // namespace poppack::cache::detail

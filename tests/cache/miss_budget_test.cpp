@@ -1,4 +1,4 @@
-#include "remote/miss_budget.hpp"
+#include "cache/tiers/miss_budget.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@ namespace poppack::test {
 namespace {
 
 using namespace std::chrono_literals;
-using remote::detail::MissBudget;
+using cache::detail::MissBudget;
 
 class SlowMisses : public testing::Test {
  protected:

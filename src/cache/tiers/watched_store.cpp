@@ -1,0 +1,104 @@
+#include "cache/tiers/watched_store.hpp"
+
+namespace poppack::cache::detail {
+namespace {
+
+bool isRefusal(const Error& error) {
+  const int cause = error.systemError().value();
+  return cause == EPERM || cause == EACCES || cause == ENOENT;
+}
+
+}  // namespace
+
+WatchedStore::WatchedStore(std::shared_ptr<Store> store, std::chrono::milliseconds timeout,
+                           bool limitsMisses, Warnings& warnings, OwnDirectory& own)
+    : store_(std::move(store)),
+      // Sums with the clock's time must not overflow.
+      timeout_(std::min<std::chrono::milliseconds>(timeout, std::chrono::years(1))),
+      warnings_(warnings),
+      own_(own) {
+  if (limitsMisses) budget_.emplace(timeout_);
+  failureOf([&] { name_ = quote(store_->name()); });  // A name is not worth a failure.
+}
+
+std::optional<View> WatchedStore::get(const Hash& id) {
+  std::optional<View> file;
+  attempt(id, false, [&] {
+    const auto start = MissBudget::Clock::now();
+    file = store_->get(id);
+    chargeFor(file.has_value(), start);
+  });
+  return file;
+}
+
+void WatchedStore::put(const Hash& id, Bytes file) {
+  attempt(id, true, [&] {
+    store_->put(id, file);
+    writes_.noteSuccess();
+  });
+}
+
+std::shared_ptr<void> WatchedStore::tryLease(const Hash& id, std::chrono::milliseconds duration) {
+  std::shared_ptr<void> lease = std::make_shared<bool>();
+  attempt(id, true, [&] { lease = store_->tryLease(id, duration); });
+  return lease;
+}
+
+void WatchedStore::attempt(const Hash& id, bool isWrite, const std::function<void()>& use) {
+  const auto probe = [&] { return isReachable(); };
+  if (!reads_.allowsUse(probe) || (isWrite && !writes_.allowsUse(probe))) return;
+  if (const std::optional<Error> failure = failureOf(use)) {
+    return noteFailure(id, *failure, isWrite && (isRefusal(*failure) || isReachable()));
+  }
+  reads_.noteSuccess();
+  // Only a write shows that writes are taken again.
+  if (!isWrite && reported_ == TierState::NotUploading) return;
+  const TierState before = reported_.exchange(TierState::Up);
+  if (before == TierState::Down) warnings_.always("using {} again", name_);
+  if (before != TierState::Up) own_.recordTier(name_, {.state = TierState::Up});
+}
+
+void WatchedStore::noteFailure(const Hash& id, const Error& error, bool isOfWritesAlone) {
+  Outage& outage = isOfWritesAlone ? writes_ : reads_;
+  outage.noteFailure(id, [&] { return isReachable(); });
+  const TierState state = !outage.isOn()    ? TierState::Unknown
+                          : isOfWritesAlone ? TierState::NotUploading
+                                            : TierState::Down;
+  own_.recordTier(name_, {.error = error.what(), .state = state});
+  if (state == TierState::Unknown) {
+    if (!hasWarnedOfOneRequest_.exchange(true)) {
+      warnings_.always("a request to {} failed: {}", name_, error.what());
+    }
+  } else if (reported_.exchange(state) != state && !(isOfWritesAlone && hasWarnedOfOneRequest_)) {
+    warnings_.always("{} {}: {}", isOfWritesAlone ? "uploading no more to" : "going on without",
+                     name_, error.what());
+  }
+}
+
+void WatchedStore::chargeFor(bool wasHit, MissBudget::Clock::time_point start) {
+  // Never waits, as a fork may have left it locked. A reply that goes uncounted does no harm.
+  const std::unique_lock lock(budgetMutex_, std::try_to_lock);
+  if (!lock || !budget_) return;
+  if (wasHit) return budget_->addHit();
+  if (budget_->addMiss(start, MissBudget::Clock::now())) return;
+  wasTooSlow_ = true;
+  fail(ErrorCode::Io, "its slow misses add up to more than the timeout of {} s",
+       std::chrono::duration<double>(timeout_).count());
+}
+
+bool WatchedStore::isReachable() {
+  if (wasTooSlow_.exchange(false)) return false;
+  // It has as long as a miss, but connecting to a distant server may need more than that.
+  constexpr unsigned kProbesBetweenPatientOnes = 16;
+  const bool isPatient = ++failedProbes_ % kProbesBetweenPatientOnes == 0;
+  const auto deadline = Outage::Clock::now() + timeout_ / 10;
+  bool answers = false;
+  failureOf([&] {
+    const CallScope limit({.stop = [&] { return !isPatient && Outage::Clock::now() > deadline; }});
+    answers = store_->isReachable();
+  });
+  if (answers) failedProbes_ = 0;
+  return answers;
+}
+
+}  // namespace poppack::cache::detail
