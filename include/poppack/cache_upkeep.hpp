@@ -134,6 +134,8 @@ struct Miss {
   std::vector<Difference> differences{};  ///< How the key of `nearest` differs.
 };
 /// The latest misses and reported compiles, newest first. A cache directory remembers the last 32.
+/// Unlike a look-up, it cannot tell an empty map from an absent field, or a field "a.b" from the
+/// field "b" of a map "a".
 POPPACK_API std::vector<Miss> explainMisses(const Cache& cache);
 
 }  // namespace poppack::cache
