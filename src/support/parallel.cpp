@@ -125,7 +125,9 @@ void runEach(std::size_t count, unsigned threads, const auto& task) {
 
 std::unique_lock<std::timed_mutex> lockHeedingStop(std::timed_mutex& mutex) {
   std::unique_lock lock(mutex, std::defer_lock);
-  while (!lock.try_lock_for(kStopPollInterval)) throwIfStopped();
+  // GCC 12's ThreadSanitizer does not see a lock that is taken by the steady clock.
+  using Clock = std::chrono::system_clock;
+  while (!lock.try_lock_until(Clock::now() + kStopPollInterval)) throwIfStopped();
   return lock;
 }
 

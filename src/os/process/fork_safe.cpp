@@ -22,7 +22,7 @@ void ForkSafeMutex::lock() {
     auto made = std::make_unique<OfProcess>();
     if (current_.compare_exchange_strong(own, made.get())) own = made.release();
   }
-  if (!own->mutex.try_lock()) detail::lockHeedingStop(own->mutex).release();
+  detail::lockHeedingStop(own->mutex).release();
 }
 
 void ForkSafeMutex::unlock() noexcept { current_.load()->mutex.unlock(); }
