@@ -148,6 +148,10 @@ TEST_F(Popcache, PackJoinsDirectoriesAndPacks) {
   says("popcache pack k.pop -o small.pop --compress; popinspect verify small.pop");
   EXPECT_LT(fs::file_size(dir / "small.pop"), fs::file_size(dir / "k.pop") / 4);
   EXPECT_EQ(says("popcache verify small.pop"), "2 entries, 0 damaged\n");
+  says("popcache pack small.pop -o same.pop; popcache pack small.pop -o large.pop --no-compress");
+  EXPECT_TRUE(sameBytes(readFile(dir / "same.pop"), readFile(dir / "small.pop")));
+  EXPECT_TRUE(sameBytes(readFile(dir / "large.pop"), readFile(dir / "k.pop")));
+  EXPECT_THAT(objects("popcache pack k.pop -o k.pop --no-atomic", 2), HasSubstr("of the inputs"));
   EXPECT_THAT(objects("popcache pack x typo -o k.pop"), HasSubstr("typo"));
 }
 

@@ -178,18 +178,23 @@ Exit printRemoved(const cache::Removed& removed) {
 }
 
 Exit makePack(const cache::Cache& cache, const std::vector<fs::path>& places,
-              const std::string& output, const OutputArguments& how, bool compress, Signer signer,
-              bool sign) {
+              const std::string& output, const SharedFlags& flags, bool sign) {
+  if (!flags.output.atomic && std::ranges::any_of(places, [&](const fs::path& place) {
+        return isSameFile(output, place);
+      })) {
+    throw UsageError("with --no-atomic, the output cannot be one of the inputs");
+  }
+  WriterOptions writing = flags.writing();
+  Signer& signer = writing.signingKey;
   // The cache's key is set for all that a builder runs, so by itself it vouches for nothing here.
   if (sign && !signer) signer = std::get<Signer>(cache.options().signingKey);
   if (sign && !signer) throw UsageError("--sign needs --signing-key or --signing-command");
   std::uint64_t untrusted = 0;
-  const std::uint64_t count = cache::writePack(
-      places, openBinaryOutput(output, how),
-      {.compression = compress ? Compression::Zstd : Compression::None, .signingKey = signer},
-      {.trustedKeys = cache.options().trustedKeys,
-       .sign = sign,
-       .onUntrusted = [&](const Hash& /*id*/) { ++untrusted; }});
+  const std::uint64_t count =
+      cache::writePack(places, openBinaryOutput(output, flags.output), writing,
+                       {.trustedKeys = cache.options().trustedKeys,
+                        .sign = sign,
+                        .onUntrusted = [&](const Hash& /*id*/) { ++untrusted; }});
   if (output != "-") {
     print("{}: {}{}\n", quotedIfUnsafe(shownName(output)), countedEntries(count),
           untrusted == 0 ? "" : fmt::format("; {} left out", untrusted));

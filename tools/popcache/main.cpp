@@ -64,8 +64,6 @@ Exit run(int argc, char** argv) {
                     "https:// or s3:// URL")
         ->type_name("URL")
         ->check(notEmpty);
-    verb.add_flag("--remote-read-only", flags.remoteReadOnly,
-                  "Download entries from the server, but upload none");
     verb.add_flag("--trust-remote", flags.trustRemote,
                   "Use the server even without keys. Whoever can write to it can then\n"
                   "run code on this machine");
@@ -111,6 +109,8 @@ Exit run(int argc, char** argv) {
   addFrameworks(runVerb);
   addCaps(runVerb);
   addSharing(runVerb);
+  runVerb.add_flag("--remote-read-only", flags.remoteReadOnly,
+                   "Download entries from the server, but upload none");
   runVerb
       .add_option("--remote-lease", flags.remoteLease,
                   "Wait up to this long for another machine that is compiling the same\n"
@@ -150,11 +150,9 @@ Exit run(int argc, char** argv) {
           "  popcache clear", [](const auto& cache) { return printRemoved(clear(cache)); });
 
   std::string output;
-  bool compress = false;
-  OutputArguments how;
   bool sign = false;
-  // Apart from the cache's own key, which may come from the environment.
-  SigningArguments signing;
+  // Its signing key is apart from the cache's own, which may come from the environment.
+  SharedFlags shared;
   const auto addSign = [&](CLI::App& verb) {
     verb.add_flag("--sign", sign,
                   "Sign the entries that no trusted key has signed, with the signing key.\n"
@@ -166,22 +164,20 @@ Exit run(int argc, char** argv) {
               "  popcache pack nvidia.pop amd.pop -o kernels.pop --compress",
               [&](const auto& cache) {
                 os::undoChangesOnTermination();
-                return makePack(cache, placesMeant(cache, words), output, how, compress,
-                                signing.signer(), sign);
+                return makePack(cache, placesMeant(cache, words), output, shared, sign);
               });
   addPlaces(packVerb);
   packVerb.add_option("-o,--output", output, "The pack file to write")->required();
-  packVerb.add_flag("--compress", compress, "Compress the pack with zstd");
-  addOutputFlags(packVerb, how);
+  addWritingFlags(packVerb, shared);
+  leaveOut(packVerb, {"--alignment"});
   addTrustedKeys(packVerb);
-  addSigningFlags(packVerb, signing);
   addSign(packVerb);
 
   std::vector<std::string> oldKeys;
   CLI::App& resignVerb =
       addVerb("resign", "Rotate a key: sign with a new key the entries that an old key has signed",
               "  popcache resign --key old.pem.pub --signing-key new.pem", [&](const auto& cache) {
-                const Signer newKey = signing.signer();
+                const Signer newKey = shared.signing.signer();
                 if (!newKey)
                   throw UsageError("give the new key, with --signing-key or --signing-command");
                 os::undoChangesOnTermination();
@@ -192,7 +188,7 @@ Exit run(int argc, char** argv) {
               "The old public key file. Repeat the flag for several keys")
       ->type_name("PEM")
       ->required();
-  addSigningFlags(resignVerb, signing);
+  addSigningFlags(resignVerb, shared.signing);
 
   CLI::App& pushVerb =
       addVerb("push", "Upload the entries that the server lacks",

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/exit.hpp"
-#include "common/files.hpp"
+#include "common/shared_flags.hpp"
 #include "poppack/cache_upkeep.hpp"
 
 namespace poppack::tools {
@@ -45,10 +45,9 @@ Exit listEntries(const cache::Cache& cache, const std::vector<std::filesystem::p
                  bool json);
 Exit verifyEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places);
 Exit printRemoved(const cache::Removed& removed);
-/// Without `signer`, only `sign` makes the cache's signing key sign the pack.
+/// Without a key in `flags`, only `sign` makes the cache's signing key sign the pack.
 Exit makePack(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,
-              const std::string& output, const OutputArguments& how, bool compress, Signer signer,
-              bool sign);
+              const std::string& output, const SharedFlags& flags, bool sign);
 Exit resignEntries(const std::vector<std::filesystem::path>& places, const Trust& oldKeys,
                    const Signer& newKey);
 Exit pushEntries(const cache::Cache& cache, const std::vector<std::filesystem::path>& places,

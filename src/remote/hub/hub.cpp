@@ -17,10 +17,7 @@ namespace fs = std::filesystem;
 // The Hub counts requests in windows of five minutes.
 constexpr std::chrono::seconds kLongestRateLimit(310);
 
-bool isHubSwitchOn(const char* name) {
-  const std::string value = lowerCase(os::firstVariable({name}));
-  return value == "1" || value == "on" || value == "yes" || value == "true";
-}
+bool isHubSwitchOn(const char* name) { return os::switchVariable(name).value_or(false); }
 
 // Where `hf auth login` stores it.
 fs::path storedTokenPath() {
