@@ -3,28 +3,28 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <sstream>
 #include <utility>
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #else
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #endif
 
 namespace poppack::os {
 namespace {
 
+#ifdef __x86_64__
 using FeatureBits = std::initializer_list<std::pair<unsigned, const char*>>;
 
-[[maybe_unused]] void addFeatures(Cpu& cpu, std::uint64_t bits, FeatureBits names) {
+void addFeatures(Cpu& cpu, unsigned bits, FeatureBits names) {
   for (const auto& [bit, name] : names) {
     if ((bits >> bit & 1) != 0) cpu.features.insert(name);
   }
 }
 
-#ifdef __x86_64__
 struct CpuidLeaf {
   explicit CpuidLeaf(unsigned leaf, unsigned subleaf = 0) {
     __get_cpuid_count(leaf, subleaf, &a, &b, &c, &d);
@@ -44,7 +44,10 @@ unsigned savedRegisters(const CpuidLeaf& basic) {
 Cpu detectCpu() {
   constexpr unsigned kAvxRegisters = 0x06;
   constexpr unsigned kAvx512Registers = 0xe6;
+  constexpr unsigned kTileRegisters = 0x60000;
+  constexpr unsigned kApxRegisters = 0x80000;
   const CpuidLeaf basic(1);
+  const CpuidLeaf extended(0x80000001);
   const CpuidLeaf more(7);
   const CpuidLeaf latest(7, 1);
   const unsigned saved = savedRegisters(basic);
@@ -60,19 +63,32 @@ Cpu detectCpu() {
                {23, "popcnt"},
                {25, "aes"},
                {27, "xsave"}});
-  addFeatures(cpu, CpuidLeaf(0x80000001).c, {{0, "sahf"}, {5, "lzcnt"}});
+  addFeatures(cpu, extended.c,
+              {{0, "sahf"}, {5, "lzcnt"}, {6, "sse4a"}, {8, "prfchw"}, {21, "tbm"}});
   addFeatures(cpu, more.b, {{3, "bmi"}, {8, "bmi2"}, {19, "adx"}, {29, "sha"}});
   addFeatures(cpu, more.c, {{8, "gfni"}});
+  addFeatures(cpu, latest.a, {{7, "cmpccxadd"}});
+  if ((saved & kApxRegisters) != 0) addFeatures(cpu, latest.d, {{21, "apxf"}});
+  if ((saved & kTileRegisters) == kTileRegisters) {
+    addFeatures(cpu, more.d, {{22, "amx-bf16"}, {24, "amx-tile"}, {25, "amx-int8"}});
+    addFeatures(cpu, latest.a, {{21, "amx-fp16"}});
+    addFeatures(cpu, latest.d, {{8, "amx-complex"}});
+  }
   if ((saved & kAvxRegisters) != kAvxRegisters) return cpu;
   addFeatures(cpu, basic.c, {{12, "fma"}, {28, "avx"}, {29, "f16c"}});
   addFeatures(cpu, more.b, {{5, "avx2"}});
   addFeatures(cpu, more.c, {{9, "vaes"}, {10, "vpclmulqdq"}});
-  addFeatures(cpu, latest.a, {{4, "avxvnni"}});
+  addFeatures(cpu, extended.c, {{11, "xop"}, {16, "fma4"}});
+  addFeatures(cpu, latest.a,
+              {{0, "sha512"}, {1, "sm3"}, {2, "sm4"}, {4, "avxvnni"}, {23, "avxifma"}});
+  addFeatures(cpu, latest.d, {{4, "avxvnniint8"}, {5, "avxneconvert"}, {10, "avxvnniint16"}});
   if ((saved & kAvx512Registers) != kAvx512Registers) return cpu;
   addFeatures(cpu, more.b,
               {{16, "avx512f"},
                {17, "avx512dq"},
                {21, "avx512ifma"},
+               {26, "avx512pf"},
+               {27, "avx512er"},
                {28, "avx512cd"},
                {30, "avx512bw"},
                {31, "avx512vl"}});
@@ -82,32 +98,50 @@ Cpu detectCpu() {
                {11, "avx512vnni"},
                {12, "avx512bitalg"},
                {14, "avx512vpopcntdq"}});
-  addFeatures(cpu, more.d, {{23, "avx512fp16"}});
+  addFeatures(
+      cpu, more.d,
+      {{2, "avx5124vnniw"}, {3, "avx5124fmaps"}, {8, "avx512vp2intersect"}, {23, "avx512fp16"}});
   addFeatures(cpu, latest.a, {{5, "avx512bf16"}});
-  return cpu;
-}
-#elif defined(__aarch64__)
-// The bits are those of the kernel's asm/hwcap.h, of which an old system has only some.
-Cpu detectCpu() {
-  Cpu cpu{"aarch64", {}};
-  addFeatures(cpu, ::getauxval(AT_HWCAP),
-              {{0, "fp"},
-               {1, "simd"},
-               {3, "aes"},
-               {6, "sha2"},
-               {7, "crc"},
-               {8, "lse"},
-               {10, "fp16"},
-               {20, "dotprod"},
-               {22, "sve"}});
-  addFeatures(cpu, ::getauxval(AT_HWCAP2), {{1, "sve2"}, {13, "i8mm"}, {14, "bf16"}, {23, "sme"}});
+  addFeatures(cpu, latest.d, {{19, "avx10.1"}});
+  if (cpu.features.contains("avx10.1") && (CpuidLeaf(0x24).b & 0xff) >= 2)
+    cpu.features.insert("avx10.2");
   return cpu;
 }
 #else
+// The names of the bits of AT_HWCAP, AT_HWCAP2 and AT_HWCAP3, from the lowest.
+#ifdef __aarch64__
+constexpr std::array kNames{
+    "fp simd evtstrm aes pmull sha1 sha2 crc lse fphp fp16 cpuid asimdrdm jscvt fcma lrcpc dcpop "
+    "sha3 sm3 sm4 dotprod sha512 sve asimdfhm dit uscat ilrcpc flagm ssbs sb paca pacg gcs cmpbr "
+    "fprcvt f8mm8 f8mm4 svef16mm sveeltperm sveaes2 svebfscale sve2p2 sme2p2 smesbitperm smeaes "
+    "smesfexpa smestmop smesmop4",
+    "dcpodp sve2 sveaes svepmull svebitperm svesha3 svesm4 flagm2 frint svei8mm svef32mm svef64mm "
+    "svebf16 i8mm bf16 dgh rng bti mte ecv afp rpres mte3 sme smei16i64 smef64f64 smei8i32 "
+    "smef16f32 smeb16f32 smef32f32 smefa64 wfxt ebf16 sveebf16 cssc rprfm sve2p1 sme2 sme2p1 "
+    "smei16i32 smebi32i32 smeb16b16 smef16f16 mops hbc sveb16b16 lrcpc3 lse128 fpmr lut faminmax "
+    "f8cvt f8fma f8dp4 f8dp2 f8e4m3 f8e5m2 smelutv2 smef8f16 smef8f32 smesf8fma smesf8dp4 "
+    "smesf8dp2 poe",
+    "mtefar mtestoreonly lsfe"};
+#else
+constexpr std::array kNames{"", "", ""};
+#endif
+
+// A bit without a name gets a number, since code that was compiled here may still need it.
 Cpu detectCpu() {
+  constexpr unsigned long kHwcap3 = 29;  // An old system's headers lack it.
   utsname system{};
   ::uname(&system);
-  return {system.machine, {}};
+  Cpu cpu{system.machine, {}};
+  unsigned word = 0;
+  for (std::uint64_t bits : {::getauxval(AT_HWCAP), ::getauxval(AT_HWCAP2), ::getauxval(kHwcap3)}) {
+    std::istringstream names(kNames[word]);
+    for (unsigned number = 64 * word++; bits != 0; ++number, bits >>= 1) {
+      std::string name;
+      if (!(names >> name)) name = "hwcap" + std::to_string(number);
+      if ((bits & 1) != 0) cpu.features.insert(name);
+    }
+  }
+  return cpu;
 }
 #endif
 
