@@ -21,9 +21,11 @@ void bindMemory(nb::module_& module);
 void bindFiles(nb::module_& module);
 void bindReading(nb::module_& module);
 void bindWriting(nb::module_& module);
+void bindRewriting(nb::module_& module);
 void bindCache(nb::module_& module);
 void bindCode(nb::module_& module);
 void bindConvert(nb::module_& module);
+void bindSafetensors(nb::module_& module);
 void bindSigning(nb::module_& module);
 
 }  // namespace poppack::python

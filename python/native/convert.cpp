@@ -1,104 +1,55 @@
 #include "poppack/convert.hpp"
 
 #include "files.hpp"
-#include "memory.hpp"
-#include "support/bytes.hpp"
-#include "support/call_context.hpp"
 #include "support/fail.hpp"
-#include "support/region.hpp"
 #include "values.hpp"
 #include "writing.hpp"
 
 namespace poppack::python {
 namespace {
 
-using convert::SafetensorsFile;
+using Notes = std::vector<std::string>;
 
-std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
-  const Input input = inputFrom(file);
-  return withoutGil([&] { return convert::openSafetensors(input); });
-}
-
-void writeInPieces(Sink& sink, Bytes bytes) {
-  constexpr std::size_t kPieceSize = 8 << 20;
-  while (!bytes.empty()) {
-    detail::throwIfStopped();
-    sink.write(detail::takeFront(bytes, std::min(bytes.size(), kPieceSize)));
-  }
-}
-
-// Each item of `tensors` has the fields of a section. `bytesOf` takes an item's number, and may
-// make a copy, so only one of its results is held at a time.
-void saveSafetensors(nb::handle file, const nb::list& tensors, nb::handle metadata,
-                     nb::handle bytesOf, const nb::dict& items) {
-  const WriterOptions options = writerOptionsFrom(items);
-  std::vector<convert::NamedTensor> named;
-  for (const nb::handle item : tensors) {
-    named.push_back({descriptorFrom(nb::cast<nb::dict>(item)).name, tensorInfoFrom(item["info"])});
-  }
-  std::optional<std::map<std::string, std::string>> texts;
-  if (!metadata.is_none()) {
-    texts.emplace();
-    for (const auto& [key, text] : attributesFrom(metadata))
-      texts->emplace(key, text.as<std::string>());
-  }
-  const convert::SafetensorsLayout layout = convert::layOutSafetensors(named, texts);
-  const auto payloadOf = [&](std::size_t number) {
-    const HeldGil gil;
-    View bytes = borrowBytes(callBack(bytesOf, nb::make_tuple(number)));
-    if (bytes.size() != named[number].info.byteSize()) {
-      detail::fail(ErrorCode::Mismatch, "tensor {} changed its size during the save",
-                   detail::quote(named[number].name));
-    }
-    return bytes;
-  };
-  Output out = outputFrom(file);
-  withoutGil([&] {
-    // Moved, since aborting an upload may wait for a server, and must not hold the GIL then.
-    const std::shared_ptr<Sink> sink = Output(std::move(out)).open(options.sync, options.atomic);
-    detail::withContext(sink->name(), [&] {
-      sink->write(layout.header);
-      for (const std::size_t number : layout.order) writeInPieces(*sink, payloadOf(number));
-      sink->commit();
-    });
-  });
-}
-
-std::vector<std::string> importFolder(nb::handle folder, nb::handle file, const nb::dict& items) {
-  const std::filesystem::path path = pathFrom(folder);
-  const convert::ImportOptions options{.writer = writerOptionsFrom(items)};
+Notes importFile(nb::handle source, nb::handle file, const nb::dict& items) {
+  convert::ImportOptions options{.writer = writerOptionsFrom(items)};
+  takeItem(items, "name", options.name);
+  const Input in = inputFrom(source);
   const Output out = outputFrom(file);
-  return withoutGil([&] { return convert::importFile(path, out, options); });
+  return withoutGil([&] { return convert::importFile(in, out, options); });
 }
 
-std::vector<std::string> exportFolder(const Reader& in, nb::handle folder, bool sync) {
+convert::ExportOptions exportOptionsFrom(const nb::dict& items) {
+  convert::ExportOptions options{.scope = scopeFrom(items.attr("get")("device"))};
+  takeItem(items, "program", options.scope.program);
+  takeItem(items, "tensors", options.tensors);
+  takeItem(items, "sync", options.sync);
+  takeItem(items, "atomic", options.atomic);
+  return options;
+}
+
+Notes exportFile(const Reader& in, nb::handle file, std::string_view name, const nb::dict& items) {
+  const std::optional<convert::Format> format = convert::formatNamed(name);
+  if (!format) {
+    detail::fail(ErrorCode::InvalidArgument, "format is safetensors, gguf, npy or npz, not {}",
+                 detail::quote(name));
+  }
+  const convert::ExportOptions options = exportOptionsFrom(items);
+  const Output out = outputFrom(file);
+  return withoutGil([&] { return convert::exportFile(in, out, *format, options); });
+}
+
+Notes exportFolder(const Reader& in, nb::handle folder, const nb::dict& items) {
   const std::filesystem::path path = pathFrom(folder);
-  return withoutGil([&] { return convert::exportFolder(in, path, {.sync = sync}); });
+  const convert::ExportOptions options = exportOptionsFrom(items);
+  return withoutGil([&] { return convert::exportFolder(in, path, options); });
 }
 
 }  // namespace
 
 void bindConvert(nb::module_& module) {
-  guarded(nb::class_<SafetensorsFile>(module, "SafetensorsFile"))
-      .def("attributes",
-           [](const SafetensorsFile& self) { return toPython(Attribute(self.attributes)); })
-      .def("tensors",
-           [](const SafetensorsFile& self) {
-             nb::list all;
-             for (const SafetensorsFile::Tensor& tensor : self.tensors) {
-               all.append(nb::make_tuple(tensor.name, toPython(tensor.info), tensor.offset));
-             }
-             return all;
-           })
-      .def("read_into", [](const SafetensorsFile& self, nb::handle out, std::uint64_t offset) {
-        Buffer memory = borrowWritableBytes(out);
-        withoutGil([&] { detail::Region(self.bytes).read(offset, memory); });
-      });
   guarded(module)
-      .def("open_safetensors", openSafetensors)
-      .def("save_safetensors", saveSafetensors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg())
-      .def("import_folder", importFolder)
+      .def("import_file", importFile)
+      .def("export_file", exportFile)
       .def("export_folder", exportFolder);
 }
 

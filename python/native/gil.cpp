@@ -66,9 +66,9 @@ HeldGil::~HeldGil() {
 
 ReleasedGil::~ReleasedGil() { takeGilBack(thread_); }
 
-nb::object callBack(nb::handle function, const nb::tuple& arguments) {
+nb::object callBack(nb::handle function, const nb::tuple& arguments, nb::handle keywords) {
   const SleepAtExit guard;
-  PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
+  PyObject* result = PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr());
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }

@@ -51,19 +51,6 @@ class SignalScope {
  public:
   SignalScope();
 
-  /// Also throws what a handler raised if `work` swallowed it, as a probe does.
-  template <typename Work>
-  auto run(const Work& work) const {
-    if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
-      work();
-      detail::rethrowIfStopped();
-    } else {
-      auto result = work();
-      detail::rethrowIfStopped();
-      return result;
-    }
-  }
-
  private:
   // Python code within another call, such as a compile, handles its own exceptions.
   detail::ContextOverride apart_{detail::CallContext()};
@@ -73,11 +60,14 @@ class SignalScope {
 template <typename Work>
 auto withoutGil(const Work& work) {
   const ReleasedGil released;
-  return SignalScope().run(work);
+  const SignalScope signals;
+  return work();
 }
 
-/// Calls Python code that may wait. No object is dropped without the GIL if it never returns.
-nb::object callBack(nb::handle function, const nb::tuple& arguments = nb::tuple());
+/// Calls Python code, which may lose the GIL. No object is dropped without the GIL if it never
+/// returns.
+nb::object callBack(nb::handle function, const nb::tuple& arguments = nb::tuple(),
+                    nb::handle keywords = {});
 
 /// A Python object that may be copied and dropped on any thread, without the GIL.
 std::shared_ptr<nb::object> share(nb::object object);

@@ -1,4 +1,7 @@
+#include <cstdlib>
+
 #include "bindings.hpp"
+#include "os/process/environment.hpp"
 
 namespace poppack::python {
 namespace {
@@ -26,6 +29,13 @@ void logToPython(std::string_view message) {
   callBack(logger.attr("warning"), nb::make_tuple("%s", decoded(message)));
 }
 
+void bindProcess(nb::module_& module) {
+  guarded(module).def("switch_variable", [](const char* name) { return os::switchVariable(name); });
+  // Python's exit handlers can set the status only with os._exit, which would skip the others and
+  // lose unflushed files. C's run after all of that.
+  guarded(module).def("fail_at_exit", [] { std::atexit([] { std::_Exit(EXIT_FAILURE); }); });
+}
+
 }  // namespace
 }  // namespace poppack::python
 
@@ -37,12 +47,15 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translateError);
   poppack::setLogCallback(logToPython);
   module.attr("version") = poppack::libraryVersion();
+  bindProcess(module);
   bindMemory(module);
   bindFiles(module);
   bindReading(module);
   bindWriting(module);
+  bindRewriting(module);
   bindCache(module);
   bindCode(module);
   bindConvert(module);
+  bindSafetensors(module);
   bindSigning(module);
 }

@@ -155,9 +155,11 @@ void bindReader(nb::module_& module) {
   guarded(module).def("check_file", [](nb::handle file, const nb::dict& items) {
     const Input input = inputFrom(file);
     const ReaderOptions options = readerOptionsFrom(items);
-    const Expectations expected{.kinds = {Kind::Executable},
-                                .trustedKeys = options.trustedKeys,
-                                .allowUnsigned = options.allowUnsigned};
+    Expectations expected{.kinds = {Kind::Executable},
+                          .onConflict = options.onConflict,
+                          .trustedKeys = options.trustedKeys,
+                          .allowUnsigned = options.allowUnsigned};
+    takeItem(items, "program", expected.program);
     return toPython(withoutGil([&] { return probe(input, expected).hash; }));
   });
   guarded(module).def("verify", [](nb::handle file, const nb::dict& items) {

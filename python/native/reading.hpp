@@ -4,7 +4,7 @@
 
 namespace poppack::python {
 
-/// From the keywords of poppack.Reader, with the keys and the bases in their native forms.
+/// From what poppack._core.options.for_loading() gives.
 ReaderOptions readerOptionsFrom(const nb::dict& items);
 
 }  // namespace poppack::python

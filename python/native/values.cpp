@@ -11,6 +11,13 @@ constexpr std::array<std::string_view, 3> kDirections{"unknown", "input", "outpu
 
 nb::object classOf(const char* name) { return nb::module_::import_("poppack._values").attr(name); }
 
+// Makes one of the dataclasses from keyword arguments.
+nb::object dataclassOf(const char* name, auto&&... fields) {
+  const nb::object keywords = nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(
+      std::forward<decltype(fields)>(fields)...);
+  return callBack(classOf(name), nb::tuple(), keywords);
+}
+
 bool isMapping(nb::handle value) {
   return nb::isinstance(value, nb::module_::import_("collections.abc").attr("Mapping"));
 }
@@ -128,34 +135,36 @@ nb::object toPython(const Hash& hash) {
 nb::object toPython(const std::optional<Hash>& hash) { return hash ? toPython(*hash) : nb::none(); }
 
 nb::object toPython(const Target& target) {
-  return classOf("Target")(target.properties, target.features);
+  return callBack(classOf("Target"), nb::make_tuple(target.properties, target.features));
 }
 
 nb::object toPython(const TensorInfo& info) {
   const ElementType& type = info.type;
   const auto block = std::pair(type.blockElements(), type.blockBytes());
-  return classOf("TensorInfo")(type.name(), info.shape,
-                               type.standard() ? std::nullopt : std::optional(block));
+  return callBack(classOf("TensorInfo"),
+                  nb::make_tuple(type.name(), info.shape,
+                                 type.standard() ? std::nullopt : std::optional(block)));
 }
 
 nb::object toPython(const std::vector<Anchor>& anchors) {
   nb::list list;
   for (const Anchor& anchor : anchors) {
     const auto direction = static_cast<std::size_t>(anchor.direction);
-    list.append(classOf("Anchor")(anchor.name, toPython(anchor.info),
-                                  kDirections[direction < kDirections.size() ? direction : 0],
-                                  "handle"_a = anchor.handle, "per_replica"_a = anchor.perReplica,
-                                  "programs"_a = anchor.programs));
+    list.append(
+        dataclassOf("Anchor", "name"_a = anchor.name, "info"_a = toPython(anchor.info),
+                    "direction"_a = kDirections[direction < kDirections.size() ? direction : 0],
+                    "handle"_a = anchor.handle, "per_replica"_a = anchor.perReplica,
+                    "programs"_a = anchor.programs));
   }
   return list;
 }
 
 nb::object toPython(const Metadata& metadata) {
   const ProgramFlow& flow = metadata.flow;
-  return classOf("Metadata")(
-      "anchors"_a = toPython(metadata.anchors),
-      "flow"_a = classOf("ProgramFlow")("load"_a = flow.load, "main"_a = flow.main,
-                                        "save"_a = flow.save, "names"_a = flow.names),
+  return dataclassOf(
+      "Metadata", "anchors"_a = toPython(metadata.anchors),
+      "flow"_a = dataclassOf("ProgramFlow", "load"_a = flow.load, "main"_a = flow.main,
+                             "save"_a = flow.save, "names"_a = flow.names),
       "replication_factor"_a = metadata.replicationFactor, "device_count"_a = metadata.deviceCount,
       "process_count"_a = metadata.processCount, "training"_a = metadata.training,
       "iterations"_a = metadata.iterations, "seed_handle"_a = metadata.seedHandle,

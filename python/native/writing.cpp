@@ -32,7 +32,8 @@ class SharedWriter {
       if (writer_ == nullptr) {
         throw Error(ErrorCode::InvalidState, "the Writer was given up, and commits nothing");
       }
-      return SignalScope().run([&] { return work(*writer_); });
+      const SignalScope signals;
+      return work(*writer_);
     });
   }
 
@@ -40,10 +41,7 @@ class SharedWriter {
   std::uint64_t begin(Kind kind, const Descriptor& descriptor,
                       const std::optional<TensorInfo>& info, const SectionOptions& options) {
     return use([&](Writer& writer) {
-      open_.emplace(kind == Kind::Executable ? writer.beginExecutable(descriptor, options)
-                    : kind == Kind::Opaque   ? writer.beginOpaque(descriptor, options)
-                    : kind == Kind::Tensor   ? writer.beginTensor(descriptor, info.value(), options)
-                                             : writer.beginFeed(descriptor, info.value(), options));
+      open_.emplace(writer.begin(kind, descriptor, info, options));
       return ++token_;
     });
   }
@@ -90,8 +88,11 @@ class SharedWriter {
   std::uint64_t token_ = 0;
 };
 
-Compression compressionOf(bool compress) {
-  return compress ? Compression::Zstd : Compression::None;
+std::optional<Compression> compressionIn(const nb::dict& items) {
+  std::optional<bool> compress;
+  takeItem(items, "compress", compress);
+  if (!compress) return std::nullopt;
+  return *compress ? Compression::Zstd : Compression::None;
 }
 
 SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
@@ -104,10 +105,7 @@ SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
 }
 
 SectionOptions sectionOptionsFrom(const nb::dict& fields) {
-  SectionOptions options;
-  std::optional<bool> compress;
-  takeItem(fields, "compress", compress);
-  if (compress) options.compression = compressionOf(*compress);
+  SectionOptions options{.compression = compressionIn(fields)};
   takeItem(fields, "alignment", options.alignment);
   takeItem(fields, "size", options.size);
   return options;
@@ -130,12 +128,8 @@ std::uint64_t addSection(SharedWriter& self, std::string_view kindName, const nb
   const bool isPath = PyUnicode_Check(data.ptr()) != 0;
   const View bytes = isPath ? View() : borrowBytes(data);
   const Payload payload = isPath ? Payload::from(pathFrom(data)) : Payload(bytes);
-  return numberOf(self.use([&](Writer& writer) {
-    return kind == Kind::Executable ? writer.addExecutable(descriptor, payload, options)
-           : kind == Kind::Opaque   ? writer.addOpaque(descriptor, payload, options)
-           : kind == Kind::Tensor   ? writer.addTensor(descriptor, info.value(), payload, options)
-                                    : writer.addFeed(descriptor, info.value(), payload, options);
-  }));
+  return numberOf(
+      self.use([&](Writer& out) { return out.add(kind, descriptor, info, payload, options); }));
 }
 
 // Each item is a tuple of the fields and a buffer.
@@ -157,9 +151,7 @@ std::vector<std::uint64_t> addTensors(SharedWriter& self, const nb::list& items)
 }  // namespace
 
 WriterOptions writerOptionsFrom(const nb::dict& items) {
-  bool compress = false;
-  takeItem(items, "compress", compress);
-  WriterOptions options{.compression = compressionOf(compress),
+  WriterOptions options{.compression = compressionIn(items),
                         .attributes = attributesFrom(items.attr("get")("attributes")),
                         .bases = inputsFrom(items.attr("get")("base")),
                         .signingKey = signerFrom(items.attr("get")("private_key"))};
@@ -219,23 +211,6 @@ void bindWriting(nb::module_& module) {
       .def("close", &SharedWriter::close)
       .def("give_up", &SharedWriter::giveUp);
   guarded(module).def("byte_size", [](nb::handle info) { return tensorInfoFrom(info).byteSize(); });
-  guarded(module).def("repack", [](const Reader& in, nb::handle file, const nb::dict& items) {
-    const Output output = outputFrom(file);
-    const RewriteOptions options{.writer = writerOptionsFrom(items)};
-    withoutGil([&] { repack(in, output, options); });
-  });
-  guarded(module).def("recover", [](nb::handle from, const nb::dict& readItems, nb::handle to,
-                                    const nb::dict& writeItems) {
-    const Input input = inputFrom(from);
-    const ReaderOptions reading = readerOptionsFrom(readItems);
-    const WriterOptions writing = writerOptionsFrom(writeItems);
-    const Output output = outputFrom(to);
-    const Recovery recovery = withoutGil([&] { return recover(input, output, writing, reading); });
-    nb::list dropped;
-    for (const std::string& loss : recovery.dropped)
-      dropped.append(nb::bytes(loss.data(), loss.size()));
-    return nb::make_tuple(recovery.sectionsKept, dropped);
-  });
   guarded(module).def("open_writer", openWriter, nb::rv_policy::take_ownership);
 }
 

@@ -4,7 +4,7 @@
 
 namespace poppack::python {
 
-/// From what poppack._core.writer.native_options() gives.
+/// From what poppack._core.options.for_saving() gives.
 WriterOptions writerOptionsFrom(const nb::dict& items);
 
 /// Calls `fill` with a Python object for `writer`, which is of no use once this returns. Throws if

@@ -23,20 +23,20 @@ The documentation of this package uses these terms:
                 bytes, and lists and dicts of them.
 """
 
-from . import _old_pickles
 from ._adapters.activation import cache_frameworks
 from ._core.cache import Cache, CacheStats, Claim, Entry, TierStats
+from ._core.checking import check_file_for_valid_executable, verify
 from ._core.code import Library, targets_of
-from ._core.deltas import apply_delta, make_delta
-from ._core.folders import export_folder, import_folder
+from ._core.converting import export_file, export_folder, import_file, import_folder
 from ._core.model import Model
-from ._core.reader import Reader, check_file_for_valid_executable, verify
-from ._core.recovery import Recovery, recover
+from ._core.options import LoadOptions, SaveOptions
+from ._core.reader import Reader
+from ._core.rewriting import Recovery, apply_delta, make_delta, merge, recover, repack, sign_file
 from ._core.safe_open import safe_open
 from ._core.section import Section
-from ._core.signing import Signer, generate_key, key_id, sign_file
+from ._core.signing import Signer, generate_key, key_id
 from ._core.url import AwsCredentials, Credentials, Url
-from ._core.writer import SectionId, SectionWriter, Writer
+from ._core.writer import Fields, SectionId, SectionWriter, Writer
 from ._errors import Error, ErrorCode, SafetensorError
 from ._native import version as __version__
 from ._values import Anchor, Float32, Metadata, ProgramFlow, Target, TensorInfo, Unsigned
@@ -51,14 +51,17 @@ __all__ = [
     "Entry",
     "Error",
     "ErrorCode",
+    "Fields",
     "Float32",
     "Library",
+    "LoadOptions",
     "Metadata",
     "Model",
     "ProgramFlow",
     "Reader",
     "Recovery",
     "SafetensorError",
+    "SaveOptions",
     "Section",
     "SectionId",
     "SectionWriter",
@@ -73,16 +76,18 @@ __all__ = [
     "apply_delta",
     "cache_frameworks",
     "check_file_for_valid_executable",
+    "export_file",
     "export_folder",
     "generate_key",
+    "import_file",
     "import_folder",
     "key_id",
     "make_delta",
+    "merge",
     "recover",
+    "repack",
     "safe_open",
     "sign_file",
     "targets_of",
     "verify",
 ]
-
-_old_pickles.register_old_module_names()

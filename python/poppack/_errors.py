@@ -1,6 +1,6 @@
 """The exceptions that Poppack raises.
 
-Do not move or rename this module or `make_error`: pickles and the extension refer to them by name.
+The extension refers to this module and to `make_error` by name.
 """
 
 import enum

@@ -1,7 +1,6 @@
 """The plain values that describe sections.
 
-Pickles and the extension refer to this module, its classes and their fields by name, so do not
-move or rename them.
+The extension refers to this module, its classes and their fields by name.
 """
 
 import operator
@@ -31,7 +30,7 @@ class Float32(float):
 
 @dataclass(frozen=True)
 class Target:
-    """Describes the device that a section needs, or the device that you have.
+    """Describes a device. It is the one that a section needs, or the one that you have.
 
     A section fits a device if the device has each of the section's `properties`, with the same
     value, and all of the section's `features`.
@@ -56,7 +55,7 @@ Device: TypeAlias = str | Sequence[TargetLike] | TargetLike
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """The element type and the shape of a row-major array.
+    """A row-major array's type and shape.
 
     `dtype` is a name such as "f32" or "bf16". A type that the format does not define also needs
     `block`, a pair (elements, bytes): that many elements take that many bytes.
@@ -92,7 +91,7 @@ class Anchor:
 
 @dataclass(kw_only=True)
 class ProgramFlow:
-    """Which of an executable's numbered entry points to run, and in what order.
+    """Which entry points to run, in what order.
 
     Those in `load` put the weights on the device, those in `main` make one run, and those in `save`
     fetch the weights back. `names` gives names to the numbers.
@@ -106,7 +105,7 @@ class ProgramFlow:
 
 @dataclass(kw_only=True)
 class Metadata:
-    """What a runtime needs to know to run a program."""
+    """What a runtime must know about a program."""
 
     anchors: list[Anchor] = field(default_factory=list)
     flow: ProgramFlow = field(default_factory=ProgramFlow)

@@ -1,12 +1,10 @@
 """Saves and loads dictionaries of JAX arrays, with the functions of `safetensors.flax`."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from ._core.files import Base, Input
+from ._core.files import Input
+from ._core.options import LoadOptions, SaveOptions
 from ._core.safe_open import safe_open
-from ._core.saving import BytesOptions
-from ._core.signing import Keys
-from ._core.writer import SaveOptions
 from ._typing import Unpack
 from .numpy import save as _save
 from .numpy import save_file as _save_file
@@ -37,38 +35,22 @@ def save(
     metadata: "Mapping[str, str] | None" = None,
     *,
     sort_keys: bool = False,
-    **options: Unpack[BytesOptions],
+    **options: Unpack[SaveOptions],
 ) -> bytes:
-    """Returns the bytes of the Poppack file that `save_file` would write."""
+    """Like `poppack.numpy.save`."""
     return _save(tensors, metadata, sort_keys=sort_keys, **options)
 
 
-def load_file(
-    filename: Input,
-    *,
-    backend: str = "pread",
-    trusted_keys: Keys | None = None,
-    program: str | None = None,
-    on_conflict: Literal["error", "first", "last"] = "error",
-    base: Base = None,
-) -> dict[str, Any]:
-    """Loads all tensors of a file onto JAX's default device. See `safe_open` for the options.
+def load_file(filename: Input, **options: Unpack[LoadOptions]) -> dict[str, Any]:
+    """Loads all tensors onto JAX's default device.
 
     As everywhere in JAX, 64-bit types become 32-bit ones unless `jax_enable_x64` is set. Values
     that would overflow are refused.
     """
-    with safe_open(
-        filename,
-        "flax",
-        backend=backend,
-        trusted_keys=trusted_keys,
-        program=program,
-        on_conflict=on_conflict,
-        base=base,
-    ) as file:
+    with safe_open(filename, "flax", **options) as file:
         return file.get_tensors()
 
 
-def load(data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None) -> dict[str, Any]:
-    """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys, base=base)
+def load(data: "Buffer", **options: Unpack[LoadOptions]) -> dict[str, Any]:
+    """Like `load_file`, for bytes."""
+    return load_file(data, **options)

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,13 +10,13 @@ import jax
 import jaxlib
 from jax.experimental import serialize_executable
 
-from ._core import requirements
-from ._core.files import Base, Input, Output
+from ._core import machine, requirements
+from ._core.files import Input, Output
+from ._core.options import LoadOptions, SaveOptions, require_known
 from ._core.reader import Reader
 from ._core.saving import check_poppack_save
-from ._core.signing import Keys
 from ._core.tensor_files import load_tensors
-from ._core.writer import SaveOptions, Writer
+from ._core.writer import Writer
 from ._errors import ErrorCode, make_error
 from ._tensors import numpy_arrays
 from ._typing import Unpack
@@ -33,7 +34,7 @@ def save_compiled(
     """Saves what `jax.jit(f).lower(...).compile()` returned.
 
     `weights` is a pytree of arrays, the function's first argument. It is saved too, and the loaded
-    function then takes only the other arguments. The options are those of `Writer`.
+    function then takes only the other arguments.
     """
     check_poppack_save(filename, options)
     if not isinstance(compiled, jax.stages.Compiled):
@@ -52,26 +53,27 @@ def save_compiled(
         "devices": [one.id for one in devices],
     }
     trees = pickle.dumps((inputs, outputs, None if weights is None else structure))
+    target = machine.cpu() if devices[0].platform == "cpu" else None
     with Writer(filename, **options) as out:
-        out.add_executable(_PROGRAM, code, format=_FORMAT, attributes=attributes)
+        out.add_executable(_PROGRAM, code, format=_FORMAT, target=target, attributes=attributes)
         out.add_opaque(_TREES, trees, program=_PROGRAM, format="pickle")
         for name, array in arrays.items():
             out.add_tensor(name, jax.device_get(jax.numpy.asarray(array)), program=_PROGRAM)
 
 
-def load_compiled(
-    filename: Input, *, trusted_keys: Keys | None = None, base: Base = None
-) -> Callable[..., Any]:
-    """Returns what `save_compiled` saved, ready to be called.
+def load_compiled(filename: Input, **options: Unpack[LoadOptions]) -> Callable[..., Any]:
+    """Returns the saved function.
 
     This runs code from the file. Raises Error if it is for another machine or version of JAX.
+    For a weight in an unusual layout, it compiles a small program that rearranges it.
     """
-    with Reader(filename, trusted_keys=trusted_keys, base=base) as reader:
+    require_known(options, LoadOptions)
+    with Reader(filename, **options) as reader:
         program = requirements.program_in(reader, _FORMAT, "poppack.jax.save_compiled")
         platform, ids = program.attributes["platform"], program.attributes["devices"]
         requirements.require(program, _this_machine(platform, ids))
         inputs, outputs, structure = pickle.loads(reader.opaque(_TREES).load())
-        arrays = load_tensors(numpy_arrays, reader, lambda all: reader._native.load(all, False))
+        arrays = load_tensors(numpy_arrays, reader)
         function: Any = serialize_executable.deserialize_and_load(
             bytes(program.load()), inputs, outputs, platform, _devices(platform, ids)
         )
@@ -116,7 +118,7 @@ def _devices(platform: str, ids: list[int]) -> list[Any]:
 def _this_machine(platform: str, ids: list[int]) -> dict[str, Any]:
     devices = ", ".join(one.device_kind for one in _devices(platform, ids))
     return requirements.of_this_machine(
-        platform == "cpu",
+        Python=f"{sys.version_info.major}.{sys.version_info.minor}",
         jax_enable_x64=str(jax.config.jax_enable_x64),
         JAX=jax.__version__,
         jaxlib=jaxlib.__version__,

@@ -1,16 +1,14 @@
 """Saves and loads dictionaries of NumPy arrays, with the functions of `safetensors.numpy`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from ._core import tensor_files
-from ._core.files import Base, Input, Output
+from ._core.files import Input, Output
+from ._core.options import LoadOptions, SaveOptions
 from ._core.safe_open import safe_open
-from ._core.saving import BytesOptions
-from ._core.signing import Keys
-from ._core.writer import SaveOptions
 from ._tensors import numpy_arrays
 from ._typing import Unpack
 
@@ -28,15 +26,13 @@ def save_file(
     sort_keys: bool = False,
     **options: Unpack[SaveOptions],
 ) -> None:
-    """Saves the arrays to a path, a URL or a binary file object.
+    """Saves a dict of arrays. A name that ends in ".safetensors" gets that format.
 
-    The options are those of `Writer`: `compress`, `level`, `threads`, `base` to write a delta,
-    `private_key` to sign, `atomic` and `sync`. Arrays that are the very same memory are stored
-    once, and share memory again when loaded. With `sort_keys`, the bytes of the file do not depend
-    on the order of the dict.
+    In a Poppack file, arrays that are the very same memory are stored once, and share memory again
+    when loaded. With `sort_keys`, the bytes of the file do not depend on the order of the dict.
 
-    A name that ends in ".safetensors" gets that format. It stores each name's own copy, and cannot
-    be compressed, signed or a delta.
+    An array may have any strides or byte order. Record, text and date types are kept. Object arrays
+    and masked arrays are refused.
     """
     tensor_files.save_file(numpy_arrays, tensor_dict, filename, metadata, sort_keys, options)
 
@@ -46,40 +42,22 @@ def save(
     metadata: Mapping[str, str] | None = None,
     *,
     sort_keys: bool = False,
-    **options: Unpack[BytesOptions],
+    **options: Unpack[SaveOptions],
 ) -> bytes:
-    """Returns the bytes of the Poppack file that `save_file` would write."""
+    """Returns a Poppack file's bytes."""
     return tensor_files.tensors_as_bytes(numpy_arrays, tensor_dict, metadata, sort_keys, options)
 
 
-def load_file(
-    filename: Input,
-    *,
-    backend: str = "pread",
-    trusted_keys: Keys | None = None,
-    program: str | None = None,
-    on_conflict: Literal["error", "first", "last"] = "error",
-    base: Base = None,
-) -> dict[str, NDArray[Any]]:
-    """Loads all tensors of a file as writable arrays, and checks every byte of them.
+def load_file(filename: Input, **options: Unpack[LoadOptions]) -> dict[str, NDArray[Any]]:
+    """Loads all tensors of a Poppack or safetensors file. The arrays are writable.
 
-    `filename` is a path, a URL or a binary file object. See `safe_open` for the options, and
-    for safetensors files.
+    If you keep one and drop the rest, it holds on to at most 4 MiB besides its own size. Types
+    under 8 bits are unpacked into a copy.
     """
-    with safe_open(
-        filename,
-        "numpy",
-        backend=backend,
-        trusted_keys=trusted_keys,
-        program=program,
-        on_conflict=on_conflict,
-        base=base,
-    ) as file:
+    with safe_open(filename, "numpy", **options) as file:
         return file.get_tensors()
 
 
-def load(
-    data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None
-) -> dict[str, NDArray[Any]]:
-    """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys, base=base)
+def load(data: "Buffer", **options: Unpack[LoadOptions]) -> dict[str, NDArray[Any]]:
+    """Like `load_file`, for bytes."""
+    return load_file(data, **options)

@@ -20,11 +20,11 @@ import safetensors
 
 from . import _native
 from ._core.confinement import confined_to
-from ._core.files import Base, Input
+from ._core.files import Input
+from ._core.options import LoadOptions, only
 from ._core.reader import Reader
 from ._core.safe_open import safe_open
 from ._core.section import Section
-from ._core.signing import Keys
 from ._errors import ErrorCode, make_error
 from ._typing import Self
 
@@ -34,28 +34,20 @@ _WEIGHTS = (".safetensors", ".bin", ".pt", ".h5", ".msgpack", ".ot", ".onnx", ".
 _LARGEST_SMALL_FILE = 16 << 20
 
 
-def from_pretrained(
-    cls: Any,
-    file: Input,
-    *arguments: Any,
-    trusted_keys: Keys | None = None,
-    backend: str = "pread",
-    base: Base = None,
-    **options: Any,
-) -> Any:
-    """Returns what `cls.from_pretrained(folder, ...)` would for the folder that `file` holds.
+def from_pretrained(cls: Any, file: Input, *arguments: Any, **options: Any) -> Any:
+    """Calls `cls.from_pretrained` on the folder that `file` holds.
 
-    `cls` is a class such as AutoModelForCausalLM, AutoTokenizer or AutoProcessor. `file` is a path
-    or a URL of what `poppack import` or `import_folder` made. Every byte that is used is checked.
-    See `safe_open` for `trusted_keys`, `backend` and `base`. With trusted keys, a model that needs
-    another folder or repository, as an adapter does, is refused.
+    `cls` is a class such as AutoModelForCausalLM or AutoTokenizer, and `file` is what
+    `import_folder` made. The `LoadOptions` are Poppack's, and all others go to transformers. With
+    trusted keys, a model that needs another folder or repository, as an adapter does, is refused,
+    and a path in a tokenizer's settings is ignored and logged.
     """
+    ours = only(options, LoadOptions)
+    options = {name: value for name, value in options.items() if name not in ours}
     _check_arguments(file, options)
     is_model = hasattr(cls, "from_config") or hasattr(cls, "state_dict")
     framework = "pt" if is_model else "numpy"
-    with safe_open(
-        file, framework, backend=backend, trusted_keys=trusted_keys, base=base
-    ) as tensors:
+    with safe_open(file, framework, **ours) as tensors:
         # The private folder stays, while the one in it may be removed and made again.
         private = Path(tempfile.mkdtemp(prefix="poppack-"))
         folder = private / "model"
@@ -95,7 +87,7 @@ def _check_arguments(file: Input, options: dict[str, Any]) -> None:
 def _load(load: Callable[[], Any], reader: Reader, folder: Path, is_gguf: bool) -> Any:
     def write_whole_folder() -> None:
         shutil.rmtree(folder)
-        _native.export_folder(reader._native, folder, False)
+        _native.export_folder(reader._native, folder, {"program": reader._program})
 
     if not is_gguf:
         try:

@@ -5,6 +5,8 @@ import os
 import pytest
 import servers
 
+import poppack
+
 
 @functools.cache
 def has_gpu():
@@ -32,6 +34,15 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
         monkeypatch.setenv(name, str(tmp_path / name))
+
+
+@pytest.fixture(params=["unsigned", "signed"])
+def keys(request):
+    """The options of a saver, and those of a loader."""
+    if request.param == "unsigned":
+        return {}, {}
+    poppack.generate_key("key.pem")
+    return {"private_key": "key.pem"}, {"trusted_keys": "key.pem.pub"}
 
 
 @pytest.fixture(scope="session")

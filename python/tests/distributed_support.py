@@ -7,6 +7,9 @@ from python_support import fails
 import poppack
 from poppack.torch.distributed import StorageReader, StorageWriter
 
+MIB = 1 << 20
+STORED = Path(__file__).parents[2] / "tests/frozen/training-1"
+
 
 def save(state, place="c", planner=None, **options):
     dcp.save(state, storage_writer=StorageWriter(place, **options), planner=planner)
@@ -18,14 +21,20 @@ def load(state, place="c", planner=None, **options):
 
 
 @contextlib.contextmanager
+def unwrapped():
+    """Raises the first rank's own error in place of PyTorch's."""
+    try:
+        yield
+    except dcp.CheckpointException as error:
+        while isinstance(error, dcp.CheckpointException):
+            error = error.failures[0][0]
+        raise error from None
+
+
+@contextlib.contextmanager
 def rank_fails(code, match=None):
-    with fails(code, match):
-        try:
-            yield
-        except dcp.CheckpointException as error:
-            while isinstance(error, dcp.CheckpointException):
-                error = error.failures[0][0]
-            raise error from None
+    with fails(code, match), unwrapped():
+        yield
 
 
 def rank_file(place="c"):

@@ -93,8 +93,8 @@ class Machine:
         self.write(
             sitecustomize="""
             from poppack._core import machine
-            fewer = machine.cpu_features()[:-1]
-            machine.cpu_features = lambda: fewer
+            fewer = machine.cpu()
+            fewer.features.remove(max(fewer.features))
             """
         )
         self.variables["PYTHONPATH"] = str(self.folder)

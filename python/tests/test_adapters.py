@@ -10,6 +10,7 @@ from machines import Machine, needs
 from python_support import damage, fails, shell
 
 import poppack
+from poppack._adapters import store
 
 pytestmark = needs("numba")
 
@@ -71,6 +72,15 @@ assert "POPPACK_CACHE_TRUST_REMOTE" not in os.environ
         for name, result in ("first", COMPILED), ("second", HIT):
             machine = Machine(name, call + SCRIPT)
             assert machine.run(frameworks=None, URL=server["REDIS_URL"]) == result
+
+
+@pytest.mark.parametrize(
+    ("word", "trusts"), [("Y", True), (" on", True), ("n", False), ("ja", False)]
+)
+def test_that_trust_is_spelled_like_every_other_switch(word, trusts, monkeypatch, caplog):
+    monkeypatch.setenv("POPPACK_FRAMEWORKS_TRUST_REMOTE", word)
+    assert store.cache.__wrapped__()._options["trust_remote"] is trusts
+    assert ("POPPACK_FRAMEWORKS_TRUST_REMOTE" in caplog.text) == (word == "ja")
 
 
 def test_a_damaged_entry_is_compiled_again():

@@ -137,6 +137,18 @@ def test_variants_appends_and_conflicts():
     assert Reader(["m.pop", "later.pop"], on_conflict="last").opaque("step").load() == b"2"
 
 
+def test_a_readers_program_is_the_default_of_its_look_ups():
+    with Writer("m.pop") as out:
+        for number, name in enumerate("ab"):
+            out.add_executable(name, name.encode(), hash=number)
+            out.add_metadata(poppack.Metadata(), program=name)
+            out.add_opaque("notes", name.encode(), program=name)
+    reader = Reader("m.pop", program="b")
+    assert reader.executable().load() == reader.opaque("notes").load() == b"b"
+    assert reader.opaque("notes", program="a").load() == b"a"
+    assert reader.read_executable_hash() == poppack.Model(reader).hash == 1
+
+
 def test_every_way_of_reading_gives_the_bytes_or_finds_damage():
     data = os.urandom(3_000_000)
     Path("data").write_bytes(data)
@@ -164,6 +176,21 @@ def test_every_way_of_reading_gives_the_bytes_or_finds_damage():
     for way in [*ways, lambda section: poppack.verify("m.pop")]:
         with fails("CORRUPT", "checksum"):
             way(Reader("m.pop").opaque("a"))
+
+
+def test_a_copy_on_write_view_is_mapped_and_changes_nothing_else():
+    with Writer("m.pop") as out:
+        out.add_opaque("plain", b"abc")
+        out.add_opaque("empty", b"")
+        out.add_opaque("small", bytes(4096), compress=True)
+    plain, empty, small = Reader("m.pop").sections()
+    mine = plain.view_copy_on_write()
+    assert str(Path("m.pop").absolute()) in Path("/proc/self/maps").read_text()
+    mine[0] = ord("x")
+    assert mine == b"xbc" and plain.view_copy_on_write() == plain.load() == b"abc"
+    assert empty.view_copy_on_write() == b""
+    with fails("UNSUPPORTED"):
+        small.view_copy_on_write()
 
 
 def test_an_exception_inside_with_commits_nothing():

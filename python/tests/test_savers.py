@@ -1,4 +1,4 @@
-"""All savers take the same options, and write the format that a file's name promises."""
+"""A saver writes the format that a file's name promises."""
 
 import importlib
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from option_tables import SAVERS, cases
 from python_support import fails
 
 import poppack
@@ -17,66 +18,20 @@ from poppack.numpy import save_file
 VALUES = np.arange(4096, dtype=np.float32).reshape(64, 64)
 
 
-@pytest.fixture(params=["numpy", "torch", "flax", "model", "folder", "jax"])
-def saver(request):
-    """A function of a file and options, which saves VALUES as a tensor."""
-    kind = request.param
-    if kind == "folder":
-        Path("model").mkdir()
-        safetensors.numpy.save_file({"w": VALUES}, "model/model.safetensors")
-        return lambda file, **options: poppack.import_folder("model", file, **options)
-    if kind in ("flax", "jax"):
-        jax = pytest.importorskip("jax")
-        module = importlib.import_module(f"poppack.{kind}")
-        if kind == "flax":
-            tensors = {"w": jax.numpy.asarray(VALUES)}
-            return lambda file, **options: module.save_file(tensors, file, **options)
-        compiled = jax.jit(lambda w: w).lower(VALUES).compile()
-        return lambda file, **options: module.save_compiled(compiled, file, VALUES, **options)
-    if kind == "numpy":
-        return lambda file, **options: save_file({"w": VALUES}, file, **options)
-    torch = pytest.importorskip("torch")
-    module = importlib.import_module("poppack.torch")
-    tensors = {"w": torch.from_numpy(VALUES)}
-    if kind == "torch":
-        return lambda file, **options: module.save_file(tensors, file, **options)
-    model = torch.nn.ParameterDict(tensors)
-    return lambda file, **options: module.save_model(model, file, **options)
-
-
-def stored(file, **options):
-    (tensor,) = poppack.Reader(file, **options).select("tensor")
-    return tensor.numpy()
-
-
-def test_every_saver_signs_compresses_and_makes_deltas(saver):
-    poppack.generate_key("key")
-    saver("plain.pop", atomic=False, sync=True, threads=1)
-    saver("small.pop", compress=True, level=9, private_key="key")
-    saver("delta.pop", base="plain.pop")
-    assert np.array_equal(stored("small.pop", trusted_keys="key.pub"), VALUES)
-    assert np.array_equal(stored("delta.pop", base="plain.pop"), VALUES)
-    for name in "small.pop", "delta.pop":
-        assert os.path.getsize(name) < os.path.getsize("plain.pop") - VALUES.nbytes // 2
-
-
-def test_a_mistake_writes_nothing(saver):
-    for unknown in "privatekey", "alignment", "attributes", "documents":
-        with pytest.raises(TypeError, match=unknown):
-            saver("x.pop", **{unknown: None})
-    for name in "x.gguf", "x.NPY", "x.npz":
-        with fails("INVALID_ARGUMENT", "must not be named"):
-            saver(name)
-    assert not list(Path().glob("x.*"))
-
-
-def test_no_poppack_file_is_named_safetensors(saver, request):
-    if request.node.callspec.params["saver"] in ("folder", "jax"):
-        with fails("INVALID_ARGUMENT", "must not be named .safetensors"):
-            saver("x.safetensors")
+@pytest.mark.parametrize(
+    "name", cases(one for one in SAVERS if not one.endswith((".save", "StorageWriter")))
+)
+def test_no_poppack_file_is_named_for_another_format(name):
+    refused = ["x.gguf", "x.NPY", "x.npz"]
+    if name.endswith(("save_file", "save_model")):
+        SAVERS[name].save(VALUES, "y.safetensors")
+        assert np.array_equal(safetensors.numpy.load_file("y.safetensors")["w"], VALUES)
     else:
-        saver("x.safetensors")
-        assert np.array_equal(safetensors.numpy.load_file("x.safetensors")["w"], VALUES)
+        refused.append("x.safetensors")
+    for file in refused:
+        with fails("INVALID_ARGUMENT", "must not be named"):
+            SAVERS[name].save(VALUES, file)
+    assert not list(Path().glob("x.*"))
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch", "flax"])
@@ -85,9 +40,6 @@ def test_bytes_are_signed_and_loaders_obey_the_keys_of_the_process(name, monkeyp
     tensors = {"w": pytest.importorskip(convert).asarray(VALUES)}
     module = importlib.import_module(f"poppack.{name}")
     poppack.generate_key("key")
-    for option in "sync", "atomic":
-        with pytest.raises(TypeError, match=option):
-            module.save(tensors, **{option: True})
     base = module.save(tensors, private_key="key")
     delta = module.save(tensors, base=base, private_key="key")
     module.save_file(tensors, "x.safetensors")

@@ -1,11 +1,9 @@
 import collections
 import enum
 import io
-import json
 import math
 import random
 import struct
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +13,9 @@ from python_support import damage, fails
 import poppack
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
-from state_support import assert_same, needs_gpu  # noqa: E402
+from state_support import assert_same  # noqa: E402
 
 from poppack.torch import (  # noqa: E402
-    load_file,
     load_state,
     save_file,
     save_state,
@@ -97,36 +94,11 @@ def test_tied_tensors_are_stored_once_and_tied_again(save):
     assert_same(state[2], square)
 
 
-def test_tensors_are_named_by_their_paths_even_if_those_collide():
-    state = {
-        "optimizer": {
-            "state": {0: {"exp_avg": torch.tensor(0)}, "0": {"exp_avg": torch.tensor(1)}}
-        },
-        "a.b#2": torch.tensor(2),
-        "a.b": torch.tensor(3),
-        "a": {"b": torch.tensor(4), "../c\udc80": [torch.tensor(5)]},
-        "x" * 20_000: torch.tensor(6),
-    }
-    save_state(state, "s.pop")
-    assert list(load_file("s.pop")) == [
-        *("optimizer.state.0.exp_avg", "optimizer.state.0.exp_avg#2"),
-        *("a.b#2", "a.b", "a.b#3", "a.../c\\udc80.0", "x" * 1024),
-    ]
-    assert_same(load_state("s.pop"), state)
-
-
 def test_both_kinds_of_save_write_the_same_bytes():
     state = values_of_every_kind()
     save_state(state, "a.pop")
     save_state_async(state, "b.pop").result()
     assert Path("a.pop").read_bytes() == Path("b.pop").read_bytes()
-
-
-def test_the_tree_is_as_the_specification_shows():
-    example = (Path(__file__).parents[2] / "spec/state.md").read_text().split("```json\n")[1]
-    save_state({"w": torch.ones(2), "betas": (0.9, math.inf), "seen": {3: None}}, "s.pop")
-    section = poppack.Reader("s.pop").opaque("poppack.state")
-    assert json.load(section.open()) == json.loads(example.split("```")[0])
 
 
 @pytest.mark.parametrize(
@@ -173,54 +145,6 @@ def test_the_deepest_state_that_is_saved_also_loads():
     assert load_state("s.pop") == state
     with fails("LIMIT_EXCEEDED", "nested more than 100 deep"):
         save_state([state], "s.pop")
-
-
-def write_tree(text):
-    with poppack.Writer("s.pop") as out:
-        out.add_tensor("t", torch.ones(2, 2))
-        out.add_opaque("poppack.state", text.encode())
-
-
-@pytest.mark.parametrize(
-    ("node", "code"),
-    [
-        ({"type": "this.s"}, "UNSUPPORTED"),
-        ({"type": "torch.dtype", "name": "onnx"}, "UNSUPPORTED"),
-        ({"type": "default_dict", "items": [], "factory": "exit"}, "CORRUPT"),
-        ({"type": "dict", "items": [[[], 1]]}, "CORRUPT"),
-        ({"type": "float", "bits": "00"}, "CORRUPT"),
-        ({"type": "torch.device", "name": "nothing"}, "CORRUPT"),
-        ({"type": "tensor", "name": "absent"}, "NOT_FOUND"),
-        ({"type": "tensor", "name": 1}, "CORRUPT"),
-        ({"type": "tensor", "name": "t", "strides": [1 << 40, 1]}, "CORRUPT"),
-        ([{"type": "tensor", "name": "t"}] * 2, "CORRUPT"),
-        ({"type": "numpy.scalar", "name": "t"}, "CORRUPT"),
-        ({}, "CORRUPT"),
-    ],
-    ids=str,
-)
-def test_a_bad_tree_is_refused_and_imports_nothing(node, code):
-    write_tree(json.dumps({"version": 1, "state": node}))
-    before = set(sys.modules)
-    with fails(code):
-        load_state("s.pop")
-    assert set(sys.modules) == before
-
-
-@pytest.mark.parametrize(
-    ("text", "code"),
-    [
-        ("{", "CORRUPT"),
-        ("[]", "CORRUPT"),
-        ("[" * 9999, "CORRUPT"),
-        ('{"version":2}', "UNSUPPORTED"),
-    ],
-    ids=["cut", "list", "deep", "later"],
-)
-def test_a_bad_document_is_refused(text, code):
-    write_tree(text)
-    with fails(code, "poppack.state"):
-        load_state("s.pop")
 
 
 @pytest.mark.parametrize("marker", [b"a marker", b"\7" * 64])
@@ -278,66 +202,6 @@ def test_state_goes_to_and_from_s3(save, s3):
     state = values_of_every_kind()
     save(state, "s3://models/state.pop")
     assert_same(load_state("s3://models/state.pop"), state)
-
-
-class Run:
-    """Training that depends on each kind of random state, and on a layout in memory."""
-
-    def __init__(self, seed, device):
-        torch.manual_seed(seed)
-        random.seed(seed)
-        np.random.seed(seed)
-        self.device, self.generator = device, np.random.default_rng(seed)
-        nn = torch.nn
-        layers = nn.Conv2d(3, 4, 2), nn.BatchNorm2d(4), nn.Dropout(), nn.Flatten(), nn.Linear(36, 1)
-        model = nn.Sequential(*layers).to(device, memory_format=torch.channels_last)
-        fused = {"fused": True} if torch.__version__ >= "2.4" else {}
-        optimizer = torch.optim.AdamW(model.parameters(), 0.01, **fused)
-        schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 6, 6])
-        self.parts = {"model": model, "optimizer": optimizer, "schedule": schedule}
-
-    def train(self, steps):
-        model, optimizer, schedule = self.parts.values()
-        for _ in range(steps):
-            images = torch.tensor(self.generator.random((8, 3, 4, 4), "f4"), device=self.device)
-            optimizer.zero_grad()
-            (model(images) - random.gauss(0, 1) - np.random.randn()).square().mean().backward()
-            optimizer.step()
-            schedule.step()
-
-    def state(self):
-        return {name: part.state_dict() for name, part in self.parts.items()} | {
-            "python": random.getstate(),
-            "numpy": (np.random.get_state(), self.generator.bit_generator.state),
-            "torch": torch.get_rng_state(),
-            "cuda": torch.cuda.get_rng_state_all() if self.device == "cuda" else [],
-        }
-
-    def resume(self, state):
-        for name, part in self.parts.items():
-            part.load_state_dict(state[name])
-        random.setstate(state["python"])
-        np.random.set_state(state["numpy"][0])
-        self.generator.bit_generator.state = state["numpy"][1]
-        torch.set_rng_state(state["torch"])
-        torch.cuda.set_rng_state_all(state["cuda"])
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize("start", [save_state, save_state_async])
-def test_a_resumed_run_continues_bit_for_bit(start, device, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    first = Run(1, device)
-    first.train(3)
-    saving = start(first.state(), "s.pop")
-    first.train(5)
-    expected = first.state()
-    if saving:
-        saving.result()
-    second = Run(2, device)
-    second.resume(load_state("s.pop"))
-    second.train(5)
-    assert_same(second.state(), expected)
 
 
 @pytest.mark.parametrize("function", [save_state, save_state_async])

@@ -28,7 +28,7 @@ def cache_frameworks(
     signing_key: Path | None = None,
     trust_remote: bool = False,
 ) -> None:
-    """Keeps what torch.compile, JAX, Triton and Numba compile in Poppack's cache, from now on.
+    """Caches what PyTorch, JAX, Triton and Numba compile.
 
     `frameworks` is "all", or some of "torch", "jax", "triton" and "numba". The other arguments are
     as for `Cache`, with keys given as paths. They are put in the POPPACK_* environment variables,

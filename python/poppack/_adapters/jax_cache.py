@@ -17,7 +17,7 @@ class _Executables:
     """Has the methods of JAX's CacheInterface."""
 
     def __init__(self, backend: Any) -> None:
-        self._cpu = " ".join(machine.cpu_features()) if backend.platform == "cpu" else None
+        self._cpu = machine.cpu_key() if backend.platform == "cpu" else None
 
     def _key(self, key: str) -> dict[str, Any]:
         name, _, program = key.rpartition("-")

@@ -69,7 +69,7 @@ def _key(cache: Any, sig: Any, codegen: Any) -> dict[str, Any] | str:
         settings={name: repr(getattr(numba.config, name, None)) for name in _SETTINGS},
         libraries=[sys.modules[name].__version__ for name in ("llvmlite", "numpy")],
         target=list(codegen.magic_tuple()),
-        cpu=" ".join(machine.cpu_features()),
+        cpu=machine.cpu_key(),
         inputs=inputs,
     )
 

@@ -3,17 +3,23 @@
 import contextlib
 import contextvars
 import functools
-import os
+import logging
 from collections.abc import Iterator
 from typing import Any
 
+from .. import _native
 from .._core.cache import Cache, Claim, Entry
+from .._errors import Error
 
 
 @functools.cache
 def cache() -> Cache:
-    trusts = os.environ.get("POPPACK_FRAMEWORKS_TRUST_REMOTE", "")
-    return Cache(trust_remote=trusts.strip().lower() in ("1", "true", "yes", "on"))
+    try:
+        trusts = _native.switch_variable("POPPACK_FRAMEWORKS_TRUST_REMOTE")
+    except Error as error:  # A slip in a variable must not stop a compile.
+        logging.getLogger("poppack").warning("poppack: %s", error)
+        trusts = False
+    return Cache(trust_remote=bool(trusts))
 
 
 class Compile:

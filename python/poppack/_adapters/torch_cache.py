@@ -24,7 +24,7 @@ def _keys(kind: str, graph: str) -> Iterator[dict[str, Any]]:
 
     # PyTorch's own key leaves these out, although its code for a CPU is written for one of each.
     fields = {
-        "cpu": " ".join(machine.cpu_features()),
+        "cpu": machine.cpu_key(),
         "capability": torch.backends.cpu.get_cpu_capability(),
         "chosen_capability": os.environ.get("ATEN_CPU_CAPABILITY"),
         "compiler": torch_cpp.default_compiler_version(),

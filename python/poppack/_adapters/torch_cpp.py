@@ -67,7 +67,7 @@ def _key(adapter: Adapter, kind: str, compiler: str, **fields: Any) -> dict[str,
         build=torch.version.git_version,
         compiler=_version_of(compiler),
         c_library=machine.c_library(),
-        cpu=" ".join(machine.cpu_features()),
+        cpu=machine.cpu_key(),
         **fields,
     )
 

@@ -10,13 +10,13 @@ import torch
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
 from .._typing import Unpack
-from . import requirements
-from .files import Base, Input, Output, Path
+from . import machine, requirements
+from .files import Input, Output, Path
+from .options import LoadOptions, SaveOptions, require_known
 from .reader import Reader
 from .saving import check_poppack_save
-from .signing import Keys
 from .tensor_files import load_tensors
-from .writer import SaveOptions, Writer
+from .writer import Writer
 
 _PROGRAM = "model"
 _FORMAT = "pt2"
@@ -29,10 +29,10 @@ def save_compiled(
     inductor_configs: Mapping[str, Any] | None = None,
     **options: Unpack[SaveOptions],
 ) -> None:
-    """Compiles what `torch.export.export` returned with AOTInductor, and saves it with its weights.
+    """Compiles an exported model with AOTInductor, and saves it with its weights.
 
     `program` may instead be the path of a ".pt2" package that was compiled on this machine. Its
-    weights then stay within it. The options are those of `Writer`.
+    weights then stay within it.
     """
     check_poppack_save(filename, options)
     is_package = isinstance(program, str | os.PathLike)
@@ -46,26 +46,27 @@ def save_compiled(
         device = loader.load_metadata_from_package(path, _PROGRAM)["AOTI_DEVICE_KEY"]
         attributes = {requirements.ATTRIBUTE: _this_machine(device), "device": device}
         with Writer(filename, **options) as out, open(path, "rb") as package:
-            out.add_executable(_PROGRAM, package, format=_FORMAT, attributes=attributes)
+            out.add_executable(
+                _PROGRAM, package, format=_FORMAT, target=machine.cpu(), attributes=attributes
+            )
             for name, (tensor, strides) in weights.items():
                 layout = {"strides": list(strides), "device": tensor.device.type}
                 out.add_tensor(name, tensor, program=_PROGRAM, attributes=layout)
 
 
-def load_compiled(
-    filename: Input, *, trusted_keys: Keys | None = None, base: Base = None
-) -> Callable[..., Any]:
-    """Returns what `save_compiled` saved, ready to be called. It needs no compiler.
+def load_compiled(filename: Input, **options: Unpack[LoadOptions]) -> Callable[..., Any]:
+    """Returns the saved model. It needs no compiler.
 
     This runs code from the file. Raises Error if it is for another machine or version of PyTorch.
     """
     from torch.export.pt2_archive._package import AOTICompiledModel
 
-    with Reader(filename, trusted_keys=trusted_keys, base=base) as reader:
+    require_known(options, LoadOptions)
+    with Reader(filename, **options) as reader:
         program = requirements.program_in(reader, _FORMAT, "poppack.torch.save_compiled")
         requirements.require(program, _this_machine(program.attributes["device"]))
         layouts = {section.name: section.attributes for section in reader.select("tensor")}
-        weights = load_tensors(torch_tensors, reader, lambda all: reader._native.load(all, False))
+        weights = load_tensors(torch_tensors, reader)
         # PyTorch's own function for this runs the compiler, to describe the CPU.
         with tempfile.NamedTemporaryFile(suffix=".pt2") as package:
             package.write(program.load())
@@ -131,6 +132,4 @@ def _this_machine(device: str) -> dict[str, Any]:
     name = device
     if device == "cuda":
         name = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    found = requirements.of_this_machine(True, PyTorch=str(torch.__version__), device=name)
-    del found["Python"]  # The package has none.
-    return found
+    return requirements.of_this_machine(PyTorch=str(torch.__version__), device=name)

@@ -53,24 +53,24 @@ class Entry:
 
     @functools.cached_property
     def files(self) -> dict[str, memoryview]:
-        """The bytes of each file, in order, if the entry was stored as a dict of them."""
+        """The bytes of each file. They are in order, if the entry was stored as a dict of them."""
         return {
             one.name: one.load() for one in self.reader.sections("opaque") if one.format == "file"
         }
 
     @property
     def reader(self) -> Reader:
-        """A Reader of all the entry's sections."""
+        """A Reader of its sections."""
         return Reader._from_native(self._native.reader())
 
     @property
     def was_hit(self) -> bool:
-        """True if the entry was found in the cache, and False if this call compiled it."""
+        """Whether it was found rather than compiled."""
         return self._native.was_hit()
 
 
 class Claim:
-    """What `Cache.claim` returns: an entry, or else the task of compiling it.
+    """An `entry`, or else the task of compiling it.
 
     Others who ask for the key wait until `put` or `release` is called, the `with` block or the
     thread ends, or the claim expires. It is for one thread at a time.
@@ -88,7 +88,7 @@ class Claim:
         self.release()
 
     def put(self, content: Content) -> bool:
-        """Stores the entry as `Cache.replace` does, and releases the claim."""
+        """Stores the entry, and releases the claim. It stores as `Cache.replace` does."""
         if self._native is None:
             raise make_error(ErrorCode.INVALID_STATE, "the claim has been released")
         try:
@@ -97,12 +97,13 @@ class Claim:
             self.release()
 
     def release(self) -> None:
+        """Lets another caller compile the key."""
         self._native = None
 
 
 @dataclasses.dataclass(frozen=True)
 class TierStats:
-    """What the users of a cache's directory have had from one directory, pack or server."""
+    """The counts of one directory, pack or server. They are by all users of the cache."""
 
     name: str
     hits: int
@@ -113,7 +114,7 @@ class TierStats:
 
 @dataclasses.dataclass(frozen=True)
 class CacheStats:
-    """The counts of a cache's directory, by all its users, since it was last cleared."""
+    """The counts of a cache's directory. They are by all its users, since it was last cleared."""
 
     hits: int
     misses: int
@@ -125,7 +126,7 @@ class CacheStats:
 
 
 class Cache:
-    """Stores compiled code by key, so that all threads and processes compile each key only once.
+    """Stores compiled code by key. All threads and processes compile each key only once.
 
     A key is a dict of everything that the compile depends on. Its values are None, bool, int,
     float, str, bytes, and lists and dicts of them. Types count: 1 and 1.0 make different keys.
@@ -198,11 +199,11 @@ class Cache:
         return reopen, (type(self), (), self._options)
 
     def get_or_compile(self, key: Attributes, compile: "Callable[[], Buffer]") -> Entry:
-        """Returns the entry for `key`. On a miss, stores the bytes that `compile()` returns."""
+        """Returns the entry, and on a miss stores what `compile()` returns."""
         return Entry(self._native.get_or_compile(key, compile, False))
 
     def get_or_write(self, key: Attributes, write: Callable[[Writer], object]) -> Entry:
-        """Like `get_or_compile`, for an entry that may have any sections.
+        """Like `get_or_compile`, for any sections.
 
         On a miss, `write` is called with a Writer. It adds the sections, and must not close it.
         """
@@ -211,17 +212,17 @@ class Cache:
         )
 
     def get(self, key: Attributes) -> Entry | None:
-        """Returns the entry for `key`, or None if there is none."""
+        """Returns the entry, or None."""
         found = self._native.get(key)
         return Entry(found) if found else None
 
     def peek(self, key: Attributes) -> Entry | None:
-        """Like `get`, but counts no hit or miss, and does not mark the entry as recently used."""
+        """Like `get`, but counts nothing. Nor does it mark the entry as recently used."""
         found = self._native.peek(key)
         return Entry(found) if found else None
 
     def claim(self, key: Attributes, *, expires_after: float = 300) -> Claim:
-        """`get_or_compile` in two steps, for a compiler that asks and stores in two places.
+        """Does `get_or_compile` in two steps. It suits a compiler that asks and stores apart.
 
         After `expires_after` seconds, one of those who wait compiles the key instead.
         """
@@ -235,17 +236,18 @@ class Cache:
         return self._native.put(key, *_native_content(binary))
 
     def replace(self, key: Attributes, binary: Content) -> bool:
-        """Like `put`, but from now on `binary` is found in place of any other entry for `key`."""
+        """Like `put`, but replaces any entry. From now on, `binary` is found in its place."""
         return self._native.replace(key, *_native_content(binary))
 
     def report(self, key: Attributes, reason: str, *, incomplete: bool = False) -> None:
-        """Counts a compile that no look-up missed, so that `popcache run --require-hits` fails.
+        """Counts a compile that bypassed the cache. `popcache run --require-hits` then fails.
 
         Either no key could be made for it, or with `incomplete`, a hit spared only part of it.
         """
         self._native.report(key, reason, incomplete)
 
     def stats(self) -> CacheStats:
+        """Returns the directory's counts."""
         hits, misses, uncacheable, incomplete, entries, size, tiers = self._native.stats()
         listed = [TierStats(*tier) for tier in tiers]
         return CacheStats(hits, misses, uncacheable, incomplete, entries, size, listed)

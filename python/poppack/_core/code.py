@@ -9,7 +9,7 @@ from .section import Section
 
 
 def targets_of(device: str) -> list[Target]:
-    """Returns everything that a device can run, with the best first.
+    """Returns what a device can run, best first.
 
     `device` is "host" for this CPU, or a name such as "sm_89", "gfx942:xnack-", "x86-64-v3" or
     "aarch64". With commas you can add terms to a device, as in "sm_90,+fp8", and join devices, as
@@ -19,7 +19,7 @@ def targets_of(device: str) -> list[Target]:
 
 
 class Library:
-    """Checks a section that holds a shared object, and loads it from memory.
+    """Checks and loads a shared object from memory.
 
     That runs its constructors, so open a file that you do not trust with `trusted_keys`. The
     library is unloaded once this object and all its functions are gone.
@@ -29,11 +29,11 @@ class Library:
         self._native = _native.load_library(section._native)
 
     def address(self, name: str) -> int:
-        """Returns the address of a function or a variable, valid while the library is loaded."""
+        """Returns a symbol's address. It is valid while the library is loaded."""
         return self._native.address(name)
 
     def function(self, name: str, result: Any, *arguments: Any) -> Any:
-        """Returns a callable, given the `ctypes` types of its result (or None) and arguments."""
+        """Returns a callable with these `ctypes` types. `result` may be None."""
         function: Any = ctypes.CFUNCTYPE(result, *arguments)(self.address(name))
         function.library = self
         return function

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from .. import _native
-from .._errors import ErrorCode, make_error
 from .nonblocking import flush_all, read_some, write_all
 from .url import Url
 
@@ -28,8 +27,9 @@ class Writable(Protocol):
 
 Path: TypeAlias = str | os.PathLike[str]
 Input: TypeAlias = "Path | Url | Buffer | Readable"
+Inputs: TypeAlias = "Input | list[Any] | tuple[Input, ...]"
 # The file that a delta was made against. For a chain of deltas, all earlier files, oldest first.
-Base: TypeAlias = "Input | list[Any] | tuple[Input, ...] | None"
+Base: TypeAlias = "Inputs | None"
 Output: TypeAlias = Path | Url | Writable
 
 _OTHER_FORMATS = ("safetensors", "gguf", "npy", "npz")
@@ -146,12 +146,10 @@ def native_bases(base: Base) -> list[str | Url | memoryview | FileSource]:
     return [native_input(one) for one in listed_bases(base)]
 
 
-def default_threads(*sources: object) -> int:
-    """Returns 1 if any source is a file object, and otherwise 0, which lets the library choose.
-
-    Several threads would seek backwards, which makes a zip or gzip file decompress from its start.
-    """
-    return int(any(isinstance(one, FileSource) for one in sources))
+def can_map(source: object) -> bool:
+    """Whether this result of `native_input` is a path or bytes."""
+    is_path = isinstance(source, str) and not _native.is_url(os.fsencode(source))
+    return is_path or isinstance(source, memoryview)
 
 
 def native_output(file: Output) -> str | Url | FileSink:
@@ -171,11 +169,3 @@ def other_format_of(file: Output) -> str | None:
     if _native.is_url(os.fsencode(text)):
         text = re.split("[?#]", text.strip())[0]
     return next((one for one in _OTHER_FORMATS if text.lower().endswith(f".{one}")), None)
-
-
-def poppack_output(file: Output) -> str | Url | FileSink:
-    """Like `native_output`, but refuses a name that promises another format."""
-    if other := other_format_of(file):
-        problem = f"this writes a Poppack file, which must not be named .{other}; name it .pop"
-        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
-    return native_output(file)

@@ -7,7 +7,7 @@ from .section import Section
 
 
 class Model:
-    """Everything that is needed to run one program: its executable, metadata, weights and inputs.
+    """One program's executable, metadata, weights and inputs.
 
     Making a Model checks that these sections agree with each other. It reads no payload.
 
@@ -38,7 +38,9 @@ class Model:
         device: Device | None = None,
         require_executable: bool = True,
     ) -> None:
-        model = _native.gather_model(reader._native, program, device, require_executable)
+        model = _native.gather_model(
+            reader._native, program or reader._program or "", device, require_executable
+        )
         self._native = model
         self.name, self.hash, self.metadata = model.name(), model.hash(), model.metadata()
         self.parts = {
@@ -53,4 +55,5 @@ class Model:
 
     @property
     def executable(self) -> Section:
+        """The program's code."""
         return Section(self._native.executable())

@@ -1,120 +1,73 @@
 """Opens files and finds their sections."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from .. import _native
 from .._errors import ErrorCode, make_error
 from .._tensors.destinations import memory_for
-from .._typing import Self
+from .._typing import Self, Unpack
 from .._values import Device, Kind
-from .files import (
-    Base,
-    FileSource,
-    Input,
-    default_threads,
-    listed_bases,
-    native_bases,
-    native_input,
-)
-from .reopening import lasting, lasting_keys, refuse_secrets, reopen
+from .files import Inputs, can_map, native_input
+from .options import LoadOptions, for_loading, for_reopening, require_known
+from .reopening import lasting, refuse_secrets, reopen
 from .section import Section
-from .signing import Keys, native_keys
 
 
-def check_file_for_valid_executable(file: Input, *, trusted_keys: Keys | None = None) -> int | None:
-    """Returns the hash of the program in `file`, so you can tell whether to compile it again.
+class ReaderOptions(LoadOptions, total=False):
+    """The `LoadOptions`, and `preload`, `direct_io` and `skip_payload_verification` as in C++."""
 
-    Returns None unless the file is complete, has an executable, and has exactly one program hash.
-    Only the header and the footers are read, so damage in a payload is not noticed. With
-    `trusted_keys`, the index and the signature are checked too.
-    """
-    source = native_input(file)
-    found = _native.check_file(source, {"trusted_keys": native_keys(trusted_keys)})
-    if isinstance(source, FileSource):
-        source.rewind()
-    return found
-
-
-def verify(
-    file: Input,
-    *,
-    trusted_keys: Keys | None = None,
-    base: Base = None,
-    allow_unsigned: bool = False,
-) -> str | None:
-    """Checks every byte of `file`, and raises Error at the first damage.
-
-    With `trusted_keys`, one of those public keys must also have signed the file, and its id is
-    returned. The options are as for `Reader`.
-    """
-    source = native_input(file)
-    bases = native_bases(base)
-    threads, keys = default_threads(source, *bases), native_keys(trusted_keys)
-    options = {"threads": threads, "trusted_keys": keys, "base": bases}
-    signer = _native.verify(source, {**options, "allow_unsigned": allow_unsigned})
-    if isinstance(source, FileSource):
-        source.rewind()
-    return signer or None
+    preload: bool
+    direct_io: bool
+    skip_payload_verification: bool
 
 
 class Reader:
-    """Opens a file, or a list of files, as one set of sections. Threads may share a Reader.
+    """Opens one file or several.
 
     A file is a path, a URL, the bytes of a file, or a binary file object, which is read from its
-    current position. What a Reader returns stays valid after the Reader is closed. With
-    `trusted_keys`, one of those public keys must have signed each file. They default to the files
-    that POPPACK_TRUSTED_KEYS lists, unless you pass `allow_unsigned`. A Reader of paths or URLs
-    can be pickled, and then opens them again, which fails if their sections have changed.
+    current position. Threads may share a Reader, and what it returns stays valid after it is
+    closed. A Reader of paths or URLs can be pickled, and then opens them again, which fails if
+    their sections have changed. `backend="mmap"` applies to `Reader.load`.
 
-    To read the payloads of a delta, pass the file that it was made against as `base`. For a chain
-    of deltas, pass a list of all the earlier files. A base needs no signature.
+    A file object is never closed, and is read on one thread unless you give `threads`. One that
+    cannot seek is first copied to a temporary file. A forked child may use the Reader only if that
+    object came straight from `open()`.
 
-    The methods that look up a section take two filters. `program` chooses that program's section,
-    or else one that all programs share. `device` chooses the variant that fits the device best. It
-    is a name such as "host" or "sm_89" (see `targets_of`), a list of targets, or one target. A
-    filter that is left out matches anything, but Error is raised if several sections then match.
+    The methods that look up a section take two filters. `program` overrides the option of that
+    name. `device` chooses the variant that fits the device best. It is a name such as "host" or
+    "sm_89" (see `targets_of`), a list of targets, or one target. A filter that is left out matches
+    anything, but Error is raised if several sections then match.
     """
 
-    def __init__(
-        self,
-        file: "Input | list[Any] | tuple[Input, ...]",
-        *,
-        threads: int = 0,
-        on_conflict: Literal["error", "first", "last"] = "error",
-        preload: bool = False,
-        direct_io: bool = False,
-        allow_torn_tail: bool = False,
-        skip_payload_verification: bool = False,
-        trusted_keys: Keys | None = None,
-        allow_unsigned: bool = False,
-        base: Base = None,
-    ) -> None:
+    _program: str | None = None
+    _maps = False
+    _reopening: tuple[Any, Any] = None, {}
+
+    def __init__(self, file: Inputs, **options: Unpack[ReaderOptions]) -> None:
+        require_known(options, ReaderOptions)
         files = file if isinstance(file, list | tuple) else [file]
         sources = [native_input(one) for one in files]
-        bases = native_bases(base)
-        keys = native_keys(trusted_keys)
-        options: dict[str, Any] = {
-            "threads": threads or default_threads(*sources, *bases),
-            "on_conflict": on_conflict,
-            "preload": preload,
-            "direct_io": direct_io,
-            "allow_torn_tail": allow_torn_tail,
-            "skip_payload_verification": skip_payload_verification,
-            "trusted_keys": keys,
-            "allow_unsigned": allow_unsigned,
-            "base": bases,
-        }
-        self._handle: _native.Reader | None = _native.open_reader(sources, options)
-        options.update(trusted_keys=lasting_keys(keys), base=lasting(listed_bases(base)))
-        self._reopening = lasting(files), options
+        native = for_loading(options, *sources)
+        self._handle: _native.Reader | None = self._open(sources, native)
+        self._program = options.get("program")
+        self._maps = options.get("backend") == "mmap" and all(map(can_map, sources))
+        self._reopening = lasting(sources), for_reopening(options, native)
+
+    def _open(self, sources: Sequence[Any], options: dict[str, Any]) -> _native.Reader:
+        return _native.open_reader(sources, options)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        return self._pickled_as(type(self))
+
+    def _pickled_as(self, kind: type, *arguments: object) -> tuple[Any, ...]:
+        """The pickle of an object that `kind(file, *arguments, **options)` opens again."""
         files, options = self._reopening
         if files is None or options["base"] is None or self._handle is None:
-            raise TypeError("only an open Reader of paths or URLs can be pickled")
+            raise TypeError(f"only an open {kind.__name__} of paths or URLs can be pickled")
         refuse_secrets([*files, *options["base"]])
-        return reopen, (type(self), (files,), options), self._native.fingerprint()
+        file = files[0] if len(files) == 1 else files
+        return reopen, (kind, (file, *arguments), options), self._native.fingerprint()
 
     def __setstate__(self, fingerprint: str) -> None:
         # Otherwise a worker and its parent could each read another version of the file.
@@ -125,7 +78,6 @@ class Reader:
     def _from_native(cls, native: _native.Reader) -> Self:
         reader = cls.__new__(cls)
         reader._handle = native
-        reader._reopening = None, {}
         return reader
 
     @property
@@ -134,6 +86,13 @@ class Reader:
             raise make_error(ErrorCode.INVALID_STATE, "the Reader is closed")
         return self._handle
 
+    def _chosen(self, program: str | None) -> str | None:
+        return self._program if program is None else program
+
+    def _load(self, sections: list[Any]) -> list[Any]:
+        """Tied sections get the same object."""
+        return self._native.load(sections, self._maps)
+
     def __enter__(self) -> Self:
         return self
 
@@ -141,7 +100,7 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        """Ends the use of this Reader.
+        """Closes the Reader.
 
         A file that was given by path is closed once its Sections are gone too. A file object is
         never closed.
@@ -150,20 +109,20 @@ class Reader:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """The attributes of all segments, merged into one dict."""
+        """The merged attributes of all segments."""
         return self._native.attributes()
 
     @property
     def signed_by(self) -> list[str]:
-        """For each file, the id of the trusted key that signed it. Empty without trusted keys."""
+        """The id of the trusted key that signed each file. Empty without trusted keys."""
         return self._native.signed_by()
 
     def read_executable_hash(self, program: str = "") -> int:
         """Returns the hash of `program`. The name may be left out if there is only one hash."""
-        return self._native.hash(program)
+        return self._native.hash(program or self._program or "")
 
     def sections(self, kind: Kind | None = None) -> list[Section]:
-        """Returns every section, or every one of `kind`, in file order.
+        """Lists the sections in file order.
 
         That includes sections that conflict, and shared ones that a program's own section hides.
         """
@@ -172,59 +131,65 @@ class Reader:
     def select(
         self, kind: Kind, *, program: str | None = None, device: Device | None = None
     ) -> list[Section]:
-        """Returns the section that `find` gives for each name of `kind`, in file order."""
-        return [Section(one) for one in self._native.select(kind, program, device)]
+        """Calls `find` for each name. The results are in file order."""
+        return [Section(one) for one in self._native.select(kind, self._chosen(program), device)]
 
     def find(
         self, kind: Kind, name: str, *, program: str | None = None, device: Device | None = None
     ) -> Section | None:
-        """Returns the section of this kind and name, or None if there is none."""
-        found = self._native.find(kind, name, program, device)
+        """Returns the section, or None."""
+        found = self._native.find(kind, name, self._chosen(program), device)
         return Section(found) if found else None
 
     def find_all(
         self, kind: Kind, name: str, *, program: str | None = None, device: Device
     ) -> list[Section]:
-        """Returns the variants that `device` runs, best first, for a loader that falls back."""
-        return [Section(one) for one in self._native.find_all(kind, name, program, device)]
+        """Returns the variants that `device` runs, best first."""
+        return [
+            Section(one) for one in self._native.find_all(kind, name, self._chosen(program), device)
+        ]
 
     def executable(self, name: str = "", *, device: Device | None = None) -> Section:
-        """Returns the executable of program `name`, by default the only program that has one."""
-        return Section(self._native.executable(name, device))
+        """Returns a program's executable. The name may be left out if only one program has one."""
+        return Section(self._native.executable(name or self._program or "", device))
 
     def opaque(
         self, name: str, *, program: str | None = None, device: Device | None = None
     ) -> Section:
-        return Section(self._native.get("opaque", name, program, device))
+        """Returns an opaque section."""
+        return Section(self._native.get("opaque", name, self._chosen(program), device))
 
     def tensor(
         self, name: str, *, program: str | None = None, device: Device | None = None
     ) -> Section:
-        return Section(self._native.get("tensor", name, program, device))
+        """Returns a tensor."""
+        return Section(self._native.get("tensor", name, self._chosen(program), device))
 
     def feed(
         self, name: str, *, program: str | None = None, device: Device | None = None
     ) -> Section:
-        return Section(self._native.get("feed", name, program, device))
+        """Returns a feed."""
+        return Section(self._native.get("feed", name, self._chosen(program), device))
 
     def load(self, sections: Iterable[Section]) -> list[memoryview]:
-        """Reads the payloads of many sections in one parallel pass.
+        """Loads many payloads in parallel.
 
         Each result is freed independently of the others, except that tied sections share memory.
         """
-        loaded = self._native.load([section._native for section in sections], False)
+        loaded = self._load([section._native for section in sections])
         return [memoryview(memory) for memory in loaded]
 
     def read_into(self, requests: Iterable[tuple[Section, Any] | tuple[Section, Any, int]]) -> None:
-        """Reads many payloads into your own memory, in one parallel pass.
+        """Reads many payloads into your memory, in parallel.
 
         A request is `(section, out)` for a whole payload, or `(section, out, offset)` to fill `out`
         from byte `offset` of it. `out` is a writable buffer, a NumPy array or a PyTorch tensor, and
         is contiguous and on the CPU. An array for a tensor must have the tensor's type, and for a
         whole tensor its shape, unless it is of uint8, which takes any bytes.
 
-        All types and sizes are checked before the first byte is read. After any later error, the
-        contents of every `out` are unspecified.
+        Requests may share memory only if they are for the same bytes, as with tied weights. That,
+        and all types and sizes, are checked first. After any later error, the contents of every
+        `out` are unspecified.
         """
         held = list(requests)  # Keeps each `out` alive.
         checked = []
@@ -239,7 +204,7 @@ class Reader:
         self._native.read_into(checked)
 
     def update_in_place(self, requests: Iterable[tuple[Section, Any]]) -> None:
-        """Turns memory that holds the base of a delta into the delta's own tensors.
+        """Applies a delta to memory that holds its base.
 
         A request is `(section, held)`, where `held` is memory as for `read_into`. The Reader needs
         no `base`. Everything is checked first, and then only what differs is written. So if some

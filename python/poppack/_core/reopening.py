@@ -38,5 +38,4 @@ def refuse_secrets(places: list[Any]) -> None:
 
 
 def reopen(kind: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Pickles refer to this function by its name."""
     return kind(*arguments, **options)

@@ -5,11 +5,13 @@ Such a file has no checksums, so only its header and its size are checked.
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from .. import _native
-from .._errors import ErrorCode, make_error
+from .._errors import Error, ErrorCode, make_error
 from .._values import TensorInfo
+from .options import DIRECT, refuse
+from .reader import Reader
 
 
 class _Tensor:
@@ -79,3 +81,22 @@ class SafetensorsReader:
     def read_into(self, requests: Sequence[tuple[_Tensor, Any, int]]) -> None:
         for section, out, offset in requests:
             section.read_into(out, offset)
+
+
+class EitherReader(Reader):
+    """Opens one Poppack file or one safetensors file."""
+
+    def _open(self, sources: Sequence[Any], options: dict[str, Any]) -> _native.Reader:
+        try:
+            return super()._open(sources, options)
+        except Error as error:
+            is_foreign = error.code == ErrorCode.NOT_POPPACK
+            if not is_foreign or (found := _native.open_safetensors(sources[0])) is None:
+                raise
+            obeys_process = not options.get("allow_unsigned")
+            if options["trusted_keys"] or (obeys_process and _native.process_has_keys()):
+                problem = f"{error}; such a file has no signature, so trusted keys refuse it"
+                raise make_error(ErrorCode.UNTRUSTED, problem) from None
+        unfit = "base", "program", "on_conflict", "allow_torn_tail", DIRECT
+        refuse(options, "a safetensors file cannot be loaded with", *unfit)
+        return cast(_native.Reader, SafetensorsReader(found))

@@ -1,22 +1,35 @@
 """What all savers check before they start: their options, and the format that a name promises."""
 
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Any
 
-from .files import Base, Output, poppack_output
-from .signing import PrivateKey
-from .writer import SaveOptions, require_known
-
-
-class BytesOptions(TypedDict, total=False):
-    """The `SaveOptions` that apply when there is no file to commit."""
-
-    compress: bool
-    level: int
-    threads: int
-    base: Base
-    private_key: PrivateKey | None
+from .._errors import ErrorCode, make_error
+from .files import FileSink, Output, listed_bases, native_output, other_format_of
+from .options import SaveOptions, refuse, require_known
+from .url import Url
 
 
-def check_poppack_save(file: Output, options: SaveOptions) -> None:
-    require_known(options)
-    poppack_output(file)
+def check_save_options(options: Mapping[str, Any]) -> None:
+    require_known(options, SaveOptions)
+    if not options.get("compress") and not listed_bases(options.get("base")):
+        refuse(options, "without compress=True, a file cannot be saved with", "level")
+
+
+def any_output(file: Output, options: Mapping[str, Any]) -> str | Url | FileSink:
+    if isinstance(output := native_output(file), FileSink):
+        refuse(options, "only a path or a URL can be saved with", "sync")
+    return output
+
+
+def poppack_output(file: Output, options: Mapping[str, Any]) -> str | Url | FileSink:
+    """Like `any_output`, but refuses a name that promises another format."""
+    if other := other_format_of(file):
+        problem = f"this writes a Poppack file, which must not be named .{other}; name it .pop"
+        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+    return any_output(file, options)
+
+
+def check_poppack_save(file: Output, options: Mapping[str, Any]) -> str | Url | FileSink:
+    """Returns `poppack_output`."""
+    check_save_options(options)
+    return poppack_output(file, options)

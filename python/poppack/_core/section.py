@@ -22,7 +22,7 @@ _CHUNK_SIZE = 1 << 20
 
 
 class Section:
-    """One section of a file, from a Reader. It keeps the file open. Threads may share it.
+    """One section of a file. It keeps the file open. Threads may share it.
 
     Every method that reads the payload checks the bytes that it reads.
     """
@@ -43,50 +43,52 @@ class Section:
 
     @property
     def kind(self) -> str:
-        """What the section holds, such as "tensor", or "kind-9" for a kind of a later release."""
+        """Its kind, such as "tensor". A kind of a later release has a name such as "kind-9"."""
         return self._native.kind()
 
     @property
     def name(self) -> str:
+        """Its name."""
         return self._native.name()
 
     @property
     def program(self) -> str:
-        """The program that the section belongs to, or empty if all programs share it."""
+        """Its program. Empty if all programs share it."""
         return self._native.program()
 
     @property
     def part_of(self) -> str | None:
-        """The program that this executable is a part of, or None if it is not a part."""
+        """The program that it is a part of. None unless it is such an executable."""
         return self._native.part_of()
 
     @property
     def format(self) -> str:
-        """What the payload is, such as "elf" or "json", as the writer stated it."""
+        """Its format, such as "elf"."""
         return self._native.format()
 
     @property
     def target(self) -> Target:
-        """The device that the section is for."""
+        """The device that it is for."""
         return self._native.target()
 
     @property
     def hash(self) -> int | None:
-        """The hash of the section's program, or None if this section does not state it."""
+        """Its program's hash. None if this section does not state it."""
         return self._native.hash()
 
     @property
     def attributes(self) -> dict[str, Any]:
+        """The writer's own values."""
         return self._native.attributes()
 
     @property
     def info(self) -> TensorInfo:
-        """The type and shape of one replica group of a tensor, or of one item of a feed."""
+        """Its type and shape. They are those of a tensor's replica group, or of a feed's item."""
         return self._native.info()
 
     @property
     def replica_groups(self) -> int:
-        """How many arrays a tensor's payload holds: one for each group of replicas."""
+        """How many arrays a tensor holds. There is one for each group of replicas."""
         return self._native.replica_groups()
 
     @property
@@ -96,51 +98,55 @@ class Section:
 
     @property
     def size(self) -> int:
-        """The size of the payload in bytes, after any decompression."""
+        """The payload's uncompressed size."""
         return self._native.size()
 
     @property
     def stored_size(self) -> int:
-        """The bytes that the payload takes in the file, or 0 if another section stores it."""
+        """Its size in the file. That is 0 if another section stores the payload."""
         return self._native.stored_size()
 
     @property
     def digest(self) -> int:
-        """A hash of the payload that does not depend on how it is stored or compressed."""
+        """The payload's hash. It does not depend on how the payload is stored or compressed."""
         return self._native.digest()
 
     @property
     def base_digest(self) -> int | None:
-        """If the payload is stored as a delta, the digest of the payload that it needs."""
+        """The digest of a delta's base. None unless the payload is stored as a delta."""
         return self._native.base_digest()
 
     @property
     def tied_to(self) -> "Section | None":
-        """The section that this one is an alias of, or None if it is not an alias."""
+        """An alias's original. None for any other section."""
         original = self._native.original() if self._native.layout() == "alias" else None
         return Section(original) if original else None
 
     def load(self) -> memoryview:
-        """Reads the payload into new, writable memory."""
+        """Reads the payload into new memory."""
         return memoryview(self._native.load())
 
     def view(self) -> memoryview:
-        """Maps the payload read-only, without copying it.
+        """Maps the payload read-only.
 
         The file must have been given as a path or as bytes. The payload must be stored
         contiguously, which it is not if it was compressed, or streamed without a `size`.
         """
         return memoryview(self._native.view())
 
+    def view_copy_on_write(self) -> memoryview:
+        """Maps it writable. Your changes reach neither the file nor other views."""
+        return memoryview(self._native.view_part_copy_on_write(0, self.size))
+
     def read_into(self, out: "Buffer", offset: int = 0) -> None:
-        """Fills all of `out` with the payload's bytes, starting at byte `offset`.
+        """Fills `out` from byte `offset` of the payload.
 
         The type of `out` is ignored. `Reader.read_into` checks it, and takes PyTorch tensors too.
         """
         self._native.read_into(out, offset)
 
     def open(self) -> BinaryIO:
-        """Returns the payload as a seekable binary file, without holding it all in memory."""
+        """Returns the payload as a seekable file. It is never all in memory."""
         return io.BufferedReader(_PayloadFile(self), _CHUNK_SIZE)
 
     def numpy(self) -> "NDArray[Any]":
@@ -153,7 +159,7 @@ class Section:
         return array
 
     def dlpack(self) -> Any:
-        """Like `numpy`, but returns an object to pass to any library's `from_dlpack`.
+        """Like `numpy`, for any library's `from_dlpack`.
 
         This also works for types that NumPy cannot export through DLPack, such as bf16.
         """
@@ -164,7 +170,7 @@ class Section:
         return self._native.load().dlpack(element.dlpack_code, element.bits, info.shape)
 
     def items(self) -> "Iterator[NDArray[Any]]":
-        """Yields a feed's items, or a tensor's replica groups, without holding all in memory."""
+        """Yields a feed's items, or a tensor's replica groups. Only one is held at a time."""
         info, item_size = self.info, self._native.item_size()
         with self.open() as payload:
             for _ in range(item_count(self._native)):

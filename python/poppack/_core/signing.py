@@ -6,14 +6,14 @@ from typing import NoReturn, TypeAlias
 
 from .. import _native
 from .._errors import ErrorCode, make_error
-from .files import Base, Path, native_bases
+from .files import Path
 
 Key: TypeAlias = Path | bytes
 Keys: TypeAlias = Key | Iterable[Key]
 
 
 class Signer:
-    """A private key that is kept elsewhere, as in a KMS or an HSM. Give it as `private_key`.
+    """A private key that a KMS or an HSM keeps. Give it as `private_key`.
 
     `sign` gets a message of at most 256 bytes, and signs it with Ed25519, or with ECDSA over its
     SHA-256. It returns the signature, which for ECDSA is DER, or r and s of 32 bytes each. Each
@@ -48,36 +48,16 @@ PrivateKey: TypeAlias = Key | Signer
 
 
 def generate_key(path: Path) -> None:
-    """Writes a new private key to `path`, with mode 0600, and its public key to `path` + ".pub"."""
+    """Writes a new private key, and its public key with the suffix ".pub".
+
+    The private key's file has mode 0600.
+    """
     _native.generate_key(path)
 
 
 def key_id(public_key: Key) -> str:
-    """Returns the public key in hexadecimal, as `Reader.signed_by` gives it."""
+    """Returns the id that `signed_by` gives. It is the public key in hexadecimal."""
     return _native.key_id(public_key)
-
-
-def sign_file(
-    path: Path,
-    private_key: PrivateKey,
-    *,
-    trusted_keys: Keys | None = None,
-    base: Base = None,
-    threads: int = 0,
-    atomic: bool = True,
-    sync: bool | None = None,
-) -> None:
-    """Verifies the file at `path`, and adds a signature unless this key has signed it as it is.
-
-    A signed copy takes the file's place, so a failure leaves it as it was. To sign a new file
-    without that copy, give `private_key` to the save. With `trusted_keys`, one of them must have
-    signed the file already. A delta needs its `base`.
-    """
-    keys, bases = native_keys(trusted_keys), native_bases(base)
-    reading = {"trusted_keys": keys, "base": bases, "threads": threads}
-    _native.sign_file(
-        path, native_private_key(private_key), reading, {"atomic": atomic, "sync": sync}
-    )
 
 
 def native_private_key(key: PrivateKey | None) -> PrivateKey | None:
@@ -104,8 +84,3 @@ def native_keys(keys: Keys | None) -> list[Key] | None:
     for key in listed:
         _refuse_text(key)
     return listed
-
-
-def requires_signatures(trusted_keys: Keys | None) -> bool:
-    """Whether a Reader that is given these keys accepts only signed files."""
-    return trusted_keys is not None or _native.process_has_keys()

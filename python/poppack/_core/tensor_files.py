@@ -5,14 +5,15 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from .. import _native
-from .._errors import ErrorCode, NotTensorsError, make_error
+from .._errors import NotTensorsError
 from .._tensors.frameworks import Framework
 from .._tensors.shapes import array_info
 from .._typing import Unpack
-from .files import Output, listed_bases, native_output, other_format_of
+from .files import Output, other_format_of
+from .options import SaveOptions, for_saving, refuse, require_known
 from .reader import Reader
-from .saving import BytesOptions, check_poppack_save
-from .writer import SaveOptions, Writer, native_options, require_known
+from .saving import any_output, check_poppack_save
+from .writer import Writer
 
 # The segment attribute that holds what safetensors calls `__metadata__`.
 METADATA_ATTRIBUTE = "metadata"
@@ -54,28 +55,21 @@ def save_file(
     options: SaveOptions,
 ) -> None:
     """Writes safetensors if the file is named so, and otherwise a Poppack file."""
-    require_known(options)
+    require_known(options, SaveOptions)
     if other_format_of(file) != "safetensors":
         save_tensors(framework, tensors, file, metadata, sort_keys=sort_keys, **options)
         return
-    asked = {
-        "compress": options.get("compress"),
-        "level": options.get("level") is not None,
-        "base": listed_bases(options.get("base")),
-        "private_key": options.get("private_key") is not None,
-    }
-    if refused := [name for name, is_asked in asked.items() if is_asked]:
-        problem = f"a safetensors file cannot be saved with {' or '.join(refused)}; name it .pop"
-        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
+    unfit = "compress", "level", "base", "private_key"
+    refuse(options, "a safetensors file cannot be saved with", *unfit)
     held = _checked(tensors, metadata, sort_keys)
     fields = [{"name": name, "info": framework.info_of(name, one)} for name, one in held.items()]
     listed = list(held.values())
     _native.save_safetensors(
-        native_output(file),
+        any_output(file, options),
         fields,
         metadata,
         lambda number: framework.bytes_of(listed[number]),
-        native_options(options),
+        for_saving(options),
     )
 
 
@@ -133,9 +127,10 @@ def tensors_as_bytes(
     tensors: Mapping[str, Any],
     metadata: Mapping[str, str] | None,
     sort_keys: bool,
-    options: BytesOptions,
+    options: SaveOptions,
 ) -> bytes:
-    require_known(options, BytesOptions)
+    require_known(options, SaveOptions)
+    refuse(options, "bytes cannot be saved with", "atomic", "sync")
     file = io.BytesIO()
     save_tensors(framework, tensors, file, metadata, sort_keys=sort_keys, **options)
     return file.getvalue()
@@ -144,21 +139,16 @@ def tensors_as_bytes(
 def load_tensors(
     framework: Framework,
     reader: Reader,
-    load: LoadPayloads,
     names: list[str] | None = None,
-    program: str | None = None,
+    load: LoadPayloads | None = None,
 ) -> dict[str, Any]:
     """Loads the tensors in `names`, or by default all of them.
 
     Tied tensors that have the same type and shape are returned as one object.
     """
-    sections = (
-        reader.select("tensor", program=program)
-        if names is None
-        else [reader.tensor(name, program=program) for name in names]
-    )
+    sections = reader.select("tensor") if names is None else map(reader.tensor, names)
     native_sections = [section._native for section in sections]
-    loaded = load(native_sections)
+    loaded = (load or reader._load)(native_sections)
     wrapped: dict[Hashable, Any] = {}
     tensors = {}
     for section, memory in zip(native_sections, loaded, strict=True):

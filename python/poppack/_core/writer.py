@@ -4,7 +4,6 @@ import dataclasses
 import io
 import os
 import threading
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NewType, TypeAlias, TypedDict, cast
 
 from .. import _native
@@ -12,18 +11,10 @@ from .._errors import ErrorCode, make_error
 from .._tensors.frameworks import framework_of
 from .._typing import Self, Unpack
 from .._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
-from .files import (
-    Base,
-    Output,
-    Path,
-    Readable,
-    copy_to_end,
-    is_file_object,
-    native_bases,
-    poppack_output,
-    require_binary,
-)
-from .signing import Keys, PrivateKey, native_keys, native_private_key
+from .files import Output, Path, Readable, copy_to_end, is_file_object, require_binary
+from .options import SaveOptions, for_saving, refuse, require_known
+from .saving import poppack_output
+from .signing import Keys, native_keys
 
 if TYPE_CHECKING:
     from .._values import Buffer
@@ -33,27 +24,25 @@ SectionId = NewType("SectionId", int)
 Payload: TypeAlias = "Buffer | os.PathLike[str] | Readable"
 
 
-class SaveOptions(TypedDict, total=False):
-    """The keyword arguments of every function that saves. See `Writer` for their meaning."""
-
-    compress: bool
-    level: int
-    threads: int
-    atomic: bool
-    sync: bool | None
-    base: Base
-    private_key: PrivateKey | None
-
-
-class Options(SaveOptions, total=False):
-    """The keyword arguments of `Writer` and `Writer.append`."""
+class WriterOptions(SaveOptions, total=False):
+    """The `SaveOptions`, the payloads' `alignment` (default 64), and the file's `attributes`."""
 
     alignment: int
     attributes: Attributes | None
 
 
 class Fields(TypedDict, total=False):
-    """The keyword arguments of the methods that add a section. See `Writer` for their meaning."""
+    """The methods that add a section take these.
+
+    - `program`: The program that the section belongs to. By default, all programs share it.
+    - `format`: What the payload is, such as "elf".
+    - `target`: The device that the section is for.
+    - `hash`: The program's hash, as an int or in hexadecimal.
+    - `replica_groups`: How many arrays a tensor's payload holds.
+    - `attributes`: Your own values.
+    - `compress`, `alignment`: Override the Writer's options.
+    - `size`: The payload's exact size, which lets a streamed payload be mapped.
+    """
 
     program: str
     format: str
@@ -66,56 +55,26 @@ class Fields(TypedDict, total=False):
     size: int | None
 
 
-def require_known(options: Mapping[str, object], known: Any = SaveOptions) -> None:
-    for name in options.keys() - known.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+def _checked(fields: Fields, **more: object) -> dict[str, Any]:
+    require_known(fields, Fields)
+    return {**fields, **more}
 
 
-def _checked_keywords(given: SaveOptions | Fields, allowed: Any, **more: object) -> dict[str, Any]:
-    """Returns `given` and `more` as one dict, if the TypedDict `allowed` has each given name."""
-    require_known(given, allowed)
-    return {**given, **more}
+def _refuse_storage(fields: Fields, kind: str) -> None:
+    refuse(
+        fields,
+        f"{kind} has no payload of its own, and cannot take",
+        "compress",
+        "alignment",
+        "size",
+    )
 
 
-def native_options(options: SaveOptions) -> dict[str, Any]:
-    bases, key = native_bases(options.get("base")), native_private_key(options.get("private_key"))
-    return _checked_keywords(options, Options, base=bases, private_key=key)
+class _WriteOnlyFile:
+    """What io.TextIOWrapper, numpy.savez and the like expect of a file."""
 
+    _position = 0
 
-class SectionWriter:
-    """A binary file object that receives one section's payload. `Writer.begin_...` returns it.
-
-    Close it, or use it in a `with` block, when the payload is complete. Half a payload is never
-    committed: the whole Writer fails if the section is still open when another starts or the Writer
-    closes, or if an exception leaves the `with` block. A wrapper, such as `io.TextIOWrapper`,
-    closes the section whenever it is itself closed or dropped, so use it inside that block.
-    """
-
-    def __init__(self, writer: _native.Writer, token: int) -> None:
-        self._writer = writer
-        self._token = token
-        self._position = 0
-        self._id: SectionId | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, exception_type: object, *details: object) -> None:
-        if exception_type is None:
-            self.close()
-        else:
-            self._writer.give_up()
-
-    @property
-    def closed(self) -> bool:
-        return self._id is not None
-
-    def write(self, data: "Buffer", /) -> int:
-        count = self._writer.write(self._token, data)
-        self._position += count
-        return count
-
-    # io.TextIOWrapper, numpy.savez and the like expect a file to have the following methods.
     def readable(self) -> bool:
         return False
 
@@ -134,55 +93,65 @@ class SectionWriter:
     def flush(self) -> None:
         """Does nothing, because nothing is committed until the Writer is closed."""
 
+
+class SectionWriter(_WriteOnlyFile):
+    """A binary file object that receives one section's payload.
+
+    Close it, or use it in a `with` block, when the payload is complete. Half a payload is never
+    committed: the whole Writer fails if the section is still open when another starts or the Writer
+    closes, or if an exception leaves the `with` block. A wrapper, such as `io.TextIOWrapper`,
+    closes the section whenever it is itself closed or dropped, so use it inside that block.
+    """
+
+    def __init__(self, writer: _native.Writer, token: int) -> None:
+        self._writer = writer
+        self._token = token
+        self._id: SectionId | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, exception_type: object, *details: object) -> None:
+        if exception_type is None:
+            self.close()
+        else:
+            self._writer.give_up()
+
+    @property
+    def closed(self) -> bool:
+        """Whether the section has ended."""
+        return self._id is not None
+
+    def write(self, data: "Buffer", /) -> int:
+        """Adds bytes to the payload."""
+        count = self._writer.write(self._token, data)
+        self._position += count
+        return count
+
     def close(self) -> SectionId:
-        """Ends the section, and returns its id for `Writer.add_alias`."""
+        """Ends the section, and returns its id."""
         if self._id is None:
             self._id = SectionId(self._writer.end(self._token))
         return self._id
 
 
 class Writer:
-    """Writes sections to a path, an s3:// or https:// URL, or a binary file object, in one pass.
+    """Writes a file, and commits it when closed.
 
-    The file is committed only by `close`, or by leaving a `with` block without an exception.
-    Otherwise a path or a URL keeps what it had, unless `atomic` is False, and a file object is left
-    without the footer that makes it a valid file.
+    `file` is a path, an s3:// or https:// URL, or a binary file object. If an exception leaves the
+    `with` block, a path or a URL keeps what it had, and a file object is left without the footer
+    that makes it a valid file.
 
-    Options:
+    `atomic=False` is refused with INVALID_STATE while this process is reading or mapping the file.
 
-        compress    Store payloads with zstd. Default False.
-        level       The zstd level, from 1 to 22. Default 3.
-        alignment   Start contiguous payloads at a multiple of this many bytes. Default 64.
-        threads     The most threads to use. The default, 0, lets the library choose.
-        sync        Whether `close` waits for the disk. By default it does if a file is replaced or
-                    appended to, so that a power cut cannot lose both the old content and the new.
-        atomic      Write a temporary file, and rename it over the path. Default True.
-        attributes  Your own values, for the segment as a whole.
-        base        Write a delta: only how each section differs from its namesake in this file.
-        private_key Sign the file in the same commit: a PEM file's path or bytes, or a `Signer`.
-
-    Pass `atomic=False` where a rename cannot work, as on an S3 mount or a bind-mounted file. The
-    file is then written straight to the path, so a failed save loses the old file. While this
-    process has that file open for reading or mapped, it is refused with INVALID_STATE. The option
-    has no effect on URLs and file objects.
-
-    The `add_...` methods take a whole payload: bytes or any contiguous buffer, a `pathlib.Path`, or
-    a binary file object. The `begin_...` methods return a file object to write the payload to. Both
-    take these keywords:
-
-        program         The program that the section belongs to. By default, all programs share it.
-        format          What the payload is, such as "elf" or "json".
-        target          The device that the section is for.
-        hash            The program's hash, as an int or in hexadecimal.
-        replica_groups  How many arrays a tensor's payload holds: one for each group of replicas.
-        attributes      Your own values, for this section.
-        compress        Overrides the Writer's option for this section.
-        alignment       Overrides the Writer's option for this section.
-        size            The payload's exact size. It lets a streamed payload be mapped later.
+    The `add_...` methods take a whole payload: any contiguous buffer, a `pathlib.Path`, or a binary
+    file object. The `begin_...` methods return a file object to write it to. Both take `Fields`.
     """
 
-    def __init__(self, file: Output, **options: Unpack[Options]) -> None:
-        self._initialize(_native.open_writer(poppack_output(file), False, native_options(options)))
+    def __init__(self, file: Output, **options: Unpack[WriterOptions]) -> None:
+        require_known(options, WriterOptions)
+        output = poppack_output(file, options)
+        self._initialize(_native.open_writer(output, False, for_saving(options)))
 
     def _initialize(self, native: _native.Writer) -> None:
         self._native = native
@@ -198,15 +167,16 @@ class Writer:
         *,
         trusted_keys: Keys | None = None,
         allow_unsigned: bool = False,
-        **options: Unpack[Options],
+        **options: Unpack[WriterOptions],
     ) -> Self:
-        """Adds a segment to an existing file. Other appends wait until this Writer is closed.
+        """Returns a Writer that appends to a file.
 
-        `trusted_keys` and `allow_unsigned` apply to the file as for a `Reader`. `private_key` signs
-        the whole file, and a signed copy then takes its place.
+        Other appends wait until it is closed. `trusted_keys` and `allow_unsigned` apply to the file
+        as for a `Reader`. `private_key` signs the whole file, and a signed copy then replaces it.
         """
+        require_known(options, WriterOptions)
         given = {
-            **native_options(options),
+            **for_saving(options),
             "trusted_keys": native_keys(trusted_keys),
             "allow_unsigned": allow_unsigned,
         }
@@ -233,7 +203,7 @@ class Writer:
             self._native.close()
 
     def abandon(self) -> None:
-        """Discards all that was written, unless the Writer is closed."""
+        """Discards all that was written. It does nothing once the Writer is closed."""
         self._native.give_up()
 
     def add_executable(
@@ -244,18 +214,16 @@ class Writer:
         With `part_of`, it is instead a further executable of that program, such as the kernels of a
         host library. It then shares the program's hash, and its name in the file is "PROGRAM/NAME".
         """
-        return self._add(
-            "executable", _checked_keywords(fields, Fields, name=name, part_of=part_of), data
-        )
+        return self._add("executable", _checked(fields, name=name, part_of=part_of), data)
 
     def add_opaque(self, name: str, data: Payload, **fields: Unpack[Fields]) -> SectionId:
-        """Adds bytes that Poppack does not interpret."""
-        return self._add("opaque", _checked_keywords(fields, Fields, name=name), data)
+        """Adds opaque bytes."""
+        return self._add("opaque", _checked(fields, name=name), data)
 
     def add_tensor(
         self, name: str, data: Any, info: TensorInfo | None = None, **fields: Unpack[Fields]
     ) -> SectionId:
-        """Adds a NumPy array, a PyTorch tensor, or a payload whose type and shape are `info`.
+        """Adds an array, or bytes that `info` describes. An array is NumPy's or PyTorch's.
 
         If there are several `replica_groups`, they are the array's first axis. If you pass both an
         array and `info`, the array supplies only its bytes, row-major and little-endian. Its values
@@ -267,15 +235,14 @@ class Writer:
     def add_feed(
         self, name: str, data: Any, info: TensorInfo | None = None, **fields: Unpack[Fields]
     ) -> SectionId:
-        """Adds an array whose first axis is the items, or a payload with one item's `info`."""
+        """Adds a series of items. Give an array of them, or a payload with one item's `info`."""
         return self._add_array("feed", name, data, info, fields, True)
 
     def add_metadata(self, metadata: Metadata, **fields: Unpack[Fields]) -> SectionId:
-        """Adds the metadata of a program. The keyword `program` is required."""
+        """Adds a program's metadata. The keyword `program` is required."""
+        _refuse_storage(fields, "metadata")
         with self._lock:
-            return SectionId(
-                self._native.add_metadata(_checked_keywords(fields, Fields, name=""), metadata)
-            )
+            return SectionId(self._native.add_metadata(_checked(fields, name=""), metadata))
 
     def add_alias(
         self,
@@ -284,13 +251,14 @@ class Writer:
         info: TensorInfo | None = None,
         **fields: Unpack[Fields],
     ) -> SectionId:
-        """Adds a section that is tied to `original`: both have one payload, stored once.
+        """Adds a section that shares the payload of `original`.
 
         An alias of a tensor may have another `info`, if that describes the same number of bytes.
         """
+        _refuse_storage(fields, "an alias")
         inherited = self._array_attributes.get(original, {}) if info is None else {}
         attributes = {**inherited, **(fields.get("attributes") or {})}
-        all_fields = _checked_keywords(fields, Fields, name=name, info=info, attributes=attributes)
+        all_fields = _checked(fields, name=name, info=info, attributes=attributes)
         with self._lock:
             added = SectionId(self._native.add_alias(all_fields, original))
         self._array_attributes[added] = inherited
@@ -299,18 +267,20 @@ class Writer:
     def begin_executable(
         self, name: str, *, part_of: str | None = None, **fields: Unpack[Fields]
     ) -> SectionWriter:
-        return self._begin(
-            "executable", _checked_keywords(fields, Fields, name=name, part_of=part_of)
-        )
+        """Streams an executable."""
+        return self._begin("executable", _checked(fields, name=name, part_of=part_of))
 
     def begin_opaque(self, name: str, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("opaque", _checked_keywords(fields, Fields, name=name))
+        """Streams opaque bytes."""
+        return self._begin("opaque", _checked(fields, name=name))
 
     def begin_tensor(self, name: str, info: TensorInfo, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("tensor", _checked_keywords(fields, Fields, name=name, info=info))
+        """Streams a tensor."""
+        return self._begin("tensor", _checked(fields, name=name, info=info))
 
     def begin_feed(self, name: str, info: TensorInfo, **fields: Unpack[Fields]) -> SectionWriter:
-        return self._begin("feed", _checked_keywords(fields, Fields, name=name, info=info))
+        """Streams a feed."""
+        return self._begin("feed", _checked(fields, name=name, info=info))
 
     def _begin(self, kind: Kind, fields: dict[str, Any]) -> SectionWriter:
         with self._lock:
@@ -337,7 +307,7 @@ class Writer:
         attributes = {**needed, **(fields.get("attributes") or {})}
         added = self._add(
             kind,
-            _checked_keywords(fields, Fields, name=name, info=info, attributes=attributes),
+            _checked(fields, name=name, info=info, attributes=attributes),
             data,
         )
         self._array_attributes[added] = needed

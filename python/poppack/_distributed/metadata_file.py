@@ -8,8 +8,9 @@ import torch
 from torch.distributed.checkpoint import metadata as dcp
 
 from .._core.files import Output
+from .._core.options import LoadOptions
 from .._core.reader import Reader
-from .._core.signing import Keys, PrivateKey
+from .._core.signing import PrivateKey
 from .._core.url import Url
 from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
@@ -101,9 +102,9 @@ def metadata_writer(
     return write
 
 
-def read_metadata(folder: Folder, trusted_keys: Keys | None) -> Any:
+def read_metadata(folder: Folder, options: LoadOptions) -> Any:
     """Returns PyTorch's Metadata."""
-    text, signed_by = _read_text(folder, trusted_keys)
+    text, signed_by = _read_text(folder, options)
     with parsing(subject := _subject(folder)):
         document = json.loads(text)
         require_version(document, _VERSION, subject)
@@ -122,11 +123,11 @@ def _subject(folder: Folder) -> str:
     return f"{folder}: the checkpoint's metadata"
 
 
-def _read_text(folder: Folder, trusted_keys: Keys | None) -> tuple[bytes, list[str]]:
+def _read_text(folder: Folder, options: LoadOptions) -> tuple[bytes, list[str]]:
     """Also returns the id of the trusted key that signed it, if a signature is required."""
     file = folder.file(METADATA_FILE)
     try:
-        with Reader(file, trusted_keys=trusted_keys) as reader:
+        with Reader(file, **options) as reader:
             return bytes(reader.opaque(_SECTION).load()), reader.signed_by
     except Error as error:
         if error.code != ErrorCode.UNTRUSTED:
@@ -135,7 +136,7 @@ def _read_text(folder: Folder, trusted_keys: Keys | None) -> tuple[bytes, list[s
             if (seal := reader.find("opaque", SEAL_SECTION)) is None:
                 raise
             text = bytes(reader.opaque(_SECTION).load())
-    return text, check_seal(seal.load(), text, trusted_keys, _subject(folder))
+    return text, check_seal(seal.load(), text, options.get("trusted_keys"), _subject(folder))
 
 
 def _entry_json(entry: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import _native
+from .._core.options import LoadOptions
 from .._core.reader import Reader
-from .._core.signing import Keys
 from .._errors import ErrorCode, make_error
 from .._tensors import torch_tensors
 from .._tensors.torch_layouts import copy_values, row_major_strides
@@ -107,16 +107,14 @@ class RankReader:
         folder: Folder,
         file: RankFile,
         is_metadata_signed: bool,
-        trusted_keys: Keys | None,
+        options: LoadOptions,
         staging: Staging,
     ) -> None:
         self._subject, self._staging = f"{folder}: {file.name}", staging
         is_sealed = is_metadata_signed and file.sha256 is not None
-        self._reader = Reader(
-            folder.file(file.name),
-            trusted_keys=None if is_sealed else trusted_keys,
-            allow_unsigned=is_sealed,
-        )
+        if is_sealed:
+            options = {**options, "trusted_keys": None, "allow_unsigned": True}
+        self._reader = Reader(folder.file(file.name), **options)
         # POPPACK_TRUSTED_KEYS may change at any time, so only what was really checked counts.
         self.signed_by = self._reader.signed_by
         self.is_checked = is_sealed or bool(self.signed_by)

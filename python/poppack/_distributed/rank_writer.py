@@ -4,8 +4,9 @@ import contextlib
 import io
 from typing import Any
 
+from .._core.options import SaveOptions
 from .._core.tensor_files import _Batch
-from .._core.writer import SaveOptions, Writer
+from .._core.writer import Writer
 from .._tensors import torch_tensors
 from .folder import Folder, new_rank_file
 from .items import NAME_ATTRIBUTE, Item, RankFile, key_of

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import hashlib
 import io
-import os
 import traceback
 from typing import Any
 
@@ -13,23 +12,23 @@ from torch.distributed.checkpoint import CheckpointException, storage
 from torch.distributed.checkpoint.planner import LoadItemType
 
 from .._core.files import Path
-from .._core.reopening import lasting_keys
-from .._core.signing import Keys, native_keys
+from .._core.options import MMAP, LoadOptions, for_loading, for_reopening, refuse, require_known
 from .._core.url import Url
 from .._errors import Error, ErrorCode, make_error
 from .._state.torch_pickles import load_restricted
+from .._typing import Unpack
 from .folder import Folder
 from .items import Item, RankFile, key_of
 from .metadata_file import read_metadata
+from .placed import Placed
 from .planners import fills_in_place
 from .rank_reader import Part, RankReader, Staging
 
 
-class StorageReader(storage.StorageReader):  # type: ignore[misc]
-    """Loads what a `StorageWriter` saved, on any number of ranks, and checks every byte it reads.
+class StorageReader(Placed, storage.StorageReader):  # type: ignore[misc]
+    """Loads a distributed checkpoint. Any number of ranks may do so.
 
-    With `trusted_keys`, or else POPPACK_TRUSTED_KEYS, one of those public keys must have signed the
-    checkpoint. After a load, `signed_by` then lists the ids of the keys that signed what it read.
+    After a load, `signed_by` lists the ids of the trusted keys that signed what it read.
 
     PyTorch's planner pickles each value that is not a tensor, and loading a pickle can run code. So
     such a value must be one that `torch.load(weights_only=True)` accepts, unless a signature is
@@ -37,40 +36,32 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
     """
 
     def __init__(
-        self, path: Path | Url, *, trusted_keys: Keys | None = None, allow_pickles: bool = False
+        self, path: Path | Url, *, allow_pickles: bool = False, **options: Unpack[LoadOptions]
     ) -> None:
+        require_known(options, LoadOptions)
+        unfit = "base", "program", "on_conflict", "allow_torn_tail", MMAP
+        refuse(options, "a distributed checkpoint cannot be loaded with", *unfit)
         self._folder = Folder(path)
-        self._keys = lasting_keys(native_keys(trusted_keys))
+        self._options: LoadOptions = for_reopening(options, for_loading(options))
         self._allows_pickles = allow_pickles
         self._files: list[RankFile] = []
         self._is_signed = False
         self.signed_by: list[str] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        if any(isinstance(key, bytes) and b"PRIVATE KEY" in key for key in self._keys or ()):
+        keys: Any = self._options["trusted_keys"] or ()
+        if any(isinstance(key, bytes) and b"PRIVATE KEY" in key for key in keys):
             raise TypeError("a private key is not pickled; trusted_keys takes public keys")
         return dict(vars(self))
 
-    @property
-    def checkpoint_id(self) -> str:
-        return str(self._folder)
-
-    @classmethod
-    def validate_checkpoint_id(cls, checkpoint_id: Path | Url) -> bool:
-        return isinstance(checkpoint_id, str | os.PathLike | Url) and checkpoint_id != ""
-
-    def reset(self, checkpoint_id: Path | Url | None = None) -> None:
-        if checkpoint_id is not None:
-            self._folder = Folder(checkpoint_id)
-
     def read_metadata(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("rank") is None:
-            return read_metadata(self._folder, self._keys)
+            return read_metadata(self._folder, self._options)
         # PyTorch asks for a rank's own metadata after the call above has failed. It then hides any
         # Exception behind "metadata is None", but it lets a CheckpointException through. Were this
         # call to succeed, the rank would stop talking to the others.
         try:
-            read_metadata(self._folder, self._keys)
+            read_metadata(self._folder, self._options)
             error = make_error(
                 ErrorCode.IO, f"{self._folder}: its metadata was unreadable at first"
             )
@@ -107,7 +98,9 @@ class StorageReader(storage.StorageReader):  # type: ignore[misc]
             by_file[at].append((request, item))
         staging = Staging()
         for at, wanted in by_file.items():
-            reader = RankReader(self._folder, self._files[at], self._is_signed, self._keys, staging)
+            reader = RankReader(
+                self._folder, self._files[at], self._is_signed, self._options, staging
+            )
             self.signed_by = list(dict.fromkeys([*self.signed_by, *reader.signed_by]))
             values = [pair for pair in wanted if pair[0].type == LoadItemType.BYTE_IO]
             tensors = [pair for pair in wanted if pair[0].type != LoadItemType.BYTE_IO]

@@ -1,6 +1,5 @@
 """The steps of a save, as torch.distributed.checkpoint calls them."""
 
-import os
 import threading
 import uuid
 from typing import Any, NamedTuple
@@ -10,8 +9,8 @@ from torch.distributed.checkpoint import metadata as dcp
 from torch.distributed.checkpoint import storage
 
 from .._core.files import Path
+from .._core.options import SaveOptions, refuse
 from .._core.url import Url
-from .._core.writer import SaveOptions
 from .._errors import ErrorCode, make_error
 from .._state.options import for_later
 from .._typing import Unpack
@@ -19,6 +18,7 @@ from .folder import Folder
 from .folder_commit import FolderCommit
 from .items import RankFile
 from .metadata_file import metadata_writer, refuse_foreign_metadata
+from .placed import Placed
 from .rank_writer import write_rank_file
 from .server_commit import ServerCommit
 
@@ -41,20 +41,20 @@ class _OfThread(threading.local):
 _BEGUN = _OfThread()
 
 
-class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
-    """Saves a checkpoint to a folder that all ranks share, or below an s3:// URL.
+class StorageWriter(Placed, storage.StorageWriter):  # type: ignore[misc]
+    """Saves a distributed checkpoint. `path` is a folder that all ranks share, or an s3:// URL.
 
     Each rank writes a file of its own. The new checkpoint replaces the one at that place only when
     all have, so a save that fails or is killed leaves the old one whole.
 
-    The options are those of `save_state`, but for `atomic` and `base`. `private_key` must be given
+    It refuses `base` and `atomic=False`. `private_key` must be given
     on every rank. Unless `sync` is False, the files are on the disk when the save returns.
     """
 
     def __init__(self, path: Path | Url, **options: Unpack[SaveOptions]) -> None:
-        if options.get("base") is not None or not options.get("atomic", True):
-            problem = "a distributed checkpoint is always whole and atomic: omit base and atomic"
-            raise make_error(ErrorCode.UNSUPPORTED, problem)
+        refuse(
+            options, "a checkpoint is always whole and atomic, and cannot take", "base", "atomic"
+        )
         self._folder = Folder(path)
         self._options = for_later(options)
         # A rank cannot know that it replaces nothing, as another save may commit first.
@@ -68,18 +68,6 @@ class StorageWriter(storage.StorageWriter):  # type: ignore[misc]
                 "or let async_save use a thread"
             )
         return dict(vars(self))
-
-    @property
-    def checkpoint_id(self) -> str:
-        return str(self._folder)
-
-    @classmethod
-    def validate_checkpoint_id(cls, checkpoint_id: Path | Url) -> bool:
-        return isinstance(checkpoint_id, str | os.PathLike | Url) and checkpoint_id != ""
-
-    def reset(self, checkpoint_id: Path | Url | None = None) -> None:
-        if checkpoint_id is not None:
-            self._folder = Folder(checkpoint_id)
 
     def storage_meta(self) -> Any:
         return dcp.StorageMeta(checkpoint_id=self.checkpoint_id, save_id=str(uuid.uuid4()))

@@ -2,7 +2,6 @@
 
 import atexit
 import collections
-import ctypes
 import logging
 import multiprocessing
 import os
@@ -11,6 +10,8 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
+
+from .. import _native
 
 Save = Callable[[], None]
 
@@ -139,7 +140,7 @@ class _Queue:
 
     def report_at_exit(self) -> None:
         if self._print_failures():
-            _make_exit_status_1()
+            _native.fail_at_exit()
 
     def _end_worker(self) -> None:
         while others := [
@@ -158,13 +159,6 @@ def _is_forked_worker() -> bool:
     """Such a process waits for its threads, and then leaves by os._exit, past all exit handlers."""
     is_worker = multiprocessing.parent_process() is not None
     return is_worker and multiprocessing.get_start_method(allow_none=True) != "spawn"
-
-
-def _make_exit_status_1() -> None:
-    # A Python exit handler can set the status only with os._exit, which would skip the other
-    # handlers and lose unflushed files. C's exit handlers run after all of that.
-    libc = ctypes.CDLL(None)
-    libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
 
 
 SAVES = _Queue()

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 import torch
 
-from .._core.files import Base, Input, Output, poppack_output
+from .._core.files import Input, Output
+from .._core.options import LoadOptions, SaveOptions
 from .._core.reopening import lasting
 from .._core.safe_open import safe_open
-from .._core.signing import Keys
+from .._core.saving import poppack_output
 from .._core.tensor_files import load_tensors, save_tensors
-from .._core.writer import SaveOptions
 from .._errors import ErrorCode, make_error
 from .._tensors import any_arrays, numpy_arrays
 from .._tensors.frameworks import Framework
@@ -28,10 +28,18 @@ _VERSION = 1
 
 
 def save_state(state: object, filename: Output, **options: Unpack[SaveOptions]) -> None:
-    """Saves nested dicts, lists and tuples of tensors, NumPy arrays and plain values.
+    """Saves nested containers of tensors, arrays and plain values.
 
     Nothing is pickled. A value that cannot be saved raises an error that says where it is, before
-    anything is written. The options are those of `save_file`.
+    anything is written.
+
+    The containers are dict, OrderedDict, Counter, list, tuple, set, frozenset, deque, and a
+    defaultdict of dict, list, set, int or float, nested up to 100 deep and without cycles. One that
+    occurs twice comes back as two. The values are None, bool, int, float, complex, str, bytes,
+    bytearray, NumPy scalars, and torch's Size, dtype and device.
+
+    A Parameter stays one, and another subclass comes back as a plain tensor. Views that only
+    overlap come back with memory of their own, and NumPy arrays row-major and little-endian.
 
     It first waits for the saves that `save_state_async` has started, so that none overtakes it.
     """
@@ -42,15 +50,18 @@ def save_state(state: object, filename: Output, **options: Unpack[SaveOptions]) 
 def save_state_async(
     state: object, filename: Output, **options: Unpack[SaveOptions]
 ) -> Future[None]:
-    """Copies the state to the CPU's memory, and saves that copy as `save_state` would, on a thread.
+    """Saves a copy of the state in the background. The copy is in the CPU's memory.
 
     The state may be changed as soon as this returns. Saves are written in the order of their calls,
     and finish before the program exits. If two are still pending, this call waits for the first.
 
+    CUDA tensors are copied to pinned memory, after the work on the current stream, and PyTorch
+    keeps that memory for the next save. A future's callbacks run on the saving thread.
+
     This call raises for a bad option or key. A later failure is logged, and the future raises it.
     If nobody has asked the future by the exit, the failure is printed, and the exit status is 1.
     """
-    poppack_output(filename)  # Refuses what is not a file now, rather than on the thread.
+    poppack_output(filename, options)  # Refuses a bad file now, rather than on the thread.
     file, options = lasting(filename) or filename, for_later(options)
 
     def prepare() -> Save:
@@ -69,19 +80,14 @@ def _write(tree: Any, arrays: dict[str, Any], file: Output, options: SaveOptions
 def load_state(
     filename: Input,
     device: str | int | torch.device = "cpu",
-    *,
-    backend: str = "pread",
-    trusted_keys: Keys | None = None,
-    base: Base = None,
+    **options: Unpack[LoadOptions],
 ) -> Any:
-    """Loads what `save_state` saved, with every tensor on `device`, and checks every byte.
+    """Loads what `save_state` saved. Every tensor goes to `device`.
 
-    It never runs code, or imports anything that the file names. The arguments are those of
-    `load_file`. A file of tensors alone, such as one from `save_file`, gives a dict of them.
+    It never runs code, or imports anything that the file names. A file of tensors alone, such as
+    one from `save_file`, gives a dict of them.
     """
-    with safe_open(
-        filename, "pt", device, backend=backend, trusted_keys=trusted_keys, base=base
-    ) as file:
+    with safe_open(filename, "pt", device, **options) as file:
         reader = file._reader
         section = reader.find("opaque", _SECTION)
         if section is None:
@@ -95,9 +101,7 @@ def load_state(
         with parsing(subject):
             tree, tensor_names, array_names = _parse(text, subject)
         tensors = file._get(tensor_names)
-        arrays = load_tensors(
-            numpy_arrays, reader, lambda found: reader._native.load(found, False), array_names
-        )
+        arrays = load_tensors(numpy_arrays, reader, array_names)
     with parsing(subject):
         return decode(tree, tensors, arrays)
 

@@ -4,17 +4,20 @@ import io
 import os
 
 from .._core.files import listed_bases
+from .._core.options import SaveOptions
 from .._core.reopening import lasting
-from .._core.writer import SaveOptions, Writer, require_known
+from .._core.saving import check_save_options
+from .._core.writer import Writer
 
 
 def for_later(options: SaveOptions) -> SaveOptions:
     """Raises now for a bad option or key. The result holds in any working directory."""
-    require_known(options)
+    check_save_options(options)
     result = options.copy()
     # A base may be the result of a save that is still pending, so it is not opened.
     bases = listed_bases(result.pop("base", None))
-    Writer(io.BytesIO(), **result).abandon()
+    trial: SaveOptions = {**result, "sync": None}
+    Writer(io.BytesIO(), **trial).abandon()
     if bases:
         result["base"] = [lasting(one) or one for one in bases]
     if isinstance(key := result.get("private_key"), str | os.PathLike):

@@ -10,7 +10,8 @@ import torch
 
 from .. import _native
 from .._core.files import Output, Path, Readable, require_binary
-from .._core.writer import SaveOptions
+from .._core.options import SaveOptions
+from .._core.saving import check_poppack_save
 from .._errors import ErrorCode, make_error
 from .._typing import Unpack
 from .files import save_state
@@ -68,14 +69,15 @@ def _is_same_file(source: str, target: Output) -> bool:
 
 
 def import_file(source: Path | Readable, filename: Output, **options: Unpack[SaveOptions]) -> None:
-    """Converts a `.pt`, `.pth` or `.bin` file of `torch.save` to a file for `load_state`.
+    """Converts what `torch.save` wrote, for `load_state`.
 
     `source` is a path or a binary file object. It is read with `torch.load(weights_only=True)`,
     which needs PyTorch 2.10. If it holds a model's `state_dict()`, the result also suits
-    `load_file` and `load_model`. The options are those of `save_state`.
+    `load_file` and `load_model`.
 
     The source can have no signature, so POPPACK_TRUSTED_KEYS does not apply to it.
     """
+    check_poppack_save(filename, options)
     if isinstance(source, str | os.PathLike):
         file: Any = os.fsdecode(source)
         if _native.is_url(os.fsencode(file)):

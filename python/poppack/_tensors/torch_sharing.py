@@ -12,7 +12,7 @@ from .torch_tensors import dtype_and_shape, memory_key, span_of, wrap
 
 
 def storage_ptr(tensor: Any) -> int:
-    """Returns the address of the memory that the tensor is a view of, or 0 if it has none."""
+    """Returns the address of the tensor's storage. That is 0 if it has none."""
     try:
         return int(_storage(tensor).data_ptr())
     except (NotImplementedError, RuntimeError):
@@ -20,7 +20,7 @@ def storage_ptr(tensor: Any) -> int:
 
 
 def storage_size(tensor: Any) -> int:
-    """Returns the size of that memory in bytes."""
+    """Returns that storage's size in bytes."""
     try:
         return int(_storage(tensor).nbytes())
     except (NotImplementedError, RuntimeError):

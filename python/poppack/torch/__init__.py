@@ -1,18 +1,16 @@
 """Saves and loads dictionaries of PyTorch tensors, with the functions of `safetensors.torch`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from .._core import tensor_files
 from .._core.aot_inductor import load_compiled, save_compiled
-from .._core.files import Base, Input, Output, other_format_of
+from .._core.files import Input, Output, other_format_of
+from .._core.options import MMAP, LoadOptions, SaveOptions, refuse, require_known
 from .._core.reader import Reader
 from .._core.safe_open import safe_open
-from .._core.saving import BytesOptions
-from .._core.signing import Keys
-from .._core.writer import SaveOptions
 from .._state.files import load_state, save_state, save_state_async
 from .._state.torch_pickles import import_file
 from .._tensors import torch_modules, torch_tensors, torch_updates
@@ -51,16 +49,7 @@ def save_file(
     sort_keys: bool = False,
     **options: Unpack[SaveOptions],
 ) -> None:
-    """Saves the tensors to a path, a URL or a binary file object.
-
-    The options are those of `Writer`: `compress`, `level`, `threads`, `base` to write a delta,
-    `private_key` to sign, `atomic` and `sync`. Tensors that are the very same memory are stored
-    once, and share memory again when loaded. With `sort_keys`, the bytes of the file do not depend
-    on the order of the dict.
-
-    A name that ends in ".safetensors" gets that format. It stores each name's own copy, and cannot
-    be compressed, signed or a delta.
-    """
+    """Like `poppack.numpy.save_file`."""
     tensor_files.save_file(torch_tensors, tensors, filename, metadata, sort_keys, options)
 
 
@@ -69,46 +58,26 @@ def save(
     metadata: Mapping[str, str] | None = None,
     *,
     sort_keys: bool = False,
-    **options: Unpack[BytesOptions],
+    **options: Unpack[SaveOptions],
 ) -> bytes:
-    """Returns the bytes of the Poppack file that `save_file` would write."""
+    """Like `poppack.numpy.save`."""
     return tensor_files.tensors_as_bytes(torch_tensors, tensors, metadata, sort_keys, options)
 
 
 def load_file(
-    filename: Input,
-    device: str | int | torch.device = "cpu",
-    *,
-    backend: str = "pread",
-    trusted_keys: Keys | None = None,
-    program: str | None = None,
-    on_conflict: Literal["error", "first", "last"] = "error",
-    base: Base = None,
+    filename: Input, device: str | int | torch.device = "cpu", **options: Unpack[LoadOptions]
 ) -> dict[str, torch.Tensor]:
-    """Loads all tensors of a file onto `device`, and checks every byte of them.
+    """Loads all tensors onto `device`.
 
-    `filename` is a path, a URL or a binary file object. See `safe_open` for the options, and
-    for safetensors files. A CUDA device is filled through a small buffer of pinned memory, so
-    the host never holds the whole model.
+    A CUDA device is filled through 64 MiB of pinned memory, so the host never holds the model.
     """
-    with safe_open(
-        filename,
-        "pt",
-        device,
-        backend=backend,
-        trusted_keys=trusted_keys,
-        program=program,
-        on_conflict=on_conflict,
-        base=base,
-    ) as file:
+    with safe_open(filename, "pt", device, **options) as file:
         return file.get_tensors()
 
 
-def load(
-    data: "Buffer", *, trusted_keys: Keys | None = None, base: Base = None
-) -> dict[str, torch.Tensor]:
-    """Like `load_file`, for the bytes of a file."""
-    return load_file(data, trusted_keys=trusted_keys, base=base)
+def load(data: "Buffer", **options: Unpack[LoadOptions]) -> dict[str, torch.Tensor]:
+    """Like `load_file`, for bytes."""
+    return load_file(data, "cpu", **options)
 
 
 def save_model(
@@ -120,7 +89,7 @@ def save_model(
     sort_keys: bool = False,
     **options: Unpack[SaveOptions],
 ) -> None:
-    """Saves the model's `state_dict()` with `save_file`.
+    """Saves the model's `state_dict()`.
 
     A ".safetensors" file gets one name of each group of tied weights, and its metadata says which
     the others are. The `load_model` of either library then fills them all.
@@ -140,37 +109,27 @@ def load_model(
     filename: Input,
     strict: bool = True,
     device: str | int | torch.device = "cpu",
-    *,
-    backend: str = "pread",
-    trusted_keys: Keys | None = None,
-    program: str | None = None,
-    on_conflict: Literal["error", "first", "last"] = "error",
-    base: Base = None,
+    **options: Unpack[LoadOptions],
 ) -> tuple[list[str], list[str]]:
-    """Loads a file's tensors into the model, and returns the lists (missing, unexpected).
+    """Fills the model, and returns the missing and the unexpected names.
 
     Missing names are in the model but not in the file, and unexpected names are in the file but not
     in the model. A name is not missing if a weight that was loaded covers its memory, as with tied
     weights. With `strict`, a name in either list raises RuntimeError. So do different values
     for weights that the model ties. Otherwise the last counts, and the others are unexpected.
 
-    The bytes go straight into the model's tensors, wherever those are, so `device` is not used.
-    Names, shapes and types are checked first, but if damage is found after that, the weights are
-    left unspecified. To keep them in that case, call `load_file` and then `load_state_dict`.
+    The bytes go straight into the model's tensors, wherever those are. A tensor of another type or
+    on a GPU passes through a buffer of at most 64 MiB, and one that is not contiguous is loaded and
+    then copied. Names, shapes and types are checked first, but if damage is found after that, the
+    weights are left unspecified. To keep them in that case, call `load_file` and then
+    `load_state_dict`.
 
-    That is also what this function does, on `device`, for a model with loading code of its own or
-    with tensor subclasses. A file that does not fit such a model may change some of its weights.
+    That is also what this function does for a model with loading code of its own (a hook, extra
+    state, a lazy layer, `weight_norm` or TorchScript), with tensor subclasses, or on a device other
+    than the CPU or CUDA. Only then are `device` and `backend="mmap"` used, and a file that does not
+    fit may change some weights.
     """
-    with safe_open(
-        filename,
-        "pt",
-        device,
-        backend=backend,
-        trusted_keys=trusted_keys,
-        program=program,
-        on_conflict=on_conflict,
-        base=base,
-    ) as file:
+    with safe_open(filename, "pt", device, **options) as file:
         sections = {section.name(): section for section in file._sections()}
         state = torch_modules.plain_state(model)
         reader = file._reader._native
@@ -196,19 +155,19 @@ def load_model(
 def update_model(
     model: torch.nn.Module | Mapping[str, torch.Tensor],
     delta: Input,
-    *,
-    trusted_keys: Keys | None = None,
-    program: str | None = None,
+    **options: Unpack[LoadOptions],
 ) -> None:
-    """Applies a delta to a model, or a dict of tensors, that holds the delta's base.
+    """Applies a delta to a model that holds its base. The model may be a dict of tensors.
 
     The base's file is not needed. Everything is checked first, and then only what differs is
     written. So if the model holds other weights, or the delta is damaged, Error is raised and
     nothing is changed. The model must have every tensor of the delta, with its type and shape.
     """
+    require_known(options, LoadOptions)
+    refuse(options, "update_model takes the model as the base, and cannot take", "base", MMAP)
     state = model.state_dict() if isinstance(model, torch.nn.Module) else model
-    with Reader(delta, trusted_keys=trusted_keys) as reader:
-        sections = reader._native.select("tensor", program, None)
+    with Reader(delta, **options) as reader:
+        sections = reader._native.select("tensor", options.get("program"), None)
         torch_updates.update(reader._native, state, {one.name(): one for one in sections})
 
 

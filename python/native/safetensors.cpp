@@ -1,0 +1,91 @@
+#include "poppack/convert.hpp"
+
+#include "files.hpp"
+#include "memory.hpp"
+#include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/region.hpp"
+#include "values.hpp"
+#include "writing.hpp"
+
+namespace poppack::python {
+namespace {
+
+using convert::SafetensorsFile;
+
+std::optional<SafetensorsFile> openSafetensors(nb::handle file) {
+  const Input input = inputFrom(file);
+  return withoutGil([&] { return convert::openSafetensors(input); });
+}
+
+void writeInPieces(Sink& sink, Bytes bytes) {
+  constexpr std::size_t kPieceSize = 8 << 20;
+  while (!bytes.empty()) {
+    detail::throwIfStopped();
+    sink.write(detail::takeFront(bytes, std::min(bytes.size(), kPieceSize)));
+  }
+}
+
+// Each item of `tensors` has the fields of a section. `bytesOf` takes an item's number, and may
+// make a copy, so only one of its results is held at a time.
+void saveSafetensors(nb::handle file, const nb::list& tensors, nb::handle metadata,
+                     nb::handle bytesOf, const nb::dict& items) {
+  const WriterOptions options = writerOptionsFrom(items);
+  std::vector<convert::NamedTensor> named;
+  for (const nb::handle item : tensors) {
+    named.push_back({descriptorFrom(nb::cast<nb::dict>(item)).name, tensorInfoFrom(item["info"])});
+  }
+  std::optional<std::map<std::string, std::string>> texts;
+  if (!metadata.is_none()) {
+    texts.emplace();
+    for (const auto& [key, text] : attributesFrom(metadata))
+      texts->emplace(key, text.as<std::string>());
+  }
+  const convert::SafetensorsLayout layout = convert::layOutSafetensors(named, texts);
+  const auto payloadOf = [&](std::size_t number) {
+    const HeldGil gil;
+    View bytes = borrowBytes(callBack(bytesOf, nb::make_tuple(number)));
+    if (bytes.size() != named[number].info.byteSize()) {
+      detail::fail(ErrorCode::Mismatch, "tensor {} changed its size during the save",
+                   detail::quote(named[number].name));
+    }
+    return bytes;
+  };
+  Output out = outputFrom(file);
+  withoutGil([&] {
+    // Moved, since aborting an upload may wait for a server, and must not hold the GIL then.
+    const std::shared_ptr<Sink> sink = Output(std::move(out)).open(options.sync, options.atomic);
+    detail::withContext(sink->name(), [&] {
+      sink->write(layout.header);
+      for (const std::size_t number : layout.order) writeInPieces(*sink, payloadOf(number));
+      sink->commit();
+    });
+  });
+}
+
+}  // namespace
+
+void bindSafetensors(nb::module_& module) {
+  guarded(nb::class_<SafetensorsFile>(module, "SafetensorsFile"))
+      .def("attributes",
+           [](const SafetensorsFile& self) { return toPython(Attribute(self.attributes)); })
+      .def("tensors",
+           [](const SafetensorsFile& self) {
+             nb::list all;
+             for (const SafetensorsFile::Tensor& tensor : self.tensors) {
+               all.append(nb::make_tuple(tensor.name, toPython(tensor.info), tensor.offset));
+             }
+             return all;
+           })
+      .def("read_into", [](const SafetensorsFile& self, nb::handle out, std::uint64_t offset) {
+        Buffer memory = borrowWritableBytes(out);
+        withoutGil([&] { detail::Region(self.bytes).read(offset, memory); });
+      });
+  guarded(module)
+      .def("open_safetensors", openSafetensors)
+      .def("save_safetensors", saveSafetensors, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg());
+}
+
+}  // namespace poppack::python
