@@ -124,7 +124,7 @@ inline void addReadingFlags(CLI::App& verb, SharedFlags& flags) {
 
 inline void addChoosingFlags(CLI::App& verb, SharedFlags& flags) {
   verb.add_option("--program", flags.program,
-                  "Choose among this program's sections, and those of every program")
+                  "Take only this program's sections, and those that all programs share")
       ->type_name("NAME");
   addRepeated(verb, "--device", flags.deviceNames,
               "Choose the best variant that runs on this device: host, or a name\n"

@@ -62,7 +62,7 @@ void addSelectionFlags(CLI::App& verb, RewriteArguments& arguments) {
       ->type_name("NAME");
   addRepeated(verb, "--keep-target", arguments.keepTargets,
               "Like --target, but keep every variant that fits, and not only the\n"
-              "best. Each of the three flags may be repeated for several devices")
+              "best. Repeat it, --device or --target for several devices")
       ->type_name("TARGET");
   verb.add_flag("--allow-split-programs", arguments.allowSplitPrograms,
                 "Let the copy have a program without one of its parts, or the reverse.\n"
