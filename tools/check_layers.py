@@ -79,6 +79,8 @@ def _include_problem(file: Path, header: str) -> str | None:
 def _line_problem(file: Path, code: str) -> str | None:
     if ours := re.match(r'#include "(.+)"', code):
         return _include_problem(file, ours[1])
+    if "rethrowIfStopped" in code and file.parts[:2] != ("src", "support"):
+        return "go on after a failure with tolerating() or failureOf()"
     if file.parts[:2] == ("src", "os"):
         return None
     theirs = re.match(r"#include <(\S+\.h)>", code)

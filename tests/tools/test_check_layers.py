@@ -21,6 +21,7 @@ def problems_of(top, file, line):
         ("src/convert/gguf/a.cpp", '#include "convert/numpy/npy.hpp"'),
         ("src/cache/a.cpp", '#include "io/input.hpp"'),
         ("tools/poppack/a.cpp", '#include "format/index.hpp"'),
+        ("src/cache/a.cpp", "rethrowIfStopped();"),
         ("src/unlisted/a.cpp", '#include "support/text.hpp"'),
         ("include/poppack/a.hpp", '#include "support/text.hpp"'),
     ],
