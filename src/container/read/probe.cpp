@@ -126,7 +126,9 @@ std::optional<Hash> checkNamingTheSource(const Input& input, const Expectations&
     return check(input, expected);
   } catch (const Error&) {
     throw;
-  } catch (const std::runtime_error& error) {
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
     throw prefixed(nameOf(input), Error(ErrorCode::Io, error.what()));
   }
 }
