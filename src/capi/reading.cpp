@@ -62,7 +62,6 @@ poppack_error* poppack_probe(const poppack_input* input, const poppack_expectati
   OwnedInput owned(input);
   if (has_hash != nullptr) *has_hash = 0;
   return guarded(call, [&] {
-    detail::throwIfStopped();  // The probe of a local file never waits, and so would not ask.
     const ProbeResult result =
         probe(owned.take(), expectationsFrom(copyIn(expectations, "expectations")));
     if (result.error) throw Error(*result.error);

@@ -1,10 +1,8 @@
 #include "poppack/hash.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cinttypes>
-#include <cstdio>
+#include <ostream>
 
 #include "support/fail.hpp"
 
@@ -26,11 +24,7 @@ Hash Hash::fromHex(std::string_view text) {
   return hash;
 }
 
-std::string Hash::toHex() const {
-  std::array<char, 33> text{};
-  std::snprintf(text.data(), text.size(), "%016" PRIx64 "%016" PRIx64, high, low);
-  return {text.data(), text.size() - 1};
-}
+std::string Hash::toHex() const { return fmt::format("{:016x}{:016x}", high, low); }
 
 std::ostream& operator<<(std::ostream& out, const Hash& hash) { return out << hash.toHex(); }
 

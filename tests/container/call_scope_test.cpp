@@ -105,9 +105,15 @@ TEST_F(CallScopes, ACancelledCheckGivesNoVerdict) {
         Reader(memory(fileOf([](Writer& out) { out.addOpaque({}, "x"sv); }))).opaque("");
   };
   const auto source = std::make_shared<Waiting>();
+  const auto stoppedInTheRead = [](const auto& check) {
+    const CallScope scope({.stop = [polls = 0]() mutable { return ++polls > 1; }});
+    check();
+  };
+  EXPECT_ERROR(stoppedInTheRead([&] { return probe(source); }), Cancelled, "cancelled");
+  EXPECT_ERROR(stoppedInTheRead([&] { return Reader::checkFileForValidExecutable(source); }),
+               Cancelled, "cancelled");
   const CallScope scope({.stop = [] { return true; }});
-  EXPECT_ERROR((void)probe(source), Cancelled, "cancelled");
-  EXPECT_ERROR((void)Reader::checkFileForValidExecutable(source), Cancelled, "cancelled");
+  EXPECT_ERROR((void)probe(dir / "a.pop"), Cancelled, "cancelled");
   EXPECT_ERROR((void)scanDirectory(dir.path()), Cancelled, "cancelled");
 }
 

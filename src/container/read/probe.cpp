@@ -92,6 +92,7 @@ Hash consultIndex(const Catalog& catalog, const Expectations& expected) {
 }
 
 std::optional<Hash> check(const Input& input, const Expectations& expected) {
+  throwIfStopped();
   const std::string name = nameOf(input);
   const auto source = withContext(name, [&] { return openSource(input); });
   const ReaderOptions options = withTrustOfProcess({.onConflict = expected.onConflict,
@@ -155,7 +156,6 @@ std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
     withContext(directory.native(), [&] { failSystem("list the directory", listing.problem); });
   }
   for (const std::filesystem::path& path : listing.paths) {
-    throwIfStopped();
     if (const auto hash = probe(path, expectations).hash) found[*hash].push_back(path);
   }
   for (auto& [hash, paths] : found) std::ranges::sort(paths);

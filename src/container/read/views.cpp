@@ -26,12 +26,11 @@ std::vector<PlacedRange> placeInFileOrder(std::span<const PayloadRange> ranges) 
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     const Section& section = *ranges[i].section;
     if (!section.isContiguous()) {
-      failAt(
-          section, ErrorCode::Unsupported,
-          fmt::format(
-              "{}, and so cannot be mapped; load it, or make it contiguous with `poppack repack`",
-              Access::segment(section)->isDelta() ? "it is in a delta"
-                                                  : "it is compressed or was streamed"));
+      const bool isDelta = Access::segment(section)->isDelta();
+      failAt(section, ErrorCode::Unsupported,
+             fmt::format("it {}, and so cannot be mapped; load it, or make it contiguous with "
+                         "`poppack repack --no-compress`",
+                         isDelta ? "is in a delta" : "is compressed or was streamed"));
     }
     if (ranges[i].size == 0) continue;
     const Segment& segment = *Access::segment(section);

@@ -83,10 +83,6 @@ fs::path realPath(const fs::path& path) {
   return real;
 }
 
-bool mayRead(const fs::path& path) noexcept {
-  return ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0;
-}
-
 bool mayWrite(const fs::path& path) noexcept {
   return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
 }

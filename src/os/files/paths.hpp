@@ -27,7 +27,6 @@ POPPACK_SUPPORT std::filesystem::path absolutePath(const std::filesystem::path& 
 /// Absolute, and without links, "." or "..". Throws Error(Io) unless the file exists.
 POPPACK_SUPPORT std::filesystem::path realPath(const std::filesystem::path& path);
 
-POPPACK_SUPPORT bool mayRead(const std::filesystem::path& path) noexcept;
 POPPACK_SUPPORT bool mayWrite(const std::filesystem::path& path) noexcept;
 
 POPPACK_SUPPORT bool tryMakeDirectory(const std::filesystem::path& path,

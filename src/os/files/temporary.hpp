@@ -49,8 +49,6 @@ class POPPACK_SUPPORT TemporaryFile {
   void writeAt(std::uint64_t offset, Bytes bytes);
   void append(Bytes bytes) { writeAt(size_, bytes); }
   void readAt(std::uint64_t offset, MutableBytes out) const;
-  /// Leads to the file for as long as this object lives.
-  std::string path() const { return file_.pathOfDescriptor(); }
 
  private:
   File file_;
