@@ -13,7 +13,8 @@
 
 namespace {
 std::atomic<bool> lockingIsUnsupported = false;
-// Called each time that this thread finds a key's lock taken.
+// Called each time that this thread finds a key's lock taken, as the sweep after a compile does
+// too.
 thread_local std::function<void()> onWait;
 }  // namespace
 
@@ -66,6 +67,7 @@ TEST_F(CacheLocking, ThreadsWaitForOneCompile) {
     EXPECT_EQ(binaryOf(cache.getOrCompile(named("a"),
                                           [&] {
                                             ++compiles;
+                                            onWait = nullptr;
                                             othersWaiting.wait();
                                             return "code"sv;
                                           })),
@@ -105,13 +107,14 @@ TEST_F(CacheLocking, EightProcessesCompileEachKeyOnce) {
 TEST_F(CacheLocking, OtherKeysAndUpkeepDoNotWaitNorTakeTheLockAway) {
   duringACompile([&] {
     const Cache cache = open();
-    bool waited = false;
-    onWait = [&] { waited = true; };
-    const CallScope scope({.stop = [&] { return waited; }});
+    int tries = 0;
+    onWait = [&] { ++tries; };
+    const CallScope scope({.stop = [&] { return tries > 2; }});
     EXPECT_EQ(build(cache, "b"), "code of b");
     EXPECT_EQ(binaryOf(cache.get(named("a"))), "(miss)");
     prune(cache);
     clear(cache);
+    EXPECT_EQ(tries, 2);  // One for each sweep of leftover locks.
     EXPECT_ERROR(build(cache, "a"), Cancelled, "cancelled");
   });
   EXPECT_THAT(namesKept(), ElementsAre("a"));
@@ -154,7 +157,7 @@ TEST_F(CacheLocking, ALockDiesWithItsOwner) {
       [&] { open().getOrCompile(named("a"), [](Writer&) { ::kill(::getpid(), SIGKILL); }); });
   ASSERT_TRUE(WIFSIGNALED(status));
   ASSERT_TRUE(fs::exists(pathOf("a", ".lock")));
-  onWait = [] { ADD_FAILURE() << "it waited"; };
+  onWait = [&] { EXPECT_EQ(compiles, 1) << "it waited"; };
   EXPECT_EQ(build(open(), "a"), "code of a");
   EXPECT_THAT(filesUnder(root, ".lock"), IsEmpty());
 }
@@ -170,7 +173,7 @@ TEST_F(CacheLocking, ALockDiesWithItsOwnerThoughAForkedChildLivesOn) {
     });
   });
   bool waited = false;
-  onWait = [&] { waited = true; };
+  onWait = [&] { waited = waited || compiles == 0; };
   EXPECT_EQ(build(open({.lockTimeout = 60s}), "a"), "code of a");
   EXPECT_TRUE(waited);
   EXPECT_THAT(warnings(), IsEmpty());
