@@ -1,8 +1,5 @@
 #include "remote/common/curl_handle.hpp"
 
-#include <algorithm>
-
-#include "os/files/file_status.hpp"
 #include "os/files/readiness.hpp"
 
 namespace poppack::remote::detail {
@@ -13,16 +10,6 @@ int prepareSocket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose
   // Otherwise megabytes would wait in the socket, and a slow link would look like a silent one.
   os::limitUnsentBytes(socket);
   return CURL_SOCKOPT_OK;
-}
-
-// A bundled libcurl cannot know where this distribution keeps them.
-const char* systemCertificates() {
-  constexpr std::array kPlaces{"/etc/ssl/certs/ca-certificates.crt",
-                               "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                               "/etc/ssl/cert.pem"};
-  const auto* found =
-      std::ranges::find_if(kPlaces, [](const char* one) { return os::exists(one); });
-  return found == kPlaces.end() ? kPlaces.front() : *found;
 }
 
 }  // namespace
@@ -38,7 +25,7 @@ CurlHandle::CurlHandle(const std::string& url, const std::string& caFile, System
   const bool hasBoth = info<const char*>(CURLINFO_CAINFO) != nullptr &&
                        info<const char*>(CURLINFO_CAPATH) != nullptr;
   const bool namesFile = !caFile.empty() || kIsCurlBundled;
-  if (namesFile) set(CURLOPT_CAINFO, caFile.empty() ? systemCertificates() : caFile.c_str());
+  if (namesFile) set(CURLOPT_CAINFO, caFile.empty() ? curl().bundledCaFile : caFile.c_str());
   if (namesFile || (hasBoth && system == SystemCertificates::Bundle)) {
     (curl().easy_setopt)(get(), CURLOPT_CAPATH, nullptr);  // Some TLS libraries have no folder.
   } else if (hasBoth && system == SystemCertificates::Folder) {

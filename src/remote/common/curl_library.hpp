@@ -22,6 +22,10 @@ class CurlLibrary {
   os::SharedLibrary library_{kIsCurlBundled ? "libpoppack_curl.so" : "libcurl.so.4"};
 
  public:
+  /// The system's certificates, since a bundled libcurl cannot know where this distribution has
+  /// them.
+  const char* bundledCaFile = nullptr;
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define POPPACK_CURL_FUNCTION(name) \
   decltype(&::curl_##name) name = library_.function<decltype(::curl_##name)>("curl_" #name)
