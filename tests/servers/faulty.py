@@ -5,24 +5,16 @@
 
 import collections
 import contextlib
-import http.server
 import re
 import threading
 import time
 
+from relay import QuietHandler, WebServer, serving
+
 S3_ERROR = b"<Error><Code>SlowDown</Code><Token>hush</Token></Error>"
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def log_message(self, *arguments):
-        pass
-
-    def handle(self):
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
+class Handler(QuietHandler):
     def head(self, status, size, **headers):
         self.send_response(status)
         self.send_header("Content-Length", str(size))
@@ -69,11 +61,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def faulty(root):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler, False) as server:
-        server.request_queue_size = 128
-        server.server_bind()
-        server.server_activate()
-        server.root, server.counts, server.lock = root, collections.Counter(), threading.Lock()
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield {"FAULTY_URL": f"http://127.0.0.1:{server.server_port}"}
-        server.shutdown()
+    server = WebServer(("127.0.0.1", 0), Handler)
+    server.root, server.counts, server.lock = root, collections.Counter(), threading.Lock()
+    with serving(server) as port:
+        yield {"FAULTY_URL": f"http://127.0.0.1:{port}"}

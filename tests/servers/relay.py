@@ -33,7 +33,7 @@ class Message:
     cut: int | None = None
 
 
-class _Handler(http.server.BaseHTTPRequestHandler):
+class QuietHandler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def log_message(self, *arguments):
@@ -43,6 +43,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             super().handle()
 
+
+class _Handler(QuietHandler):
     def answer(self):
         size = int(self.headers.get("Content-Length", 0))
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -59,14 +61,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer  # noqa: N815
 
 
-class _Server(http.server.ThreadingHTTPServer):
+class WebServer(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
 
 @contextlib.contextmanager
 def answering(answer):
     """Gives the URL of a server that replies with `answer(request)`, or for None hangs up."""
-    server = _Server(("127.0.0.1", 0), _Handler)
+    server = WebServer(("127.0.0.1", 0), _Handler)
     server.answer = answer
     with serving(server) as port:
         yield f"http://127.0.0.1:{port}"
