@@ -21,9 +21,10 @@ struct Credentials {
   std::optional<std::chrono::system_clock::time_point> expires{};
 };
 
-/// Gives the current Credentials. It is called for the first request, again before its answer
-/// expires, and once more, with `refused` true, when a server refuses that answer. It may run on
-/// any thread. What it throws fails the request.
+/// Gives the current Credentials, on any thread. It is called for the first request, and again five
+/// minutes before its answer expires, or half-way through a short life. If it then throws an Error,
+/// that answer is used until it does expire; any other exception fails the request. It is called
+/// once more, with `refused` true, when a server refuses an answer.
 using CredentialProvider = std::function<Credentials(bool refused)>;
 
 }  // namespace poppack::remote

@@ -55,9 +55,10 @@ POPPACK_API std::vector<std::string> list(std::string_view url, const Options& o
 
 struct StoreOptions {
   bool readOnly = false;
-  /// The time limit for a get() or put(), which starts again with each 64 KiB. By default 5 s.
-  std::optional<std::chrono::milliseconds> timeout{};
-  /// As in Options. Redis takes its password from the URL instead.
+  /// The time limit for a whole get() or put(), with its retries. It starts again with each 64 KiB.
+  /// By default 5 s.
+  std::optional<std::chrono::milliseconds> callTimeout{};
+  /// As in Options. A Redis URL refuses them, since it holds its own password.
   CredentialProvider credentials{};
 };
 

@@ -99,8 +99,10 @@ std::shared_ptr<cache::Store> openStore(std::string_view url, const StoreOptions
       refuse(
           "expected it to start with redis://, rediss://, valkey://, http://, https:// or s3://");
     }
+    if (isRedis && options.credentials)
+      refuse("Redis takes no provider; put its password in the URL");
     const StoreSettings settings{withoutSecrets(url), options.readOnly,
-                                 checkedTimeout(options.timeout.value_or(5s))};
+                                 checkedTimeout(options.callTimeout.value_or(5s))};
     return isRedis
                ? makeRedisStore(given, settings)
                : makeHttpStore(addressOf(given, {.credentials = options.credentials}), settings);

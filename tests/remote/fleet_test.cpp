@@ -100,6 +100,12 @@ TEST_F(RemoteFleet, LeasesWorkOverEachKindOfConnection) {
   EXPECT_THAT(warnings(), IsEmpty());
 }
 
+TEST_F(RemoteFleet, RedisRefusesCredentialsThatItCouldNotSend) {
+  const auto provider = [](bool /*refused*/) { return remote::Credentials(); };
+  EXPECT_ERROR(remote::openStore(server("REDIS_URL"), {.credentials = provider}), InvalidArgument,
+               "password in the URL");
+}
+
 TEST_F(RemoteFleet, RedisOverTlsChecksBothCertificates) {
   EXPECT_ERROR(remote::openStore(server("REDISS_URL"))->get(Hash(1)), Io, "TLS", "certificate");
   const fs::path certificate = server("HTTPS_CERTIFICATE");

@@ -65,7 +65,7 @@ std::string checkRemote(const cache::Cache& cache) {
     throw std::runtime_error(refusal);
   }
   const auto store =
-      remote::openStore(cache.options().remote, {.timeout = cache.options().remoteTimeout});
+      remote::openStore(cache.options().remote, {.callTimeout = cache.options().remoteTimeout});
   try {
     if (store->get(Hash())) throw Error(ErrorCode::Mismatch, "it gives an entry that cannot exist");
   } catch (const Error& error) {
