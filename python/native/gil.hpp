@@ -51,6 +51,19 @@ class SignalScope {
  public:
   SignalScope();
 
+  /// Also throws what a handler raised too late to stop `work`, so that no Ctrl-C is lost.
+  template <typename Work>
+  auto run(const Work& work) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+      work();
+      detail::throwIfStopped();
+    } else {
+      auto result = work();
+      detail::throwIfStopped();
+      return result;
+    }
+  }
+
  private:
   // Python code within another call, such as a compile, handles its own exceptions.
   detail::ContextOverride apart_{detail::CallContext()};
@@ -60,8 +73,7 @@ class SignalScope {
 template <typename Work>
 auto withoutGil(const Work& work) {
   const ReleasedGil released;
-  const SignalScope signals;
-  return work();
+  return SignalScope().run(work);
 }
 
 /// Calls Python code, which may lose the GIL. No object is dropped without the GIL if it never

@@ -32,8 +32,7 @@ class SharedWriter {
       if (writer_ == nullptr) {
         throw Error(ErrorCode::InvalidState, "the Writer was given up, and commits nothing");
       }
-      const SignalScope signals;
-      return work(*writer_);
+      return SignalScope().run([&] { return work(*writer_); });
     });
   }
 

@@ -259,12 +259,12 @@ def test_a_file_object_cannot_be_synced():
 
 def test_a_safetensors_file_refuses_what_it_cannot_have(monkeypatch):
     save_file({"w": VALUES}, "x.safetensors")
-    for option in Loading.asking.keys() - {"mmap"}:  # safetensors itself has that backend.
+    for option in ("base", "program"):
         with fails("INVALID_ARGUMENT", option):
             load_file("x.safetensors", **Loading.asking[option])
     poppack.generate_key("key")
     monkeypatch.setenv("POPPACK_TRUSTED_KEYS", "key.pub")
-    loaded = load_file("x.safetensors", allow_unsigned=True, backend="mmap", on_conflict="error")
+    loaded = load_file("x.safetensors", allow_unsigned=True, backend="direct", on_conflict="last")
     assert np.array_equal(loaded["w"], VALUES)
     with fails("UNTRUSTED"):
         load_file("x.safetensors", allow_unsigned=True, trusted_keys="key.pub")

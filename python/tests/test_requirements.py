@@ -8,7 +8,7 @@ import pytest
 from python_support import fails
 
 import poppack
-from poppack._core import machine
+from poppack._core import machine, requirements
 
 jax = pytest.importorskip("jax")
 from poppack.jax import load_compiled, save_compiled  # noqa: E402
@@ -54,6 +54,18 @@ def test_the_cpu_is_the_executables_target(monkeypatch):
     pretend_to_lack(min(features), monkeypatch)
     with fails("MISMATCH", re.escape(f"a CPU with ['{min(features)}']")):
         load_compiled("new.pop")
+
+
+def test_the_host_code_of_a_gpus_program_needs_its_cpu_too(monkeypatch):
+    new, feature = poppack.Reader("new.pop").executable(), min(machine.cpu().features)
+    needs = new.attributes["built_with"]
+    with poppack.Writer("gpu.pop") as out:
+        out.add_executable("k", b"", attributes={"built_with": needs | {"CPU features": [feature]}})
+    program = poppack.Reader("gpu.pop").executable(device="sm_90")
+    requirements.require(program, needs)
+    pretend_to_lack(feature, monkeypatch)
+    with fails("MISMATCH", re.escape(f"a CPU with ['{feature}']")):
+        requirements.require(program, needs)
 
 
 def test_a_stored_file_needs_each_feature_that_the_kernel_named(monkeypatch):

@@ -100,7 +100,7 @@ template <typename T>
 std::size_t structSizeOf(const void* given, const char* name) {
   const std::size_t size = *static_cast<const std::size_t*>(given);
   constexpr std::size_t kLargestStruct = 4096;
-  if (size == kFirstSize<T> || (size >= sizeof(T) && size <= kLargestStruct)) return size;
+  if (size >= kFirstSize<T> && size % alignof(T) == 0 && size <= kLargestStruct) return size;
   fail(ErrorCode::InvalidArgument, "the struct_size of {} is {}, not {}", name, size, sizeof(T));
 }
 

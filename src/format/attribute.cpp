@@ -1,5 +1,7 @@
 #include "poppack/attribute.hpp"
 
+#include <fmt/ranges.h>
+
 #include <array>
 #include <charconv>
 #include <functional>

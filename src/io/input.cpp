@@ -70,7 +70,7 @@ std::optional<FileRange> restOf(std::istream& stream) {
   const std::streamoff end = buffer.pubseekoff(0, std::ios::end, std::ios::in);
   if (end < 0) return std::nullopt;
   if (buffer.pubseekpos(start, std::ios::in) != std::streampos(start)) {
-    fail(ErrorCode::Io, "cannot seek to offset 0");
+    fail(ErrorCode::Io, "cannot seek back to offset {}", start);
   }
   return FileRange{static_cast<std::uint64_t>(start),
                    static_cast<std::uint64_t>(std::max(end, start) - start)};

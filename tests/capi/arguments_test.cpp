@@ -31,6 +31,11 @@ TEST_F(CApi, TakesStructsOfTheFirstRelease) {
   poppack_cache* cache = nullptr;
   ASSERT_OK(poppack_cache_open(&caching, nullptr, &cache));
   poppack_cache_free(cache);
+  // A later release's struct has some of the added fields.
+  caching = ofSize(poppack_cache_options{}, 88);
+  caching.directory = directory.c_str();
+  ASSERT_OK(poppack_cache_open(&caching, nullptr, &cache));
+  poppack_cache_free(cache);
 }
 
 TEST_F(CApi, TakesStructsOfLaterHeadersUnlessTheirNewFieldsAreSet) {

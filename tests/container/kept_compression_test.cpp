@@ -1,3 +1,4 @@
+#include <atomic>
 #include <sstream>
 
 #include "support/support.hpp"
@@ -40,6 +41,47 @@ TEST(KeptCompression, EachCopyStoresEachSectionAsItWas) {
       EXPECT_TRUE(Reader(memory(copy->str())).opaque("mappable").isContiguous());
     }
   }
+}
+
+class FarSource final : public Source {
+ public:
+  explicit FarSource(std::string file) : inner_(memory(std::move(file))) {}
+
+  std::string name() const override { return "far"; }
+  std::uint64_t size() const override { return inner_->size(); }
+  bool isRemote() const override { return true; }
+  void read(std::span<const ReadRequest> requests) const override {
+    ++calls;
+    inner_->read(requests);
+  }
+
+  mutable std::atomic<int> calls = 0;
+
+ private:
+  std::shared_ptr<Source> inner_;
+};
+
+TEST(KeptCompression, FetchesManySmallSectionsFromAServerAtOnce) {
+  const auto fileWith = [](const char* ending, const WriterOptions& options) {
+    const auto fill = [&](Writer& out) {
+      for (int i = 0; i < 200; ++i) {
+        out.addOpaque({.name = std::to_string(i)}, noise(500, i) + prose(4000) + ending);
+      }
+    };
+    return fileOf(fill, options);
+  };
+  const std::string packed = fileWith("old", {.compression = Compression::Zstd});
+  const auto far = std::make_shared<FarSource>(packed);
+  std::ostringstream copy;
+  repack(Reader(far), copy);
+  EXPECT_TRUE(sameBytes(copy.str(), packed));
+  EXPECT_LT(far->calls, 6);
+
+  const auto delta = std::make_shared<FarSource>(fileWith("new", {.bases = {memory(packed)}}));
+  std::ostringstream applied;
+  repack(Reader(delta, {.bases = {far}}), applied);
+  EXPECT_TRUE(sameBytes(applied.str(), fileWith("new", {})));
+  EXPECT_LT(delta->calls, 6);
 }
 
 TEST(KeptCompression, GivesWayToTheOption) {

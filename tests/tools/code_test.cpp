@@ -151,6 +151,13 @@ TEST_F(CodeTools, LintPassesALabelThatIsTrue) {
 
 using Lint = Shell;
 
+TEST_F(Lint, TakesAVariantWithAnArchitectureForTheBetterOne) {
+  output(
+      "echo > a; poppack create f.pop --executable k=a --target api=cuda; poppack append f.pop "
+      "--executable k=a --target arch=sm_90");
+  EXPECT_THAT(run("popinspect lint f.pop").out, Not(HasSubstr("ambiguous")));
+}
+
 TEST_F(Lint, ReportsATieUnlessABetterVariantSettlesIt) {
   output(
       "echo > a; poppack create f.pop --executable k=a --target +fp8; poppack append f.pop "

@@ -4,6 +4,7 @@ import array
 import fcntl
 import os
 import signal
+import socket
 import subprocess
 import termios
 import time
@@ -208,3 +209,12 @@ def test_a_rewrite_in_place_waits_for_an_append_and_keeps_it(model, sh, verb):
     assert tool.wait(60) == 0
     assert poppack.Reader("m.pop").opaque("late").stored_size < 1000
     assert "cannot be an input" in sh(f"poppack {verb} m.pop -o m.pop --no-atomic", status=2)
+
+
+def test_code_from_a_socket_is_stored_after_it_is_detected():
+    ours, theirs = socket.socketpair()
+    ours.sendall(b".version 8.0\n.target sm_80\n")
+    ours.close()
+    line = "poppack create f.pop --detect --executable k=/dev/stdin"
+    subprocess.run(line.split(), stdin=theirs, check=True)
+    assert bytes(poppack.Reader("f.pop").executable().load()).endswith(b"sm_80\n")

@@ -37,8 +37,8 @@ fs::path inputPath(const std::string& name) { return name == "-" ? "/dev/stdin" 
 bool isPipe(const std::string& name) {
   if (remote::isUrl(name)) return false;
   const std::optional<os::FileStatus> status = os::statusOf(inputPath(name));
-  if (name == "-") return !status || status->type != os::FileType::Regular;
-  return status && status->type == os::FileType::Pipe;
+  if (!status) return name == "-";
+  return status->type != os::FileType::Regular && status->type != os::FileType::Directory;
 }
 
 Input inputNamed(const std::string& name) {
@@ -47,7 +47,7 @@ Input inputNamed(const std::string& name) {
 
 Input seekableInput(const std::string& name) {
   if (!isPipe(name)) return inputNamed(name);
-  const ProgressBar progress("reading");
+  ProgressBar progress("reading");
   return inputNamed(name).open(refuseForeignStream);
 }
 

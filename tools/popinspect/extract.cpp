@@ -26,7 +26,7 @@ Exit extract(const InspectArguments& arguments) {
       (isDestination(arguments.file) || std::ranges::any_of(arguments.bases, isDestination))) {
     throw UsageError(destination.string() + " is the file being read, and would be lost");
   }
-  const ProgressBar progress("extracting", section.size());
+  ProgressBar progress("extracting", section.size());
   detail::ReadAhead payloads(reader);
   writePayload(payloads, payloads.add(section), *openOutput(destination, arguments.output));
   return Exit::Fine;

@@ -22,16 +22,17 @@ std::optional<Target> deviceForBoth(Target device, const Target& other) {
   return other.fits(device) ? std::optional(device) : std::nullopt;
 }
 
-std::size_t termCount(const Target& target) {
-  return target.properties.size() + target.features.size();
+// Of variants that fit a device, a look-up takes the one that ranks highest.
+std::pair<bool, std::size_t> rankOf(const Target& target) {
+  return {target.properties.contains("arch"), target.properties.size() + target.features.size()};
 }
 
 void checkTies(const Section& named, const Targets& variants, Findings& findings) {
   for (auto a = variants.begin(); a != variants.end(); ++a) {
     for (auto b = a + 1; b != variants.end(); ++b) {
-      const auto device = termCount(*a) == termCount(*b) ? deviceForBoth(*a, *b) : std::nullopt;
+      const auto device = rankOf(*a) == rankOf(*b) ? deviceForBoth(*a, *b) : std::nullopt;
       const auto isBetter = [&](const Target& one) {
-        return termCount(one) > termCount(*a) && one.fits(*device);
+        return rankOf(one) > rankOf(*a) && one.fits(*device);
       };
       if (!device || *a == *b || std::ranges::any_of(variants, isBetter)) continue;
       findings.push_back(

@@ -105,7 +105,7 @@ class Unpacker {
       payloads_.add(sections_[place]);
       total += sections_[place].size();
     }
-    const ProgressBar progress("unpacking", total);
+    ProgressBar progress("unpacking", total);
     for (std::size_t place = 0, written = 0; place < sections_.size(); ++place) {
       if (!hasFile(place, holders[place])) continue;
       writePayload(payloads_, written++, *create(fileName(place)));

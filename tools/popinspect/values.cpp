@@ -40,7 +40,7 @@ void forEachNumber(const Section& section, const NumberFormat& format, const aut
   const TensorInfo info = section.tensorInfo();
   const std::uint64_t perArray = info.elementCount() * (format.isComplex() ? 2 : 1);
   const std::uint64_t arraySize = info.byteSize();
-  const ProgressBar progress("reading", section.size());
+  ProgressBar progress("reading", section.size());
   const auto stream = section.stream();
   std::string piece;
   for (std::uint64_t offset = 0; offset < section.size(); offset += arraySize) {

@@ -34,7 +34,7 @@ class Subject {
 
  private:
   std::string verifyWith(const ReaderOptions& options) const {
-    const ProgressBar progress("verifying");
+    ProgressBar progress("verifying");
     return poppack::verify(input_, options);
   }
   ReaderOptions withoutKeys() const {

@@ -16,7 +16,7 @@ namespace {
 // The notes come once the bar has erased itself.
 Exit converting(const char* label, const auto& work) {
   const std::vector<std::string> notes = [&] {
-    const ProgressBar bar(label);
+    ProgressBar bar(label);
     return work();
   }();
   for (const std::string& note : notes) logWarning(note);

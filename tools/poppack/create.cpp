@@ -77,7 +77,7 @@ WriterOptions optionsFor(const Plan& plan, const SharedFlags& flags) {
 }
 
 Exit write(const Plan& plan, Writer writer) {
-  const ProgressBar progress("writing", plan.size());
+  ProgressBar progress("writing", plan.size());
   plan.writeTo(writer);
   writer.close();
   return Exit::Fine;
@@ -99,7 +99,7 @@ Exit append(const CreateArguments& arguments) {
   const WriterOptions options = optionsFor(plan, arguments);
   const ReaderOptions reading = arguments.reading();
   return write(plan, [&] {
-    const ProgressBar progress("verifying");  // A signed append vouches for the whole file.
+    ProgressBar progress("verifying");  // A signed append vouches for the whole file.
     return Writer::append(localPath(arguments.file), options, reading);
   }());
 }

@@ -39,7 +39,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
     options.writer.compression = Compression::Zstd;
     options.writer.bases = reading.bases;
   }
-  const ProgressBar progress("copying");
+  ProgressBar progress("copying");
   copy(reader, replaced ? replaced : open(), options);
   return Exit::Fine;
 }
@@ -49,7 +49,7 @@ Exit recoverOnce(const RewriteArguments& arguments) {
   const ReaderOptions reading = arguments.reading();
   const WriterOptions writing = arguments.writing();
   const Recovery recovery = [&] {
-    const ProgressBar progress("checking and copying");
+    ProgressBar progress("checking and copying");
     return recover(input, openPoppackOutput(arguments.destination, arguments), writing, reading);
   }();
   // Standard output may be the file itself.

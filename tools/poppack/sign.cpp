@@ -31,7 +31,7 @@ Exit signFiles(const SignArguments& arguments) {
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
     status = std::max(status, reportingErrors([&] {
-                        const ProgressBar progress("signing");
+                        ProgressBar progress("signing");
                         key->sign(localPath(file), reading, writing);
                         return Exit::Fine;
                       }));

@@ -44,10 +44,15 @@ def save_compiled(
         weights = {} if is_package else _compile(program, path, inductor_configs or {})
         loader = torch._C._aoti.AOTIModelPackageLoader
         device = loader.load_metadata_from_package(path, _PROGRAM)["AOTI_DEVICE_KEY"]
-        attributes = {requirements.ATTRIBUTE: _this_machine(device), "device": device}
+        needs = _this_machine(device)
+        # With the CPU as its target, a look-up for a GPU would pass over that GPU's program.
+        target = machine.cpu() if device == "cpu" else None
+        if target is None:
+            needs[requirements.HOST_FEATURES] = sorted(machine.cpu().features)
+        attributes = {requirements.ATTRIBUTE: needs, "device": device}
         with Writer(filename, **options) as out, open(path, "rb") as package:
             out.add_executable(
-                _PROGRAM, package, format=_FORMAT, target=machine.cpu(), attributes=attributes
+                _PROGRAM, package, format=_FORMAT, target=target, attributes=attributes
             )
             for name, (tensor, strides) in weights.items():
                 layout = {"strides": list(strides), "device": tensor.device.type}

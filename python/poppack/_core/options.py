@@ -39,8 +39,8 @@ class LoadOptions(TypedDict, total=False):
       bytes. The default is `POPPACK_TRUSTED_KEYS`.
     - `allow_unsigned`: Ignore `POPPACK_TRUSTED_KEYS`.
     - `base`: The file that a delta was made against, or a list of them for a chain.
-    - `backend`: The default, "pread", reads into new memory. "mmap" maps large loads copy-on-write
-      where it can, and "direct" bypasses the page cache.
+    - `backend`: The default, "pread", reads into new memory. Where they can, "mmap" maps large
+      loads copy-on-write, and "direct" bypasses the page cache. A safetensors file is always read.
     - `threads`: The most threads to use.
     - `program`: Take this program's sections, and those that all programs share.
     - `on_conflict`: Take the "first" or "last" section if a name was appended again. The default is

@@ -1,7 +1,7 @@
 """What a compiled program needs of the machine that loads it.
 
-The executable's target is the CPU that it needs, and an attribute has what must be equal there,
-such as the version of its framework.
+An attribute has what must be equal there, such as the version of its framework. The CPU that it
+needs is the executable's target, or for a GPU's program with host code, part of that attribute.
 """
 
 from collections.abc import Mapping
@@ -13,8 +13,9 @@ from .reader import Reader
 from .section import Section
 
 ATTRIBUTE = "built_with"
+HOST_FEATURES = "CPU features"
 # Files of release 0.1 have this attribute instead, with the CPU's features as Linux names them.
-_STORED_ATTRIBUTE, _STORED_FEATURES = "requires", "CPU features"
+_STORED_ATTRIBUTE = "requires"
 _LINUX_NAMES = {
     **{"3dnowprefetch": "prfchw", "abm": "lzcnt", "bmi1": "bmi", "lahf_lm": "sahf", "pni": "sse3"},
     **{"pclmulqdq": "pclmul", "sha_ni": "sha", "sse4_1": "sse4.1", "sse4_2": "sse4.2"},
@@ -54,9 +55,10 @@ def require(program: Section, here: Mapping[str, str]) -> None:
 def _needs_of(program: Section) -> tuple[dict[str, Any], set[str]]:
     """Returns what must be equal, and the CPU's features."""
     if ATTRIBUTE in (attributes := program.attributes):
-        return attributes[ATTRIBUTE], set(program.target.features)
+        needed = attributes[ATTRIBUTE]
+        return needed, {*program.target.features, *needed.pop(HOST_FEATURES, ())}
     needed = attributes[_STORED_ATTRIBUTE]
     return needed, {
         _LINUX_NAMES.get(name) or name.replace("amx_", "amx-").replace("_", "")
-        for name in needed.pop(_STORED_FEATURES)
+        for name in needed.pop(HOST_FEATURES)
     }

@@ -10,7 +10,7 @@ from typing import Any, cast
 from .. import _native
 from .._errors import Error, ErrorCode, make_error
 from .._values import TensorInfo
-from .options import DIRECT, refuse
+from .options import refuse
 from .reader import Reader
 
 
@@ -97,6 +97,5 @@ class EitherReader(Reader):
             if options["trusted_keys"] or (obeys_process and _native.process_has_keys()):
                 problem = f"{error}; such a file has no signature, so trusted keys refuse it"
                 raise make_error(ErrorCode.UNTRUSTED, problem) from None
-        unfit = "base", "program", "on_conflict", "allow_torn_tail", DIRECT
-        refuse(options, "a safetensors file cannot be loaded with", *unfit)
+        refuse(options, "a safetensors file cannot be loaded with", "base", "program")
         return cast(_native.Reader, SafetensorsReader(found))

@@ -41,7 +41,7 @@ class ReopenedFile final : public Source {
   os::FileStatus first_;
 };
 
-// A pack that keeps only its index. It follows a file that is replaced, as by an upgrade.
+// A pack that keeps only its index. If a hit finds the file replaced, it reads the new index.
 class ClosedPack final : public EntryCollection {
  public:
   ClosedPack(fs::path path, Trust trust)

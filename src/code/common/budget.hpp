@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/fields.hpp"
+#include "support/code_fields.hpp"
 #include "support/region.hpp"
 
 namespace poppack::code::detail {

@@ -60,6 +60,7 @@ Sections chooseInOrder(const Catalog& catalog, Sections sections, const Scope& s
                                 [need = targetOf(one)](auto& each) { return need.fits(each); });
   });
   keepOneProgram(catalog, sections, scope);
+  if (sections.size() <= 1) return sections;
   Targets needs(sections.size());
   std::ranges::transform(sections, needs.begin(), targetOf);
   Sections chosen;

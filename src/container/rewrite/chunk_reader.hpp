@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "container/read/pieces.hpp"
+#include "support/read_ahead.hpp"
 
 namespace poppack::detail {
 
@@ -33,18 +34,22 @@ class ChunkReader {
   };
 
   std::list<Worker> takeWorker();
+  bool inTurn(const std::function<bool()>& work);
+  bool copyDecoded(std::size_t place, std::uint64_t offset, MutableBytes out);
   bool copyFromWindow(std::size_t place, MutableBytes out);
   void moveWindow();
 
   std::span<const Section> sections_;
   std::vector<RemoteChunk> remote_;  // Of all the sections that are on servers, in order.
-  std::vector<std::size_t> firsts_;  // For each section, the place in `remote_` where it starts.
+  // For each section, its place in `decoded_`, or else that in `remote_` where it starts.
+  std::vector<std::size_t> firsts_;
   std::mutex workersMutex_;
   std::list<Worker> idleWorkers_;
   std::timed_mutex mutex_;  // For the rest.
   std::size_t windowStart_ = 0;
   std::vector<ReadRequest> window_;  // For the places from `windowStart_` on.
   Scratch memory_;
+  ReadAhead decoded_;
   std::exception_ptr failure_;  // Else each waiting thread would try again, in turn.
 };
 

@@ -139,7 +139,9 @@ struct Survivors {
 
 Recovery recover(const Input& in, const Output& out, const WriterOptions& options,
                  const ReaderOptions& reading) {
-  requireVerification(reading);
+  if (reading.skipPayloadVerification) {
+    fail(ErrorCode::InvalidArgument, "damage cannot be found with skipPayloadVerification");
+  }
   const auto checking = std::make_shared<const ReaderOptions>(withTrustOfProcess(reading));
   const std::string name = nameOf(in);
   preloadIfAsked(in, reading);

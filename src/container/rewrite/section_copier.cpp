@@ -214,10 +214,4 @@ void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& si
   core.close();
 }
 
-void requireVerification(const ReaderOptions& options) {
-  if (options.skipPayloadVerification) {
-    fail(ErrorCode::InvalidArgument, "payloads cannot be copied with skipPayloadVerification");
-  }
-}
-
 }  // namespace poppack::detail

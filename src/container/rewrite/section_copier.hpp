@@ -35,7 +35,4 @@ std::shared_ptr<Sink> openRewriteSink(const Output& out, const Sources& inputs,
 void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& sink,
                  RewriteOptions options, Progress& progress);
 
-/// Refuses options under which a copy would give damaged bytes new checksums.
-void requireVerification(const ReaderOptions& options);
-
 }  // namespace poppack::detail

@@ -52,36 +52,37 @@ std::uint64_t storedPayloadSizeOf(const Segments& segments) {
 
 }  // namespace
 
-std::string verify(const Input& given, const ReaderOptions& asked) {
+std::string verify(const Input& input, const ReaderOptions& options) {
   Progress progress;
-  const ReaderOptions options = withTrustOfProcess(asked);
-  const Input input = inputToWalk(given, options);
+  const ReaderOptions checking = withTrustOfProcess(options);
+  const Input whole = inputToWalk(input, checking);
   const auto checkAhead = [&](const std::shared_ptr<const Source>& source, Segments segments) {
     progress.setRemaining(storedPayloadSizeOf(segments));
     const auto prechecked =
-        std::make_shared<PrecheckedSource>(source, std::move(segments), options);
-    readToEnd(*walkForward(prechecked, options, prechecked.get()), progress);
+        std::make_shared<PrecheckedSource>(source, std::move(segments), checking);
+    readToEnd(*walkForward(prechecked, checking, prechecked.get()), progress);
     prechecked->requireAllPassed();
   };
 
   // A file in memory, such as a cache entry, is walked sooner than its indexes are read first.
-  const bool gainsByIndexes = pathOf(given) != nullptr || progress.isWanted();
-  if (!options.trustedKeys && (!gainsByIndexes || isSequential(input))) {
-    readToEnd(*walkForward(input, options, nullptr), progress);
+  const bool gainsByIndexes = pathOf(input) != nullptr || progress.isWanted();
+  if (!checking.trustedKeys && (!gainsByIndexes || isSequential(whole))) {
+    readToEnd(*walkForward(whole, checking, nullptr), progress);
     return {};
   }
-  const auto source = withContext(nameOf(input), [&] { return openSource(input); });
-  if (options.trustedKeys) {
-    const Reader trusted(source, options);
+  const auto source = withContext(nameOf(whole), [&] { return openSource(whole); });
+  if (checking.trustedKeys) {
+    const Reader trusted(source, checking);
     checkAhead(source, Access::catalog(trusted).segments);
     return trusted.signedBy().front();
   }
-  Segments segments = withContext(source->name(), [&] { return segmentsIfSound(source, options); });
+  Segments segments =
+      withContext(source->name(), [&] { return segmentsIfSound(source, checking); });
   if (segments.empty()) {
-    readToEnd(*walkForward(source, options, nullptr), progress);
+    readToEnd(*walkForward(source, checking, nullptr), progress);
   } else {
     std::shared_ptr<const Bases> bases;
-    attachBases(segments, options, bases);
+    attachBases(segments, checking, bases);
     checkAhead(source, std::move(segments));
   }
   return {};

@@ -10,17 +10,24 @@ namespace {
 
 using Callback = std::function<void(std::string_view)>;
 
-os::Replaceable<std::shared_ptr<const Callback>> currentCallback;
+// Never destroyed, since another thread may give a warning while the process exits.
+union Lasting {
+  constexpr Lasting() : callback() {}
+  ~Lasting() {}  // NOLINT(modernize-use-equals-default)
+
+  os::Replaceable<std::shared_ptr<const Callback>> callback;
+};
+constinit Lasting current;
 
 }  // namespace
 
 void setLogCallback(Callback callback) {
-  currentCallback.set(callback ? std::make_shared<const Callback>(std::move(callback)) : nullptr);
+  current.callback.set(callback ? std::make_shared<const Callback>(std::move(callback)) : nullptr);
 }
 
 void logWarning(std::string_view message) noexcept {
   try {
-    if (const auto callback = currentCallback.get()) {
+    if (const auto callback = current.callback.get()) {
       (*callback)(detail::printable(detail::shortened(message, detail::kLongestMessage)));
     }
   } catch (...) {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "support/code_fields.hpp"
 #include "support/export.hpp"
-#include "support/fields.hpp"
 #include "support/region.hpp"
 
 namespace poppack::os {

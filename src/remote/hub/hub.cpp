@@ -17,7 +17,11 @@ namespace fs = std::filesystem;
 // The Hub counts requests in windows of five minutes.
 constexpr std::chrono::seconds kLongestRateLimit(310);
 
-bool isHubSwitchOn(const char* name) { return os::switchVariable(name).value_or(false); }
+// These are the variables of the Hub's own client, which takes any other value for off.
+bool isHubSwitchOn(const char* name) {
+  const std::string value = poppack::detail::lowerCase(os::firstVariable({name}));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
 
 // Where `hf auth login` stores it.
 fs::path storedTokenPath() {
