@@ -117,18 +117,19 @@ def test_a_second_try_never_undoes_a_save_that_came_between(gateway, place, arri
     assert loaded_step(place) == 2
 
 
-def test_a_save_that_comes_while_the_metadata_is_read_wins(gateway):
+@pytest.mark.parametrize("moment", ["while the metadata is read", "while the ranks upload"])
+def test_a_slow_save_never_undoes_one_that_began_later(gateway, moment, tmp_path):
     def save_between(request):
         is_tail = request.headers.get("range") not in (None, "bytes=0-4095")
-        if request.path.endswith("metadata.pop") and is_tail and uploaded:
+        tails.extend([request] * (request.path.endswith("metadata.pop") and is_tail))
+        # The first look only makes sure that the metadata is a checkpoint's.
+        if len(tails) == 2 if "read" in moment else request.start == "PUT":
             gateway.meddle = lambda request: None
             save(state_of(3), place)
-        if request.start == "PUT":
-            uploaded.append(request)
 
     names = {os.urandom(64).hex(): 0 for _ in range(100)}  # Too much metadata for one request.
-    save(state_of(1) | names, place := "s3://models/while-read")
-    uploaded, gateway.meddle = [], save_between
+    save(state_of(1) | names, place := f"s3://models/{tmp_path.name}")
+    tails, gateway.meddle = [], save_between
     with rank_fails("CONFLICT", "another save has taken"):
         save(state_of(2), place)
     assert loaded_step(place) == 3

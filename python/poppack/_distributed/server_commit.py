@@ -1,7 +1,8 @@
 """Replaces the checkpoint on a server, where Poppack can neither list nor delete.
 
-The metadata is uploaded on the condition that it replaces the version that was just read. So an
-upload that arrives late or twice changes nothing, and the replaced files are never needed again.
+The metadata is uploaded on the condition that it replaces the version that was there when the save
+began. So neither a slow save nor an upload that arrives late or twice undoes a later save, and the
+replaced files are never needed again.
 """
 
 import logging
@@ -18,12 +19,16 @@ _LOG = logging.getLogger("poppack")
 
 
 class ServerCommit:
+    """Make it before any rank uploads a file."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
+        self._seen = PinnedUrl(folder.file(METADATA_FILE))
+        self._replaced = self._files_to_empty(self._seen)
 
     def commit(self, names: set[str], write_metadata: WriteMetadata) -> None:
         """Makes the checkpoint that of the ranks' files `names`, and empties those it replaces."""
-        folder = self._folder
+        folder, seen, replaced = self._folder, self._seen, self._replaced
 
         def uploads(version: PinnedUrl, replaced: set[str]) -> bool:
             try:
@@ -34,8 +39,6 @@ class ServerCommit:
                 return False
             return True
 
-        seen = PinnedUrl(folder.file(METADATA_FILE))
-        replaced = self._files_to_empty(seen)
         # A server that heeds conditions must refuse an upload that claims to replace nothing.
         if replaced and uploads(PinnedUrl(folder.file(METADATA_FILE)), set()):
             _LOG.warning("%s: the server ignores conditions, so earlier files are left", folder)
