@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from python_support import damage, fails
 
-from poppack import Cache
+from poppack import Cache, Reader, merge, repack
 
 
 def never():
@@ -57,6 +57,15 @@ def test_an_entry_may_have_any_sections_and_its_writer_ends_with_the_call():
         kept[0].add_opaque("late", b"")
     with fails("INVALID_STATE", "closes its own"):
         Cache("cache").get_or_write({"other": 1}, lambda out: out.close())
+
+
+@pytest.mark.parametrize("copy", [repack, merge])
+def test_an_entry_can_be_copied_to_a_file(copy):
+    reader = Cache("cache").get_or_compile({}, lambda: b"code").reader
+    copy(reader, "copy.pop")
+    assert Reader("copy.pop").executable().load() == reader.executable().load() == b"code"
+    with fails("INVALID_ARGUMENT", "allow_torn_tail"):
+        copy(reader, "copy.pop", allow_torn_tail=True)
 
 
 def test_threads_wait_for_one_compile():

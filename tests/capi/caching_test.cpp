@@ -58,7 +58,7 @@ TEST_F(CApi, CacheHeedsItsCapAndGivesAnEntryThatCanBeRepacked) {
   ASSERT_OK(poppack_cache_get(cache, POPPACK_TEXT(R"({"a": 1})"), compile, &opaque, nullptr,
                               &reader, nullptr));
   poppack_cache_free(cache);
-  const auto isEntry = [](const fs::path& path) { return path.extension() == ".pop"; };
+  const auto isEntry = [](const fs::path& item) { return item.extension() == ".pop"; };
   EXPECT_EQ(std::count_if(fs::recursive_directory_iterator(directory), {}, isEntry), 1);
 
   const std::string copy = dir / "copy.pop";

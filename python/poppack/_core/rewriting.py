@@ -5,6 +5,7 @@ The output may be the path of an input.
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _native
@@ -31,7 +32,7 @@ from .signing import PrivateKey, native_private_key
 
 
 def repack(
-    file: Inputs,
+    file: "Inputs | Reader",
     output: Output,
     *,
     keep: Callable[[Section], object] | None = None,
@@ -39,7 +40,7 @@ def repack(
     allow_split_programs: bool = False,
     **options: Unpack[CopyOptions],
 ) -> None:
-    """Copies the sections that `keep` accepts and `devices` need.
+    """Copies the sections that `keep` accepts and `devices` need, from files or an open Reader.
 
     Each keeps its compression unless you give `compress`. Signatures are kept while they hold. A
     program's executable is not separated from its parts, unless you `allow_split_programs`.
@@ -50,7 +51,7 @@ def repack(
 
 
 def merge(
-    files: Inputs,
+    files: "Inputs | Reader",
     output: Output,
     *,
     keep: Callable[[Section], object] | None = None,
@@ -129,9 +130,17 @@ def _output(output: Output, options: CopyOptions, base: Base = None) -> tuple[An
     return check_poppack_save(output, writing), for_saving(writing)
 
 
+def _opened(files: "Inputs | Reader", options: CopyOptions) -> AbstractContextManager[Reader]:
+    if not isinstance(files, Reader):
+        return Reader(files, **only(options, LoadOptions))
+    of_opening = LoadOptions.__annotations__.keys() - {"program", "threads"}
+    refuse(options, "an open Reader already has its", *sorted(of_opening))
+    return nullcontext(files)
+
+
 def _rewrite(
     rewrite: Callable[[_native.Reader, Any, dict[str, Any]], None],
-    files: Inputs,
+    files: "Inputs | Reader",
     output: Output,
     options: CopyOptions,
     keep: Callable[[Section], object] | None = None,
@@ -150,7 +159,7 @@ def _rewrite(
     writing["keep"] = None if keep is None and program is None else is_kept
     writing["devices"] = [devices] if isinstance(devices, str) else list(devices)
     writing["allow_split_programs"] = allow_split_programs
-    with Reader(files, **only(options, LoadOptions)) as reader:
+    with _opened(files, options) as reader:
         if program is not None and all(one.program != program for one in reader.sections()):
             raise make_error(ErrorCode.NOT_FOUND, f"no section belongs to the program {program!r}")
         rewrite(reader._native, destination, writing)
