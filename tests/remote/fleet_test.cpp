@@ -32,6 +32,23 @@ TEST_F(RemoteFleet, ThreadsShareOneRenewalOfCredentials) {
   EXPECT_EQ(asked, 2);
 }
 
+TEST_F(RemoteFleet, AProbeOfAStoreThatRunsOutOfTimeKeepsItsCredentials) {
+  int answers = 0;
+  const auto provider = [&](bool /*refused*/) {
+    EXPECT_FALSE(probe(memory("")));  // It heeds a stop, as a credential command does.
+    ++answers;
+    return remote::Credentials{{{"X-Token", "new"}}};
+  };
+  const auto store = remote::openStore(url(), {.credentials = provider});
+  {
+    const CallScope late({.stop = [] { return true; }});
+    EXPECT_ERROR(store->isReachable(), Cancelled, "cancelled");
+  }
+  EXPECT_EQ(answers, 1);
+  EXPECT_TRUE(store->isReachable());
+  EXPECT_EQ(answers, 1);
+}
+
 TEST_F(RemoteFleet, AnUploadAppearsOnlyWhenItsWriterIsClosed) {
   const std::string address = server("HTTPS_URL") + "/" + name;
   const fs::path stored = fs::path(server("HTTP_ROOT")) / name;

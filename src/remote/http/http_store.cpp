@@ -5,6 +5,7 @@
 #include "remote/http/http_client.hpp"
 #include "remote/http/upload_body.hpp"
 #include "remote/url/url.hpp"
+#include "support/call_context.hpp"
 
 namespace poppack::remote::detail {
 namespace {
@@ -78,7 +79,14 @@ class HttpStore final : public cache::Store {
   std::string name() const override { return settings_.name; }
 
   std::optional<View> get(const Hash& id) override { return getWith(client_, id); }
-  bool isReachable() override { return !getWith(impatientClient_, Hash()); }
+  bool isReachable() override {
+    {
+      // The cache allows this call little time, in which a slow provider would never finish.
+      const poppack::detail::IgnoredStop toTheEnd;
+      impatientClient_.address().credentials.get();
+    }
+    return !getWith(impatientClient_, Hash());
+  }
 
   void put(const Hash& id, Bytes file) override {
     if (settings_.readOnly) return;
