@@ -214,6 +214,7 @@ class RemoteFile final : public Source {
 
 TEST(ConvertFolder, RemoteFilesAreFetchedInFewReadsAndNotMixedUp) {
   std::vector<convert::NamedTensor> tensors;
+  tensors.reserve(1000);
   for (int i = 0; i < 1000; ++i) tensors.push_back({std::to_string(i), {ElementType::U8, {1000}}});
   const std::string weights = convert::layOutSafetensors(tensors).header + noise(1000 * 1000);
   const std::map<std::string, std::shared_ptr<RemoteFile>> files{

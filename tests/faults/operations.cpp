@@ -41,9 +41,13 @@ Operation appending() {
   return operation;
 }
 
+template <bool KeepsCompression>
 Operation repacking() {
-  Operation operation =
-      onFile(fileOf(addSections), [](const fs::path& path) { repack(Reader(path), path); });
+  Operation operation = onFile(fileOf(addSections), [](const fs::path& path) {
+    RewriteOptions options{.writer = {.attributes = {{"repacked", true}}}};
+    if (!KeepsCompression) options.writer.compression = Compression::None;
+    repack(Reader(path), path, options);
+  });
   operation.syncs = 2;
   return operation;
 }
@@ -154,7 +158,8 @@ Operations allOperations() {
   Operations all{
       {"Write", writing},
       {"Append", appending},
-      {"Repack", repacking},
+      {"Repack", repacking<true>},
+      {"Decompress", repacking<false>},
       {"Delta", makingAndApplyingADelta},
       {"Parallel", loadingAndSavingInParallel},
       {"Batches", mappingAndSavingInBatches},

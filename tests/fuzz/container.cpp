@@ -56,7 +56,7 @@ void lookEverythingUp(const Input& input) {
   for (const Section& section : reader.sections()) {
     const Descriptor own = section.descriptor();
     accepts([&] {
-      require(reader.find(section.kind(), own.name, {own.program, own.target}).has_value(),
+      require(reader.find(section.kind(), own.name, {own.program, {own.target}}).has_value(),
               "what is listed is found");
     });
   }

@@ -127,7 +127,7 @@ void parse(char parser, const std::string& input) {
       case 'u': parseUrls(input); break;
       default: break;
     }
-  } catch (const opencl::detail::Uncacheable&) {  // How the scanners refuse.
+  } catch (const c_source::Uncacheable&) {  // How the scanners refuse.
   }
 }
 

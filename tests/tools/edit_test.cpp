@@ -48,7 +48,8 @@ TEST_F(Edit, CopyKeepsEachSectionsCompressionUnlessToldOtherwise) {
   const Section small = Reader(dir / "a.pop").opaque("small");
   for (const std::string verb : {"repack", "merge", "recover"}) {
     const auto copied = [&](const std::string& flag) {
-      output("poppack " + verb + " a.pop -o b.pop " + flag + " 2> /dev/null");
+      std::string line = "poppack " + verb;
+      output(line.append(" a.pop -o b.pop 2> /dev/null ").append(flag));
       return Reader(dir / "b.pop");
     };
     const Reader kept = copied("");
