@@ -23,7 +23,10 @@ foreach(tool popinspect poppack popcache)
   endif()
 endforeach()
 
+# Kept apart, so that popinspect, which writes no Poppack file, starts without libzip.
+set_source_files_properties(common/output.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(poppack_tool PRIVATE poppack::convert)
+target_link_libraries(popcache_tool PRIVATE poppack::convert)
 target_link_libraries(popcache_tool PRIVATE poppack::cache)
 set(layer "")
 if(POPPACK_WITH_OPENCL)

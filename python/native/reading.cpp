@@ -152,16 +152,20 @@ void bindReader(nb::module_& module) {
   guarded(module).def("is_url", [](const nb::bytes& name) { return remote::isUrl(name.c_str()); });
   guarded(module).def("without_secrets", remote::withoutSecrets);
   guarded(module).def("untie", untie).def("read_through", readStaged);
-  guarded(module).def("check_file", [](nb::handle file, const nb::dict& items) {
-    const Input input = inputFrom(file);
-    const ReaderOptions options = readerOptionsFrom(items);
-    Expectations expected{.kinds = {Kind::Executable},
-                          .onConflict = options.onConflict,
-                          .trustedKeys = options.trustedKeys,
-                          .allowUnsigned = options.allowUnsigned};
-    takeItem(items, "program", expected.program);
-    return toPython(withoutGil([&] { return probe(input, expected).hash; }));
-  });
+  guarded(module).def(
+      "check_file",
+      [](nb::handle file, const nb::dict& items, nb::handle device) {
+        const Input input = inputFrom(file);
+        const ReaderOptions options = readerOptionsFrom(items);
+        Expectations expected{.kinds = {Kind::Executable},
+                              .onConflict = options.onConflict,
+                              .targets = scopeFrom(device).targets,
+                              .trustedKeys = options.trustedKeys,
+                              .allowUnsigned = options.allowUnsigned};
+        takeItem(items, "program", expected.program);
+        return toPython(withoutGil([&] { return probe(input, expected).hash; }));
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
   guarded(module).def("verify", [](nb::handle file, const nb::dict& items) {
     const Input input = inputFrom(file);
     const ReaderOptions options = readerOptionsFrom(items);

@@ -56,3 +56,10 @@ def test_a_function_keeps_its_library_loaded(reader):
     del library
     gc.collect()
     assert add(2, 3) == 5
+
+
+def test_the_quick_check_takes_a_device():
+    with poppack.Writer("one.pop") as out:
+        out.add_executable("k", b"code", target={"api": "cuda", "arch": "sm_80"}, hash=7)
+    assert poppack.check_file_for_valid_executable("one.pop", device="sm_86") == 7
+    assert poppack.check_file_for_valid_executable("one.pop", device="sm_75") is None

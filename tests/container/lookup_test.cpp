@@ -27,6 +27,14 @@ TEST(Lookup, ContainsTellsEachKind) {
   EXPECT_EQ(kindsIn([](Writer& out) { out.addFeed({}, {}, "12"sv); }), "f");
 }
 
+TEST(Lookup, SelectRefusesAMistypedProgramThatWouldMissSections) {
+  const Reader own({holding("1", {.name = "a", .program = "net"}), holding("2")});
+  EXPECT_ERROR(own.select(Kind::Opaque, {"nett"}), NotFound, "no program \"nett\"", "\"net\"");
+  EXPECT_EQ(own.select(Kind::Opaque, {"net"}).size(), 2);
+  EXPECT_EQ(own.select(Kind::Opaque, {""}).size(), 1);
+  EXPECT_EQ(Reader(holding("shared")).select(Kind::Opaque, {"any"}).size(), 1);
+}
+
 TEST(Lookup, KindsDoNotShareNames) {
   const Reader reader(memory(fileOf([](Writer& out) {
     out.addTensor("x", {}, "t"sv);

@@ -26,6 +26,17 @@ TEST_F(DeltaTools, MakeAndApplyAChain) {
   output("popinspect diff d2 v2; poppack repack d2 -o v0 --base v0 --base d1; cmp v0 v2");
 }
 
+TEST_F(DeltaTools, RepackSaysThatItMakesNoDelta) {
+  EXPECT_THAT(output("poppack repack v1 -o copy --base v0 2>&1"), HasSubstr("is not a delta"));
+}
+
+TEST_F(DeltaTools, CreateMakesOneToo) {
+  output("cp /bin/ls old; (cat old; echo more) > new; poppack create old.pop --executable k=old");
+  output("poppack create new.pop --executable k=new --base old.pop");
+  output("popinspect extract new.pop k -o - --base old.pop | cmp - new");
+  EXPECT_LT(fs::file_size(dir / "new.pop"), fs::file_size(dir / "new") / 4);
+}
+
 TEST_F(DeltaTools, SayWhichBaseIsNeeded) {
   EXPECT_THAT(output("popinspect d1"),
               testing::AllOf(HasSubstr("Poppack 1.1"), HasSubstr("a delta: "),

@@ -155,6 +155,12 @@ TEST_F(Popcache, PackJoinsDirectoriesAndPacks) {
   EXPECT_THAT(objects("popcache pack x typo -o k.pop"), HasSubstr("typo"));
 }
 
+TEST_F(Popcache, PackIsNotNamedForAnotherFormat) {
+  const Outcome refused = run("popcache pack -o k.safetensors 2>&1");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.out, HasSubstr("named for another format"));
+}
+
 TEST_F(Popcache, WhyNamesTheFieldsThatDiffered) {
   compile("-O1", "x");
   compile("-O2");

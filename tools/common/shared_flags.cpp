@@ -38,7 +38,9 @@ std::vector<Targets> SharedFlags::devices() const {
 
 Scope SharedFlags::scope() const {
   const std::vector<Targets> all = devices();
-  if (all.size() > 1) throw UsageError("this verb takes only one --device or --target");
+  if (all.size() > 1)
+    throw UsageError(
+        "this verb takes only one --device or --target; join devices as in host,sm_89");
   return {program, all.empty() ? Targets() : all.front()};
 }
 

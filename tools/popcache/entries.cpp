@@ -5,11 +5,13 @@
 #include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/json_writer.hpp"
+#include "common/output.hpp"
 #include "common/table.hpp"
 #include "common/text.hpp"
 #include "popcache/times.hpp"
 #include "popcache/verbs.hpp"
 #include "poppack/json.hpp"
+#include "poppack/log.hpp"
 
 // The verbs that count, list, check, remove, pack, sign and push entries.
 namespace poppack::tools {
@@ -190,11 +192,14 @@ Exit makePack(const cache::Cache& cache, const std::vector<fs::path>& places,
   if (sign && !signer) signer = std::get<Signer>(cache.options().signingKey);
   if (sign && !signer) throw UsageError("--sign needs --signing-key or --signing-command");
   std::uint64_t untrusted = 0;
-  const std::uint64_t count =
-      cache::writePack(places, openBinaryOutput(output, flags.output), writing,
-                       {.trustedKeys = cache.options().trustedKeys,
-                        .sign = sign,
-                        .onUntrusted = [&](const Hash& /*id*/) { ++untrusted; }});
+  const std::uint64_t count = cache::writePack(
+      places, openPoppackOutput(output, flags), writing,
+      {.trustedKeys = cache.options().trustedKeys,
+       .sign = sign,
+       .onUntrusted = [&](const Hash& /*id*/) {
+         if (++untrusted == 1)
+           logWarning("to sign the entries that no trusted key has signed, give --sign");
+       }});
   if (output != "-") {
     print("{}: {}{}\n", quotedIfUnsafe(shownName(output)), countedEntries(count),
           untrusted == 0 ? "" : fmt::format("; {} left out", untrusted));

@@ -1,11 +1,11 @@
 #include "poppack/convert.hpp"
 
 #include "common/files.hpp"
+#include "common/output.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "hub_import.hpp"
 #include "os/files/paths.hpp"
-#include "output.hpp"
 #include "poppack/log.hpp"
 #include "poppack/remote.hpp"
 #include "verbs.hpp"

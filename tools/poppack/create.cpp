@@ -1,7 +1,7 @@
 #include "common/files.hpp"
+#include "common/output.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
-#include "output.hpp"
 #include "plan.hpp"
 #include "verbs.hpp"
 
@@ -37,6 +37,7 @@ Plan planOf(const CreateArguments& arguments) {
     throw UsageError("--program needs an --opaque");
   const bool hasCode = !arguments.executables.empty() || !arguments.parts.empty();
   if (!hasCode) {
+    if (arguments.detect && !arguments.manifest) throw UsageError("--detect needs an --executable");
     if (!arguments.format.empty() || !arguments.target.empty()) {
       throw UsageError("--format and --target need an --executable");
     }
@@ -87,7 +88,8 @@ Exit write(const Plan& plan, Writer writer) {
 
 Exit create(const CreateArguments& arguments) {
   const Plan plan = planOf(arguments);
-  const WriterOptions options = optionsFor(plan, arguments);
+  WriterOptions options = optionsFor(plan, arguments);
+  for (const std::string& base : arguments.bases) options.bases.push_back(seekableInput(base));
   return write(plan, Writer(openPoppackOutput(arguments.file, arguments), options));
 }
 

@@ -81,6 +81,10 @@ void addCreatingVerbs(CommandLine& line, CreateArguments& arguments) {
       [&] { return create(arguments); });
   createVerb.add_option("OUT", arguments.file, "The Poppack file to write")->required();
   addCreateFlags(createVerb, arguments);
+  addRepeated(createVerb, "--base", arguments.bases,
+              "Write a delta against this file. For a chain of deltas, repeat the\n"
+              "flag for each earlier file, oldest first")
+      ->type_name("OLD");
 
   CLI::App& appendVerb = line.addVerb(
       "append",
@@ -116,6 +120,10 @@ void addRewritingVerbs(CommandLine& line, RewriteArguments& arguments) {
                    [&] { return repackFile(arguments); });
   addInputAndOutput(repackVerb, arguments, /*severalInputs=*/false);
   addSelectionFlags(repackVerb, arguments);
+  repackVerb.get_option("--on-conflict")
+      ->description(
+          "How --device and --target choose among conflicting sections. To\nsettle a conflict in "
+          "the copy, use merge");
 
   CLI::App& deltaVerb =
       line.addVerb("delta",

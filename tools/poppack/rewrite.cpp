@@ -4,11 +4,11 @@
 
 #include "common/console.hpp"
 #include "common/files.hpp"
+#include "common/output.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
 #include "in_place.hpp"
 #include "os/files/file_status.hpp"
-#include "output.hpp"
 #include "selection.hpp"
 #include "verbs.hpp"
 

@@ -48,7 +48,7 @@ class Entry:
 
     @property
     def binary(self) -> memoryview:
-        """The bytes of the entry's executable. Raises Error unless it has exactly one."""
+        """A memoryview of the entry's executable. Raises Error unless it has exactly one."""
         return memoryview(self._native.binary())
 
     @functools.cached_property

@@ -14,7 +14,7 @@ class SaveOptions(TypedDict, total=False):
 
     - `compress`: Whether to compress with zstd. By default, new sections are not compressed, and
       copied sections stay as they are.
-    - `level`: The zstd level, from 1 to 22. The default is 3.
+    - `level`: The zstd level, from 1 to 22, with `compress`. The default is 3.
     - `threads`: The most threads to use. By default, the library chooses.
     - `atomic`: Pass False to write straight to the path where a rename cannot work, as on an S3
       mount. A failed save then loses the old file.
@@ -59,7 +59,10 @@ class LoadOptions(TypedDict, total=False):
 
 
 class CopyOptions(LoadOptions, SaveOptions, total=False):
-    """A call that loads and saves takes both sets. `base` is that of the file that it loads."""
+    """A call that loads and saves takes the `LoadOptions` and the `SaveOptions`.
+
+    `base` is the input's base. It makes the output a delta only in `make_delta`.
+    """
 
 
 # Names for `refuse`, each for one value of `backend`.

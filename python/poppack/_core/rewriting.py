@@ -40,10 +40,11 @@ def repack(
     allow_split_programs: bool = False,
     **options: Unpack[CopyOptions],
 ) -> None:
-    """Copies the sections that `keep` accepts and `devices` need, from files or an open Reader.
+    """Copies the sections for which `keep(section)` is true, and which `devices` need.
 
-    Each keeps its compression unless you give `compress`. Signatures are kept while they hold. A
-    program's executable is not separated from its parts, unless you `allow_split_programs`.
+    It takes files or an open Reader. Each section keeps its compression unless you give `compress`.
+    Signatures are kept while they hold. A program's executable is not separated from its parts,
+    unless you `allow_split_programs`.
     """
     if not devices:
         refuse(options, "repack settles no conflict: use merge for", "on_conflict")
@@ -59,7 +60,7 @@ def merge(
     allow_split_programs: bool = False,
     **options: Unpack[CopyOptions],
 ) -> None:
-    """Like `repack`, but settles conflicts and writes one segment.
+    """Copies files into one segment, and settles their conflicts. The rest is as in `repack`.
 
     Signatures are left out.
     """

@@ -132,7 +132,29 @@ Sections Catalog::list(std::optional<Kind> kind) const {
   return found;
 }
 
+namespace {
+
+// A mistyped program would otherwise select only the shared sections, and so seem to have lost its
+// own.
+void requireKnownProgram(const Catalog& catalog, Kind kind, const std::string& program) {
+  for (const Kind any :
+       {Kind::Executable, Kind::Metadata, Kind::Opaque, Kind::Tensor, Kind::Feed}) {
+    bool isKnown = false;
+    forEachNear(catalog.segments, any, program,
+                [&](const Section& section) { isKnown = isKnown || section.program() == program; });
+    if (isKnown) return;
+  }
+  Sections others = catalog.list(kind);
+  std::erase_if(others, [](const Section& section) { return section.program().empty(); });
+  if (others.empty()) return;
+  fail(ErrorCode::NotFound, "{}: there is no program {}; there is: {}", catalog.name(),
+       quote(program), listSome(others, describeProgram));
+}
+
+}  // namespace
+
 Sections Catalog::select(Kind kind, const Scope& scope) const {
+  if (scope.program && !scope.program->empty()) requireKnownProgram(*this, kind, *scope.program);
   Sections near;
   if (scope.program) {
     forEachNear(segments, kind, *scope.program,

@@ -65,6 +65,10 @@ Sources sourcesOf(const Catalog& catalog) {
 
 void write(std::vector<SegmentPlan> plans, const Catalog& catalog, const Output& out,
            const RewriteOptions& options) {
+  if (!catalog.options->bases.empty() && options.writer.bases.empty() &&
+      std::ranges::none_of(catalog.segments, &Segment::isDelta)) {
+    logWarning(catalog.name() + ": it is not a delta, so its base is not used; the copy is whole");
+  }
   Progress progress(payloadSizeOf(plans));
   const auto sink = openRewriteSink(out, sourcesOf(catalog), options.writer);
   writeCopies(std::move(plans), sink, options, progress);

@@ -22,8 +22,8 @@ void detail::requireWholePrograms(std::span<const Section> executables,
     const auto whole = program ? isKept.find(*program) : isKept.end();
     if (whole == isKept.end() || whole->second == isKept[part.name()]) continue;
     fail(ErrorCode::NotFound,
-         "the copy would lack {}, and so split its program; keep it, for instance by naming every "
-         "device that the program needs, as in host,sm_89, or allow split programs",
+         "the copy would lack {}, and so split its program; keep it (a program may need several "
+         "devices, as in host,sm_89), or set allowSplitPrograms (--allow-split-programs)",
          quote(whole->second ? part.name() : whole->first));
   }
 }

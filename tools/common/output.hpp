@@ -1,6 +1,7 @@
 #pragma once
 
-#include "verbs.hpp"
+#include "common/files.hpp"
+#include "common/shared_flags.hpp"
 
 namespace poppack::tools {
 

@@ -1,5 +1,6 @@
-#include "output.hpp"
+#include "common/output.hpp"
 
+#include "common/exit.hpp"
 #include "common/text.hpp"
 #include "poppack/convert.hpp"
 #include "poppack/remote.hpp"
