@@ -29,7 +29,8 @@ struct Describe {
   std::string operator()(double number) const { return shortest(number); }
   std::string operator()(const std::string& text) const { return detail::quote(text); }
   std::string operator()(const Attribute::Blob& blob) const {
-    return fmt::format("<{:02x}>", fmt::join(blob, ""));
+    const std::span digits(reinterpret_cast<const std::uint8_t*>(blob.data()), blob.size());
+    return fmt::format("<{:02x}>", fmt::join(digits, ""));
   }
   std::string operator()(const Attribute::List& list) const {
     return fmt::format("[{}]", join(list, ", ", std::mem_fn(&Attribute::toString)));

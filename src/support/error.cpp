@@ -36,10 +36,6 @@ std::string_view toString(ErrorCode code) noexcept {
 
 namespace detail {
 
-void failWith(ErrorCode code, fmt::string_view pattern, fmt::format_args parts) {
-  throw Error(code, fmt::vformat(pattern, parts));
-}
-
 void failSystem(std::string_view action, int errorNumber) {
   const std::error_code cause(errorNumber, std::generic_category());
   throw Error(ErrorCode::Io, fmt::format("cannot {}: {}", action, cause.message()), cause);

@@ -14,13 +14,11 @@
 // withContext().
 namespace poppack::detail {
 
-[[noreturn, gnu::cold]] POPPACK_SUPPORT void failWith(ErrorCode code, fmt::string_view pattern,
-                                                      fmt::format_args parts);
-
 template <typename... Parts>
-[[noreturn]] void fail(ErrorCode code, fmt::format_string<const Parts&...> pattern,
-                       const Parts&... parts) {
-  failWith(code, pattern, fmt::make_format_args(parts...));
+[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code,
+                                                 fmt::format_string<const Parts&...> pattern,
+                                                 const Parts&... parts) {
+  throw Error(code, fmt::format(pattern, parts...));
 }
 
 /// Throws Error(Io): "cannot <action>: <what errno means>".
@@ -33,7 +31,7 @@ template <typename... Parts>
 /// Throws Error(Corrupt) unless `holds`.
 template <typename... Parts>
 void require(bool holds, fmt::format_string<const Parts&...> pattern, const Parts&... parts) {
-  if (!holds) failWith(ErrorCode::Corrupt, pattern, fmt::make_format_args(parts...));
+  if (!holds) fail<Parts...>(ErrorCode::Corrupt, pattern, parts...);
 }
 
 /// Throws Error(LimitExceeded) if `value` is over `limit`, which is Limits::<limitName>.

@@ -36,8 +36,7 @@ class Warnings {
   void always(fmt::format_string<const Parts&...> pattern, const Parts&... parts) const noexcept {
     try {
       // A Store or a Source may throw any text.
-      callback_("compile cache: " +
-                poppack::detail::printable(fmt::vformat(pattern, fmt::make_format_args(parts...))));
+      callback_("compile cache: " + poppack::detail::printable(fmt::format(pattern, parts...)));
     } catch (...) {
       // A warning must not fail the job either.
     }
