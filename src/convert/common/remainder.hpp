@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "convert/common/import_plan.hpp"
+#include "poppack/convert.hpp"
 
 // A remainder is an imported file with its tensors cut out: see spec/convert.md.
 namespace poppack::convert {
