@@ -61,7 +61,7 @@ TEST(Lookup, NamesWhoseKeysCollideAreToldApart) {
   })));
   EXPECT_EQ(contentOf(both.opaque(first)) + contentOf(both.opaque(second)), "12");
   EXPECT_FALSE(both.find(Kind::Opaque, first, {.program = second}));
-  EXPECT_TRUE(both.select(Kind::Opaque, {.program = second}).empty());
+  EXPECT_ERROR(both.select(Kind::Opaque, {.program = second}), NotFound, "no program");
 }
 
 TEST(Lookup, ProgramsOwnSectionShadowsTheSharedOne) {
