@@ -42,7 +42,11 @@ function(poppack_add_library target name)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:poppack_support>)
+  # What poppack_support gives. As a link, it would have to be in the exports of a parent project.
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(${target} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY=1)
   # The ABI is not promised, so each version has a name of its own.
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name}
