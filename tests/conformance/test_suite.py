@@ -30,7 +30,8 @@ def test_there_are_over_500_different_files_and_they_are_the_same_each_time(case
 def test_each_must_of_the_format_has_a_case(cases):
     # The introduction says what the word means.
     text = (SPEC / "format.md").read_text().partition("## Conventions")[2]
-    text += (SPEC / "deltas.md").read_text() + (SPEC / "signatures.md").read_text()
+    for page in ("deltas", "cross-compression", "signatures"):
+        text += (SPEC / f"{page}.md").read_text()
     text = " ".join(text.split())
     covered = set()
     for rule in ({rule for _, rule, _ in cases} | {one.rule for one in recoveries()}) - {""}:

@@ -27,6 +27,8 @@ class Case:
     keys: list[bytes] = field(default_factory=list)
     # The private key with which a writer is to sign `segments`.
     signing_key: bytes = b""
+    # Whether a writer is asked to compress `segments` across sections.
+    cross_compress: bool = False
     # Of a distributed checkpoint: all its files by name, in place of `data`.
     folder: dict[str, bytes] | None = None
 

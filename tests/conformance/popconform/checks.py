@@ -87,13 +87,14 @@ def check_writer(
 ) -> Iterator[str]:
     """For a case with `segments`."""
     original, made = folder / "original.pop", folder / "made.pop"
+    crossing = {"cross_compress": True} if compress and case.cross_compress else {}
     if case.is_writable:
         made.unlink(missing_ok=True)
         signing = {"signing_key": str(folder / "private.pem")} if case.signing_key else {}
         (folder / "private.pem").write_bytes(case.signing_key)
         for segment in case.segments:
             before = made.read_bytes() if made.exists() else b""
-            request = _write_request(segment, folder, compress) | signing
+            request = _write_request(segment, folder, compress) | signing | crossing
             yield from _exchange(writer, made, request, [{}])
             if segment.appended:
                 yield from _appended(before, made.read_bytes() if made.exists() else b"")
@@ -101,9 +102,8 @@ def check_writer(
 
     made.unlink(missing_ok=True)
     original.write_bytes(case.data)
-    yield from _exchange(
-        writer, original, {"op": "repack", "to": str(made), "compress": compress}, [{}]
-    )
+    request = {"op": "repack", "to": str(made), "compress": compress} | crossing
+    yield from _exchange(writer, original, request, [{}])
     yield from (f"once repacked, {text}" for text in _reads_as(case, reader, made))
     repacked = made.read_bytes() if made.exists() else b""
     for section in (one for segment in case.segments for one in segment.sections):

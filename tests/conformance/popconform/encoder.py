@@ -23,7 +23,8 @@ LAYOUTS: dict[str, dict[str, Any]] = {
         original="u32", size="u64", descriptor_hash="u64",
     ),
     "frame": dict(
-        magic=4, stored_size="u32", decoded_size="u32", codec="u8", reserved=3, hash="hash"
+        magic=4, stored_size="u32", decoded_size="u32", codec="u8", reserved=1, distance="u16",
+        hash="hash",
     ),
     "end": dict(magic=4, reserved=4, size="u64", digest="hash"),
     "index_record": dict(magic=4, reserved=4, index_size="u64", reserved_too=16),
@@ -38,7 +39,9 @@ LAYOUTS: dict[str, dict[str, Any]] = {
         first_chunk="u32", original="u32", kind="u16", layout="u8", filter="u8",
         alignment_log2="u8", padding=3,
     ),
-    "chunk": dict(hash="hash", offset="u64", stored_size="u32", codec="u8", padding=3),
+    "chunk": dict(
+        hash="hash", offset="u64", stored_size="u32", codec="u8", padding=1, distance="u16"
+    ),
     "key": dict(name="u32", program="u32", section="u32"),
 }  # fmt: skip
 

@@ -12,21 +12,14 @@ from ..contents import ALIAS, CHUNK, FRAMED, PLANES, RAW, ZSTD, Section, Segment
 from ..delta_chunks import CHANGES, PREFIX, Ranges, changes_body, steps_and_changes
 from ..descriptors import Descriptor
 from ..encoder import encode
-from .parts import compressed, described, executable, flip, noise, prose
+from .parts import compressed, described, edited, executable, flip, noise, prose
 from .stored import frozen_files
 
 OLD = noise(4096)
 WHOLE: Ranges = [(0, len(OLD))]
 
 
-def _edited(data: bytes, *places: int) -> bytes:
-    edited = bytearray(data)
-    for place in places:
-        edited[place] ^= 0x55
-    return bytes(edited)
-
-
-NEW = _edited(OLD, 0, 1, 9, 700, 4095)
+NEW = edited(OLD, 0, 1, 9, 700, 4095)
 
 
 def _digest(payload: bytes) -> int:
@@ -95,10 +88,10 @@ def _valid() -> Iterator[Case]:
     yield _good("unchanged", _changes(new=OLD), rule="the [probe](format.md#probe) MUST fail as")
     yield _good("every-word", _changes(new=bytes(byte ^ 1 for byte in OLD), width=2))
     for gap in (254, 255, 256, 510):
-        yield _good(f"gap-{gap}", _changes(new=_edited(OLD, gap, 2 * gap + 1)))
+        yield _good(f"gap-{gap}", _changes(new=edited(OLD, gap, 2 * gap + 1)))
     steps, changes = steps_and_changes(OLD, NEW, 1)
     yield _good("skip-at-the-end", _with_body(changes_body(1, steps + b"\xff", changes)))
-    swapped = _edited(OLD[:500] + OLD[2000:3000], 3)
+    swapped = edited(OLD[:500] + OLD[2000:3000], 3)
     stored = _chunk(OLD, swapped, [(0, 500), (2000, 1000)])
     yield _good("changes-to-two-ranges", _stored(swapped, CHANGES, stored))
     singly = [(at, 1) for at in range(1023)] + [(1023, 20000)]
@@ -119,7 +112,7 @@ def _valid() -> Iterator[Case]:
     }
     for name, storage in storages.items():
         base = encode(Segment([Section(payload=large, layout=FRAMED, **storage)]))
-        new = _edited(large, 5, 2 * CHUNK + 3999)
+        new = edited(large, 5, 2 * CHUNK + 3999)
         rule = "of a section MUST name the same base"
         yield _good(f"chunks-of-{name}", _changes(large, new), base, rule=rule)
         across = [(CHUNK - 3000, 6000), (2 * CHUNK - 1, 2)]
@@ -141,7 +134,7 @@ def _valid() -> Iterator[Case]:
 
 def _chain(length: int) -> tuple[Section, list[bytes]]:
     """The last of so many deltas in a row, and all the files before it."""
-    versions = [_edited(OLD, *range(number)) for number in range(length + 1)]
+    versions = [edited(OLD, *range(number)) for number in range(length + 1)]
     deltas = [_changes(old, new) for old, new in zip(versions, versions[1:], strict=False)]
     return deltas[-1], [_file(OLD), *(encode(_delta(one)) for one in deltas[:-1])]
 
@@ -149,7 +142,7 @@ def _chain(length: int) -> tuple[Section, list[bytes]]:
 def _finding() -> Iterator[Case]:
     rule = "reading the chunk MUST fail as `missing_base`"
     yield _case("no-base", rule, [_delta(_changes())], [], "missing_base")
-    yield _bad("wrong-base", rule, _changes(), _file(_edited(OLD, 2)), error="missing_base")
+    yield _bad("wrong-base", rule, _changes(), _file(edited(OLD, 2)), error="missing_base")
     yield _good("base-among-others", _changes(), _file(b"x"), _file(NEW, OLD))
     own = [Segment([described(OLD)]), _delta(_changes())]
     yield _case("base-in-its-own-file", "A reader MUST NOT look anywhere", own, [], "missing_base")
@@ -165,7 +158,7 @@ def _finding() -> Iterator[Case]:
     itself = encode(_delta(_changes(new=OLD)))
     yield _good("base-of-itself-first", _changes(), itself, _file(OLD), rule=rule)
     yield _bad("base-of-itself-alone", rule, _changes(), itself, error="missing_base")
-    first = _edited(OLD, 77)
+    first = edited(OLD, 77)
     there, back = encode(_delta(_changes())), encode(_delta(_changes(NEW, OLD)))
     yield _bad("circle", rule, _changes(), there, back, error="missing_base")
     way_out = [itself, back, there, encode(_delta(_changes(first, OLD))), _file(first)]
@@ -223,7 +216,7 @@ def _bad_bodies() -> Iterator[Case]:
     yield _bad("width-0", rule, _with_body(struct.pack("<I", 0) + good[4:]))
     yield _bad("width-16", rule, _changes(width=16))
     for width, size in ((3, 4095), (2, 4095)):
-        old, new = OLD[:size], _edited(OLD[:size], 0)
+        old, new = OLD[:size], edited(OLD[:size], 0)
         yield _bad(f"width-{width}-of-{size}", rule, _changes(old, new, width), _file(old))
     rule = "the number of steps: MUST be at most"
     yield _bad(

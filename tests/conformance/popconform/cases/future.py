@@ -49,6 +49,7 @@ def _accepted() -> Iterator[Case]:
         "section.original",
         "section.size",
         "frame.reserved",
+        "frame.distance",
         "end.reserved",
     ):
         yield valid(name.replace(".", "-") + "-used", compressed({name: -1}))

@@ -44,3 +44,10 @@ def compressed(changes: dict, size: int = 5000, codec: int = ZSTD) -> Section:
 def flip(value: Any) -> Any:
     """Another number, or the same bytes with another last one."""
     return value ^ 1 if isinstance(value, int) else value[:-1] + bytes([value[-1] ^ 1])
+
+
+def edited(data: bytes, *places: int) -> bytes:
+    changed = bytearray(data)
+    for place in places:
+        changed[place] ^= 0x55
+    return bytes(changed)
