@@ -1,9 +1,11 @@
 import ctypes
 import functools
 import os
+import shutil
 
 import pytest
 import servers
+from machines import Machine
 
 import poppack
 
@@ -69,3 +71,17 @@ def s3(s3_server, monkeypatch, in_own_folder):
         # The server stalls on its first write of over 8 MiB, for longer than a cache waits.
         client.put_object(Bucket="models", Key="first", Body=bytes(9 << 20))
     return client
+
+
+@pytest.fixture(scope="session")
+def quick_torch(tmp_path_factory):
+    """Makes machines that share PyTorch's precompiled header, and do not test the CPU."""
+    headers = tmp_path_factory.mktemp("headers")
+
+    def make(name, script, **files):
+        machine = Machine(name, script, **files)
+        machine.variables |= {"TMPDIR": str(headers), "TORCHINDUCTOR_VEC_ISA_OK": "1"}
+        return machine
+
+    yield make
+    shutil.rmtree(headers)

@@ -211,11 +211,31 @@ def test_a_path_that_the_code_holds_stays_in_the_key():
     assert build("""g++ '-DPLACE="/ab"' main.cpp -o main""") == ("4", False)
 
 
-def test_a_source_that_uses_its_own_path_hits_only_there():
-    for folder, was_hit in ("a", False), ("ab", False), ("ab", True):
-        source = Path(folder, "main.cpp").absolute()
-        write({source: MAIN.format("#define VALUE int(sizeof __FILE__)")})
-        assert build(f"g++ {source} -o main") == (str(len(str(source)) + 1), was_hit)
+@pytest.mark.parametrize(
+    ("lines", "header", "named"),
+    [
+        ("#define VALUE int(sizeof __FILE__)", "", "main.cpp"),
+        ("int line = __LINE__;\n#define VALUE int(sizeof __FILE__)", "", "main.cpp"),
+        ("#define VALUE int(__builtin_strlen(__builtin_FILE()) + 1)", "", "main.cpp"),
+        ("", "#define VALUE int(sizeof __FILE__)", "main.cpp"),
+        ("", "const int VALUE = sizeof __FILE__;", "v.h"),
+    ],
+)
+def test_code_that_uses_its_own_path_hits_only_there(lines, header, named):
+    for name, was_hit in ("a", False), ("ab", False), ("ab", True):
+        folder = Path(name).absolute()
+        source = MAIN.format(f'#include "v.h"\n{lines}')
+        write({folder / "main.cpp": source, folder / "v.h": header})
+        size = len(str(folder / named)) + 1
+        assert build(f"g++ {folder}/main.cpp -o main") == (str(size), was_hit)
+
+
+def test_the_path_in_an_assertion_is_no_reason_to_miss():
+    for name, was_hit in ("a", False), ("ab", True):
+        source = Path(name, "main.cpp").absolute()
+        lines = "#include <cassert>\nvoid check(int n) { assert(n); }\n#define VALUE 1"
+        write({source: MAIN.format(lines)})
+        assert build(f"g++ {source} -o main") == ("1", was_hit)
 
 
 @pytest.mark.skipif(not shutil.which("ccache"), reason="no ccache")

@@ -44,7 +44,13 @@ def _build_kernel(adapter: Adapter, original: Any, lock_path: str, cpp_builders:
         run = functools.partial(original, os.path.join(folder, "lock"), builders)
         try:
             builds.build(
-                adapter, "kernel", commands, [built], run, directory=torch_header.nowhere()
+                adapter,
+                "kernel",
+                commands,
+                [built],
+                run,
+                directory=torch_header.nowhere(),
+                is_generated=True,
             )
         except Uncacheable as reason:
             adapter.report(str(reason))

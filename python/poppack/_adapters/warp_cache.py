@@ -50,18 +50,10 @@ def _compile_module(
             name = next(file.stem for file in files if file.suffix == ".meta")
             output_dir = Path(sys.modules["warp"].config.kernel_cache_dir, name)
         for file in files:
-            _publish(file, Path(output_dir, file.name))
+            builds.replace_file(Path(output_dir, file.name), file.read_bytes())
     finally:
         shutil.rmtree(made.parent)
     return compiled
-
-
-def _publish(file: Path, path: Path) -> None:
-    if path.is_file() and path.read_bytes() == file.read_bytes():
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        os.replace(shutil.copy(file, folder), path)
 
 
 @ADAPTER.replaces(_BUILD, "build_cpu")

@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .builds.tracing import MAY_BE_UNKEYED
 from .hooks import Uncacheable
 
 _GAP = rb"(?:[ \t]|/\*.*?\*/)*"
 _NAME = rb'(?:<([^>\n]+)>|"([^"\n]+)")'
 _INCLUDE = re.compile(rb"#%s(?:include_next|include|import|embed)\b%s%s?" % (_GAP, _GAP, _NAME))
 _HAS_INCLUDE = re.compile(rb"__has_include(?:_next)?\s*\(\s*%s?" % _NAME)
-_CLOCK = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__")
-_ASSEMBLER_READS = re.compile(rb'\.inc(?:bin|lude)\s*\\"')
 
 
 def digest(source: bytes, source_folder: str, folders: Sequence[str]) -> str:
@@ -50,7 +49,7 @@ def digest(source: bytes, source_folder: str, folders: Sequence[str]) -> str:
 
 def _names(text: bytes) -> Iterator[str]:
     text = text.replace(b"\\\r\n", b"").replace(b"\\\n", b"")
-    if _CLOCK.search(text) or _ASSEMBLER_READS.search(text):
+    if MAY_BE_UNKEYED.search(text):
         raise Uncacheable("its C++ uses the date or the time, or has the assembler read a file")
     for found in (*_INCLUDE.finditer(text), *_HAS_INCLUDE.finditer(text)):
         if name := found[1] or found[2]:

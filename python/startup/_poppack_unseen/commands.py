@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _SHELLS = ("sh", "bash", "dash")
 _COMPILER = re.compile(
     r"(.*-)?(g?cc|[cg]\+\+|(amd)?clang(\+\+)?|cc1(plus)?|icp?[cx]|mpi(cc|cxx|c\+\+)"
@@ -37,7 +37,7 @@ def first_program(command: Sequence[str]) -> list[str]:
 
 
 def without_launcher(words: list[str]) -> list[str]:
-    return words[1:] if words and os.path.basename(words[0]) in _LAUNCHERS else words
+    return words[1:] if words and os.path.basename(words[0]) in LAUNCHERS else words
 
 
 def is_compiler(words: Sequence[str]) -> bool:

@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import contextvars
 import os
-import sys
 import threading
 from collections.abc import Iterator
 
@@ -23,8 +22,7 @@ def accounted() -> Iterator[None]:
 
 
 def is_accounted() -> bool:
-    builds = sys.modules.get("poppack._adapters.builds")
-    return _is_accounted.get() or getattr(builds, "is_running", lambda: False)()
+    return _is_accounted.get()
 
 
 def report(compiler: str) -> None:

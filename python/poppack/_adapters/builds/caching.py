@@ -5,33 +5,28 @@ look-ups of that run, and a later build repeats them to make its key. A list is 
 key holds the list too, so a wrong or lost one costs a run of the preprocessor and nothing else.
 """
 
-import contextvars
 import hashlib
 import json
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+from _poppack_unseen.reports import accounted
 
 from ..._core import files, machine
 from .. import store
 from ..hooks import Adapter, Uncacheable
 from . import commands as command_lines
 from . import launchers, steps, toolchain, tracing
+from .files import replace_file
 from .search import Lookup, Search, digest_of_headers
 
 _MOST_LISTS = 16
 
-_is_running = contextvars.ContextVar("is_running", default=False)
 # The lists that this process has traced, by the headers that they then led to.
 _complete: set[tuple[str, str]] = set()
-
-
-def is_running() -> bool:
-    """Whether `build` accounts for the compilers that this thread starts now."""
-    return _is_running.get()
 
 
 def compiler_key(command: Sequence[str]) -> str:
@@ -48,32 +43,33 @@ def build(
     run: Callable[[], object],
     *,
     directory: files.Path | None = None,
+    is_generated: bool = False,
 ) -> bool:
     """Writes the stored `outputs` of `commands`, and returns True. Or else `run` must make them.
 
-    Raises Uncacheable before it calls `run`. Relative paths start at `directory`.
+    Raises Uncacheable before it calls `run`. Relative paths start at `directory`. Sources that a
+    framework generated make no use of their paths, so one run of the preprocessor may serve many.
     """
-    token = _is_running.set(True)
-    try:
-        start = os.path.abspath(directory or os.curdir)
-        paths = [os.path.abspath(os.path.join(start, output)) for output in outputs]
-        return _get_or_run(adapter, lambda: _Build(adapter, kind, commands, paths, start), run)
-    finally:
-        _is_running.reset(token)
+    start = os.path.abspath(directory or os.curdir)
+    paths = [os.path.abspath(os.path.join(start, output)) for output in outputs]
+    with accounted():
+        return _get_or_run(
+            adapter, lambda: _Build(adapter, kind, commands, paths, start), run, is_generated
+        )
 
 
 def _get_or_run(
-    adapter: Adapter, survey: "Callable[[], _Build]", run: Callable[[], object]
+    adapter: Adapter, survey: "Callable[[], _Build]", run: Callable[[], object], is_generated: bool
 ) -> bool:
     try:
         before = survey()
-        listed, key = before.find_key()
+        listed, key = before.find_key(is_generated)
     except OSError as error:
         raise Uncacheable(f"an input of its build cannot be read: {error}") from None
     with store.cache().claim(key) as claim:
         if claim.entry is not None:
             for path, content in zip(before.outputs, claim.entry.files.values(), strict=True):
-                _write(path, content)
+                replace_file(path, bytes(content))
             return True
         with launchers.bypassed():
             run()
@@ -130,32 +126,35 @@ class _Build:
         texts = {path: Path(path).read_bytes() for _, path in self._runs}
         directives = [_digest(tracing.directives(text)) for text in texts.values()]
         self._list_key = adapter.key(f"headers of a {kind}", **fields, directives=directives)
-        self._key = adapter.key(
-            kind,
-            **fields,
-            sources=list(map(_digest, texts.values())),
-            paths=[path for path, text in texts.items() if tracing.uses_own_path(text)],
-        )
+        self._key = adapter.key(kind, **fields, sources=list(map(_digest, texts.values())))
 
     def key(self, listed: bytes) -> dict[str, Any]:
         searches = [Search(preprocessor, source) for preprocessor, source in self._runs]
-        for search, lookups in zip(searches, json.loads(listed), strict=True):
+        paths = []
+        for search, (lookups, uses_paths) in zip(searches, json.loads(listed), strict=True):
             search.add(map(Lookup._make, lookups))
-        return self._key | {"includes": _digest(listed), "headers": digest_of_headers(searches)}
+            paths += [found.path for found in search.found if uses_paths]
+        return self._key | {
+            "includes": _digest(listed),
+            "headers": digest_of_headers(searches),
+            "paths": _digest(repr(paths).encode()) if paths else None,
+        }
 
-    def find_key(self) -> tuple[bytes, dict[str, Any]]:
+    def find_key(self, is_generated: bool) -> tuple[bytes, dict[str, Any]]:
         """Returns a list that is complete for this build, and the key that it gives."""
         stored = []
         for list_key, listed in self._stored_lists():
             stored.append(listed)
             key = self.key(listed)
-            if self._proof(key) in _complete or store.cache().peek(key):
+            if (is_generated and self._proof(key) in _complete) or store.cache().peek(key):
                 store.cache().get(list_key)  # So that it is evicted no sooner than the outputs.
                 return listed, key
 
         start = time.time_ns()
         traces = [tracing.trace(preprocessor, source) for preprocessor, source in self._runs]
-        listed = json.dumps([one.lookups for one in traces], separators=(",", ":")).encode()
+        listed = json.dumps(
+            [(one.lookups, one.uses_paths) for one in traces], separators=(",", ":")
+        ).encode()
         key = self.key(listed)
         for path in {path for one in traces for path in one.files}:
             if start <= os.stat(path).st_ctime_ns <= time.time_ns():
@@ -180,15 +179,3 @@ class _Build:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _write(path: str, content: memoryview) -> None:
-    """The file at `path` may be in use, by this process or another."""
-    if os.path.isfile(path) and Path(path).read_bytes() == bytes(content):
-        return
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as folder:
-        new = Path(folder, "new")
-        new.touch(mode=0o777)
-        new.write_bytes(content)
-        new.replace(path)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from _poppack_unseen.commands import LAUNCHERS
+
 from ..hooks import Uncacheable
 
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _COMPILER_NAME = re.compile(r"cc|\+\+|cxx|clang")
 _SOURCE_SUFFIXES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cu")
 # Assembly and modules read files that the preprocessor does not see.
@@ -44,7 +45,7 @@ class Command(NamedTuple):
 
 def parse(words: Sequence[str], directory: str, made: Sequence[str] = ()) -> Command:
     """`made` are the outputs of the earlier commands. Paths in the result are absolute."""
-    length = 2 if words and os.path.basename(words[0]) in _LAUNCHERS else 1
+    length = 2 if words and os.path.basename(words[0]) in LAUNCHERS else 1
     program = tuple(words[:length])
     if len(program) < length or not _COMPILER_NAME.search(os.path.basename(program[-1])):
         raise Uncacheable(f"its build runs {' '.join(program)!r}, which is no known compiler")

@@ -1,7 +1,9 @@
-"""Digests of the files that a build reads."""
+"""The files that a build reads and writes."""
 
 import functools
 import os
+import pathlib
+import tempfile
 from collections.abc import Iterable
 
 from ... import _native
@@ -29,3 +31,16 @@ def digest(path: str) -> str | None:
 @functools.cache
 def _digest_of_version(path: str, *_: int) -> str | None:
     return digests([path])[0]
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """The file at `path` may be in use, by this process or another."""
+    old = pathlib.Path(os.fsdecode(path))
+    if old.is_file() and old.read_bytes() == content:
+        return
+    old.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=old.parent) as folder:
+        new = pathlib.Path(folder, "new")
+        new.touch(mode=0o777)
+        new.write_bytes(content)
+        new.replace(old)
