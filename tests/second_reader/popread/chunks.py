@@ -1,7 +1,7 @@
 """How a payload is cut into chunks, and how those are checked and decoded."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from .changes import decode_changes
@@ -19,6 +19,7 @@ CODEC_ZSTD = 1
 CODEC_PLANES = 2
 CODEC_CHANGES = 3
 CODEC_PREFIX = 4
+CODEC_PARENT = 5
 DELTA_CODECS = (CODEC_CHANGES, CODEC_PREFIX)
 
 
@@ -28,6 +29,11 @@ class Chunk:
     offset: int
     stored_size: int
     codec: int
+    # 0 unless the chunk has codec 5 and its segment is cross-compressed.
+    distance: int = 0
+
+
+ParentReader = Callable[[Chunk], bytes]
 
 
 def decoded_chunk_sizes(payload_size: int) -> Iterator[int]:
@@ -62,8 +68,9 @@ def decode_chunk(
     decoded_size: int,
     filter_number: int,
     read_window: WindowReader | None,
+    read_parent: ParentReader | None,
 ) -> bytes:
-    """`read_window` is None outside a delta, where the codecs that need it are unknown."""
+    """A reader is None if the segment lacks its feature bit, which makes its codecs unknown."""
     check_stored_hash(chunk, stored)
     if chunk.codec == CODEC_RAW:
         return stored
@@ -73,6 +80,8 @@ def decode_chunk(
         return decode_planes(stored, decoded_size, filter_width(filter_number))
     if chunk.codec in DELTA_CODECS and read_window is not None:
         return _decode_delta(chunk.codec, stored, decoded_size, read_window)
+    if chunk.codec == CODEC_PARENT and read_parent is not None:
+        return decode_zstd(stored, decoded_size, prefix=read_parent(chunk))
     raise UnsupportedError(f"codec {chunk.codec} is unknown")
 
 

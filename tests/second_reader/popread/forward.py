@@ -1,8 +1,9 @@
-"""Verifies a file by going forward through every byte of it once."""
+"""Verifies a file by going forward through every byte of it, and back only for parents."""
 
 from . import limits
 from .chunks import (
     CHUNK_SIZE,
+    CODEC_PARENT,
     CODEC_RAW,
     Chunk,
     check_stored_size,
@@ -18,6 +19,7 @@ from .errors import CorruptError, require
 from .filters import check_filter
 from .footer import FOOTER_SIZE, Footer, parse_footer, segment_size_for
 from .index import Index, read_index
+from .parents import Link, Parents
 from .records import (
     RECORD_SIZE,
     EndRecord,
@@ -25,6 +27,7 @@ from .records import (
     IndexRecord,
     Layout,
     SectionRecord,
+    Storage,
     check_file_magic,
     starts_like_header,
     take_header,
@@ -56,12 +59,13 @@ def _verify_segment(cursor: Cursor, read_window: WindowReader) -> Footer:
     attributes = cursor.take(header.attributes_size)
     require(xxh64(attributes) == header.attributes_hash, "a segment's attributes fail their hash")
 
+    delta_reader = read_window if header.version.is_delta else None
+    # A source can seek, so parents are read again instead of being kept.
+    parents = Parents(cursor.read_at) if header.version.is_cross_compressed else None
     sections: list[Section] = []
     while isinstance(record := take_record(cursor), SectionRecord):
         limits.SECTION_COUNT.check(len(sections) + 1)
-        sections.append(
-            _take_section(cursor, record, read_window if header.version.is_delta else None)
-        )
+        sections.append(_take_section(cursor, record, delta_reader, parents))
     if not isinstance(record, IndexRecord):
         raise CorruptError("a payload's record lies outside any section")
 
@@ -74,7 +78,7 @@ def _verify_segment(cursor: Cursor, read_window: WindowReader) -> Footer:
 
 
 def _take_section(
-    cursor: Cursor, record: SectionRecord, read_window: WindowReader | None
+    cursor: Cursor, record: SectionRecord, read_window: WindowReader | None, parents: Parents | None
 ) -> Section:
     offset = cursor.offset - RECORD_SIZE
     stored = cursor.take(record.descriptor_size)
@@ -84,8 +88,13 @@ def _take_section(
     chunks: list[Chunk] = []
     if record.storage.layout == Layout.CONTIGUOUS:
         chunks, end = _take_contiguous_payload(cursor, record)
+        if parents:
+            for chunk in chunks:
+                parents.add(Link(chunk, chunk.stored_size, record.storage, descriptor.name))
     elif record.storage.layout == Layout.FRAMED:
-        chunks, end = _take_framed_payload(cursor, record.storage.filter, read_window)
+        chunks, end = _take_framed_payload(
+            cursor, record.storage, descriptor.name, read_window, parents
+        )
     else:
         end = _as_end_record(take_record(cursor))
     return Section(offset, descriptor, record.storage, end.size, end.digest, tuple(chunks))
@@ -108,8 +117,13 @@ def _take_contiguous_payload(
 
 
 def _take_framed_payload(
-    cursor: Cursor, filter_number: int, read_window: WindowReader | None
+    cursor: Cursor,
+    storage: Storage,
+    section_name: str,
+    read_window: WindowReader | None,
+    parents: Parents | None,
 ) -> tuple[list[Chunk], EndRecord]:
+    read_parent = parents.read_parent if parents else None
     chunks = []
     decoded_hashes = []
     size = 0
@@ -118,11 +132,17 @@ def _take_framed_payload(
         require(0 < record.decoded_size <= CHUNK_SIZE, "a chunk's decoded size is out of range")
         size += record.decoded_size
         limits.PAYLOAD_SIZE.check(size)
-        chunk = Chunk(record.hash, cursor.offset, record.stored_size, record.codec)
+        # The field is reserved, and so ignored, in a chunk that has no parent.
+        distance = record.distance if parents and record.codec == CODEC_PARENT else 0
+        chunk = Chunk(record.hash, cursor.offset, record.stored_size, record.codec, distance)
         check_stored_size(chunk, record.decoded_size)
-        check_filter(filter_number)
+        check_filter(storage.filter)
+        if parents:
+            parents.add(Link(chunk, record.decoded_size, storage, section_name))
         stored = cursor.take(chunk.stored_size)
-        decoded = decode_chunk(chunk, stored, record.decoded_size, filter_number, read_window)
+        decoded = decode_chunk(
+            chunk, stored, record.decoded_size, storage.filter, read_window, read_parent
+        )
         chunks.append(chunk)
         decoded_hashes.append(xxh128(decoded))
     end = _as_end_record(record)

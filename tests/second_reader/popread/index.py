@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from . import limits
 from .attributes import read_attributes
-from .chunks import Chunk
+from .chunks import CODEC_PARENT, Chunk
 from .conventions import require_ascending, require_zeros, xxh128
 from .descriptor import read_name
 from .errors import CorruptError, require
 from .flatbuffer import Buffer, Table
 from .footer import Footer
-from .records import Storage
+from .records import Storage, Version
 
 DESCRIPTOR_ALIGNMENT = 8
 
 _ENTRY = struct.Struct("<16sQQIIIIHBBB3s")
-_CHUNK = struct.Struct("<16sQIB3s")
+_CHUNK = struct.Struct("<16sQIB1sH")
 _KEY = struct.Struct("<III")
 
 
@@ -53,7 +53,7 @@ def read_index(data: bytes, footer: Footer) -> Index:
     read_attributes(attributes)
     return Index(
         entries=_parse_entries(table.vector(0, _ENTRY.size, alignment=8)),
-        chunks=_parse_chunks(table.vector(1, _CHUNK.size, alignment=8)),
+        chunks=_parse_chunks(table.vector(1, _CHUNK.size, alignment=8), footer.version),
         keys=_parse_keys(table.vector(2, _KEY.size, alignment=4)),
         descriptors=table.vector(3, alignment=DESCRIPTOR_ALIGNMENT),
         program_hashes=dict(programs),
@@ -89,11 +89,13 @@ def _parse_entries(data: bytes) -> list[Entry]:
     return entries
 
 
-def _parse_chunks(data: bytes) -> list[Chunk]:
+def _parse_chunks(data: bytes, version: Version) -> list[Chunk]:
     chunks = []
-    for chunk_hash, offset, stored_size, codec, padding in _CHUNK.iter_unpack(data):
+    for chunk_hash, offset, stored_size, codec, padding, distance in _CHUNK.iter_unpack(data):
         require_zeros(padding, "the padding of an index chunk")
-        chunks.append(Chunk(chunk_hash, offset, stored_size, codec))
+        has_parent = codec == CODEC_PARENT and version.is_cross_compressed
+        require(has_parent or distance == 0, "an index chunk has a distance but no parent")
+        chunks.append(Chunk(chunk_hash, offset, stored_size, codec, distance))
     return chunks
 
 

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import limits
-from .chunks import CHUNK_SIZE, Chunk, decode_chunk, payload_digest
+from .chunks import CHUNK_SIZE, Chunk, decode_chunk, decoded_chunk_sizes, payload_digest
 from .conventions import xxh128
 from .delta import WindowReader
 from .errors import require
 from .filters import check_filter
 from .footer import Footer
 from .index import read_index
+from .parents import Link, Parents
 from .probe import Segment, find_segments
 from .section import Section, section_with_bytes
 from .segment import checked_sections
-from .source import Source
+from .source import Cursor, Source
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class OpenSegment:
     attributes: bytes
     program_hashes: dict[str, bytes]
     sections: list[Section]
+    # None unless the segment is cross-compressed.
+    parents: Parents | None
 
     @property
     def is_delta(self) -> bool:
@@ -42,7 +45,12 @@ class OpenSegment:
         size = min(CHUNK_SIZE, holder.size - number * CHUNK_SIZE)
         stored = self.read_stored(chunk)
         return decode_chunk(
-            chunk, stored, size, holder.storage.filter, read_window if self.is_delta else None
+            chunk,
+            stored,
+            size,
+            holder.storage.filter,
+            read_window if self.is_delta else None,
+            self.parents.read_parent if self.parents else None,
         )
 
     def read_stored(self, chunk: Chunk) -> bytes:
@@ -64,6 +72,18 @@ def _open_segment(source: Source, segment: Segment) -> OpenSegment:
     index_bytes = source.read_at(segment.start + footer.index_offset, footer.index_size)
     index = read_index(index_bytes, footer)
     sections = checked_sections(index, footer)
+    parents = None
+    if footer.version.is_cross_compressed:
+        parents = _list_parents(Cursor(source, segment.start), sections)
     return OpenSegment(
-        source, segment.start, footer, index.attributes, index.program_hashes, sections
+        source, segment.start, footer, index.attributes, index.program_hashes, sections, parents
     )
+
+
+def _list_parents(cursor: Cursor, sections: list[Section]) -> Parents:
+    parents = Parents(cursor.read_at)
+    for section in sections:
+        # An alias or a duplicate has a size, but no chunks.
+        for chunk, size in zip(section.chunks, decoded_chunk_sizes(section.size), strict=False):
+            parents.add(Link(chunk, size, section.storage, section.descriptor.name))
+    return parents

@@ -13,6 +13,7 @@ RECORD_SIZE = 40
 HEADER_MAGIC = b"\x89POP\r\n\x1a\n"
 MAJOR_VERSION = 1
 FEATURE_DELTA = 1 << 1
+FEATURE_CROSS = 1 << 2
 
 
 class Layout(IntEnum):
@@ -32,10 +33,14 @@ class Version:
     def is_delta(self) -> bool:
         return bool(self.features & FEATURE_DELTA)
 
+    @property
+    def is_cross_compressed(self) -> bool:
+        return bool(self.features & FEATURE_CROSS)
+
     def check_supported(self) -> None:
         if self.major != MAJOR_VERSION:
             raise UnsupportedError(f"major version {self.major} is unknown")
-        if unknown := self.features & ~FEATURE_DELTA:
+        if unknown := self.features & ~(FEATURE_DELTA | FEATURE_CROSS):
             raise UnsupportedError(f"feature bit {unknown.bit_length() - 1} is unknown")
 
 
@@ -77,6 +82,7 @@ class FrameRecord:
     stored_size: int
     decoded_size: int
     codec: int
+    distance: int
     hash: bytes
 
 
@@ -121,7 +127,7 @@ def take_record(cursor: Cursor) -> SectionRecord | FrameRecord | EndRecord | Ind
         case b"SECT":
             return _parse_section_record(record)
         case b"FRAM":
-            return FrameRecord(*struct.unpack("<4xIIB3x16s8x", record))
+            return FrameRecord(*struct.unpack("<4xIIBxH16s8x", record))
         case b"SEND":
             return EndRecord(*struct.unpack("<8xQ16s8x", record))
         case b"INDX":

@@ -43,6 +43,10 @@ class Cursor:
         self.offset = 0
 
     def take(self, size: int) -> bytes:
-        data = self._source.read_at(self._segment_start + self.offset, size)
+        data = self.read_at(self.offset, size)
         self.offset += size
         return data
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        """Reads at an offset of the segment, without moving."""
+        return self._source.read_at(self._segment_start + offset, size)

@@ -1,4 +1,4 @@
-"""Codecs 1 and 4: exactly one Zstandard frame, which holds a chunk or one of its planes."""
+"""Codecs 1, 4 and 5: exactly one Zstandard frame, which holds a chunk or one of its planes."""
 
 import zstandard
 
