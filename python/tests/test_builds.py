@@ -1,6 +1,7 @@
 """The cache of runs of GCC, Clang and nvcc, on which the adapters build."""
 
 import contextlib
+import functools
 import os
 import random
 import shlex
@@ -303,7 +304,7 @@ def test_either_entry_may_be_evicted(lost):
     assert len(list(Path("cache").rglob("*.pop"))) == len(entries) == 2
 
 
-def test_sources_with_the_same_directives_are_preprocessed_once(monkeypatch):
+def test_generated_sources_with_the_same_directives_are_preprocessed_once(monkeypatch):
     traced, trace = [], tracing.trace
     monkeypatch.setattr(tracing, "trace", lambda *given: traced.append(1) or trace(*given))
     write({"v.h": ""})
@@ -315,7 +316,8 @@ def test_sources_with_the_same_directives_are_preprocessed_once(monkeypatch):
     ):
         write({"a.cpp": "#include <stddef.h>\n" + text})
         command = ["g++", "-c", "a.cpp", "-o", "a.o"]
-        assert not builds.build(ADAPTER, "object", [command], ["a.o"], lambda: write({"a.o": ""}))
+        run = functools.partial(write, {"a.o": ""})
+        assert not builds.build(ADAPTER, "object", [command], ["a.o"], run, is_generated=True)
         assert len(traced) == count
 
 
