@@ -2,6 +2,7 @@
 #include "common/output.hpp"
 #include "common/progress.hpp"
 #include "common/text.hpp"
+#include "folder.hpp"
 #include "plan.hpp"
 #include "verbs.hpp"
 
@@ -35,7 +36,8 @@ Plan planOf(const CreateArguments& arguments) {
   const std::string program = arguments.program.value_or("");
   if (!program.empty() && arguments.opaques.empty())
     throw UsageError("--program needs an --opaque");
-  const bool hasCode = !arguments.executables.empty() || !arguments.parts.empty();
+  const bool hasCode =
+      !arguments.executables.empty() || !arguments.folders.empty() || !arguments.parts.empty();
   if (!hasCode) {
     if (arguments.detect && !arguments.manifest) throw UsageError("--detect needs an --executable");
     if (!arguments.format.empty() || !arguments.target.empty()) {
@@ -68,6 +70,7 @@ Plan planOf(const CreateArguments& arguments) {
     }
   }
   if (arguments.detect) detectLabels(plan);
+  addFolders(plan, arguments, executable);
   return plan;
 }
 

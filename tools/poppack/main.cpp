@@ -14,6 +14,10 @@ void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
   addRepeated(verb, "--executable", arguments.executables,
               "Add the file PATH as the compiled code of the program NAME")
       ->type_name("NAME=PATH");
+  addRepeated(verb, "--executables", arguments.folders,
+              "Add each file under FOLDER as an --executable, named by its path there.\n"
+              "Links are followed. With --detect, a file that is not code is opaque")
+      ->type_name("FOLDER");
   addRepeated(verb, "--part", arguments.parts,
               "Add the file PATH as a further executable of PROGRAM, such as the\n"
               "kernels of a host library. The flags for --executable apply to it")
@@ -76,6 +80,7 @@ void addCreatingVerbs(CommandLine& line, CreateArguments& arguments) {
       "create", "Make a new Poppack file",
       "  poppack create model.pop --executable net=net.so --opaque ir=ir.bin --hash 1f2e\n"
       "  poppack create fat.pop --detect --executable k=80.cubin --executable k=80.ptx\n"
+      "  poppack create kernels.pop --detect --executables cubins/ --compress\n"
       "  poppack create model.pop --manifest parts/manifest.json\n"
       "  compiler | poppack create - --executable net=- --compress > model.pop",
       [&] { return create(arguments); });

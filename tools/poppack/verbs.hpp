@@ -13,6 +13,7 @@ struct CreateArguments : SharedFlags {
   std::string file;
   std::optional<std::string> manifest;
   std::vector<std::string> executables;
+  std::vector<std::string> folders;
   std::vector<std::string> parts;
   std::vector<std::string> opaques;
   bool detect = false;

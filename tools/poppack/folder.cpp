@@ -1,0 +1,179 @@
+#include "folder.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "os/files/paths.hpp"
+#include "poppack/code.hpp"
+#include "poppack/log.hpp"
+#include "poppack/probe.hpp"
+#include "poppack/remote.hpp"
+#include "support/fail.hpp"
+
+namespace poppack::tools {
+namespace {
+
+struct FolderFile {
+  std::string name;  // Relative to the folder.
+  std::string path;
+  os::FileId id;
+  std::uint64_t size;
+};
+
+os::FileStatus examined(const std::filesystem::path& path) {
+  if (const std::optional<os::FileStatus> status = os::statusOf(path)) return *status;
+  const int cause = errno;
+  const bool isLink = os::linkStatusOf(path).has_value();
+  detail::failSystem((isLink ? "follow the link " : "open ") + quote(path.native()), cause);
+}
+
+// Follows links. Adds to `leftOut` the paths that have no bytes of their own.
+class FolderWalk {
+ public:
+  FolderWalk(const std::filesystem::path& folder, std::vector<std::string>& leftOut)
+      : leftOut_(leftOut) {
+    const os::FileStatus status = examined(folder);
+    if (status.type != os::FileType::Directory) {
+      throw UsageError(quote(folder.native()) + " is not a folder; for one file, use --executable");
+    }
+    // A link to one of these is a loop too, and would draw in all that lies around the folder.
+    for (auto above = os::realPath(folder); above.has_relative_path();) {
+      above = above.parent_path();
+      enclosing_.insert(examined(above).id);
+    }
+    enter(folder, "", status.id);
+    std::ranges::sort(files_, {}, &FolderFile::name);
+  }
+
+  const std::vector<FolderFile>& files() const { return files_; }
+
+ private:
+  void enter(const std::filesystem::path& folder, const std::string& prefix, os::FileId id) {
+    // A few dozen links can make billions of paths.
+    constexpr int kMostVisits = 256;
+    if (++visits_[id] > kMostVisits) {
+      detail::fail(ErrorCode::LimitExceeded, "links lead to the folder {} in over {} ways",
+                   quote(os::realPath(folder).native()), kMostVisits);
+    }
+    const os::Listing listing = os::listDirectory(folder);
+    if (listing.problem != 0) detail::failSystem("list " + quote(folder.native()), listing.problem);
+    enclosing_.insert(id);
+    for (const std::filesystem::path& path : listing.paths) {
+      const os::FileStatus status = examined(path);
+      const std::string name = prefix + path.filename().native();
+      if (status.type == os::FileType::Regular) {
+        files_.push_back({name, path.native(), status.id, status.size});
+      } else if (status.type == os::FileType::Directory && !enclosing_.contains(status.id)) {
+        enter(path, name + '/', status.id);
+      } else {
+        leftOut_.push_back(path.native());
+      }
+    }
+    enclosing_.erase(id);
+  }
+
+  std::vector<FolderFile> files_;
+  std::vector<std::string>& leftOut_;
+  std::set<os::FileId> enclosing_;
+  std::map<os::FileId, int> visits_;
+};
+
+std::optional<os::FileId> idOfFile(const std::string& path) {
+  const auto status = remote::isUrl(path) ? std::nullopt : os::statusOf(path);
+  return status ? std::optional(status->id) : std::nullopt;
+}
+
+// The output of an earlier run is left out, so that each run gives the same bytes. So is the empty
+// file that a shell has made for this one.
+void requireReplaceable(const FolderFile& output) {
+  if (output.size == 0) return;
+  const std::optional<Error> error = probe(output.path, {.allowUnsigned = true}).error;
+  if (error && error->code() == ErrorCode::NotPoppack) {
+    throw UsageError(output.path + " is both an input and the output");
+  }
+}
+
+// Gives false, and adds nothing, if the file is not code.
+bool addIfCode(Plan& plan, const PlannedSection& executable) {
+  Plan alone{.sections = {executable}};
+  try {
+    detectLabels(alone);
+  } catch (const Error& error) {
+    const bool isCode =
+        error.code() != ErrorCode::Unsupported || detail::withContext(executable.file, [&] {
+          return code::describe(*Input(executable.file).open()).has_value();
+        });
+    if (isCode) throw;
+    return false;
+  }
+  const std::size_t start = plan.sections.size();
+  for (PlannedSection& section : alone.sections) {
+    if (section.aliasOf) *section.aliasOf += start;
+    plan.sections.push_back(std::move(section));
+  }
+  return true;
+}
+
+// Code of one name in several folders makes variants, but their other files have no target to
+// keep them apart.
+std::string takeFreeName(const std::string& name, std::set<std::string>& taken) {
+  std::string free = name;
+  for (int number = 2; !taken.insert(free).second; ++number) {
+    free = fmt::format("{}~{}", name, number);
+  }
+  return free;
+}
+
+void warnOfSome(std::string_view what, std::vector<std::string> names) {
+  constexpr std::size_t kMostNamed = 3;
+  if (names.empty()) return;
+  std::ranges::sort(names);
+  const auto named = std::span(names).first(std::min(names.size(), kMostNamed));
+  const std::size_t more = names.size() - named.size();
+  logWarning(fmt::format("{}: {}{}", what, detail::join(named, ", ", quote),
+                         more == 0 ? "" : fmt::format(" and {} more", more)));
+}
+
+}  // namespace
+
+void addFolders(Plan& plan, const CreateArguments& arguments, const Descriptor& executable) {
+  const auto output = idOfFile(arguments.file == "-" ? "/dev/stdout" : arguments.file);
+  const auto key = idOfFile(inputPath(arguments.signing.keyFile.value_or("")));
+  std::vector<std::string> leftOut;
+  std::set<std::string> opaques;
+  for (const std::string& folder : arguments.folders) {
+    const std::size_t before = plan.sections.size();
+    const FolderWalk walk(localPath(folder), leftOut);
+    for (const FolderFile& file : walk.files()) {
+      if (file.id == output) {
+        requireReplaceable(file);
+        continue;
+      }
+      if (file.id == key) throw UsageError(file.path + " is the signing key; move it elsewhere");
+      if (!detail::isUtf8(file.name)) {
+        detail::fail(ErrorCode::Unsupported, "{}: its name is not UTF-8", quote(file.path));
+      }
+      PlannedSection section{.kind = Kind::Executable, .descriptor = executable, .file = file.path};
+      section.descriptor.name = file.name;
+      if (!arguments.detect) {
+        plan.sections.push_back(std::move(section));
+      } else if (!addIfCode(plan, section)) {
+        plan.sections.push_back({.kind = Kind::Opaque,
+                                 .descriptor = {.name = takeFreeName(file.name, opaques)},
+                                 .file = file.path});
+      }
+    }
+    if (plan.sections.size() == before) {
+      detail::fail(ErrorCode::NotFound, "the folder {} has no file to add", quote(folder));
+    }
+  }
+  warnOfSome("left out, as a loop of links or not a regular file", leftOut);
+  warnOfSome("not code, and so stored as " + counted(opaques.size(), "opaque section"),
+             {opaques.begin(), opaques.end()});
+}
+
+}  // namespace poppack::tools
