@@ -32,6 +32,9 @@ Exit run(int argc, char** argv) {
   InspectArguments arguments;
   line.app().add_option("FILE", arguments.files, "The Poppack files to summarise");
   line.app().add_flag("--json", arguments.json, "Print a JSON object for each file");
+  line.app().add_flag("--all", arguments.all,
+                      "Show every section and entry point (default: a few entry points, and\n"
+                      "for over 20 executables a summary by architecture)");
   addKinds(line.app(), arguments);
   line.app().add_flag_function(
       "--code,!--no-code", [&](std::int64_t count) { arguments.code = count > 0; },
@@ -51,7 +54,8 @@ Exit run(int argc, char** argv) {
   CLI::App& checkVerb = addVerb(
       "check",
       "Check quickly that a file is complete and has an executable, and\n"
-      "print the program's hash. Reads no payload",
+      "print the program's hash, or how many programs there are. Reads\n"
+      "no payload",
       "  popinspect check model.pop\n  popinspect check model.pop --hash 1f2e --device sm_90",
       check);
   leaveOut(checkVerb, {"--base", "--allow-torn-tail", "--threads"});

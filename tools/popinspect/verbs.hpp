@@ -19,6 +19,7 @@ struct InspectArguments : SharedFlags {
   std::optional<std::string> hash;
   std::uint64_t limit = 64;
   bool json = false;
+  bool all = false;
   std::optional<bool> code;  ///< By default, unless the file is a URL.
 };
 
