@@ -1,6 +1,11 @@
 #include "popinspect/code.hpp"
 
+#include <algorithm>
+#include <span>
+#include <utility>
+
 #include "common/console.hpp"
+#include "common/demangle.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 
@@ -28,13 +33,36 @@ std::string headline(const code::Description& code) {
          (arch.empty() ? "" : " for " + arch);
 }
 
-void printSome(const char* title, const auto& items, const auto& describe) {
+std::string andMore(std::size_t count) {
+  return fmt::format("and {} more (--all shows them)", count);
+}
+
+void printImages(std::span<const code::Description> images, bool everything) {
   constexpr std::size_t kMostShown = 12;
-  if (items.empty()) return;
-  const std::size_t shown = std::min(items.size(), kMostShown);
-  print(
-      "    {}: {}{}\n", title, detail::join(std::span(items).first(shown), ", ", describe),
-      shown == items.size() ? "" : fmt::format(", and {} more (see --json)", items.size() - shown));
+  if (images.empty()) return;
+  const std::size_t shown = everything ? images.size() : std::min(images.size(), kMostShown);
+  print("    images: {}{}\n", detail::join(images.first(shown), ", ", headline),
+        shown == images.size() ? "" : ", " + andMore(images.size() - shown));
+}
+
+// On one line if they all fit there, and otherwise each on its own.
+void printEntryPoints(std::span<const std::string> symbols, bool everything) {
+  constexpr std::string_view kTitle = "    entry points: ";
+  constexpr std::size_t kMostOnOneLine = 12;
+  constexpr std::size_t kMostLines = 4;
+  if (symbols.empty()) return;
+  if (symbols.size() <= kMostOnOneLine) {
+    const std::string all = detail::join(symbols, ", ", shownSymbol);
+    if (fittedToLine(all, kTitle.size()) == all) return print("{}{}\n", kTitle, all);
+  }
+  const bool showsAll = everything || symbols.size() <= kMostLines;
+  const std::size_t shown = showsAll ? symbols.size() : kMostLines - 1;
+  for (std::size_t i = 0; i < shown; ++i) {
+    const std::string name = shownSymbol(symbols[i]);
+    print("{:{}}{}\n", i == 0 ? kTitle : "", kTitle.size(),
+          everything ? name : fittedToLine(name, kTitle.size()));
+  }
+  if (!showsAll) print("{:{}}{}\n", "", kTitle.size(), andMore(symbols.size() - shown));
 }
 
 }  // namespace
@@ -54,7 +82,23 @@ Attribute codeJson(const CodeDescriber::Result& result) {
   return result.code ? descriptionJson(*result.code) : Attribute();
 }
 
-void printCode(const std::vector<Section>& sections) {
+std::string shownSymbol(std::string_view symbol) { return quotedIfUnsafe(demangled(symbol)); }
+
+// Generated names often differ only at their ends.
+std::string fittedToLine(const std::string& text, std::size_t indent) {
+  constexpr std::size_t kLine = 100;
+  constexpr std::string_view kGap = "...";
+  if (indent + text.size() <= kLine) return text;
+  const std::size_t room = kLine - indent - kGap.size();
+  const auto isInCharacter = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
+  std::size_t head = room * 2 / 3;
+  std::size_t tail = text.size() - (room - head);
+  while (head > 0 && isInCharacter(head)) --head;
+  while (isInCharacter(tail)) ++tail;
+  return text.substr(0, head).append(kGap).append(text, tail);
+}
+
+void printCode(const std::vector<Section>& sections, bool everything) {
   CodeDescriber describer;
   for (const Section& section : sections) {
     if (section.kind() != Kind::Executable || section.layout() == Layout::Alias) continue;
@@ -63,8 +107,8 @@ void printCode(const std::vector<Section>& sections) {
     if (error) print("\n  The code of {} is unreadable: {}\n", section.toString(), error->what());
     if (!code) continue;
     print("\n  The code of {} is {}\n", section.toString(), headline(*code));
-    printSome("images", code->images, headline);
-    printSome("entry points", code->entryPoints, quotedIfUnsafe);
+    printImages(code->images, everything);
+    printEntryPoints(code->entryPoints, everything);
   }
 }
 

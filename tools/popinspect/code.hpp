@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "poppack/code.hpp"
@@ -28,6 +29,12 @@ class CodeDescriber {
 };
 
 Attribute codeJson(const CodeDescriber::Result& result);
-void printCode(const std::vector<Section>& sections);
+/// Unless `everything` is set, only a few images and entry points of each executable.
+void printCode(const std::vector<Section>& sections, bool everything);
+
+/// Demangled, and safe to print.
+std::string shownSymbol(std::string_view symbol);
+/// `text`, which is UTF-8, with its middle left out if a line with `indent` has no room for it.
+std::string fittedToLine(const std::string& text, std::size_t indent);
 
 }  // namespace poppack::tools

@@ -8,6 +8,7 @@
 #include "common/section_json.hpp"
 #include "common/text.hpp"
 #include "popinspect/code.hpp"
+#include "popinspect/summary.hpp"
 #include "popinspect/verbs.hpp"
 #include "poppack/remote.hpp"
 
@@ -84,18 +85,23 @@ Exit list(const InspectArguments& arguments) {
   Exit status = Exit::Fine;
   for (const std::string& file : arguments.files) {
     if (!arguments.json && &file != &arguments.files.front()) print("\n");
-    status = std::max(status, reportingErrors([&] {
-                        const Input input = seekableInput(file);
-                        const Reader reader(input, options);
-                        std::vector<Section> shown = reader.sections();
-                        std::erase_if(shown, [&](const Section& section) {
-                          return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
-                        });
-                        (arguments.json ? printJson : printSummary)(
-                            reader, shown, arguments.code.value_or(!remote::isUrl(file)),
-                            sizeOfFile(input, reader, arguments.allowTornTail));
-                        return Exit::Fine;
-                      }));
+    status = std::max(
+        status, reportingErrors([&] {
+          const Input input = seekableInput(file);
+          const Reader reader(input, options);
+          std::vector<Section> shown = reader.sections();
+          std::erase_if(shown, [&](const Section& section) {
+            return !kinds.empty() && std::ranges::count(kinds, section.kind()) == 0;
+          });
+          const bool withCode = arguments.code.value_or(!remote::isUrl(file));
+          const std::uint64_t size = sizeOfFile(input, reader, arguments.allowTornTail);
+          if (arguments.json) {
+            printJson(reader, shown, withCode, size);
+          } else {
+            printSummary(reader, shown, size, {.withCode = withCode, .everything = arguments.all});
+          }
+          return Exit::Fine;
+        }));
   }
   return status;
 }

@@ -1,8 +1,11 @@
+#include "popinspect/summary.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "common/console.hpp"
 #include "common/table.hpp"
@@ -13,24 +16,45 @@
 namespace poppack::tools {
 namespace {
 
+// With more executables than this, a file is a library, and its listing is a summary.
+constexpr std::ptrdiff_t kMostExecutablesListed = 20;
+// The most segments, programs of a segment, or other sections that a summary lists.
+constexpr std::size_t kMostInSummary = 5;
+
 void printAttributes(const Attributes& attributes, std::size_t indent) {
   for (const auto& [name, value] : attributes) {
     print("{:{}}{} = {}\n", "", indent, quotedIfUnsafe(name), value.toString());
   }
 }
 
-void printSegments(const std::vector<SegmentInfo>& segments) {
-  for (const SegmentInfo& segment : segments) {
+void printPrograms(const std::map<std::string, Hash>& programs, std::size_t indent,
+                   bool isSummary) {
+  if (isSummary && programs.size() > kMostInSummary) {
+    const Hash first = programs.begin()->second;
+    const bool agree =
+        std::ranges::all_of(programs, [&](const auto& one) { return one.second == first; });
+    print("{:{}}{} programs{}\n", "", indent, programs.size(),
+          agree ? ": hash " + first.toHex() : "");
+    return;
+  }
+  for (const auto& [name, hash] : programs) {
+    print("{:{}}program {}: hash {}\n", "", indent, quote(name), hash.toHex());
+  }
+}
+
+void printSegments(std::span<const SegmentInfo> segments, bool isSummary) {
+  const std::size_t shown = isSummary ? std::min(segments.size(), kMostInSummary) : segments.size();
+  for (const SegmentInfo& segment : segments.first(shown)) {
     const std::size_t indent = segments.size() > 1 ? 4 : 2;
     if (segments.size() > 1) {
       print("  segment {}: {} at offset {}\n", &segment - segments.data(), humanSize(segment.size),
             segment.offset);
     }
-    for (const auto& [name, hash] : segment.programs) {
-      print("{:{}}program {}: hash {}\n", "", indent, quote(name), hash.toHex());
-    }
+    printPrograms(segment.programs, indent, isSummary);
     printAttributes(segment.attributes, indent);
   }
+  if (shown < segments.size())
+    print("  and {}\n", counted(segments.size() - shown, "more segment"));
 }
 
 std::string details(const Section& section, bool severalSegments) {
@@ -57,7 +81,7 @@ std::string details(const Section& section, bool severalSegments) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-void printSaving(const std::vector<Section>& sections, std::uint64_t fileSize) {
+void printSaving(const std::vector<Section>& sections, std::uint64_t fileSize, bool isSummary) {
   std::uint64_t whole = 0;
   for (const Section& section : sections) whole += section.storedSize() == 0 ? 0 : section.size();
   print("  a delta: {} in place of {}", humanSize(fileSize), humanSize(whole));
@@ -65,7 +89,8 @@ void printSaving(const std::vector<Section>& sections, std::uint64_t fileSize) {
     print(", which saves {:.1f}%",
           100 - 100 * static_cast<double>(fileSize) / static_cast<double>(whole));
   }
-  print("\n  it needs a base (--base) that has the digests after \"delta of\" below\n");
+  print("\n  it needs a base (--base) that has the digests after \"delta of\" {}\n",
+        isSummary ? "with --all" : "below");
 }
 
 void printSections(const std::vector<Section>& sections, bool severalSegments) {
@@ -120,27 +145,42 @@ void printBreakdown(const std::vector<Section>& sections, const std::vector<Segm
 
 }  // namespace
 
-void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode,
-                  std::uint64_t fileSize) {
+void printSummary(const Reader& reader, const std::vector<Section>& shown, std::uint64_t fileSize,
+                  const SummaryOptions& options) {
   const std::vector<SegmentInfo> segments = reader.segments();
   const std::vector<Section> all = reader.sections();
+  const auto isExecutable = [](const Section& one) { return one.kind() == Kind::Executable; };
+  const bool isSummary =
+      !options.everything && std::ranges::count_if(all, isExecutable) > kMostExecutablesListed;
   const SegmentInfo& last = segments.back();
   const SegmentInfo& newest =
       *std::ranges::max_element(segments, {}, [](const auto& one) { return one.version.minor; });
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         newest.version.minor, humanSize(fileSize), counted(all.size(), "section"));
-  if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize);
+  if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize, isSummary);
   if (std::ranges::any_of(segments, &SegmentInfo::isIncomplete)) {
     print("incomplete: it was recovered from a file that lost sections\n");
   }
   for (const std::string& key : reader.signedBy()) print("signed by the trusted key {}\n", key);
-  printSegments(segments);
-  printSections(shown, segments.size() > 1);
-  if (withCode) printCode(shown);
-  for (const Section& section : shown) {
-    if (section.kind() == Kind::Metadata) printMetadata(reader, section);
+  printSegments(segments, isSummary);
+  const auto printEach = [&](const std::vector<Section>& sections) {
+    printSections(sections, segments.size() > 1);
+    if (options.withCode) printCode(sections, options.everything);
+    for (const Section& section : sections) {
+      if (section.kind() == Kind::Metadata) printMetadata(reader, section);
+    }
+  };
+  if (isSummary && std::ranges::any_of(shown, isExecutable)) {
+    std::vector<Section> executables;
+    std::vector<Section> others;
+    for (const Section& one : shown) (isExecutable(one) ? executables : others).push_back(one);
+    printByArchitecture(executables, options.withCode);
+    if (others.size() <= kMostInSummary) printEach(others);
+  } else {
+    printEach(shown);
   }
   printBreakdown(all, segments, fileSize);
+  if (isSummary) print("\n  This is a summary. --all shows every section.\n");
 }
 
 }  // namespace poppack::tools

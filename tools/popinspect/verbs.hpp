@@ -32,8 +32,6 @@ Exit lint(const InspectArguments& arguments);
 Exit unpack(const InspectArguments& arguments);
 Exit diff(const InspectArguments& arguments);
 
-void printSummary(const Reader& reader, const std::vector<Section>& shown, bool withCode,
-                  std::uint64_t fileSize);
 void printMetadata(const Reader& reader, const Section& section);
 
 Reader openReader(const InspectArguments& arguments);
