@@ -93,7 +93,7 @@ TEST_F(CodeTools, TheListingShowsTheRealCode) {
       text,
       HasSubstr(
           "\"a\" is fatbin\n    images: cubin for sm_80, ptx 9.0 for compute_80, cubin for sm_90a\n"
-          "    entry points: _Z4fillIiEvPT_, scale\n"));
+          "    entry points: void fill<int>(int*), scale\n"));
   EXPECT_THAT(text, HasSubstr("\"c\" is unreadable"));
   const std::vector<Attributes> sections = listed("f.pop");
   const auto& code = sections[0].at("code").as<Attributes>();
