@@ -5,11 +5,11 @@
 #include "convert/common/remainder.hpp"
 #include "convert/gguf/gguf.hpp"
 #include "convert/hub/folder.hpp"
-#include "convert/hub/folder_bounds.hpp"
 #include "convert/numpy/npy.hpp"
 #include "convert/numpy/npz.hpp"
 #include "convert/safetensors/safetensors.hpp"
 #include "os/files/file_status.hpp"
+#include "os/files/folder_bounds.hpp"
 #include "poppack/convert.hpp"
 #include "support/access.hpp"
 #include "support/inputs.hpp"
@@ -128,12 +128,12 @@ OpenCompanion openingWithin(const std::filesystem::path& folder, const ImportOpt
     };
   }
   // A pipe has no folder, and no companions.
-  return
-      [folder, bounds = std::optional<FolderBounds>()](const std::filesystem::path& path) mutable {
-        if (!bounds) bounds.emplace(folder);
-        bounds->require(path);
-        return openCompanion(path);
-      };
+  return [folder,
+          bounds = std::optional<os::FolderBounds>()](const std::filesystem::path& path) mutable {
+    if (!bounds) bounds.emplace(folder);
+    bounds->require(path);
+    return openCompanion(path);
+  };
 }
 
 // A pipe is copied first. `copied` is then its size, which has been reported as progress.

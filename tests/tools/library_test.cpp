@@ -57,7 +57,7 @@ TEST_F(KernelLibrary, AFolderGivesItsFilesInOrderOfName) {
     EXPECT_EQ(section.descriptor().format, "raw");
     EXPECT_EQ(section.descriptor().target.toString(), "arch=x");
   }
-  EXPECT_THAT(names, ElementsAre("-", ".hidden", "B", "a.x", "a/é=1", "b"));
+  EXPECT_THAT(names, ElementsAre("-", "B", "a.x", "a/é=1", "b"));
   EXPECT_EQ(output("popinspect check a.pop --hash 5eed"), Hash(0x5eed).toHex() + '\n');
   output(
       "cp -r k copy; cd copy; poppack create ../b.pop --executables ./ --format raw "
@@ -98,12 +98,23 @@ TEST_F(KernelLibrary, SeveralFoldersMakeVariantsAndLoseNoFile) {
 
 TEST_F(KernelLibrary, LinksAreFollowedButLoopsAndPipesAreLeftOut) {
   put("k/a", "a");
-  put("other/b", "b");
-  output("cd k; ln -s a link; ln -s ../other sub; ln -s . self; ln -s .. up; mkfifo pipe");
+  put("k/in/b", "b");
+  output("cd k; ln -s a link; ln -s in sub; ln -s . self; mkfifo pipe");
   EXPECT_THAT(complaint("poppack create a.pop --executables k", 0),
-              HasSubstr("not a regular file: \"k/pipe\", \"k/self\", \"k/up\"\n"));
-  EXPECT_THAT(contents("a.pop"),
-              ElementsAre("executable \"a\"", "executable \"link\"", "executable \"sub/b\""));
+              HasSubstr("not a regular file: \"k/pipe\", \"k/self\"\n"));
+  EXPECT_THAT(contents("a.pop"), ElementsAre("executable \"a\"", "executable \"in/b\"",
+                                             "executable \"link\"", "executable \"sub/b\""));
+}
+
+TEST_F(KernelLibrary, AFolderDrawsInNoSecret) {
+  for (const std::string name : {"k/a", "k/.env", "k/.git/config", "home/key"}) put(name, name);
+  const std::string create = "poppack create a.pop --executables k";
+  EXPECT_THAT(complaint(create, 0), HasSubstr("\"k/.env\", \"k/.git\"\n"));
+  EXPECT_THAT(contents("a.pop"), ElementsAre("executable \"a\""));
+  for (const std::string target : {"../home/key", "../home", "..", ".env"}) {
+    output("ln -sfn " + target + " k/link");
+    EXPECT_THAT(complaint(create), HasSubstr("k/link: it leads to")) << target;
+  }
 }
 
 TEST_F(KernelLibrary, AFolderThatCannotBeStoredWholeIsRefused) {
@@ -115,7 +126,7 @@ TEST_F(KernelLibrary, AFolderThatCannotBeStoredWholeIsRefused) {
       "for i in {0..29}; do ln -s ../$((i + 1)) $i/a; ln -s ../$((i + 1)) $i/b; done");
   for (const auto& [folder, cause] : {std::pair("cut", "cut/a.cubin: "),
                                       {"latin", "its name is not UTF-8"},
-                                      {"maze/0", "in over 256 ways"},
+                                      {"maze", "in over 256 ways"},
                                       {"empty", "\"empty\" has no file"},
                                       {"broken", "cannot follow the link \"broken/a.cubin\""},
                                       {"missing", "No such file"}}) {

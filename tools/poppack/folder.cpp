@@ -7,6 +7,7 @@
 
 #include "common/files.hpp"
 #include "common/text.hpp"
+#include "os/files/folder_bounds.hpp"
 #include "os/files/paths.hpp"
 #include "poppack/code.hpp"
 #include "poppack/log.hpp"
@@ -31,19 +32,14 @@ os::FileStatus examined(const std::filesystem::path& path) {
   detail::failSystem((isLink ? "follow the link " : "open ") + quote(path.native()), cause);
 }
 
-// Follows links. Adds to `leftOut` the paths that have no bytes of their own.
+// Follows links within the folder. Adds to `leftOut` what is hidden, or has no bytes of its own.
 class FolderWalk {
  public:
   FolderWalk(const std::filesystem::path& folder, std::vector<std::string>& leftOut)
-      : leftOut_(leftOut) {
+      : bounds_(folder), leftOut_(leftOut) {
     const os::FileStatus status = examined(folder);
     if (status.type != os::FileType::Directory) {
       throw UsageError(quote(folder.native()) + " is not a folder; for one file, use --executable");
-    }
-    // A link to one of these is a loop too, and would draw in all that lies around the folder.
-    for (auto above = os::realPath(folder); above.has_relative_path();) {
-      above = above.parent_path();
-      enclosing_.insert(examined(above).id);
     }
     enter(folder, "", status.id);
     std::ranges::sort(files_, {}, &FolderFile::name);
@@ -63,8 +59,13 @@ class FolderWalk {
     if (listing.problem != 0) detail::failSystem("list " + quote(folder.native()), listing.problem);
     enclosing_.insert(id);
     for (const std::filesystem::path& path : listing.paths) {
-      const os::FileStatus status = examined(path);
       const std::string name = prefix + path.filename().native();
+      if (!os::hiddenPart(name).empty()) {
+        leftOut_.push_back(path.native());
+        continue;
+      }
+      const os::FileStatus status = examined(path);
+      bounds_.require(path);
       if (status.type == os::FileType::Regular) {
         files_.push_back({name, path.native(), status.id, status.size});
       } else if (status.type == os::FileType::Directory && !enclosing_.contains(status.id)) {
@@ -76,6 +77,7 @@ class FolderWalk {
     enclosing_.erase(id);
   }
 
+  os::FolderBounds bounds_;
   std::vector<FolderFile> files_;
   std::vector<std::string>& leftOut_;
   std::set<os::FileId> enclosing_;
@@ -171,7 +173,7 @@ void addFolders(Plan& plan, const CreateArguments& arguments, const Descriptor& 
       detail::fail(ErrorCode::NotFound, "the folder {} has no file to add", quote(folder));
     }
   }
-  warnOfSome("left out, as a loop of links or not a regular file", leftOut);
+  warnOfSome("left out, as hidden, a loop of links or not a regular file", leftOut);
   warnOfSome("not code, and so stored as " + counted(opaques.size(), "opaque section"),
              {opaques.begin(), opaques.end()});
 }

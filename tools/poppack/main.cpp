@@ -16,7 +16,7 @@ void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
       ->type_name("NAME=PATH");
   addRepeated(verb, "--executables", arguments.folders,
               "Add each file under FOLDER as an --executable, named by its path there.\n"
-              "Links are followed. With --detect, a file that is not code is opaque")
+              "Hidden files are left out. With --detect, what is not code is opaque")
       ->type_name("FOLDER");
   addRepeated(verb, "--part", arguments.parts,
               "Add the file PATH as a further executable of PROGRAM, such as the\n"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "convert/hub/folder_bounds.hpp"
+#include "os/files/folder_bounds.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
 
@@ -20,7 +20,7 @@ struct FolderWalk {
   void visit(const std::filesystem::path& path, const std::string& name) {
     const std::string shown = printable(path.native());
     const bool isFolder = os::hasType(path, os::FileType::Directory);
-    if (!hiddenPart(name).empty() || (!isFolder && name.ends_with(".pop"))) {
+    if (!os::hiddenPart(name).empty() || (!isFolder && name.ends_with(".pop"))) {
       leftOut.insert(isFolder ? name + '/' : name);
       return;
     }
@@ -42,7 +42,7 @@ struct FolderWalk {
     }
   }
 
-  FolderBounds bounds;
+  os::FolderBounds bounds;
   FileNames files{};
   std::set<std::string> leftOut{};
   std::vector<os::FileId> parents{};
@@ -57,7 +57,7 @@ void noteLeftOut(const std::set<std::string>& names, Notes& notes) {
 }  // namespace
 
 FileNames listFolder(const std::filesystem::path& folder, Notes& notes) {
-  FolderWalk walk{FolderBounds(folder)};
+  FolderWalk walk{os::FolderBounds(folder)};
   walk.visit(folder, "");
   std::ranges::sort(walk.files);
   noteLeftOut(walk.leftOut, notes);
@@ -68,7 +68,7 @@ FileNames withoutHidden(const FileNames& names, Notes& notes) {
   FileNames kept;
   std::set<std::string> leftOut;
   for (const std::string& name : names) {
-    if (const std::string hidden = hiddenPart(name); hidden.empty()) {
+    if (const std::string hidden = os::hiddenPart(name); hidden.empty()) {
       kept.push_back(name);
     } else {
       leftOut.insert(hidden == name ? name : hidden + '/');

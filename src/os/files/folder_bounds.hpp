@@ -2,13 +2,15 @@
 
 #include <filesystem>
 
-namespace poppack::convert {
+#include "support/export.hpp"
+
+namespace poppack::os {
 
 /// The first part of `name` that ends in a level which starts with a dot. Empty if there is none.
-std::filesystem::path hiddenPart(const std::filesystem::path& name);
+POPPACK_SUPPORT std::filesystem::path hiddenPart(const std::filesystem::path& name);
 
-/// Keeps a folder that someone else made from drawing the user's own files into an import.
-class FolderBounds {
+/// Keeps a folder that someone else made from drawing the user's own files into a Poppack file.
+class POPPACK_SUPPORT FolderBounds {
  public:
   explicit FolderBounds(const std::filesystem::path& folder);
 
@@ -23,4 +25,4 @@ class FolderBounds {
   std::filesystem::path repository_;  // Empty unless the folder is in a snapshot.
 };
 
-}  // namespace poppack::convert
+}  // namespace poppack::os

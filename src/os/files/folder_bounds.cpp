@@ -1,13 +1,13 @@
-#include "convert/hub/folder_bounds.hpp"
+#include "os/files/folder_bounds.hpp"
 
-#include "convert/common/messages.hpp"
 #include "os/files/paths.hpp"
+#include "support/fail.hpp"
 
-namespace poppack::convert {
+namespace poppack::os {
 namespace {
 
 std::filesystem::path realPathOf(const std::filesystem::path& path) {
-  return withContext(path.native(), [&] { return os::realPath(path); });
+  return detail::withContext(path.native(), [&] { return realPath(path); });
 }
 
 // The cache's layout is CACHE/models--OWNER--NAME/snapshots/COMMIT.
@@ -40,19 +40,20 @@ void FolderBounds::require(const std::filesystem::path& path) const {
   const std::filesystem::path real = realPathOf(path);
   const std::filesystem::path hidden = hiddenPart(real.lexically_relative(root_));
   if (hidden.empty() || isBlob(real)) return;
-  fail(ErrorCode::Unsupported,
-       "{}: it leads to {}, which is {} the folder; if it is a part of the model, copy it in",
-       printable(path.native()), quote(real.native()), hidden == ".." ? "outside" : "hidden in");
+  detail::fail(ErrorCode::Unsupported,
+               "{}: it leads to {}, which is {} the folder; if it belongs there, copy it in",
+               detail::printable(path.native()), detail::quote(real.native()),
+               hidden == ".." ? "outside" : "hidden in");
 }
 
 // Real paths are compared, so a "blobs" that is itself a link, or that holds one, gains nothing.
 bool FolderBounds::isBlob(const std::filesystem::path& real) const {
-  if (repository_.empty() || !os::hasType(real, os::FileType::Regular)) return false;
+  if (repository_.empty() || !hasType(real, FileType::Regular)) return false;
   if (real.parent_path() == repository_ / "blobs") return true;
   // A repository's blob may be a link to one that the cache's repositories share.
   const std::filesystem::path shared = repository_.parent_path() / "blobs";
   return real.parent_path() == shared / real.filename().native().substr(0, 2) &&
-         os::hasType(shared / ".huggingface-shared-blobs", os::FileType::Regular);
+         hasType(shared / ".huggingface-shared-blobs", FileType::Regular);
 }
 
-}  // namespace poppack::convert
+}  // namespace poppack::os
