@@ -85,3 +85,12 @@ def quick_torch(tmp_path_factory):
 
     yield make
     shutil.rmtree(headers)
+
+
+@pytest.fixture(params=["disk", "s3"])
+def place(request, tmp_path):
+    """Where a checkpoint may be saved."""
+    if request.param == "disk":
+        return "checkpoint"
+    request.getfixturevalue("s3")
+    return f"s3://models/{tmp_path.name}"

@@ -13,14 +13,6 @@ import ranks  # noqa: E402
 from ranks import Replicate, Shard  # noqa: E402
 
 
-@pytest.fixture(params=["folder", "s3"])
-def place(request, tmp_path):
-    if request.param == "folder":
-        return "checkpoint"
-    request.getfixturevalue("s3")
-    return f"s3://models/{tmp_path.name}/"
-
-
 def test_four_ranks_save_and_two_or_three_load():
     assert ranks.run(4, ranks.save, "checkpoint", 7, in_background=True) == [None] * 4
     names = sorted(name[:7] for name in os.listdir("checkpoint"))
@@ -33,7 +25,7 @@ def test_four_ranks_save_and_two_or_three_load():
 def test_a_signed_checkpoint_loads_with_other_ranks_and_placements(place):
     poppack.generate_key("key.pem")
     options = {"private_key": "key.pem", "compress": True, "in_background": True}
-    assert ranks.run(4, ranks.save, place, 7, **options) == [None] * 4
+    assert ranks.run(4, ranks.save, f"{place}/", 7, **options) == [None] * 4
     others = Shard(1), Shard(2), Replicate(), Shard(0)
     assert ranks.run(3, ranks.load, place, others, trusted_keys="key.pem.pub") == [7] * 3
     assert ranks.run(2, ranks.load, place, others) == [7] * 2

@@ -58,14 +58,6 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(params=["disk", "s3"])
-def place(request, tmp_path):
-    if request.param == "disk":
-        return "c"
-    request.getfixturevalue("s3")
-    return f"s3://models/{tmp_path.name}"
-
-
 def test_only_the_checkpoint_itself_counts_as_missing(kind, place, monkeypatch):
     poppack.generate_key("key.pem")
     assert kind.start(place) == kind.start(place, trusted_keys="key.pem.pub") == "afresh"
@@ -141,6 +133,31 @@ def test_a_checkpoint_on_s3_that_has_lost_a_ranks_file_is_not_missing(s3):
     (file,) = s3.list_objects_v2(Bucket="models", Prefix="lost/rank-")["Contents"]
     s3.delete_object(Bucket="models", Key=file["Key"])
     assert Distributed.start("s3://models/lost") == "IO"
+
+
+def test_a_checkpoint_on_s3_is_missing_only_until_a_save_has_finished(s3, steps):
+    outcomes = set()
+    for moment in itertools.count():
+        if not is_killed_at(steps, moment, 1, place := f"s3://models/first-{moment}"):
+            break
+        try:
+            outcomes.add(bool(StorageReader(place).read_metadata()))
+        except FileNotFoundError:
+            outcomes.add(False)
+    assert outcomes == {False, True}
+    s3.delete_object(Bucket="models", Key=f"first-{moment}/metadata.pop")
+    assert Distributed.start(place) == "CORRUPT"
+    s3.delete_object(Bucket="models", Key=f"first-{moment}/.poppack-saved")
+    assert Distributed.start(place) == "afresh"
+
+
+def test_a_killed_save_does_not_hide_that_the_metadata_is_lost(steps):
+    for moment in itertools.count():
+        save(STATE, place := f"c{moment}")
+        if not is_killed_at(steps, moment, 1, place):
+            break
+        os.remove(f"{place}/metadata.pop")
+        assert Distributed.start(place) == "CORRUPT"
 
 
 def test_a_checkpoint_of_another_kind_is_not_missing(s3):

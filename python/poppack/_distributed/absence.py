@@ -7,8 +7,8 @@ from torch.distributed.checkpoint import CheckpointException
 
 from .._errors import Error, ErrorCode, make_error
 from .._state.missing import absence_of
-from .claims import CLAIM
-from .folder import METADATA_FILE, RANK_FILE, Folder
+from .claims import FIRST_CLAIM
+from .folder import METADATA_FILE, RANK_FILE, SAVED_MARK, Folder
 from .pytorch_format import PYTORCH_METADATA
 
 # Without collectives, PyTorch writes one for each rank.
@@ -35,13 +35,14 @@ def absence_in(folder: Folder) -> Error | None:
     if (absence := absence_of(folder.file(METADATA_FILE))) is None:
         return None
     if folder.is_remote:
-        is_pytorchs, has_lost_metadata = not absence_of(folder.file(PYTORCH_METADATA)), False
+        is_pytorchs = not absence_of(folder.file(PYTORCH_METADATA))
+        has_lost_metadata = not absence_of(folder.file(SAVED_MARK))
     else:
         with folder.trying_to("list the folder"):
             try:
                 is_pytorchs = bool(folder.names(_ANY_PYTORCH_METADATA))
-                # A save that has not finished has a claim, which is older than its files.
-                has_lost_metadata = bool(folder.names(RANK_FILE) and not folder.names(CLAIM))
+                # A first save that has not finished has a claim, which is older than its files.
+                has_lost_metadata = bool(folder.names(RANK_FILE) and not folder.names(FIRST_CLAIM))
             except FileNotFoundError:
                 return absence
     if is_pytorchs:
@@ -50,6 +51,7 @@ def absence_in(folder: Folder) -> Error | None:
         )
         return make_error(ErrorCode.UNSUPPORTED, f"{folder}: {problem}")
     if has_lost_metadata:
-        problem = f"it has the files of ranks, but has lost its {METADATA_FILE}"
-        return make_error(ErrorCode.CORRUPT, f"{folder}: {problem}; to start afresh, remove them")
+        traces = SAVED_MARK if folder.is_remote else "the files of ranks"
+        problem = f"it has lost its {METADATA_FILE}; to start afresh, remove {traces}"
+        return make_error(ErrorCode.CORRUPT, f"{folder}: {problem}")
     return absence

@@ -14,12 +14,15 @@ from typing import BinaryIO
 
 from .folder import Folder
 
-CLAIM = re.compile(r"\.poppack-save-[0-9a-f]{32}\.tmp")
+CLAIM = re.compile(r"\.poppack-save-(over-)?[0-9a-f]{32}\.tmp")
+# That of a save that found no checkpoint.
+FIRST_CLAIM = re.compile(r"\.poppack-save-[0-9a-f]{32}\.tmp")
 
 
 class Claim:
-    def __init__(self, folder: Folder, mode: int) -> None:
-        self.name = f".poppack-save-{uuid.uuid4().hex}.tmp"
+    def __init__(self, folder: Folder, is_first: bool) -> None:
+        self.name = f".poppack-save-{'' if is_first else 'over-'}{uuid.uuid4().hex}.tmp"
+        mode = 0o666 if is_first else 0o600  # A first one shows what access a new file gets here.
         self._descriptor = os.open(folder.path(self.name), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
         self._close = weakref.finalize(self, os.close, self._descriptor)
         with contextlib.suppress(OSError):  # Some file systems have no locks.

@@ -41,8 +41,7 @@ class FolderCommit:
         with self._tidying():
             self._make_room()
         with folder.trying_to("create a file"):
-            # In a first save, the claim shows what access a new file gets here.
-            self._claim = Claim(folder, 0o600 if folder.has(METADATA_FILE) else 0o666)
+            self._claim = Claim(folder, is_first=not folder.has(METADATA_FILE))
 
     def commit(self, names: set[str], write_metadata: WriteMetadata) -> None:
         """Makes the checkpoint that of the ranks' files `names`, and removes all others."""

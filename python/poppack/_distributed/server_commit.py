@@ -11,7 +11,7 @@ from .._core.reader import Reader
 from .._core.url import PinnedUrl
 from .._core.writer import Writer
 from .._errors import Error, ErrorCode, make_error
-from .folder import METADATA_FILE, Folder
+from .folder import METADATA_FILE, SAVED_MARK, Folder
 from .items import NAME_ATTRIBUTE
 from .metadata_file import WriteMetadata, current_files, named_files
 
@@ -42,11 +42,15 @@ class ServerCommit:
         # A server that heeds conditions must refuse an upload that claims to replace nothing.
         if replaced and uploads(PinnedUrl(folder.file(METADATA_FILE)), set()):
             _LOG.warning("%s: the server ignores conditions, so earlier files are left", folder)
-            return
+            replaced = set()
         # If an answer was lost, the checkpoint in the way of the second try is this one.
-        if not uploads(seen, replaced) and not (names and current_files(folder) == names):
+        elif not uploads(seen, replaced) and not (names and current_files(folder) == names):
             problem = f"another save has taken this one's place, or {METADATA_FILE} may not be read"
             raise make_error(ErrorCode.CONFLICT, f"{folder}: {problem}")
+        try:
+            Writer(folder.file(SAVED_MARK)).close()  # Each time, as a bucket may expire old files.
+        except Error as error:
+            _LOG.warning("the checkpoint is saved, but not marked as such: %s", error)
         try:
             for name in sorted(replaced):
                 Writer(folder.file(name)).close()
