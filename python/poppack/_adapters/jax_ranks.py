@@ -3,11 +3,13 @@
 XLA divides the tuning of a GPU program among them, and JAX can have one compile for all. So the
 first to look in its cache decides. If it missed, they all compile, as they would with no cache. If
 it hit, any that misses compiles alone. Nobody waits for this decision.
+
+It holds for all programs of one name and signature, for the rest of the run. So it does not matter
+in which order threads compile those, or whether their constants differ among the processes.
 """
 
 import contextlib
 import hashlib
-import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,9 +17,6 @@ from .hooks import Uncacheable
 
 _TOGETHER, _ALONE = "together", "alone"
 _READ_TIMEOUT_MS = 600_000  # The value is there, so only a lost coordinator takes this long.
-
-_decided: set[str] = set()
-_lock = threading.Lock()
 
 
 class Ranks:
@@ -27,10 +26,6 @@ class Ranks:
     def must_join(self, has_hit: bool) -> bool:
         from jax.errors import JaxRuntimeError
 
-        with _lock:
-            if self._program in _decided:  # Others may have stored it since, and hit.
-                return False
-            _decided.add(self._program)
         key, decision = f"poppack/{self._program}", _ALONE if has_hit else _TOGETHER
         try:
             self._coordinator.key_value_set(key, decision)
@@ -52,14 +47,15 @@ class Ranks:
 
 def that_compile_together(backend: Any, module: Any, processes: set[int]) -> Ranks | None:
     from jax._src import config, distributed
+    from jax._src.lib.mlir import ir
 
     coordinator = distributed.global_state.client
     shares_work = backend.platform == "gpu" or config.share_binary_between_hosts.value
     if len(processes) < 2 or coordinator is None or not shares_work:
         return None
-    # Unlike the cache's key, this is the same on machines whose tools differ.
-    text = module.operation.get_asm(enable_debug_info=False, large_elements_limit=16)
-    program = hashlib.sha256(f"{sorted(processes)} {text}".encode()).hexdigest()
+    name = module.operation.attributes["sym_name"]
+    signature = ir.SymbolTable(module.operation)["main"].attributes["function_type"]
+    program = hashlib.sha256(f"{sorted(processes)} {name} {signature}".encode()).hexdigest()
     return Ranks(coordinator, backend.platform, program)
 
 
