@@ -88,9 +88,11 @@ import poppack
 poppack.cache_frameworks("jax")
 import json, jax, jax.numpy as jnp
 from jax._src import compiler
+from poppack._adapters.jax_inputs import JAX
 
 compiles, compile = [], compiler.backend_compile_and_load
 compiler.backend_compile_and_load = lambda *a, **k: compiles.append(1) or compile(*a, **k)
+JAX.excuse(compiler.backend_compile_and_load)
 result = jax.jit(jax.grad(lambda x: (3 * jax.nn.relu(x @ x)).sum()))(jnp.ones((256, 256)))
 print(json.dumps([result.tolist()[0][0], result.device.platform, len(compiles)]))
 """

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from machines import Machine, needs
+from python_support import shell
 
 import poppack
 
@@ -13,9 +14,11 @@ pytestmark = [needs("jax"), pytest.mark.slow]
 SCRIPT = """
 import json, jax, jax.numpy as jnp
 from jax._src import compiler
+from poppack._adapters.jax_inputs import JAX
 
 compiles, compile = [], compiler.backend_compile_and_load
 compiler.backend_compile_and_load = lambda *a, **k: compiles.append(1) or compile(*a, **k)
+JAX.excuse(compiler.backend_compile_and_load)
 result = jax.jit(jax.grad(lambda x: (3 * x * x).sum()))(jnp.ones(4))
 print(json.dumps([result.tolist()[0], len(compiles)]))
 """
@@ -144,9 +147,57 @@ def test_a_pass_from_before_the_cache_was_turned_on_gives_no_stale_hit(imports):
     assert poppack.Cache(machine.cache).stats().uncacheable == 1
 
 
+@pytest.mark.parametrize("place", ["function", "cell"])
+def test_a_pass_is_found_though_no_module_holds_what_registered_it(place):
+    if not (Path(importlib.util.find_spec("jax").origin).parent / "extend/xla.py").exists():
+        pytest.skip("this JAX has no passes")
+    earlier = """
+def add():
+    from jax.extend import xla
+    xla.register_hlo_module_transformation(lambda proto: None, name="own", platforms="cpu")
+add()
+"""
+    machine = Machine("one", LATE, earlier=earlier, cell=earlier)
+    if place == "cell":  # As IPython runs one.
+        machine.write(
+            earlier="""
+            import linecache, pathlib
+            text = pathlib.Path("cell.py").read_text()
+            linecache.cache["<cell>"] = len(text), None, text.splitlines(True), "<cell>"
+            exec(compile(text, "<cell>", "exec"), {})
+            """
+        )
+    machine.run(frameworks=None)
+    stats = poppack.Cache(machine.cache).stats()
+    assert (stats.entries, stats.uncacheable) == (0, 1)
+
+
+@pytest.mark.parametrize("frameworks", ["jax", None])
+def test_a_variable_that_changes_after_the_backend_has_started_is_reported(frameworks):
+    script = """
+import json, os, jax, numpy as np, poppack
+
+os.environ["DNNL_MAX_CPU_ISA"] = "AVX2"
+jax.devices()
+poppack.cache_frameworks("jax")
+counts = []
+changes = "LIBTPU_INIT_ARGS=--only_for_a_tpu", "DNNL_MAX_CPU_ISA=AVX", "DNNL_MAX_CPU_ISA=AVX2"
+for name, value in (change.split("=") for change in changes):
+    os.environ[name] = value
+    jax.jit(lambda x: x + len(counts))(np.float32(1))
+    counts.append(poppack.Cache().stats().entries)
+print(json.dumps(counts))
+"""
+    machine = Machine("one", script)
+    # Without the hook, it is not known whether the first was set before the start or after it.
+    assert machine.run(frameworks=frameworks) == [int(bool(frameworks))] * 3
+    assert "another value of DNNL_MAX_CPU_ISA" in shell('popcache why --dir "$1"', machine.cache)
+
+
 def test_a_target_from_before_the_cache_was_turned_on_is_reported():
     script = """
 import json, jax, numpy as np, poppack
+from jax.ffi import ffi_call
 from jaxlib import lapack
 
 handler = next(one for name, one, _ in lapack.registrations()["cpu"] if "spotrf_ffi" in name)
@@ -155,7 +206,7 @@ poppack.cache_frameworks("jax")
 jax.ffi.register_ffi_target("late", handler)
 counts, x = [], np.ones((1, 1), np.float32)
 for name in "early", "late":
-    call = lambda x: jax.ffi.ffi_call(name, (x, np.int32(0)))(x, uplo=np.uint8(ord("L")))
+    call = lambda x: ffi_call(name, (x, np.int32(0)))(x, uplo=np.uint8(ord("L")))
     jax.jit(call).lower(x).compile()
     counts.append(poppack.Cache().stats().entries)
 print(json.dumps(counts))

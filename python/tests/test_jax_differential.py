@@ -82,6 +82,23 @@ CASES = {
         """,
         values=[1, -1],
     ),
+    **case(
+        "patched",
+        """
+        from unittest import mock
+        from jax._src import compiler
+        real = compiler.backend_compile_and_load
+        def compile(backend, module, devices, options, *rest):
+            options.env_option_overrides += [("xla_cpu_enable_fast_min_max", $value)]
+            return real(backend, module, devices, options, *rest)
+        def result():
+            f, nan = jax.jit(jnp.minimum), np.float32("nan")
+            with mock.patch.object(compiler, "backend_compile_and_load", compile):
+                return [str(f(nan, X[1])), str(f(X[1], nan))]
+        """,
+        values=[False, True],
+        cacheable=False,
+    ),
     **case("linear_algebra", "f = lambda x: jnp.linalg.cholesky(jnp.diag(x + $value))"),
     **case(
         "callback",

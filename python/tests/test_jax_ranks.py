@@ -13,7 +13,7 @@ from functools import partial
 from jax._src import cache_key, compiler, config, distributed
 from jax._src.lib import _jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from poppack._adapters import jax_ranks
+from poppack._adapters import jax_inputs, jax_ranks
 
 _jax.make_gloo_tcp_collectives = partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
 rank, address = int(os.environ["RANK"]), os.environ["ADDRESS"]
@@ -44,6 +44,7 @@ def read(*arguments):
     return found
 
 real_compile, compiler.backend_compile_and_load = compiler.backend_compile_and_load, compile
+jax_inputs.JAX.excuse(compile)
 real_read, compiler._cache_read = compiler._cache_read, read
 
 notes = {}
@@ -51,7 +52,9 @@ for factor, name in enumerate(os.environ["PROGRAMS"].split(), 2):
     shared, first = name.split("-")
     with config.share_binary_between_hosts(shared == "binary"):
         with config.enable_pgle(shared == "profile"):
-            result = jax.jit(lambda x: factor * x)(x)
+            scale = lambda x: factor * x
+            scale.__name__ = f"{shared}_{first}"
+            result = jax.jit(scale)(x)
     assert result.addressable_data(0).item() == factor * (rank + 1)
 print(json.dumps(notes))
 """
@@ -99,3 +102,35 @@ def test_no_rank_waits_for_one_that_hit():
 
     flags = "--path", first.pack(), "--require-hits"
     assert compiles(machines, CACHEABLE, *flags) == {name: [None, None] for name in CACHEABLE}
+
+
+def test_ranks_agree_in_any_order_of_programs_that_differ_only_in_constants():
+    script = """
+import types, jax, numpy as np
+from jax._src import distributed
+from poppack._adapters import jax_ranks
+
+class Coordinator(dict):
+    def key_value_set(self, key, value):
+        if key in self:
+            raise jax.errors.JaxRuntimeError("ALREADY_EXISTS")
+        self[key] = value
+
+    def blocking_key_value_get(self, key, timeout):
+        return self[key]
+
+def must_join(constant, has_hit):
+    module = jax.jit(lambda x: x * constant).lower(np.ones(32)).compiler_ir()
+    gpu = types.SimpleNamespace(platform="gpu")
+    return jax_ranks.that_compile_together(gpu, module, {0, 1}).must_join(has_hit)
+
+jax.devices()
+for first_hit in False, True:
+    distributed.global_state.client = Coordinator()
+    assert must_join(np.arange(32), first_hit) != first_hit
+    assert must_join(np.arange(32) + 1, not first_hit) != first_hit
+    assert must_join(7, not first_hit) != first_hit
+distributed.global_state.client = None
+print("true")
+"""
+    assert Machine("one", script).run(frameworks=None)

@@ -305,23 +305,33 @@ print(json.dumps([len(one) for one in containers]))
     assert "from object mode" in machine.errors
 
 
-def test_a_stencil_and_a_callee_that_is_compiled_late_with_a_newer_value_are_reported():
+def test_a_callee_keeps_the_values_that_it_had_when_its_caller_hit():
     script = """
 import json, os, numba, numpy as np
 
 N = 1
-callee = numba.njit(cache=True)(lambda: N)
-result = numba.njit(cache=True)(lambda: callee())()
-if os.environ.get("LATER"):
+
+@numba.njit
+def unmarked():
+    with numba.objmode(zero="i8"):
+        zero = 0
+    return N + zero
+
+marked = numba.njit(cache=True)(lambda: 10 * unmarked() + N)
+caller = numba.njit(cache=True)(lambda: marked())
+if not (is_later := os.environ.get("LATER")):
+    marked()
+results = [caller()]
+if is_later:
     N = 2
-    callee()
+    results += [numba.njit(lambda: unmarked())(), marked(), len(caller.stats.cache_hits)]
     numba.stencil(lambda a: a[0])(np.ones(1))
-print(json.dumps(result))
+print(json.dumps(results))
 """
     machine = Machine("one", script)
-    assert machine.run() == machine.run(LATER="1") == 1
+    assert machine.run() == [11]
+    assert machine.run(LATER="1") == [11, 1, 11, 1]
     why = shell('popcache why -n 32 --dir "$1"', machine.cache)
-    assert "N of __main__.<lambda> has changed" in why
     assert "the stencil <lambda> is compiled at each call from Python" in why
 
 

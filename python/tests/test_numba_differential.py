@@ -335,6 +335,22 @@ GENERAL_EXTENSIONS = {
         """,
 }
 
+PATCHES = {
+    "patched_lowering": """
+        from numba.core.lowering import Lower
+        lower = Lower.lower_assign
+        def lower_assign(self, kind, statement):
+            value = lower(self, kind, statement)
+            return value.type($value) if isinstance(statement.value, numba.core.ir.Const) else value
+        Lower.lower_assign = lower_assign
+        result = cached(lambda: 0.5)
+        """,
+    "patched_numpy": """
+        np.isnan = njit(lambda x: $value == 2)
+        result = cached(lambda: np.isclose(5.0, 1.0, equal_nan=True))
+        """,
+}
+
 UNCACHEABLE = {
     "environment": STUB
     + """
@@ -425,3 +441,9 @@ def test_edits_of_extensions_and_of_what_no_key_can_hold():
 
 def test_edits_of_extensions_of_numbas_own_types():
     differential.check("numba", cases(GENERAL_EXTENSIONS, apart=True))
+
+
+def test_edits_of_patches():
+    harmless = {"loader": "np.load = lambda: 0\nresult = cached(lambda: $value)"}
+    patches = cases(PATCHES, apart=True, cacheable=False)
+    differential.check("numba", patches | cases(harmless, apart=True), steps=2)

@@ -250,6 +250,38 @@ KERNELS = {
         cacheable=False,
     ),
     **case(
+        "patched_stage",
+        """
+        from unittest import mock
+        from triton.backends.nvidia.compiler import CUDABackend
+        @triton.jit
+        def kernel(out):
+            tl.store(out, 65432)
+        def result():
+            make = CUDABackend.make_ptx
+            patch = lambda *arguments: make(*arguments).replace("65432", "$value")
+            with mock.patch.object(CUDABackend, "make_ptx", patch):
+                return gpu.digest(kernel)
+        """,
+        cacheable=False,
+    ),
+    **case(
+        "patched_library",
+        """
+        from unittest import mock
+        from triton._C.libtriton import llvm
+        @triton.jit
+        def kernel(out):
+            tl.store(out, 76543)
+        def result():
+            make = llvm.translate_to_asm
+            patch = lambda text, *rest, **more: make(text.replace("76543", "$value"), *rest, **more)
+            with mock.patch.object(llvm, "translate_to_asm", patch):
+                return gpu.digest(kernel)
+        """,
+        cacheable=False,
+    ),
+    **case(
         "tuned",
         """
         configs = [triton.Config({"N": n}) for n in ($value, 9)]

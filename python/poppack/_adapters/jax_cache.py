@@ -92,6 +92,13 @@ def _describe(original: Any, m_original: Any, *rest: Any, **options: Any) -> Any
     return original(jax_kernels.without_locations(m_original), *rest, **options)
 
 
+@ADAPTER.replaces("jax._src.xla_bridge", "_init_backend")
+def _start_backend(original: Any, platform: str) -> Any:
+    backend = original(platform)
+    jax_inputs.note_start(backend.platform)
+    return backend
+
+
 @ADAPTER.replaces(_CACHE, "_get_cache")
 def _get_cache(original: Any, backend: Any) -> Any:
     return _executables()
@@ -164,10 +171,11 @@ def _register_partitionable(original: Any, name: str) -> Any:
     return original(name)
 
 
-@ADAPTER.replaces("jax.ffi", "ffi_call")
-def _call_target(original: Any, target_name: str, *rest: Any, **options: Any) -> Any:
-    EXTENSIONS.called.add(target_name)
-    return original(target_name, *rest, **options)
+@ADAPTER.replaces("jax._src.ffi", "build_ffi_lowering_function")
+@ADAPTER.replaces("jax.ffi", "build_ffi_lowering_function")
+def _call_target(original: Any, call_target_name: str, *rest: Any, **options: Any) -> Any:
+    EXTENSIONS.called.add(call_target_name)
+    return original(call_target_name, *rest, **options)
 
 
 def _has_passes(extend: ModuleType) -> bool:

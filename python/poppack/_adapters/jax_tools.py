@@ -1,6 +1,5 @@
 """The compiler behind a device of JAX: XLA itself, and the tools and libraries that it uses."""
 
-import ctypes
 import functools
 import glob
 import os
@@ -8,6 +7,7 @@ import sys
 from typing import Any
 
 from .._core import machine
+from . import loaded
 from .builds.files import digest
 from .hooks import Uncacheable
 
@@ -85,16 +85,7 @@ def _jaxlib() -> str:
 @functools.cache
 def _plugins(platform: str) -> list[str]:
     """JAX loads them all before it compiles, and keeps no list of their files."""
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
-        paths = {line.split(maxsplit=5)[-1].rstrip("\n") for line in maps if " r-xp " in line}
-    found = [digest(path) for path in paths if _is_plugin(path)]
+    found = [digest(path) for path in loaded.libraries_with("GetPjrtApi")]
     if not found or None in found:
         raise Uncacheable(f"the library that compiles for the {platform} was not found")
     return sorted(filter(None, found))
-
-
-def _is_plugin(path: str) -> bool:
-    try:
-        return hasattr(ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY), "GetPjrtApi")
-    except OSError:
-        return False

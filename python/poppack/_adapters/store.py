@@ -1,10 +1,7 @@
 """The one cache that all the adapters use."""
 
-import contextlib
-import contextvars
 import functools
 import logging
-from collections.abc import Iterator
 from typing import Any
 
 from .. import _native
@@ -51,23 +48,3 @@ class Compile:
         if self._claim is not None:
             self._claim.release()
         self._claim = None
-
-
-class CurrentCompile:
-    """The innermost `Compile` of one framework on each thread."""
-
-    def __init__(self) -> None:
-        self._variable = contextvars.ContextVar[Compile | None]("compile", default=None)
-
-    def get(self) -> Compile | None:
-        return self._variable.get()
-
-    @contextlib.contextmanager
-    def begin(self, may_wait: bool = True) -> Iterator[Compile]:
-        """However it ends, nobody goes on waiting for it."""
-        token = self._variable.set(compile := Compile(may_wait))
-        try:
-            yield compile
-        finally:
-            compile.release()
-            self._variable.reset(token)

@@ -10,12 +10,12 @@ import hashlib
 import itertools
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from . import loaded
 from . import torch_foreign as foreign
+from .foreign import Modules
 
 _REWRITING_MODULES = (
     "torch._decomp",
@@ -31,7 +31,6 @@ _REWRITING_MODULES = (
     "torch.functional",
     "torch.nn.functional",
 )
-_WATCHED_MODULES = ("torch._inductor", *_REWRITING_MODULES)
 # These hold kernels, and no part of the compiler.
 _KERNEL_MODULES = ("torch._inductor.runtime.compile_tasks.", "torch._inductor.kernel.vendored")
 _REWRITING_SETTINGS = (
@@ -45,37 +44,15 @@ _REWRITING_SETTINGS = (
 )
 # These have no effect on the code.
 _IDLE_SETTINGS = ("cudagraph_policy", "trace.")
+_DISPATCHER = "_ZN3c1010Dispatcher13realSingletonEv"
 
-
-class _Modules:
-    """The watched modules and their classes, in which a program may replace any function."""
-
-    def __init__(self) -> None:
-        self._names: set[str] = set()
-        # By the names of the module, and of the class if it is one.
-        self.rewriting: dict[tuple[str, str], Mapping[str, Any]] = {}
-        self.generating: dict[tuple[str, str], Mapping[str, Any]] = {}
-        self.passes: list[Any] = []
-
-    def add_new(self) -> None:
-        from torch._inductor.pattern_matcher import PatternMatcherPass
-
-        for name in sorted(sys.modules.keys() - self._names):
-            self._names.add(name)
-            if not name.startswith(_WATCHED_MODULES) or name.startswith(_KERNEL_MODULES):
-                continue
-            spaces = self.rewriting if name.startswith(_REWRITING_MODULES) else self.generating
-            spaces[name, ""] = getattr(sys.modules[name], "__dict__", {})
-            for value in list(spaces[name, ""].values()):
-                if issubclass(type(value), type) and value.__module__ == name:
-                    spaces[name, value.__qualname__] = vars(value)
-                elif name.startswith("torch._inductor.fx_passes"):
-                    held = value.values() if type(value) is dict else value
-                    group = list(held) if type(value) in (dict, list) else [value]
-                    self.passes += (one for one in group if type(one) is PatternMatcherPass)
-
-
-_modules = _Modules()
+_rewriting = Modules(lambda name: name.startswith(_REWRITING_MODULES))
+_generating = Modules(
+    lambda name: (
+        name.startswith("torch._inductor")
+        and not name.startswith(_REWRITING_MODULES + _KERNEL_MODULES)
+    )
+)
 
 
 def in_rewriting() -> str:
@@ -84,19 +61,19 @@ def in_rewriting() -> str:
     from torch._inductor import decomposition
     from torch._inductor.codegen.common import custom_backend_passes
 
-    _modules.add_new()
     settings = _functions_in_settings(torch._inductor.config)
     operators = dir(torch._C._VariableFunctions)
     found = itertools.chain(
         (name for name, _ in settings if name.startswith(_REWRITING_SETTINGS)),
         (name for name, _ in _functions_in_settings(torch._functorch.config)),
         (f"a pass for {device}" for device, one in custom_backend_passes.items() if one),
-        _replaced(_modules.rewriting),
+        foreign.patches(_rewriting.spaces()),
         _foreign_names(map(vars(torch).get, operators)),
         _foreign_names(_pattern_functions()),
         _foreign_names(_python_kernels()),
         in_table(decomposition.decompositions),
-        _overridden_operators(),
+        _overridden_in_python(),
+        _overridden_in_cpp(),
     )
     return next(found, "")
 
@@ -106,7 +83,6 @@ def in_generating(devices: Iterable[str]) -> str:
     from torch._inductor import config, lowering, virtualized
     from torch._inductor.codegen.common import device_codegens
 
-    _modules.add_new()
     backends = [vars(device_codegens[one]).values() for one in devices if one in device_codegens]
     found = itertools.chain(
         (
@@ -115,7 +91,7 @@ def in_generating(devices: Iterable[str]) -> str:
             if not name.startswith(_REWRITING_SETTINGS + _IDLE_SETTINGS)
             and foreign.is_foreign(function)
         ),
-        _replaced(_modules.generating),
+        foreign.patches(_generating.spaces()),
         *map(in_table, lowering_tables()),
         in_table(lowering._maybe_layout_constraints),
         _foreign_names(itertools.chain(*backends)),
@@ -184,41 +160,25 @@ def _functions_in_settings(config: Any) -> list[tuple[str, Any]]:
     return found
 
 
-def _replaced(spaces: Mapping[tuple[str, str], Mapping[str, Any]]) -> Iterator[str]:
-    values = list(itertools.chain.from_iterable([space.values() for space in spaces.values()]))
-    found = set(map(id, foreign.among(values)))
-    for (module, owner), space in spaces.items() if found else ():
-        for name in [name for name, value in list(space.items()) if id(value) in found]:
-            if _came_with_pytorch(module, name, space[name]):
-                foreign.excuse(space[name])
-            else:
-                yield ".".join(filter(None, (module, owner, name)))
-
-
-def _came_with_pytorch(module: str, name: str, value: Any) -> bool:
-    """Its modules write methods with `exec`, and pass on names from optional packages."""
-    if not (packages := foreign.packages(value) - {""}):
-        return True
-    others = (
-        other
-        for other, loaded in sys.modules.copy().items()
-        if other.startswith("torch.") and getattr(loaded, "__dict__", {}).get(name) is value
-    )
-    return any(packages <= _imported_by(one) for one in itertools.chain([module], others))
-
-
-@functools.cache
-def _imported_by(module: str) -> set[str]:
-    path = getattr(sys.modules.get(module), "__file__", None)
-    source = Path(path).read_text(errors="replace") if path else ""
-    return set(re.findall(r"^\s*(?:from(?= \S+ import)|import) (\w+)", source, re.MULTILINE))
-
-
 def _pattern_functions() -> Iterator[Any]:
-    for one in _modules.passes:
+    for one in _passes(len(_rewriting.spaces())):
         for entry in itertools.chain.from_iterable(one.patterns.values()):
             yield entry.extra_check
             yield getattr(entry, "handler", None)
+
+
+@functools.lru_cache(1)
+def _passes(count_of_spaces: int) -> list[Any]:
+    from torch._inductor.pattern_matcher import PatternMatcherPass
+
+    found: list[Any] = []
+    for (module, owner), space in _rewriting.spaces().items():
+        if module.startswith("torch._inductor.fx_passes") and not owner:
+            for value in list(space.values()):
+                held = value.values() if type(value) is dict else value
+                group = list(held) if type(value) in (dict, list) else [value]
+                found += (one for one in group if type(one) is PatternMatcherPass)
+    return found
 
 
 def _python_kernels() -> Iterator[Any]:
@@ -236,7 +196,7 @@ def _python_kernels() -> Iterator[Any]:
             yield entry.fake_impl.kernel and entry.fake_impl.kernel.func
 
 
-def _overridden_operators() -> Iterator[str]:
+def _overridden_in_python() -> Iterator[str]:
     """The dispatcher knows which file made the library of each kernel."""
     import torch
 
@@ -249,3 +209,27 @@ def _overridden_operators() -> Iterator[str]:
                 is_own = path.startswith(folder) and not path.startswith(on_behalf)
                 if not is_own and not path.endswith((".cpp", ".h", ".cu", ".hip")):
                     yield name
+
+
+def _overridden_in_cpp() -> Iterator[str]:
+    """To ask about every operator is slow, so that is done only after an extension has loaded."""
+    import torch
+    from torch._inductor.runtime.runtime_utils import cache_dir
+
+    folders = os.path.dirname(torch.__file__), cache_dir()
+    skipped = tuple(os.path.realpath(folder) + os.sep for folder in folders)
+    libraries = loaded.libraries_with(_DISPATCHER)
+    if extensions := frozenset(path for path in libraries if not path.startswith(skipped)):
+        yield from _operators_with_kernels_of(extensions)
+
+
+@functools.lru_cache(1)
+def _operators_with_kernels_of(extensions: frozenset[str]) -> list[str]:
+    """PyTorch's own kernels all name files in the folder where it was built."""
+    import torch
+
+    dump = torch._C._dispatch_dump
+    root = dump("aten::tan").partition("registered at ")[2].partition("/build/aten/")[0]
+    other = re.compile(rf"registered at (?!{re.escape(root)}/)(?!.*\.py:\d+ ::).* ::")
+    names = torch._C._dispatch_get_all_op_names()
+    return [name for name in names if name.startswith("aten::") and other.search(dump(name))]

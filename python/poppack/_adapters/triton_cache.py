@@ -25,7 +25,7 @@ class _Kernel(NamedTuple):
     local_metadata: dict[str, Any]  # Paths and variables, which an entry must not hold.
 
 
-_current = store.CurrentCompile()
+_current = contextvars.ContextVar[store.Compile | None]("compile", default=None)
 # Triton asks for a kernel's key, and next for the manager of its files.
 _described = contextvars.ContextVar[_Kernel | None]("kernel", default=None)
 
@@ -68,8 +68,12 @@ class _KernelFiles:
 @ADAPTER.replaces(_COMPILER, "compile")
 def _compile(original: Any, src: Any, *rest: Any, **options: Any) -> Any:
     own = copy.copy(src)  # `_describe` changes it, and other threads may have the same source.
-    with _current.begin():
+    token = _current.set(compile := store.Compile())
+    try:
         compiled = original(own, *rest, **options)
+    finally:
+        compile.release()
+        _current.reset(token)
     if compiled.src is own:
         compiled.src = src
     return compiled

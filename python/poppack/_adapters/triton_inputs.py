@@ -12,11 +12,18 @@ import sys
 from typing import Any
 
 from .builds.files import digest
+from .foreign import Framework, Modules
 from .hooks import Uncacheable
 
 _KNOBS_OF_BACKEND = {"cuda": "nvidia", "hip": "amd"}
 _FILE_OF_LOCATION = re.compile(r'(?<=\()"[^"\n]*"(?=:\d+:\d+)')
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")
+
+_TRITON = Framework("triton", "nanobind")
+# What runs after the front end. That runs each time, so patches to it show in the IR.
+_BACK_END = Modules(
+    lambda name: bool(re.fullmatch(r"triton\.(backends\.(\w+\.)?compiler|_C\.libtriton.*)", name))
+)
 
 
 def of_text(text: str) -> str:
@@ -91,6 +98,8 @@ def _refuse_foreign_passes(backend: Any) -> None:
     for name in ("LLVM_PASS_PLUGIN_PATH", "TRITON_PASS_PLUGIN_PATH", "TRITON_PLUGIN_PATHS"):
         if os.environ.get(name):
             raise Uncacheable(f"{name} adds passes to its compiler")
+    for name in _TRITON.patches(_BACK_END.spaces()):
+        raise Uncacheable(f"the program has patched {name}")
 
 
 def _knobs(backend: str) -> dict[str, Any]:

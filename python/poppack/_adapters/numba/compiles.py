@@ -1,6 +1,7 @@
 """One compile of a function: its key, its look-up, and the checks before it is stored."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -36,6 +37,7 @@ def run(
     with global_compiler_lock:
         arguments, result = sigutils.normalize_signature(sig)
         if isinstance(owner, Dispatcher) and tuple(arguments) in owner.overloads:
+            _note_call(owner, portable(tuple(arguments)))
             return compile()
         if not _stack:
             cpu_target.target_context.refresh()  # This runs the entry points of extensions.
@@ -43,6 +45,11 @@ def run(
             compiled = compile()
         inherited.add_loops(started.loops)
         return compiled
+
+
+def _note_call(owner: Any, arguments: str) -> None:
+    if _stack and (callee := inherited.known_of(owner).get(arguments)):
+        _stack[-1].inheritance.callees |= callee.callees | {(owner, arguments): callee}
 
 
 class Compile:
@@ -64,8 +71,7 @@ class Compile:
         # No program can mark the methods of a typed List or Dict, which Python calls.
         home = self._function.__module__ if self._is_library and self._is_outermost else ""
         self._is_container_method = home in ("numba.typed.typedlist", "numba.typed.typeddict")
-        self._inheritance = Inheritance({})
-        self._callees: list[tuple[Any, str, Inheritance]] = []  # It was first to compile these.
+        self.inheritance = Inheritance({})
         self._description: Description | None = None
         self._key: dict[str, Any] | None = None
         self._look_up = store.Compile()
@@ -77,7 +83,7 @@ class Compile:
         given = getattr(self._owner, "_compiler", self._owner).targetoptions | self._options
         _stack.append(self)
         try:
-            with inherited.inherit(self._owner, text, given) as self._inheritance:
+            with inherited.inherit(self._owner, text, given) as self.inheritance:
                 yield
         except errors.ForceLiteralArg as error:
             # Numba compiles it again with literals. Each run would miss this first try otherwise.
@@ -91,9 +97,8 @@ class Compile:
             _stack.pop()
             if self._description and self._has_drawn():
                 history.note_draws(self._description)
-        if _stack:
-            _stack[-1]._callees += [*self._callees, (self._owner, text, self._inheritance)]
-        elif self._result is not None:
+        _note_call(self._owner, text)
+        if not _stack and self._result is not None:
             vars(self._owner).setdefault("_poppack_declared", []).append(
                 (self._arguments, self._result)
             )
@@ -102,11 +107,14 @@ class Compile:
         """Notes what a function without `cache=True` uses, since its callers may be cached."""
         if self._is_container_method:
             return self.load(context)
-        if self._is_outermost or not (self._is_library or history.knows(self._function)):
-            self._describe(process.settings())
+        is_new = not (self._is_library or history.knows(self._function))
+        if self._is_outermost or is_new or self.inheritance.is_promised:
+            _, problems = self._describe(process.settings())
+            return self._load_promised(context) if problems else None
         return None
 
     def save_unmarked(self, compiled: Any) -> None:
+        self._keep(compiled)
         if self._is_container_method:
             self.save(compiled)
         elif self._is_outermost and not self._is_library:
@@ -115,7 +123,11 @@ class Compile:
     def load(self, context: Any) -> Any:
         settings = process.settings()
         description, problems = self._describe(settings)
+        if problems and (compiled := self._load_promised(context)):
+            return compiled
         with self._reporting():
+            if settings["patched"]:
+                raise Uncacheable(f"the program has patched {settings['patched']}")
             if problems or not getattr(self.cache, "_enabled", True):
                 raise Uncacheable(problems[0] if problems else "its cache is disabled")
             key = self._make_key(description, settings, context)
@@ -127,6 +139,7 @@ class Compile:
         return None
 
     def save(self, compiled: Any) -> None:
+        self._keep(compiled)
         # Numba's own warning tells why not.
         is_storable = self._is_container_method or self.cache._impl.check_cachable(compiled)
 
@@ -136,18 +149,35 @@ class Compile:
             runs_python = compiled.objectmode or entries.runs_python(compiled.library)
             if runs_python and description.captures_objects:
                 raise Uncacheable("object mode would get copies of the objects in a closure")
-            known = set(map(id, description.objects))
+            objects = description.objects
+            known = set(map(id, objects))
             callees = [
-                (callee, arguments, one.options, one.history)
-                for callee, arguments, one in self._callees
+                (callee, arguments, one.options, one.history, inherited.code_of(one, objects))
+                for (callee, arguments), one in self.inheritance.callees.items()
                 if id(callee) in known
             ]
-            reduced = entries.reduce_function(compiled, self._function, description.objects)
+            reduced = entries.reduce_function(compiled, self._function, objects)
             return reduced, callees, inherited.loops_of(description)
 
         with self._reporting():
             if self._put(reduce) and self._description:
                 compiled.library._poppack_entry = self._key, self._description.objects
+
+    def _keep(self, compiled: Any) -> None:
+        """Lets the entries of its callers hold its code."""
+        is_function = isinstance(self._owner, Dispatcher) and not self._is_library
+        if is_function and all(one.can_cache for one in compiled.lifted):
+            reduce = functools.partial(entries.reduce_function, compiled, self._function)
+            self.inheritance.reduce = reduce
+
+    def _load_promised(self, context: Any) -> Any:
+        """Returns what a caller that hit would have compiled, with the values of that time."""
+        if self.inheritance.is_promised and self.inheritance.reduce and self._result is None:
+            with contextlib.suppress(Uncacheable):
+                reduced = self.inheritance.reduce([])
+                if entries.arguments_of(reduced) == self._arguments:
+                    return entries.rebuild_function(reduced, context)
+        return None
 
     def _name(self) -> str:
         return f"{self._function.__module__ or '<generated>'}.{self._function.__qualname__}"
@@ -173,7 +203,7 @@ class Compile:
     def _describe(self, settings: dict[str, str]) -> tuple[Description, list[str]]:
         description = self._description = Description.of(self._inputs())
         # Without the cache, a caller would have compiled a promised function with earlier values.
-        is_fresh = not (self._is_recursive(description) or self._inheritance.is_promised)
+        is_fresh = not (self._is_recursive(description) or self.inheritance.is_promised)
         fresh = self._function if is_fresh else None
         if description.may_draw:
             self._random_state = history.random_state()
@@ -185,17 +215,17 @@ class Compile:
     def _make_key(
         self, description: Description, settings: dict[str, str], context: Any
     ) -> dict[str, Any]:
-        if self._inheritance.history is None:
-            earlier = inherited.of_callees(description, self._inheritance)
+        if self.inheritance.history is None:
+            earlier = inherited.of_callees(description, self.inheritance)
             earlier += history.earlier_extensions(description)
             earlier += inherited.earlier_loops(description)
-            self._inheritance.history = digest(repr(earlier)) if earlier else ""
+            self.inheritance.history = digest(repr(earlier)) if earlier else ""
         return self._adapter.key(
             "function",
             name=self._name(),
             inputs=description.fields(),
-            inherited=repr(self._inheritance.options),
-            earlier_compiles=self._inheritance.history,
+            inherited=repr(self.inheritance.options),
+            earlier_compiles=self.inheritance.history,
             settings=settings,
             **process.platform(context.codegen()),
         )
@@ -226,7 +256,10 @@ class Compile:
         reduced, callees, loops = content
         compiled = entries.rebuild_function(reduced, context)
         self.loops = loops
-        self._callees += [(one[0], one[1], inherited.promise(*one)) for one in callees]
+        if isinstance(self._owner, Dispatcher):
+            self.inheritance.reduce = lambda _: reduced
+        for one in callees:
+            self.inheritance.callees[one[:2]] = inherited.promise(description.objects, *one)
         compiled.library._poppack_entry = key, description.objects
         return compiled
 

@@ -164,6 +164,11 @@ def reduce_function(compiled: Any, function: Any, objects: list[Any]) -> tuple[A
     )
 
 
+def arguments_of(reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+    _, (_, _, signature), _ = reduced
+    return tuple(signature.args)
+
+
 def rebuild_function(reduced: tuple[Any, ...], context: Any) -> Any:
     code, parts, (is_object_mode, reload_init, generator) = reduced
     prepare(code)

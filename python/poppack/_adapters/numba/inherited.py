@@ -1,14 +1,15 @@
 """The options that a function inherits from whichever caller makes Numba compile it first.
 
 They last, so they reach later callers too. And a caller that hits compiles none of its callees, so
-its entry tells what they would have inherited, for when they are compiled after all.
+its entry tells what they would have inherited, for when they are compiled after all. It has their
+code too, for when a value that they read has changed by then.
 
 A ufunc without signatures inherits loops from its callers, and NumPy casts later arguments to them.
 """
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba.core import compiler
@@ -17,6 +18,8 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.types import Array
 from numba.np.ufunc.ufunc_base import UfuncBase
 
+from ..hooks import Uncacheable
+from . import entries
 from .definitions import DISPATCHERS
 from .descriptions import Description
 from .values import portable
@@ -40,6 +43,10 @@ class Inheritance:
     options: dict[str, Any]
     history: str | None = None  # What its key says of earlier compiles.
     is_promised: bool = False  # A caller's entry has told it, and it is not compiled yet.
+    # Gives its code for a caller's entry, which has these objects. Raises Uncacheable.
+    reduce: Callable[[list[Any]], Any] | None = None
+    # All that it calls, however deep, by function and by the text of the arguments' types.
+    callees: dict[tuple[Any, str], "Inheritance"] = dataclasses.field(default_factory=dict)
 
 
 def _value(option: str, given: Any) -> Any:
@@ -76,9 +83,23 @@ def inherit(owner: Any, arguments: str, given: dict[str, Any]) -> Iterator[Inher
 
 
 def promise(
-    owner: Any, arguments: str, options: dict[str, Any], history: str | None
+    objects: list[Any],
+    owner: Any,
+    arguments: str,
+    options: dict[str, Any],
+    history: str | None,
+    code: bytes | None,
 ) -> Inheritance:
-    return known_of(owner).setdefault(arguments, Inheritance(options, history, is_promised=True))
+    """`code` is from `code_of`, with the same `objects`."""
+    reduce = None if code is None else lambda _: entries.loads(code, objects)
+    promised = Inheritance(options, history, is_promised=True, reduce=reduce)
+    return known_of(owner).setdefault(arguments, promised)
+
+
+def code_of(callee: Inheritance, objects: list[Any]) -> bytes | None:
+    with contextlib.suppress(Uncacheable):
+        return entries.dumps(callee.reduce(objects), objects) if callee.reduce else None
+    return None
 
 
 def of_callees(description: Description, own: Inheritance) -> list[Any]:
