@@ -93,7 +93,7 @@ def torch(folder: Path) -> Results:
     # Both sides have compiled the worker's extension by now.
     warm = _machine(folder / "own", "worker", is_new=False)
     warm()
-    return results | {"python/jits/worker": in_turns(_new_machine(folder, "worker"), warm, 5)}
+    return results | {"python/jits/worker": in_turns(_new_machine(folder, "worker"), warm, 15)}
 
 
 def tvm_ffi(folder: Path) -> Results:
