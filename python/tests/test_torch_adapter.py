@@ -90,7 +90,7 @@ def test_a_macro_that_cpath_finds_reaches_the_kernel_past_every_old_file(quick_t
 import torch
 from torch._inductor.codecache import CppPythonBindingsCodeCache as kernels
 
-source = '#include <omp.h>\nextern "C" void kernel(float* out) { *out = NUMBER; }'
+source = '#include <atomic>\nextern "C" void kernel(float* out) { *out = NUMBER; }'
 kernels.load_pybinding(["float*"], source)(out := torch.zeros(1))
 print(out.item())
 """
@@ -98,7 +98,7 @@ print(out.item())
     (folder := machine.folder / "include").mkdir()
     machine.variables |= {"CPATH": str(folder), "TORCHINDUCTOR_VEC_ISA_OK": "0"}
     for number, flags in ((1, ()), (2, ()), (1, ("--require-hits",))):
-        (folder / "omp.h").write_text(f"#include_next <omp.h>\n#define NUMBER {number}\n")
+        (folder / "atomic").write_text(f"#include_next <atomic>\n#define NUMBER {number}\n")
         assert machine.run(*flags) == number
 
 
