@@ -4,6 +4,8 @@
 #include <functional>
 #include <mutex>
 
+#include "support/export.hpp"
+
 // Threads live for one call. With no pool there is nothing to shut down or to break at a fork.
 // Each loop throws at its next task once the caller has asked to stop.
 namespace poppack::detail {
@@ -16,7 +18,7 @@ using Task = std::function<void(std::size_t index, unsigned worker)>;
 
 /// Runs `task` for each index below `count`, starting them in order. After a failure it starts no
 /// more, and rethrows that of the lowest index, so errors do not depend on timing.
-void parallelFor(std::size_t count, unsigned threads, const Task& task);
+POPPACK_SUPPORT void parallelFor(std::size_t count, unsigned threads, const Task& task);
 
 /// Like parallelFor(), for a task in three parts that one worker runs. `inTurn` runs for one index
 /// at a time, in order.

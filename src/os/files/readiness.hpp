@@ -23,5 +23,7 @@ POPPACK_SUPPORT void limitUnsentBytes(int socket) noexcept;
 
 POPPACK_SUPPORT void closeOnExec(int descriptor) noexcept;
 POPPACK_SUPPORT bool isTerminal(int descriptor) noexcept;
+/// In columns, or 0 if that is not known.
+POPPACK_SUPPORT unsigned terminalWidth(int descriptor) noexcept;
 
 }  // namespace poppack::os

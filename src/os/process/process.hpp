@@ -21,7 +21,7 @@ POPPACK_SUPPORT std::uint64_t processIdNamespace() noexcept;
 POPPACK_SUPPORT void copyHostName(std::span<char> out) noexcept;
 
 /// `requested`, or for 0 the CPUs that this process may use, by affinity and quota, up to 16.
-unsigned resolveThreads(unsigned requested) noexcept;
+POPPACK_SUPPORT unsigned resolveThreads(unsigned requested) noexcept;
 
 POPPACK_SUPPORT std::filesystem::path ownExecutable();
 
