@@ -39,6 +39,8 @@ std::optional<double> valueOfUnit(std::string_view unit, Amount kind) {
   return std::pow(isSize && tail != "b" ? 1024 : 1000, power + 1);
 }
 
+}  // namespace
+
 std::optional<std::uint64_t> parseAmount(std::string word, Amount kind) {
   std::erase_if(word, [](char c) { return c == ' ' || c == '\t'; });
   if (word == "unlimited") return UINT64_MAX;
@@ -52,8 +54,6 @@ std::optional<std::uint64_t> parseAmount(std::string word, Amount kind) {
   amount = std::round(amount * *unit);
   return amount >= 0x1p64 ? UINT64_MAX : static_cast<std::uint64_t>(amount);
 }
-
-}  // namespace
 
 std::optional<std::string> variable(const char* name) {
   const char* value = ::secure_getenv(name);

@@ -29,6 +29,8 @@ POPPACK_SUPPORT std::optional<std::chrono::milliseconds> secondsVariable(const c
 enum class Amount { Size, Count };
 /// Such as 500M, 1.5G or "unlimited", which is the largest number.
 POPPACK_SUPPORT std::optional<std::uint64_t> amountVariable(const char* name, Amount kind);
+/// The same of a word in lower case. Nothing if it makes no sense.
+POPPACK_SUPPORT std::optional<std::uint64_t> parseAmount(std::string word, Amount kind);
 
 /// The parts of a list with colons between them, less the empty ones.
 POPPACK_SUPPORT std::vector<std::string> splitPathList(std::string_view list);
