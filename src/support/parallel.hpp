@@ -31,7 +31,8 @@ using Consumer = std::function<void(std::size_t begin, std::size_t end)>;
 /// Runs `produce` for each index in parallel, and then `consume` for it, in order, on the calling
 /// thread. At most `window` indexes are between the two, so index % window can name a buffer.
 /// Up to `longestRun` that are ready are consumed together.
-void orderedPipeline(std::size_t count, unsigned threads, std::size_t window, const Task& produce,
-                     const Consumer& consume, std::size_t longestRun = 1);
+POPPACK_SUPPORT void orderedPipeline(std::size_t count, unsigned threads, std::size_t window,
+                                     const Task& produce, const Consumer& consume,
+                                     std::size_t longestRun = 1);
 
 }  // namespace poppack::detail
