@@ -74,7 +74,7 @@ POPPACK_API std::vector<std::string> exportFolder(const Reader& in,
                                                   const std::filesystem::path& folder,
                                                   const ExportOptions& options = {});
 
-// The rest is for reading and writing a safetensors file directly, with no Poppack file between.
+// The rest is for reading and writing other formats directly, with no Poppack file between.
 
 struct NamedTensor {
   std::string name;
@@ -105,5 +105,17 @@ struct SafetensorsLayout {
 POPPACK_API SafetensorsLayout
 layOutSafetensors(const std::vector<NamedTensor>& tensors,
                   const std::optional<std::map<std::string, std::string>>& metadata = {});
+
+struct ZipEntry {
+  std::string name;
+  std::uint64_t storedSize = 0;
+  std::uint32_t crc32 = 0;
+  /// Inflated as it is read, which is cheap only in order. Its last byte checks the checksum.
+  std::shared_ptr<const Source> bytes;
+};
+
+/// The members of a zip archive, such as an .npz file or a wheel. They share one position in the
+/// archive, so each thread needs a result of its own.
+POPPACK_API std::vector<ZipEntry> openZip(const Input& in);
 
 }  // namespace poppack::convert

@@ -5,6 +5,7 @@
 
 #include "convert/common/messages.hpp"
 #include "convert/numpy/zip_session.hpp"
+#include "poppack/convert.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -73,9 +74,21 @@ std::vector<ZipMember> readZip(const Region& file) {
     };
     members.push_back(
         {member.name,
-         {member.size, fetch, fmt::format("{}: member {}", file.name(), quote(member.name))}});
+         {member.size, fetch, fmt::format("{}: member {}", file.name(), quote(member.name))},
+         member.comp_size,
+         member.crc});
   }
   return members;
+}
+
+std::vector<ZipEntry> openZip(const Input& in) {
+  const Region file(in.open());
+  std::vector<ZipEntry> entries;
+  for (auto& [name, bytes, storedSize, crc32] :
+       withContext(file.name(), [&] { return readZip(file); })) {
+    entries.push_back({std::move(name), storedSize, crc32, std::make_shared<Region>(bytes)});
+  }
+  return entries;
 }
 
 Region writeZip(const std::vector<ZipMember>& members, Progress& progress) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@ namespace poppack::convert {
 struct ZipMember {
   std::string name;
   Region bytes;
+  // Only readZip() uses these.
+  std::uint64_t storedSize = 0;
+  std::uint32_t crc32 = 0;
 };
 
 /// The members' bytes are inflated as they are read, which is cheap only in order. A member's
