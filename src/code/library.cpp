@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "code/formats/formats.hpp"
 #include "os/programs/shared_library.hpp"
 #include "poppack/code.hpp"
 #include "support/call_context.hpp"
@@ -13,7 +14,9 @@ using poppack::detail::fail;
 
 // The loader calls another CPU's code a missing file, and does not notice too high a level.
 void requireRunsHere(const Section& section, Bytes bytes) {
-  const std::optional<Description> code = describe(*Source::fromMemory(bytes, nullptr));
+  detail::Job job{detail::Budget(bytes.size()), detail::Depth::Outline};
+  const std::optional<Description> code =
+      describeCode(job.budget.metered(View(bytes, nullptr)), job);
   if (!code || code->format != "elf") {
     fail(ErrorCode::Mismatch, "it is {}, not a shared object",
          code ? code->format : "of an unknown format");
@@ -24,7 +27,12 @@ void requireRunsHere(const Section& section, Bytes bytes) {
     fail(ErrorCode::Mismatch, "it needs {}, but this CPU is {}", need.toString(),
          host.front().properties.at("arch"));
   };
-  requireFit(code->target);
+  // Any CPU but these two may itself be one that we know only by its number.
+  const std::string& cpu = host.back().properties.at("arch");
+  if (cpu == "x86_64" || cpu == "aarch64" ||
+      !detail::archOf(*code).starts_with(detail::kUnlistedCpu)) {
+    requireFit(code->target);
+  }
   Target label = section.descriptor().target;
   if (const std::string& arch = label.properties["arch"]; arch.starts_with("x86-64-v")) {
     requireFit({{{"arch", arch}}});

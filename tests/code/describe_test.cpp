@@ -1,4 +1,5 @@
 #include "poppack/code.hpp"
+#include "support/code_files.hpp"
 #include "support/doubles.hpp"
 #include "support/samples.hpp"
 
@@ -54,7 +55,9 @@ TEST(Describe, ReadsWhatRealCompilersMake) {
 #ifdef __x86_64__
       {"x86_64.so", "elf api=native,arch=x86_64 run"},
       {"x86-64-v3.so", "elf api=native,arch=x86-64-v3 run"},
-      {"with_kernels.o", "elf api=native,arch=x86_64 [fatbin api=cuda]"},
+      {"with_kernels.o",
+       "elf api=native,arch=x86_64 [fatbin api=cuda [cubin api=cuda,arch=sm_80] "
+       "[ptx api=cuda,arch=compute_80]]"},
 #endif
       {"k.cu", "nothing"}};
   for (const auto& [name, summary] : expected)
@@ -104,6 +107,72 @@ TEST(Describe, AnImageThatClaimsToBeHugeIsRefused) {
   std::string fatbin = readFile(sample("lz4.fatbin"));
   fatbin[16 + 56 + 4] = 1;  // The first image's decompressed size.
   EXPECT_ERROR(summaryOfBytes(fatbin), LimitExceeded, "512 MiB");
+}
+
+TEST(Describe, ReadsEveryFatbinOrBundleOfARow) {
+  NEED_GPU_COMPILERS();
+  for (const auto& [first, second] : {std::pair("zstd.fatbin", "lz4.fatbin"),
+                                      {"zstd.bundle", "plain.bundle"},
+                                      {"plain.bundle", "zstd.bundle"}}) {
+    const std::size_t count = code::describe(*memory(readFile(sample(first))))->images.size();
+    // The second may start in, across or after the piece that is searched first.
+    for (const std::size_t padding : {0, 5, 62, 64, 4159, 70000}) {
+      const std::string both =
+          readFile(sample(first)) + std::string(padding, '\0') + readFile(sample(second));
+      const code::Description found = code::describe(*memory(both + "rest")).value();
+      ASSERT_EQ(found.images.size(), 2 * count) << first << ' ' << padding;
+      EXPECT_EQ(found.images[count - 1].group, 0);
+      EXPECT_EQ(found.images[count].group, 1);
+      EXPECT_ERROR(summaryOfBytes(both.substr(0, both.size() - 1)), Corrupt, "truncated");
+    }
+  }
+}
+
+TEST(Describe, AnImageOfAFatbinNeedsWhatTheTableAndTheCodeBothSay) {
+  const auto archOf = [](const std::string& own, unsigned listed, std::uint64_t flags = 0) {
+    const std::string fatbin = fatbinOf({{kPtx, listed, ptxOf(own, {"k"}), flags}});
+    return code::describe(*memory(fatbin))->images.at(0).target.properties.at("arch");
+  };
+  EXPECT_EQ(archOf("sm_75", 90), "compute_90");
+  EXPECT_EQ(archOf("sm_75", 90, 1 << 20), "compute_90a");
+  EXPECT_EQ(archOf("sm_90a", 100, 1 << 21), "compute_100f");
+  EXPECT_EQ(archOf("sm_90a", 90), "compute_90a");
+  EXPECT_EQ(archOf("sm_100f", 100), "compute_100f");
+  EXPECT_EQ(archOf("sm_100", 90), "compute_100");
+  EXPECT_EQ(summaryOfBytes(fatbinOf({{kCubin, 80, "not ELF"}, {kLto, 90, "IR"}})),
+            "fatbin api=cuda [unknown api=cuda,arch=sm_80] [lto-ir api=cuda,arch=lto_90]");
+}
+
+TEST(Describe, AProcessorThatIsNotListedGetsAnArchitectureAllTheSame) {
+  NEED_GPU_COMPILERS();
+  std::string mips = readFile(sample("i386.o"));
+  mips[18] = 8;
+  EXPECT_EQ(summaryOfBytes(mips), "elf arch=elf-machine-8 run");
+
+  std::string later = readFile(sample("gfx942.hsaco"));
+  later[48] = 0x7f;
+  EXPECT_EQ(summaryOfBytes(later), "hsaco api=hip,arch=amdgpu-mach-127 scale zero");
+  later.replace(later.find("--gfx942"), 8, "--gfx9f2");
+  EXPECT_EQ(summaryOfBytes(later), "hsaco api=hip,arch=gfx9f2 scale zero");
+
+  std::string bundle = readFile(sample("plain.bundle"));
+  bundle[bundle.rfind("\177ELF") + 48] = 0x7f;
+  EXPECT_THAT(summaryOfBytes(bundle), HasSubstr("[hsaco api=hip,arch=gfx942 "));
+}
+
+TEST(Describe, OnlyListsTheDeviceCodeInHostCodeAndSurvivesIt) {
+  NEED_GPU_COMPILERS();
+  const auto summaryWith = [](const std::string& section, const std::string& bytes) {
+    const code::Description host = code::describe(*memory(hostCodeWith(section, bytes))).value();
+    EXPECT_THAT(host.entryPoints, ElementsAre("run"));
+    return summaryOf(host.images.at(0));
+  };
+  const std::string bomb = fatbinOf({{kCubin, 80, "junk", 1 << 15, 1ULL << 40}});
+  EXPECT_EQ(summaryWith(".nv_fatbin", bomb + bomb), "fatbin api=cuda [cubin api=cuda,arch=sm_80]");
+  EXPECT_EQ(summaryWith("__nv_relfatbin", bomb.substr(0, 40)), "fatbin api=cuda");
+  EXPECT_EQ(
+      summaryWith(".hip_fatbin", readFile(sample("zstd.bundle"))),
+      "offload-bundle api=hip [hsaco api=hip,arch=gfx90a:xnack+] [hsaco api=hip,arch=gfx942]");
 }
 
 TEST(Describe, ReadsLittleOfALargePayload) {

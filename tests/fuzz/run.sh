@@ -16,6 +16,13 @@ if [[ $1 == code ]]; then
   tools/dev gpu-compilers
   mkdir -p build/fuzz/corpus/code
   cp build/cuda/samples/* build/fuzz/corpus/code
+  (
+    cd build/fuzz/corpus/code
+    cat zstd.fatbin lz4.fatbin >joined.fatbin
+    cat zstd.bundle plain.bundle >joined.bundle
+    objcopy --add-section .hip_fatbin=joined.bundle with_kernels.o with_both_vendors.o
+    ar rcD objects.a with_both_vendors.o sm_80.cubin
+  )
 fi
 exec "build/fuzz/bin/poppack_fuzz_$1" "build/fuzz/corpus/$1" -max_total_time="${2:-600}" \
   -timeout=30 -print_final_stats=1 -artifact_prefix="build/fuzz/$1-" "${@:3}"

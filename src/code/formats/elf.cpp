@@ -1,29 +1,22 @@
-// What an ELF file holds: a CPU's code, a cubin, or an AMD code object.
+// What an ELF file holds: a GPU's code, or a CPU's with perhaps device code inside.
 
-#include <array>
+#include <algorithm>
 #include <bit>
+#include <map>
 
 #include "code/formats/formats.hpp"
-#include "os/programs/elf_file.hpp"
 #include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
 
 namespace poppack::code::detail {
 namespace {
 
 using os::ElfFile;
 
+constexpr std::string_view kElfMagic = "\177ELF";
 constexpr std::uint64_t kCudaMachine = 190;
 constexpr std::uint64_t kAmdGpuMachine = 224;
-constexpr unsigned kFunction = 2;
-
-std::vector<std::string> symbolsThat(const ElfFile& elf, Budget& budget, const auto& isWanted) {
-  std::vector<std::string> names;
-  elf.forEachSymbol([&](const ElfFile::Symbol& symbol) {
-    budget.spend(symbol.name.size());
-    if (isWanted(symbol)) names.push_back(budget.keep(symbol.name));
-  });
-  return names;
-}
 
 // Compilers state the level only if they are asked to, as by GCC's -mneeded.
 std::string x86ArchOf(const ElfFile& elf) {
@@ -56,98 +49,111 @@ std::string cpuArchOf(const ElfFile& elf) {
   }
 }
 
-Description describeCpuCode(const ElfFile& elf, Budget& budget) {
+Description describeCpuCode(const ElfFile& elf, Job& job) {
+  constexpr unsigned kFunction = 2;
   constexpr unsigned kIndirectFunction = 10;
-  Description code{"elf"};
-  if (const std::string arch = cpuArchOf(elf); !arch.empty())
-    code.target = targetFor("native", arch);
-  code.entryPoints = symbolsThat(elf, budget, [](const ElfFile::Symbol& symbol) {
+  const std::string arch = cpuArchOf(elf);
+  Description code{"elf", targetFor("native", arch)};
+  // It may not even be a CPU, so it gets no "api".
+  if (arch.empty()) {
+    code.target = {{{"arch", std::string(kUnlistedCpu) + std::to_string(elf.header().machine)}}};
+  }
+  if (job.measures()) return code;
+  elf.forEachSymbol([&](const ElfFile::Symbol& symbol) {
+    job.budget.spend(symbol.name.size());
     const unsigned visibility = symbol.other & 3;
     const bool isExported = !symbol.isLocal && (visibility == 0 || visibility == 3);
-    return isExported && (symbol.type == kFunction || symbol.type == kIndirectFunction);
+    if (isExported && (symbol.type == kFunction || symbol.type == kIndirectFunction)) {
+      code.entryPoints.push_back(job.budget.keep(symbol.name));
+    }
   });
-  if (elf.hasSection(".nv_fatbin")) code.images.push_back({"fatbin", targetFor("cuda", "")});
-  if (elf.hasSection(".hip_fatbin"))
-    code.images.push_back({"offload-bundle", targetFor("hip", "")});
   return code;
 }
 
-// Since CUDA 13, an attribute says that code is for one architecture alone, and no flag does.
-bool hasAcceleratorAttribute(const ElfFile& elf) {
-  constexpr std::uint64_t kSizedValue = 4;
-  constexpr std::uint64_t kAcceleratorTarget = 9;
-  const std::string attributes = elf.contentOf(".nv.compat");
-  const Fields fields{attributes};
-  for (std::uint64_t at = 0; at + 4 <= attributes.size(); at += 4) {
-    if (fields.number(at + 1, 1) == kAcceleratorTarget) return fields.number(at + 2, 1) != 0;
-    if (fields.number(at, 1) == kSizedValue) at += fields.number(at + 2, 2);
-  }
-  return false;
+Description describeOwnCode(const ElfFile& elf, Job& job) {
+  if (elf.header().machine == kCudaMachine) return describeCubin(elf, job);
+  if (elf.header().machine == kAmdGpuMachine) return describeAmdCode(elf, job);
+  return describeCpuCode(elf, job);
 }
 
-Description describeCubin(const ElfFile& elf, Budget& budget) {
-  constexpr unsigned kKernel = 0x10;
-  const std::uint64_t flags = elf.header().flags;
-  const bool hasOldFlags = elf.header().abiVersion < 8;
-  std::string arch = "sm_" + std::to_string((hasOldFlags ? flags : flags >> 8) & 0xff);
-  if ((flags & (hasOldFlags ? 0x800 : 0x8)) != 0 || hasAcceleratorAttribute(elf)) {
-    arch += 'a';
-  } else if (elf.contentOf(".note.nv.tkinfo").find("-arch " + arch + 'f') != std::string::npos) {
-    arch += 'f';  // Only the assembler's recorded command line shows this.
+// A library has thousands of images, but few kinds.
+std::vector<Description> oneOfEachKind(const std::vector<Description>& images) {
+  std::vector<Description> kinds;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (const Description& image : images) {
+    const auto [place, isNew] =
+        places.emplace(std::pair(image.format, archOf(image)), kinds.size());
+    if (isNew) kinds.push_back({image.format, image.target});
+    kinds[place->second].size += image.size;
+    kinds[place->second].storedSize += image.storedSize;
   }
-  return {"cubin", targetFor("cuda", arch), "",
-          symbolsThat(elf, budget, [](const ElfFile::Symbol& symbol) {
-            return symbol.type == kFunction && (symbol.other & kKernel) != 0;
-          })};
+  return kinds;
 }
 
-std::string amdArchOf(const ElfFile::Header& header) {
-  // By EF_AMDGPU_MACH, from 0x20 on.
-  constexpr std::array<std::string_view, 64> kProcessors{
-      "600",        "601",          "700",          "701",        "702",  "703",  "704",
-      "",           "801",          "802",          "803",        "810",  "900",  "902",
-      "904",        "906",          "908",          "909",        "90c",  "1010", "1011",
-      "1012",       "1030",         "1031",         "1032",       "1033", "602",  "705",
-      "805",        "1035",         "1034",         "90a",        "940",  "1100", "1013",
-      "1150",       "1103",         "1036",         "1101",       "1102", "1200", "1250",
-      "1151",       "941",          "942",          "",           "1201", "950",  "",
-      "9-generic",  "10-1-generic", "10-3-generic", "11-generic", "1152", "",     "",
-      "1153",       "12-generic",   "1251",         "",           "",     "",     "",
-      "9-4-generic"};
-  constexpr unsigned kHsaAbi = 64;
-  const std::uint64_t place = (header.flags & 0xff) - 0x20;
-  if (place >= kProcessors.size() || kProcessors[place].empty()) return {};
-  std::string arch = "gfx" + std::string(kProcessors[place]);
-  // Code objects before version 4 cannot say that they run with either setting.
-  const bool hasTwoBitFlags = header.osAbi == kHsaAbi && header.abiVersion >= 2;
-  const auto addFlag = [&](const std::string& name, unsigned twoBitsAt, unsigned oneBitAt) {
-    const std::uint64_t setting =
-        hasTwoBitFlags ? header.flags >> twoBitsAt & 3 : (header.flags >> oneBitAt & 1) * 3;
-    if (setting >= 2) arch += ':' + name + (setting == 3 ? '+' : '-');
+Description describeDeviceSection(const ElfFile& elf, const ElfFile::SectionHeader& section,
+                                  bool isCuda, Job& job) {
+  Description code{.format = isCuda ? "fatbin" : "offload-bundle",
+                   .target = targetFor(isCuda ? "cuda" : "hip", ""),
+                   .name = std::string(elf.nameOf(section)),
+                   .size = section.size,
+                   .storedSize = section.size};
+  const auto images = [&](Images how) {
+    return (isCuda ? imagesOfFatbins : imagesOfBundles)(elf.bytesOf(section), how, job);
   };
-  addFlag("sramecc", 10, 9);
-  addFlag("xnack", 8, 8);
-  return arch;
+  if (job.measures()) {
+    code.images = poppack::detail::withContext(code.name, [&] { return images(Images::Decoded); });
+  } else {
+    // The CPU's code is sound even if this cannot be read.
+    poppack::detail::tolerating(
+        [&] { code.images = oneOfEachKind(images(Images::Listed)); },
+        [](const Error& error) {
+          if (error.code() != ErrorCode::Corrupt && error.code() != ErrorCode::LimitExceeded) {
+            throw error;
+          }
+        });
+  }
+  return code;
 }
 
-Description describeAmdCode(const ElfFile& elf, Budget& budget) {
-  constexpr std::string_view kDescriptorSuffix = ".kd";
-  Description code{"hsaco", targetFor("hip", amdArchOf(elf.header()))};
-  code.entryPoints = symbolsThat(elf, budget, [&](const ElfFile::Symbol& one) {
-    return one.name.ends_with(kDescriptorSuffix);
-  });
-  for (std::string& name : code.entryPoints) name.resize(name.size() - kDescriptorSuffix.size());
-  return code;
+void addCpuSections(const ElfFile& elf, Description& code, Job& job) {
+  std::vector<const ElfFile::SectionHeader*> ofDevices;
+  for (const ElfFile::SectionHeader& section : elf.sections()) {
+    if (!section.isStored()) continue;
+    const std::string_view name = elf.nameOf(section);
+    job.budget.spend(name.size());
+    if (name == ".nv_fatbin" || name == "__nv_relfatbin" || name == ".hip_fatbin") {
+      job.budget.keep(name, kDescriptionCost);
+      ofDevices.push_back(&section);
+    } else if (job.measures() && section.size != 0) {
+      const std::string kind(name.substr(0, name.find('.', 1)));
+      if (!code.sections.contains(kind)) job.budget.keep(kind, 128);
+      code.sections[kind] += section.size;
+    }
+  }
+  // Last, since they may use up the budget.
+  for (const ElfFile::SectionHeader* section : ofDevices) {
+    const bool isCuda = elf.nameOf(*section) != ".hip_fatbin";
+    code.images.push_back(describeDeviceSection(elf, *section, isCuda, job));
+  }
 }
 
 }  // namespace
 
-std::optional<Description> describeElf(const Region& code, Budget& budget) {
-  if (code.start(4) != "\177ELF") return std::nullopt;
+std::optional<Description> describeElfImage(const Region& code, Job& job) {
+  if (code.start(kElfMagic.size()) != kElfMagic) return std::nullopt;
+  return describeOwnCode(ElfFile(code), job);
+}
+
+std::optional<Description> describeElf(const Region& code, Job& job) {
+  if (code.start(kElfMagic.size()) != kElfMagic) return std::nullopt;
   const ElfFile elf(code);
-  if (elf.header().machine == kCudaMachine) return describeCubin(elf, budget);
-  if (elf.header().machine == kAmdGpuMachine) return describeAmdCode(elf, budget);
-  return describeCpuCode(elf, budget);
+  const bool isForGpu =
+      elf.header().machine == kCudaMachine || elf.header().machine == kAmdGpuMachine;
+  // Digests take a short read for each kernel.
+  if (isForGpu && job.withDigests) return describeElfImage(job.budget.loaded(code), job);
+  Description found = describeOwnCode(elf, job);
+  if (!isForGpu && job.depth != Depth::Outline) addCpuSections(elf, found, job);
+  return found;
 }
 
 }  // namespace poppack::code::detail

@@ -10,6 +10,7 @@ using detail::require;
 
 constexpr std::uint64_t kSymbolTable = 2;
 constexpr std::uint64_t kNotes = 7;
+constexpr std::uint64_t kNoteHeaderSize = 12;
 constexpr std::uint64_t kDynamicSymbolTable = 11;
 constexpr std::uint64_t kLoadedSegment = 1;
 // In the header, says that the true number is in the first section's header.
@@ -61,8 +62,9 @@ std::vector<ElfFile::SectionHeader> ElfFile::readSections(std::uint64_t offset,
   std::vector<SectionHeader> sections;
   for (std::size_t at = 0; at < table.size(); at += size) {
     const Fields one = fields(table).part(at, size);
-    sections.push_back({one.number(0, 4), one.number(4, 4), one.number(8 + 2 * word(), word()),
-                        one.number(8 + 3 * word(), word()), one.number(8 + 4 * word(), 4)});
+    sections.push_back({one.number(0, 4), one.number(4, 4), one.number(8 + word(), word()),
+                        one.number(8 + 2 * word(), word()), one.number(8 + 3 * word(), word()),
+                        one.number(8 + 4 * word(), 4), one.number(12 + 4 * word(), 4)});
   }
   return sections;
 }
@@ -81,7 +83,13 @@ std::string ElfFile::contentAt(std::uint64_t number) const {
   return file_.text(sections_[number].offset, sections_[number].size, "an ELF section");
 }
 
-bool ElfFile::hasSection(std::string_view name) const { return sectionCalled(name) != nullptr; }
+std::string_view ElfFile::nameOf(const SectionHeader& section) const noexcept {
+  return section.name < sectionNames_.size() ? sectionNames_.c_str() + section.name : "";
+}
+
+detail::Region ElfFile::bytesOf(const SectionHeader& section) const {
+  return file_.slice(section.offset, section.size, "an ELF section");
+}
 
 std::string ElfFile::contentOf(std::string_view name) const {
   const SectionHeader* section = sectionCalled(name);
@@ -90,7 +98,6 @@ std::string ElfFile::contentOf(std::string_view name) const {
 
 // Found through the sections, as patchelf, which made NVIDIA's wheels, overwrites the segment.
 std::string ElfFile::buildId() const {
-  constexpr std::uint64_t kNoteHeaderSize = 12;
   constexpr std::uint64_t kBuildIdNote = 3;
   for (const SectionHeader& section : sections_) {
     if (section.type != kNotes || section.size < kNoteHeaderSize) continue;
@@ -101,6 +108,21 @@ std::string ElfFile::buildId() const {
     return file_.text(section.offset + start, size, "the build id");
   }
   return {};
+}
+
+void ElfFile::forEachNote(std::uint64_t type,
+                          const std::function<void(const detail::Region&)>& visit) const {
+  for (const SectionHeader& section : sections_) {
+    if (section.type != kNotes) continue;
+    for (std::uint64_t at = 0; at + kNoteHeaderSize <= section.size;) {
+      const std::string note = bytesOf(section).text(at, kNoteHeaderSize, "an ELF note");
+      const std::uint64_t size = fields(note).number(4, 4);
+      at += kNoteHeaderSize + detail::alignUp(fields(note).number(0, 4), 4);
+      if (at + size > section.size) break;
+      if (fields(note).number(8, 4) == type) visit(bytesOf(section).slice(at, size));
+      at += detail::alignUp(size, 4);
+    }
+  }
 }
 
 void ElfFile::forEachSymbol(const std::function<void(const Symbol&)>& visit) const {
@@ -114,11 +136,12 @@ void ElfFile::forEachSymbol(const std::function<void(const Symbol&)>& visit) con
   const std::size_t infoAt = header_.is64Bit ? 4 : 12;
   for (std::size_t at = 0; at + size <= symbols.size(); at += size) {
     const Fields one = fields(symbols).part(at, size);
-    const bool isDefined = one.number(infoAt + 2, 2) != 0;
-    if (!isDefined) continue;
+    const std::uint64_t section = one.number(infoAt + 2, 2);
+    if (section == 0) continue;
     const std::string_view name = fields(names).text(one.number(0, 4));
     const auto info = static_cast<unsigned>(one.number(infoAt, 1));
-    visit({name, info & 0xf, static_cast<unsigned>(one.number(infoAt + 1, 1)), info >> 4 == 0});
+    visit({name, info & 0xf, static_cast<unsigned>(one.number(infoAt + 1, 1)), info >> 4 == 0,
+           at / size, section, one.number(word(), word()), one.number(2 * word(), word())});
   }
 }
 
