@@ -4,8 +4,8 @@ file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(poppack_tools_common STATIC ${common_sources})
 poppack_configure(poppack_tools_common)
 target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack::code poppack_remote poppack_sign
-                      poppack_support CLI11::CLI11)
+target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack::code poppack::convert
+                      poppack_remote poppack_sign poppack_support CLI11::CLI11)
 
 foreach(tool popinspect poppack popcache)
   file(GLOB tool_sources CONFIGURE_DEPENDS "${tool}/*.cpp")
@@ -23,10 +23,6 @@ foreach(tool popinspect poppack popcache)
   endif()
 endforeach()
 
-# Kept apart, so that popinspect, which writes no Poppack file, starts without libzip.
-set_source_files_properties(common/output.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(poppack_tool PRIVATE poppack::convert)
-target_link_libraries(popcache_tool PRIVATE poppack::convert)
 target_link_libraries(popcache_tool PRIVATE poppack::cache)
 set(layer "")
 if(POPPACK_WITH_OPENCL)

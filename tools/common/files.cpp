@@ -45,10 +45,12 @@ Input inputNamed(const std::string& name) {
   return remote::inputAt(name == "-" ? "/dev/stdin" : name);
 }
 
-Input seekableInput(const std::string& name) {
+Input seekableInput(const std::string& name, const std::function<bool(Bytes)>& isAlsoWanted) {
   if (!isPipe(name)) return inputNamed(name);
   ProgressBar progress("reading");
-  return inputNamed(name).open(refuseForeignStream);
+  return inputNamed(name).open([&](Bytes start) {
+    if (!isAlsoWanted || !isAlsoWanted(start)) refuseForeignStream(start);
+  });
 }
 
 void requireStandardInputOnce(const std::vector<std::string>& names) {

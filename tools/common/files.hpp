@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,8 +30,9 @@ bool isPipe(const std::string& name);
 /// A path, a URL, or standard input for "-".
 Input inputNamed(const std::string& name);
 
-/// The same, for a Reader to open: a pipe is first copied.
-Input seekableInput(const std::string& name);
+/// The same, for a Reader to open: a pipe is first copied. One that is no Poppack file is refused
+/// from its first bytes, unless `isAlsoWanted` is true of those.
+Input seekableInput(const std::string& name, const std::function<bool(Bytes)>& isAlsoWanted = {});
 
 /// Throws UsageError if more than one is "-".
 void requireStandardInputOnce(const std::vector<std::string>& names);

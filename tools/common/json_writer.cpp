@@ -1,6 +1,9 @@
 #include "common/json_writer.hpp"
 
+#include <utility>
+
 #include "poppack/json.hpp"
+#include "support/text.hpp"
 
 namespace poppack::tools {
 
@@ -17,8 +20,13 @@ void JsonObjectWriter::beginList(std::string_view name) {
 }
 
 void JsonObjectWriter::addItem(const Attribute& item) {
-  write_(std::exchange(hasItems_, true) ? ",\n    " : "\n    ");
+  addEncodedItem({});
   writeIndented(item, "\n    ");
+}
+
+void JsonObjectWriter::addEncodedItem(std::string_view json) {
+  write_(std::exchange(hasItems_, true) ? ",\n    " : "\n    ");
+  write_(json);
 }
 
 void JsonObjectWriter::finish() {
@@ -40,6 +48,23 @@ void JsonObjectWriter::writeIndented(const Attribute& value, std::string_view li
   std::string text;
   for (const char c : toJson(value, 2)) text += c == '\n' ? lineStart : std::string_view(&c, 1);
   write_(text);
+}
+
+void appendJsonString(std::string& json, std::string_view text) {
+  // A library has megabytes of symbols, which need no escapes. Without branches, this vectorises.
+  unsigned char escapes = 0;
+  for (const char each : text) {
+    const auto c = static_cast<unsigned char>(each);
+    escapes |= c < ' ' ? 1 : 0;
+    escapes |= c > '~' ? 1 : 0;
+    escapes |= c == '"' ? 1 : 0;
+    escapes |= c == '\\' ? 1 : 0;
+  }
+  if (escapes == 0) {
+    json.append(1, '"').append(text).append(1, '"');
+  } else {
+    json += toJson(detail::isUtf8(text) ? std::string(text) : detail::quote(text));
+  }
 }
 
 }  // namespace poppack::tools

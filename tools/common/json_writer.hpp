@@ -19,6 +19,8 @@ class JsonObjectWriter {
   /// Starts a member whose value is a list. The next member, or finish(), ends it.
   void beginList(std::string_view name);
   void addItem(const Attribute& item);
+  /// For an item that is JSON already, on one line.
+  void addEncodedItem(std::string_view json);
   /// Ends the object, which must have a member, and its line.
   void finish();
 
@@ -32,5 +34,8 @@ class JsonObjectWriter {
   bool isInList_ = false;
   bool hasItems_ = false;
 };
+
+/// Appends any bytes to `json` as a string. Those that are not UTF-8 are first given to quote().
+void appendJsonString(std::string& json, std::string_view text);
 
 }  // namespace poppack::tools
