@@ -121,10 +121,21 @@ void addRewritingVerbs(CommandLine& line, RewriteArguments& arguments) {
       line.addVerb("repack", "Copy a file, to compress it, to drop sections or to apply a delta",
                    "  poppack repack model.pop -o small.pop --compress\n"
                    "  poppack repack model.pop -o sm_90.pop --device sm_90 --drop-kind feed\n"
+                   "  poppack repack all.fatbin -o h100.fatbin --device sm_90\n"
                    "  poppack repack update.pop -o new.pop --base old.pop",
                    [&] { return repackFile(arguments); });
   addInputAndOutput(repackVerb, arguments, /*severalInputs=*/false);
   addSelectionFlags(repackVerb, arguments);
+  repackVerb.get_option("IN")->description(
+      "A Poppack file to read. With --device it may be a fatbin or an offload\n"
+      "bundle, which is copied without the images that no device would load.\n"
+      "A compressed bundle comes out uncompressed");
+  repackVerb
+      .add_flag("--trim-fatbins", arguments.trimFatbins,
+                "With --device, also trim the fatbins and bundles in a Poppack file.\n"
+                "Their digests change, so signatures are dropped, but programs keep\n"
+                "their hashes. The copy is merged, by way of another in $TMPDIR")
+      ->excludes("--keep-target");
   repackVerb.get_option("--on-conflict")
       ->description(
           "How --device and --target choose among conflicting sections. To\nsettle a conflict in "

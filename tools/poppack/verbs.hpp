@@ -33,6 +33,7 @@ struct RewriteArguments : SharedFlags {
   std::vector<std::string> keepTargets;
   bool allowSplitPrograms = false;
   bool deduplicate = true;
+  bool trimFatbins = false;
 };
 Exit repackFile(const RewriteArguments& arguments);
 Exit makeDelta(const RewriteArguments& arguments);
