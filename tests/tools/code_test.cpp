@@ -1,3 +1,4 @@
+#include "support/code_files.hpp"
 #include "support/samples.hpp"
 #include "support/shell.hpp"
 
@@ -147,6 +148,118 @@ TEST_F(CodeTools, LintPassesALabelThatIsTrue) {
   }
   EXPECT_THAT(linted("compute_80.ptx", "--target api=cuda", 0), HasSubstr("warning: "));
   EXPECT_THAT(linted("compute_80.ptx", "--target arch=sm_80", 0), HasSubstr("warning: "));
+}
+
+TEST_F(CodeTools, LintFailsOnFatbinsInARow) {
+  output("cat zstd.fatbin lz4.fatbin > both");
+  EXPECT_THAT(linted("both", "--detect", 1), HasSubstr("2 fatbins in a row"));
+  EXPECT_THAT(linted("both", "--format mine --target arch=sm_80", 0), HasSubstr("no problems"));
+  EXPECT_THAT(linted("with_kernels.o", "--target arch=sm_75", 0), HasSubstr("sm_80, compute_80"));
+}
+
+TEST_F(CodeTools, NoDeviceIsGivenCodeForAnUnknownOne) {
+  for (const auto& [name, at] : {std::pair("i386.o", 18), {"gfx942.hsaco", 48}}) {
+    std::string code = readFile(dir / name);
+    code[at] = 0x7f;
+    writeFile(dir / "odd", code);
+    EXPECT_THAT(linted("odd", "--detect", 0), HasSubstr("no problems"));
+    for (const std::string device : {"host", "sm_90", "gfx942"}) {
+      complaint("popinspect check f.pop --device " + device);
+    }
+    EXPECT_THAT(linted("odd", "--target arch=sm_90", 1), HasSubstr("-127"));
+  }
+  EXPECT_THAT(linted("odd", "--detect --target arch=gfx1999", 0), HasSubstr("no problems"));
+  writeFile(dir / "lto", fatbinOf({{kLto, 90, "IR"}}));
+  EXPECT_THAT(linted("lto", "--detect --target arch=sm_90", 0), HasSubstr("no problems"));
+  EXPECT_THAT(linted("lto", "--detect", 0), HasSubstr("no problems"));
+  EXPECT_THAT(complaint("popinspect check f.pop --device sm_90"), HasSubstr("lto_90"));
+  writeFile(dir / "odd", fatbinOf({{kUnknownKind, 90, "?"}}));
+  EXPECT_THAT(complaint("poppack create f.pop --detect --executable k=odd"), HasSubstr("--target"));
+}
+
+TEST_F(CodeTools, TheListingNamesTheArchitecturesInHostCode) {
+  EXPECT_THAT(output("poppack create f.pop --executable k=with_kernels.o; popinspect f.pop"),
+              HasSubstr("images: fatbin for sm_80, compute_80\n"));
+}
+
+TEST_F(CodeTools, RepackTrimsAFatbinThatCuobjdumpCanRead) {
+  const auto dump = [&](const std::string& arguments) {
+    return output("'" POPPACK_CUDA_KIT "/nvidia/cu13/bin/cuobjdump' " + arguments);
+  };
+  for (const std::string file : {"zstd.fatbin", "lz4.fatbin"}) {
+    output("poppack repack " + file + " -o out --device sm_90");
+    EXPECT_EQ(dump("-elf -ptx out"), dump("-elf -arch sm_90a " + file));
+    output("cat " + file + " | poppack repack - -o - --device sm_89 --device sm_120 > out");
+    EXPECT_EQ(dump("-elf -ptx out"), dump("-elf -ptx -arch sm_80 " + file));
+    output(
+        "cp " + file +
+        " out; poppack repack out -o out --device sm_80 --device sm_90 --device sm_120; cmp out " +
+        file);
+  }
+  EXPECT_THAT(complaint("poppack repack zstd.fatbin -o none --device sm_90 --device sm_75"),
+              testing::AllOf(HasSubstr("arch=sm_75"), HasSubstr("compute_80, sm_80, sm_90a")));
+  EXPECT_THAT(complaint("poppack repack with_kernels.o -o none --device sm_80"),
+              HasSubstr("cannot be trimmed"));
+  EXPECT_THAT(complaint("poppack repack sm_80.cubin -o none --device sm_80"),
+              HasSubstr("only a fatbin"));
+  complaint("poppack repack zstd.fatbin -o none --device sm_80 --compress", 2);
+  complaint("poppack repack zstd.fatbin -o none.pop --device sm_80", 2);
+  complaint("poppack repack out -o out --device sm_80 --no-atomic", 2);
+  EXPECT_FALSE(fs::exists(dir / "none"));
+}
+
+TEST_F(CodeTools, RepackTrimsABundle) {
+  output(
+      "poppack repack plain.bundle -o all --device gfx942 --device gfx90a:xnack+; cmp all "
+      "plain.bundle");
+  output(
+      "poppack repack zstd.bundle -o one --device gfx942; cat zstd.bundle plain.bundle > row;"
+      "poppack repack row -o two --device gfx942");
+  const std::string one = readFile(dir / "one");
+  EXPECT_THAT(one, testing::AllOf(HasSubstr("host-x86_64"), Not(HasSubstr("gfx90a")),
+                                  testing::EndsWith(readFile(dir / "gfx942.hsaco"))));
+  EXPECT_TRUE(sameBytes(readFile(dir / "two"), one + std::string(8192 - one.size(), '\0') + one));
+}
+
+TEST_F(CodeTools, RepackTrimsTheFatbinsOfAPoppackFileOnlyIfAsked) {
+  output(
+      "poppack create f.pop --detect --executable net=/bin/sh --part net/k=zstd.fatbin --part "
+      "net/k=plain.bundle "
+      "--opaque notes=k.cu; poppack repack zstd.fatbin -o 90.fatbin --device sm_90");
+  const std::string repack =
+      "poppack repack f.pop -o out.pop --device host,sm_90 --device host,gfx942";
+  output(repack);
+  EXPECT_TRUE(sameBytes(output("popinspect extract out.pop net/k -o - --device sm_90"),
+                        readFile(dir / "zstd.fatbin")));
+  const std::size_t sections = listed("out.pop").size();
+  output(repack +
+         " --trim-fatbins; popinspect verify out.pop; popinspect lint out.pop;"
+         "popinspect extract out.pop net/k -o - --device sm_90 | cmp - 90.fatbin;"
+         "popinspect extract out.pop notes -o - | cmp - k.cu;"
+         "popinspect size out.pop --device sm_90 --device gfx942 --budget unused=0");
+  EXPECT_EQ(listed("out.pop").size(), sections);
+  EXPECT_EQ(output("popinspect check out.pop"), output("popinspect check f.pop"));
+  complaint("poppack repack f.pop -o f.pop --device host,sm_90 --trim-fatbins", 2);
+  complaint("poppack repack f.pop -o out.pop --trim-fatbins", 2);
+#ifdef POPPACK_WITH_SIGN
+  output("poppack keygen key; poppack sign f.pop --key key");
+  EXPECT_THAT(run(repack + " --trim-fatbins").err, HasSubstr("leaving out signatures"));
+  complaint("popinspect verify out.pop --key key.pub");
+  output(repack +
+         " --trim-fatbins --key key.pub --signing-key key 2> /dev/null; popinspect verify out.pop "
+         "--key key.pub");
+#endif
+}
+
+TEST_F(CodeTools, TrimmingKeepsALabelTrueAndAHashThatWasADigest) {
+  output(
+      "poppack create f.pop --compress --executable k=zstd.fatbin --target "
+      "api=cuda,arch=compute_80;"
+      "cat f.pop | poppack repack - -o out.pop --device sm_90 --trim-fatbins");
+  EXPECT_THAT(output("popinspect out.pop"),
+              HasSubstr("images: ptx 9.0 for compute_80, cubin for sm_90a\n"));
+  EXPECT_EQ(output("popinspect check out.pop"), output("popinspect check f.pop"));
+  EXPECT_EQ(listed("out.pop").at(0).at("layout"), "framed");
 }
 
 using Lint = Shell;

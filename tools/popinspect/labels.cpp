@@ -65,17 +65,26 @@ Match matchArch(const std::string& label, const std::string& real) {
 
 // The architectures of the code, or of its images, as far as they are known.
 std::vector<std::string> archsOf(const code::Description& code) {
+  constexpr std::size_t kMostArchs = 256;
   std::vector<std::string> archs{archOf(code.target)};
-  for (const code::Description& image : code.images) archs.push_back(archOf(image.target));
+  for (const code::Description& image : code.images) {
+    for (const std::string& arch : archsOf(image)) {
+      if (std::ranges::count(archs, arch) == 0 && archs.size() < kMostArchs) archs.push_back(arch);
+    }
+  }
   std::erase(archs, "");
   return archs;
 }
 
-// Of an image that cannot be examined, such as device code inside a CPU's, no label can be judged.
+// No label can be judged of an image that could not be examined, or of a GPU that we do not know.
 bool mayHideCodeFor(const code::Description& code, const std::string& label) {
+  if (isCpuArch(label)) return false;
+  if (isAmdArch(label) && archOf(code.target).starts_with("amdgpu-mach-")) return true;
   return std::ranges::any_of(code.images, [&](const code::Description& image) {
-    return archOf(image.target).empty() && !isCpuArch(label) &&
-           image.format != (isAmdArch(label) ? "fatbin" : "offload-bundle");
+    const bool isUnknown =
+        (archOf(image.target).empty() || image.format == "lto-ir") && image.images.empty();
+    return (isUnknown && image.format != (isAmdArch(label) ? "fatbin" : "offload-bundle")) ||
+           mayHideCodeFor(image, label);
   });
 }
 
@@ -84,12 +93,14 @@ std::optional<Finding> checkArch(const Target& target, const code::Description& 
   const std::vector<std::string> archs = archsOf(code);
   const std::string isFor = "its code is for " + detail::join(archs, ", ", std::identity());
   if (label.empty()) {
-    if (archs.empty() && isAmong(code.format, {"fatbin", "hsaco"})) {
+    if (archs.empty() && isAmong(code.format, {"fatbin", "offload-bundle"})) {
       return Finding{false,
                      "it states no arch, and nor does its code, so any device may be given it"};
     }
-    if (archs.empty() || (code.format == "elf" && !archs.front().starts_with("x86-64-v")))
+    if (archs.empty() || (code.format == "elf" && !archs.front().starts_with("x86-64-v") &&
+                          !archs.front().starts_with("elf-machine-"))) {
       return {};
+    }
     return Finding{false, "it states no arch, so any device may be given it, but " + isFor};
   }
   if (!isCudaArch(label) && !isAmdArch(label) && !isCpuArch(label)) return {};
@@ -104,7 +115,9 @@ std::optional<Finding> checkArch(const Target& target, const code::Description& 
   // Features may make up for the level that the label lacks.
   const bool mayRun =
       label.starts_with("x86") && archs.front().starts_with("x86") && !target.features.empty();
-  return Finding{best == Match::Wrong && !mayRun,
+  // A library may keep further device code where we do not look.
+  const bool mayHaveMore = code.format == "elf" && !code.images.empty() && !isCpuArch(label);
+  return Finding{best == Match::Wrong && !mayRun && !mayHaveMore,
                  "its arch is " + quotedIfUnsafe(label) + ", but " + isFor};
 }
 
@@ -133,6 +146,11 @@ Findings checkLabel(const Descriptor& label, const CodeDescriber::Result& result
       isAmong(realApi->second, {"cuda", "hip"}) && api->second != realApi->second) {
     found.push_back(
         {true, "its api is " + api->second + ", but its code is for " + realApi->second});
+  }
+  // A format of your own may have a loader that knows better.
+  if (!code.images.empty() && code.images.back().group != 0 && (claims || label.format.empty())) {
+    found.push_back({true, fmt::format("it is {} in a row, and a driver loads only the first",
+                                       counted(code.images.back().group + 1, code.format))});
   }
   if (const auto finding = checkArch(label.target, code)) found.push_back(*finding);
   return found;

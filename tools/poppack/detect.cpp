@@ -18,14 +18,29 @@ code::Description describeFile(const Source& file) {
   });
 }
 
-// A fatbin or a bundle is for each device that one of its images is for.
+// A fatbin or a bundle is for each device that one of its images is for. No driver loads LTO-IR, so
+// that gives a label only if nothing else does.
 Targets targetsIn(const code::Description& code) {
+  const auto isLto = [](const code::Description& image) { return image.format == "lto-ir"; };
+  const bool hasOnlyLto = std::ranges::all_of(code.images, isLto);
   Targets targets;
   for (const code::Description& image : code.images) {
     const bool isNew = std::ranges::count(targets, image.target) == 0;
-    if (isNew && !archOf(image.target).empty()) targets.push_back(image.target);
+    if (isNew && !archOf(image.target).empty() && isLto(image) == hasOnlyLto) {
+      targets.push_back(image.target);
+    }
   }
   return targets.empty() ? Targets{code.target} : targets;
+}
+
+// Without an architecture it would fit every device, which only SPIR-V does.
+void requireArch(const code::Description& code, const Target& detected, const Source& file) {
+  const auto isPortable = [](const code::Description& one) { return one.format == "spirv"; };
+  if (!archOf(detected).empty() || isPortable(code) || std::ranges::any_of(code.images, isPortable))
+    return;
+  throw Error(
+      ErrorCode::Unsupported,
+      file.name() + ": --detect finds no image for a device in it; give --target arch=NAME");
 }
 
 }  // namespace
@@ -42,6 +57,7 @@ void detectLabels(Plan& plan) {
     if (section.descriptor.format.empty()) section.descriptor.format = code.format;
     const Descriptor given = section.descriptor;
     const Targets targets = targetsIn(code);
+    if (archOf(given.target).empty()) requireArch(code, targets.front(), *file);
     for (std::size_t i = 0; i < (archOf(given.target).empty() ? targets.size() : 1); ++i) {
       if (i != 0)
         aliases.push_back({.kind = Kind::Executable, .descriptor = given, .aliasOf = place});

@@ -10,6 +10,7 @@
 #include "in_place.hpp"
 #include "os/files/file_status.hpp"
 #include "selection.hpp"
+#include "trim.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -17,8 +18,9 @@ namespace {
 
 enum class Result { Whole, Delta };
 
+// `opened` stands for the only input, if that cannot be opened again.
 Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
-             Result result = Result::Whole) {
+             Result result = Result::Whole, const std::optional<Input>& opened = {}) {
   requireStandardInputOnce(arguments.inputs);
   // Before the inputs, so that it notices if the file is replaced once they are open. Opening any
   // other kind of output may wait.
@@ -27,7 +29,8 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
       os::hasType(arguments.destination, os::FileType::Regular) ? open() : nullptr;
   std::vector<Input> inputs;
   inputs.reserve(arguments.inputs.size());
-  for (const std::string& name : arguments.inputs) inputs.push_back(seekableInput(name));
+  for (const std::string& name : arguments.inputs)
+    inputs.push_back(opened ? *opened : seekableInput(name));
   const ReaderOptions reading = arguments.reading();
   const Reader reader(inputs, reading);
 
@@ -40,7 +43,11 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
     options.writer.bases = reading.bases;
   }
   ProgressBar progress("copying");
-  copy(reader, replaced ? replaced : open(), options);
+  if (arguments.trimFatbins) {
+    mergeTrimmed(reader, replaced ? replaced : open(), options, arguments.devices());
+  } else {
+    copy(reader, replaced ? replaced : open(), options);
+  }
   return Exit::Fine;
 }
 
@@ -65,7 +72,25 @@ Exit repackFile(const RewriteArguments& arguments) {
   if (arguments.onConflict != OnConflict::Error && arguments.devices().empty()) {
     throw UsageError("repack keeps both sides of a conflict; to keep one, use merge");
   }
-  return betweenAppends(arguments, [&] { return rewrite(arguments, poppack::repack); });
+  const std::string& name = arguments.inputs.front();
+  std::optional<Input> opened;
+  if (!arguments.devices().empty()) {
+    const BinaryInput input = openBinary(name, arguments);
+    const bool isCode = input.type != BinaryInput::Type::Poppack;
+    // The library does not see the input here, and so cannot protect it.
+    const bool isInPlace =
+        arguments.destination != "-" &&
+        (name == arguments.destination || isSameFile(name, arguments.destination));
+    if (isInPlace && (isCode ? !arguments.output.atomic : arguments.trimFatbins)) {
+      throw UsageError("this cannot be done in place; write to another file");
+    }
+    if (isCode) return trimCode(input, arguments);
+    if (isPipe(name)) opened = input.input;
+  } else if (arguments.trimFatbins) {
+    throw UsageError("--trim-fatbins needs a --device");
+  }
+  return betweenAppends(arguments,
+                        [&] { return rewrite(arguments, poppack::repack, Result::Whole, opened); });
 }
 
 Exit makeDelta(const RewriteArguments& arguments) {
