@@ -23,6 +23,7 @@ class SharedFlags : public Shell {
                                          "popinspect values in w --device sm_80",
                                          "popinspect unpack in -o out",
                                          "popinspect lint in",
+                                         "popinspect size in",
                                          "popinspect diff in a.pop",
                                          "poppack repack in -o out",
                                          "poppack merge in -o out",

@@ -1,13 +1,20 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "common/console.hpp"
 #include "common/files.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
+#include "popinspect/differences.hpp"
 #include "popinspect/identity.hpp"
 #include "popinspect/verbs.hpp"
+#include "poppack/log.hpp"
+#include "support/bytes.hpp"
+#include "support/call_context.hpp"
+#include "support/fail.hpp"
+#include "support/region.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -93,13 +100,15 @@ std::map<Identity, std::vector<Section>> byIdentity(const Reader& reader) {
   return versions;
 }
 
-}  // namespace
+void printValueChanges(const Section& a, const Section& b) {
+  if (a.kind() != Kind::Tensor && a.kind() != Kind::Feed) return;
+  if (a.digest() == b.digest() && a.tensorInfo() == b.tensorInfo()) return;
+  print("    values: {}\n", valueChanges(a, b));
+}
 
-Exit diff(const InspectArguments& arguments) {
-  requireStandardInputOnce(arguments.files);
-  const ReaderOptions options = arguments.reading();
-  const Reader a(seekableInput(arguments.files.at(0)), options);
-  const Reader b(seekableInput(arguments.files.at(1)), options);
+// Each of these tells whether there is a difference.
+
+bool printSectionChanges(const Reader& a, const Reader& b, bool withValues) {
   bool different = printIfDifferent("the file", fileFacts(a), fileFacts(b));
 
   auto inA = byIdentity(a);
@@ -111,6 +120,7 @@ Exit diff(const InspectArguments& arguments) {
       if (i < ours.size() && i < theirs.size()) {
         different |=
             printIfDifferent(ours[i].toString(), sectionFacts(ours[i]), sectionFacts(theirs[i]));
+        if (withValues) printValueChanges(ours[i], theirs[i]);
       } else {
         const bool removed = i < ours.size();
         print("{} {}\n", removed ? '-' : '+', (removed ? ours : theirs)[i].toString());
@@ -118,7 +128,67 @@ Exit diff(const InspectArguments& arguments) {
       }
     }
   }
-  return different ? Exit::Failed : Exit::Fine;
+  return different;
+}
+
+bool printMemberChanges(const Package& a, const Package& b) {
+  std::map<std::string_view, std::pair<const Package::Entry*, const Package::Entry*>> both;
+  for (const Package::Entry& entry : a.entries()) both[entry.name].first = &entry;
+  for (const Package::Entry& entry : b.entries()) both[entry.name].second = &entry;
+  bool different = false;
+  for (const auto& [name, entries] : both) {
+    const auto [ours, theirs] = entries;
+    if (ours == nullptr || theirs == nullptr) {
+      const char sign = ours == nullptr ? '+' : '-';
+      print("{0} file {1}: {0}{2} bytes\n", sign, quote(name),
+            (ours == nullptr ? theirs : ours)->sizes.decoded);
+    } else if (ours->digest != theirs->digest) {
+      print("~ file {}: {}\n", quote(name), sizeChange(ours->sizes.decoded, theirs->sizes.decoded));
+    } else {
+      continue;
+    }
+    different = true;
+  }
+  return different;
+}
+
+bool printByteChanges(const Source& a, const Source& b) {
+  bool different = a.size() != b.size();
+  for (std::uint64_t at = 0; !different && at < a.size(); at += detail::kMiB) {
+    const auto pieceOf = [&](const Source& source) {
+      std::string piece(std::min(detail::kMiB, a.size() - at), '\0');
+      detail::withContext(source.name(), [&] { detail::readAt(source, at, piece); });
+      return piece;
+    };
+    different = pieceOf(a) != pieceOf(b);
+  }
+  if (different) print("~ the file: {}\n", sizeChange(a.size(), b.size()));
+  return different;
+}
+
+bool printChanges(const Package& a, const Package& b, bool withValues) {
+  const auto bothAre = [&](BinaryInput::Type type) { return a.type() == type && b.type() == type; };
+  if (bothAre(BinaryInput::Type::Poppack))
+    return printSectionChanges(a.reader(), b.reader(), withValues);
+  if (withValues) throw UsageError("--values needs two Poppack files");
+  if (bothAre(BinaryInput::Type::Zip)) return printMemberChanges(a, b);
+  return printByteChanges(a.source(), b.source());
+}
+
+}  // namespace
+
+Exit diff(const InspectArguments& arguments) {
+  requireStandardInputOnce(arguments.files);
+  const ReaderOptions options = arguments.reading();
+  const Package a(openBinary(arguments.files.at(0), arguments), options);
+  const Package b(openBinary(arguments.files.at(1), arguments), options);
+  if (!printChanges(a, b, arguments.values)) return Exit::Fine;
+  if (arguments.code.value_or(!a.source().isRemote() && !b.source().isRemote())) {
+    // That the files differ is known already.
+    const auto failure = detail::failureOf([&] { printKernelChanges(a, b, arguments.threads); });
+    if (failure) logWarning(std::string("kernels are not compared: ") + failure->what());
+  }
+  return Exit::Failed;
 }
 
 }  // namespace poppack::tools

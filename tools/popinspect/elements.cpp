@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -104,6 +105,28 @@ std::string NumberFormat::toString(Number number) const {
   if (std::isnan(number)) return "nan";
   if (bits_ == 64) return fmt::to_string(static_cast<double>(number));
   return fmt::to_string(static_cast<float>(number));
+}
+
+NumberReader::NumberReader(const Section& section)
+    : format_(section.tensorInfo().type.standard().value()),
+      stream_(section.stream()),
+      perArray_(section.tensorInfo().elementCount() * (format_.isComplex() ? 2 : 1)),
+      bytesLeft_(section.size()) {}
+
+bool NumberReader::next() {
+  constexpr std::uint64_t kNumbersAtOnce = 1 << 20;
+  if (bytesLeft_ == 0) return false;
+  if (leftInArray_ == 0) leftInArray_ = perArray_;
+  count_ = std::min(kNumbersAtOnce, leftInArray_);
+  piece_.resize((count_ * format_.bits() + 7) / 8);
+  stream_->read(piece_.data(), std::ssize(piece_));
+  leftInArray_ -= count_;
+  bytesLeft_ -= piece_.size();
+  return true;
+}
+
+Bytes NumberReader::bytesOf(std::uint64_t first, std::uint64_t count) const {
+  return Bytes(piece_).subspan(first * format_.bits() / 8, (count * format_.bits() + 7) / 8);
 }
 
 }  // namespace poppack::tools

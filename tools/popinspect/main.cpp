@@ -19,6 +19,52 @@ void addSectionChoice(CLI::App& verb, InspectArguments& arguments) {
   addChoosingFlags(verb, arguments);
 }
 
+void addSizeFlags(CLI::App& verb, InspectArguments& arguments) {
+  verb.add_option("FILE", arguments.file,
+                  "A Poppack file, a shared object, an object, a static archive, a fatbin,\n"
+                  "a bundle, a cubin, PTX, or a wheel or other zip archive. Things that\n"
+                  "are compressed together share their stored bytes in proportion. A\n"
+                  "large member of a wheel is copied to $TMPDIR. Fatbins and bundles\n"
+                  "count where compilers put them: .nv_fatbin, __nv_relfatbin and\n"
+                  ".hip_fatbin. Any other section counts as host code")
+      ->required();
+  addChoosingFlags(verb, arguments);
+  leaveOut(verb, {"--program"});
+  verb.get_option("--device")
+      ->description(
+          "Also show what none of these devices would load, and the kernels that\n"
+          "each lacks. A driver loads only the best image of each fatbin");
+  addRepeated(verb, "--budget", arguments.budgets,
+              "Exit with 1 if the file is larger than SIZE, such as 500M. ARCH=SIZE\n"
+              "limits one architecture, and unused=SIZE what no --device would load")
+      ->type_name("[ARCH=]SIZE");
+  verb.add_option("--top", arguments.top,
+                  "How many rows each table has (default: 8). 0 shows all, with whole names")
+      ->check(CLI::NonNegativeNumber);
+  verb.add_flag("--json", arguments.json,
+                "Print everything as JSON. by_arch, host_by_arch and other give stored\n"
+                "bytes, and add up to size. The lists are files, images, templates and\n"
+                "kernels. --device adds unused, unused_by_arch and devices");
+  verb.add_option("--html", arguments.html,
+                  "Also write a treemap, as one page that needs no network")
+      ->type_name("PATH");
+  addOutputFlags(verb, arguments.output);
+}
+
+void addDiffFlags(CLI::App& verb, InspectArguments& arguments) {
+  leaveOut(verb, {"--on-conflict"});
+  verb.add_option("FILE", arguments.files, "Two Poppack files, or any that `size` takes")
+      ->required()
+      ->expected(2);
+  verb.add_flag_function(
+      "--code,!--no-code", [&](std::int64_t count) { arguments.code = count > 0; },
+      "Read the code that differs, and list its kernels by name and\n"
+      "architecture (default: yes, except for the URL of a Poppack file)");
+  verb.add_flag("--values", arguments.values,
+                "Read the tensors and feeds that differ, and say how many values do,\n"
+                "and by how much. Their types may differ");
+}
+
 Exit run(int argc, char** argv) {
   CommandLine line("popinspect",
                    "Shows, checks and unpacks Poppack files, and never changes them. A Poppack\n"
@@ -27,7 +73,8 @@ Exit run(int argc, char** argv) {
                    "  popinspect model.pop\n"
                    "  popinspect --json --kind tensor model.pop\n"
                    "  popinspect check model.pop\n"
-                   "  popinspect extract model.pop net -o net.so\n");
+                   "  popinspect extract model.pop net -o net.so\n"
+                   "  popinspect size libkernels.so\n");
 
   InspectArguments arguments;
   line.app().add_option("FILE", arguments.files, "The Poppack files to summarise");
@@ -107,6 +154,15 @@ Exit run(int argc, char** argv) {
       ->required();
   addOutputFlags(unpackVerb, arguments.output);
 
+  addSizeFlags(addVerb("size",
+                       "Show what takes the room in a library: the bytes by architecture,\n"
+                       "file, template and kernel, with registers and static shared memory",
+                       "  popinspect size libkernels.so --html sizes.html\n"
+                       "  popinspect size kernels.pop --device sm_90 --device gfx942\n"
+                       "  popinspect size dist/kernels.whl --budget 100M --budget sm_90a=20M",
+                       showSizes),
+               arguments);
+
   addVerb("lint",
           "Report labels that contradict the code, variants that are ambiguous,\n"
           "and anchors that disagree with their tensors. Formats and\n"
@@ -115,14 +171,14 @@ Exit run(int argc, char** argv) {
       .add_option("FILE", arguments.file, "The Poppack file to look at")
       ->required();
 
-  CLI::App& diffVerb =
-      addVerb("diff",
-              "List what only the first file has (-), what only the second has (+),\n"
-              "and what has changed (~). Payloads are compared by their stored\n"
-              "digests (hashes), so compression makes no difference",
-              "  popinspect diff old.pop new.pop", diff);
-  leaveOut(diffVerb, {"--base", "--on-conflict", "--threads"});
-  diffVerb.add_option("FILE", arguments.files, "The two Poppack files")->required()->expected(2);
+  addDiffFlags(addVerb("diff",
+                       "List what only the first file has (-), what only the second has (+),\n"
+                       "and what has changed (~), down to kernels. Payloads are compared by\n"
+                       "their stored digests (hashes), so compression makes no difference",
+                       "  popinspect diff old.pop new.pop --values\n"
+                       "  popinspect diff old/libkernels.so new/libkernels.so",
+                       diff),
+               arguments);
 
   line.app().callback([&] {
     const auto given = line.app().get_options([](const CLI::Option* one) { return !one->empty(); });
@@ -130,7 +186,11 @@ Exit run(int argc, char** argv) {
       throw UsageError("the verb comes first");
     }
   });
-  return line.run(argc, argv, [&] { return list(arguments); });
+  return line.run(argc, argv, [&] {
+    const Exit status = list(arguments);
+    if (status == Exit::Failed) suggestSizeVerb(arguments.files);
+    return status;
+  });
 }
 
 }  // namespace

@@ -33,23 +33,10 @@ struct Statistics {
   }
 };
 
-// Visits each number of each array in the payload: a replica group, or a feed's item. Each array
-// starts on a byte.
-void forEachNumber(const Section& section, const NumberFormat& format, const auto& visit) {
-  constexpr std::uint64_t kNumbersAtOnce = 1 << 20;
-  const TensorInfo info = section.tensorInfo();
-  const std::uint64_t perArray = info.elementCount() * (format.isComplex() ? 2 : 1);
-  const std::uint64_t arraySize = info.byteSize();
+void forEachNumber(const Section& section, const auto& visit) {
   ProgressBar progress("reading", section.size());
-  const auto stream = section.stream();
-  std::string piece;
-  for (std::uint64_t offset = 0; offset < section.size(); offset += arraySize) {
-    for (std::uint64_t done = 0; done < perArray; done += kNumbersAtOnce) {
-      const std::uint64_t count = std::min(kNumbersAtOnce, perArray - done);
-      piece.resize((count * format.bits() + 7) / 8);
-      stream->read(piece.data(), std::ssize(piece));
-      for (std::uint64_t i = 0; i < count; ++i) visit(format.at(piece, i));
-    }
+  for (NumberReader numbers(section); numbers.next();) {
+    for (std::uint64_t i = 0; i < numbers.count(); ++i) visit(numbers.at(i));
   }
 }
 
@@ -84,7 +71,7 @@ Exit showValues(const InspectArguments& arguments) {
   const std::uint64_t perElement = format.isComplex() ? 2 : 1;
   Statistics statistics;
   std::vector<Number> first;
-  forEachNumber(section, format, [&](Number number) {
+  forEachNumber(section, [&](Number number) {
     statistics.add(number);
     if (first.size() / perElement < arguments.limit) first.push_back(number);
   });

@@ -17,6 +17,10 @@ struct InspectArguments : SharedFlags {
   std::vector<std::string> kinds;
   std::string destination;
   std::optional<std::string> hash;
+  std::optional<std::string> html;
+  std::vector<std::string> budgets;
+  std::size_t top = 8;
+  bool values = false;
   std::uint64_t limit = 64;
   bool json = false;
   bool all = false;
@@ -28,6 +32,9 @@ Exit check(const InspectArguments& arguments);
 Exit verifyFiles(const InspectArguments& arguments);
 Exit extract(const InspectArguments& arguments);
 Exit showValues(const InspectArguments& arguments);
+Exit showSizes(const InspectArguments& arguments);
+/// For files that could not be listed.
+void suggestSizeVerb(const std::vector<std::string>& files);
 Exit lint(const InspectArguments& arguments);
 Exit unpack(const InspectArguments& arguments);
 Exit diff(const InspectArguments& arguments);
