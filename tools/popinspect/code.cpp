@@ -33,6 +33,14 @@ std::string headline(const code::Description& code) {
          (arch.empty() ? "" : " for " + arch);
 }
 
+// The fatbin or the bundle within a CPU's code has images of its own.
+std::string imageHeadline(const code::Description& image) {
+  if (image.images.empty()) return headline(image);
+  return headline(image) + " for " + detail::join(image.images, ", ", [](const auto& one) {
+           return archOf(one.target).empty() ? one.format : archOf(one.target);
+         });
+}
+
 std::string andMore(std::size_t count) {
   return fmt::format("and {} more (--all shows them)", count);
 }
@@ -41,7 +49,7 @@ void printImages(std::span<const code::Description> images, bool everything) {
   constexpr std::size_t kMostShown = 12;
   if (images.empty()) return;
   const std::size_t shown = everything ? images.size() : std::min(images.size(), kMostShown);
-  print("    images: {}{}\n", detail::join(images.first(shown), ", ", headline),
+  print("    images: {}{}\n", detail::join(images.first(shown), ", ", imageHeadline),
         shown == images.size() ? "" : ", " + andMore(images.size() - shown));
 }
 
