@@ -15,7 +15,13 @@ _TOP = Path(__file__).parents[1]
 _POPINSPECT = _TOP / "build/release/bin/popinspect"
 _CUOBJDUMP = _TOP / "build/cuda/nvidia/cu13/bin/cuobjdump"
 # The first is timed. PyTorch brings them all.
-_LIBRARIES = ("libcublasLt.so*", "libcublas.so*", "libcusparse.so*", "libnccl.so*", "libcudadevrt.a")
+_LIBRARIES = (
+    "libcublasLt.so*",
+    "libcublas.so*",
+    "libcusparse.so*",
+    "libnccl.so*",
+    "libcudadevrt.a",
+)
 _TURNS = 5
 
 _IMAGE = r"Fatbin (?P<kind>elf|ptx) code:\s+=+\s+arch = sm_(?P<number>\w+)"

@@ -64,6 +64,14 @@ TEST_F(Diff, KnowsAKernelWhoseSymbolDiffersFromBuildToBuild) {
   EXPECT_THAT(changes("abc xyz"), testing::MatchesRegex("~ the file: [^\n]*\n"));
 }
 
+TEST_F(Diff, NoKernelGoesByBeingStoredOnce) {
+  writeFile(dir / "k", ptxOf("sm_80", {"k"}));
+  output(
+      "poppack create a.pop --executable a=k --executable b=k; poppack repack a.pop -o b.pop; "
+      "poppack append b.pop --opaque more=k");
+  EXPECT_EQ(changes("a.pop b.pop"), "+ opaque \"more\"\n");
+}
+
 TEST_F(Diff, ComparesTheKernelsOfADeltaOnlyWithItsBase) {
   writeLibraries();
   output("poppack delta new/k.pop -o delta.pop --base old/k.pop");

@@ -35,20 +35,21 @@ struct KernelChange {
 // By name and architecture. Files and folders are often named for a version, so they do not count.
 using KernelChanges = std::map<std::pair<std::string, std::string>, KernelChange>;
 
-// The entries of `package` that may be code, and whose content `other` does not have as often.
+// The entries of `package` that may be code, and whose content `other` lacks. Equal ones count
+// once, as they do when they are stored once.
 std::vector<Package::Entry> entriesOnlyIn(const Package& package, const Package& other) {
   const auto mayBeCode = [](auto& one) {
     return !one.section || one.section->kind() == Kind::Executable;
   };
-  std::multiset<Hash> theirs;
+  std::set<Hash> seen;
   if (package.type() == other.type() && package.type() != BinaryInput::Type::Code) {
     for (const Package::Entry& entry : other.entries()) {
-      if (mayBeCode(entry)) theirs.insert(entry.digest);
+      if (mayBeCode(entry)) seen.insert(entry.digest);
     }
   }
   std::vector<Package::Entry> entries;
   for (const Package::Entry& entry : package.entries()) {
-    if (mayBeCode(entry) && !theirs.extract(entry.digest)) entries.push_back(entry);
+    if (mayBeCode(entry) && seen.insert(entry.digest).second) entries.push_back(entry);
   }
   return entries;
 }

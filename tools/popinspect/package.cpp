@@ -232,9 +232,10 @@ class Package::Measurer {
   }
 
   Loaders loadersOf(const Entry& entry) const {
-    if (!entry.section || devices_.empty()) return Loaders(devices_.size(), true);
-    const auto found = loaders_.find(payloadKeyOf(*entry.section));
-    return found == loaders_.end() ? Loaders(devices_.size(), false) : found->second;
+    const auto found = entry.section && !devices_.empty()
+                           ? loaders_.find(payloadKeyOf(*entry.section))
+                           : loaders_.end();
+    return found == loaders_.end() ? Loaders(devices_.size(), !entry.section) : found->second;
   }
 
   // The library bounds the work on each entry, and this bounds their sum.
