@@ -87,7 +87,7 @@ struct PackOptions {
 /// `writer.signingKey` signs the pack as a whole. An entry is left out, with a warning to the log
 /// callback, if it is damaged, or if there are keys and they would refuse it or its copy. If no
 /// entry remains, throws Error(NotFound) and writes nothing. Unless `writer.compression` is set, an
-/// entry is compressed if it comes from a pack where it is.
+/// entry that comes from a pack keeps its compression.
 POPPACK_API std::uint64_t writePack(std::span<const std::filesystem::path> places,
                                     const Output& output, const WriterOptions& writer = {},
                                     const PackOptions& options = {});

@@ -379,12 +379,13 @@ typedef struct poppack_signer {
   const char* public_key_pem;
 } poppack_signer;
 
-enum { POPPACK_NO_COMPRESSION = 255 };
+enum { POPPACK_NO_COMPRESSION = 255, POPPACK_CROSS_COMPRESSION = 256 };
 
 typedef struct poppack_write_options {
   size_t struct_size;
   /* zstd's level, from 1 to 22, or POPPACK_NO_COMPRESSION. By default, a new section is not
-   * compressed, and a copied one keeps its compression. */
+   * compressed, and a copied one keeps its compression. POPPACK_CROSS_COMPRESSION, alone or plus a
+   * level, also stores payloads as their differences from similar ones. */
   uint32_t compression_level;
   /* Of uncompressed payloads in the file: a power of two up to 2 MiB. */
   uint32_t alignment;

@@ -25,6 +25,17 @@ enum class Layout : std::uint8_t {
   Duplicate = 3,   ///< Equal to an earlier section's and so stored once, but a separate object.
 };
 
+/// Compressed payloads are smaller, but load more slowly and cannot be mapped. In tensors and feeds
+/// of floats, the bytes are first regrouped by their position within each float ("byte planes"), if
+/// that makes the payload smaller still.
+enum class Compression {
+  None,
+  Zstd,
+  /// Like Zstd, but a payload that resembles an earlier one is stored as its difference from that.
+  /// This suits a library of kernels. Each can still be loaded alone. It needs format 1.3.
+  Cross,
+};
+
 /// One section of an open file: its descriptor (see SectionInfo) and access to its payload, which
 /// is the section's bytes. Cheap to copy; keeps the file open. Safe to share among threads.
 ///
@@ -40,6 +51,8 @@ class POPPACK_API Section : public SectionInfo {
   /// A hash that identifies the payload's content. Compression and layout do not affect it.
   [[nodiscard]] Hash digest() const noexcept;
   [[nodiscard]] Layout layout() const noexcept;
+  /// How the payload is compressed, and so how a copy will be. It is None in a delta.
+  [[nodiscard]] Compression compression() const noexcept;
   /// For an alias or a duplicate, the earlier section that it refers to; otherwise nothing.
   [[nodiscard]] std::optional<Section> original() const;
   /// The position of this section's segment in Reader::segments().

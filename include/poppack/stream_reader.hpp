@@ -24,7 +24,8 @@ struct StreamedSection {
 };
 
 /// Reads a file's sections in order without seeking, so it works on a pipe, and checks every byte.
-/// Its memory use grows with the file's index, not with the payloads. For one thread at a time.
+/// Its memory use grows with the file's index, not with the payloads, though a cross-compressed
+/// file may take up to 384 MiB more. For one thread at a time.
 ///
 /// Do not act on a payload's bytes until you have read its last byte without an error, because
 /// damage may be found only then. Only when next() returns nothing is it confirmed that all the

@@ -16,8 +16,8 @@ struct FormatVersion {
   friend bool operator==(const FormatVersion&, const FormatVersion&) = default;
 };
 
-/// The version that this library writes. Only a delta has version 1.1, and only a file that
-/// recover() lost sections of has 1.2.
+/// The version that this library writes. Only a delta has version 1.1, only a file that recover()
+/// lost sections of has 1.2, and only one with Compression::Cross has 1.3.
 inline constexpr FormatVersion kFormatVersion{1, 0};
 
 /// The library's own version, such as "0.2.0".

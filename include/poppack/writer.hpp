@@ -26,17 +26,12 @@ class WriterCore;
 struct OpenSection;
 }  // namespace detail
 
-/// Compressed payloads are smaller, but load more slowly and cannot be mapped. In tensors and feeds
-/// of floats, the bytes are first regrouped by their position within each float ("byte planes"), if
-/// that makes the payload smaller still.
-enum class Compression { None, Zstd };
-
 struct WriterOptions {
   /// By default, a new section is not compressed, and one that is copied from a Poppack file stays
   /// as it is stored there.
   std::optional<Compression> compression{};
-  /// zstd's level, from 1 (fastest) to 22 (smallest).
-  int level = 3;
+  /// zstd's level, from 1 (fastest) to 22 (smallest). By default 3, or 9 for Compression::Cross.
+  std::optional<int> level{};
   /// Uncompressed payloads of known size start at a multiple of this many bytes in the file. It
   /// must be a power of two, up to 2 MiB. Whatever its value, such payloads are aligned to at least
   /// 64 bytes, or to at least 4096 bytes if they have 1 MiB or more.
@@ -70,6 +65,7 @@ struct WriterOptions {
 
 /// Overrides WriterOptions for one section.
 struct SectionOptions {
+  /// It can be Compression::Cross only if the Writer's is.
   std::optional<Compression> compression{};
   std::optional<std::uint32_t> alignment{};
   /// The payload's exact size, if you know it. Give it to beginExecutable() or another begin...()

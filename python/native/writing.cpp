@@ -88,6 +88,11 @@ class SharedWriter {
 };
 
 std::optional<Compression> compressionIn(const nb::dict& items) {
+  if (const nb::object given = items.attr("get")("compress"); nb::isinstance<nb::str>(given)) {
+    if (given.equal(nb::str("cross"))) return Compression::Cross;
+    throw Error(ErrorCode::InvalidArgument,
+                std::string("compress is True, False or 'cross', not ") + nb::repr(given).c_str());
+  }
   std::optional<bool> compress;
   takeItem(items, "compress", compress);
   if (!compress) return std::nullopt;

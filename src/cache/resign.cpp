@@ -55,7 +55,7 @@ class Resigner {
   }
 
   void rebuildWithoutText(const EntryCollection& pack, const Reader& whole, const fs::path& path) {
-    PackWriter out(path, optionsLike(whole, newKey_));
+    PackWriter out(path, optionsLike(whole, newKey_), pack.list());
     for (const ListedEntry& entry : pack.list()) {
       out.add(entry, copyToShare(readEntry(pack, entry.id, nullptr).value()));
       ++counts_.resigned;
@@ -71,7 +71,7 @@ class Resigner {
       counts_.skipped += pack.list().size();
       return;
     }
-    PackWriter out(path, optionsLike(whole, {}));
+    PackWriter out(path, optionsLike(whole, {}), pack.list());
     const std::uint64_t before = counts_.resigned;
     for (const ListedEntry& entry : pack.list()) {
       const std::optional<View> file = resigned(pack, entry.id);

@@ -46,14 +46,17 @@ std::uint64_t writePack(std::span<const std::filesystem::path> places, const Out
   using namespace detail;
   const Trust trust = trustFor(options, writer.signingKey);
   std::map<Hash, std::vector<Holder>> holders;
+  std::vector<ListedEntry> all;
   for (const std::filesystem::path& place : places) {
     const auto collection = openCollection(place, trust);
-    for (const ListedEntry& entry : collection->list())
+    for (const ListedEntry& entry : collection->list()) {
       holders[entry.id].push_back({collection, entry});
+      all.push_back(entry);
+    }
   }
 
   poppack::detail::Progress progress;
-  PackWriter pack(output, writer);
+  PackWriter pack(output, writer, all);
   std::uint64_t written = 0;
   bool lostSignatures = false;
   for (const auto& [id, candidates] : holders) {

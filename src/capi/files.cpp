@@ -121,8 +121,11 @@ WriterOptions writerOptionsFrom(const poppack_write_options& options) {
   if (options.compression_level == POPPACK_NO_COMPRESSION) {
     result.compression = Compression::None;
   } else if (options.compression_level != 0) {
-    result.compression = Compression::Zstd;
-    result.level = static_cast<int>(options.compression_level);
+    const std::uint32_t level =
+        options.compression_level & ~std::uint32_t{POPPACK_CROSS_COMPRESSION};
+    result.compression =
+        level == options.compression_level ? Compression::Zstd : Compression::Cross;
+    if (level != 0) result.level = static_cast<int>(level);
   }
   return result;
 }

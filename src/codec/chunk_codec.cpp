@@ -42,13 +42,16 @@ Filter filterFor(const ElementType& type) noexcept {
   }
 }
 
-void checkDecodable(Filter filter, Codec codec, bool isDelta) {
+void checkDecodable(Filter filter, Codec codec, std::uint64_t features) {
   const auto refuse = [](const char* what, auto value) {
     fail(ErrorCode::Unsupported, "uses {} {}, which needs a newer Poppack", what,
          static_cast<int>(value));
   };
   if (filter > Filter::Float64) refuse("filter", filter);
-  if (codec > (isDelta ? Codec::Prefix : Codec::Planes)) refuse("codec", codec);
+  const bool isKnown = codec <= Codec::Planes ||
+                       (needsBase(codec) && (features & kDeltaFeature) != 0) ||
+                       (codec == Codec::Parent && (features & kCrossFeature) != 0);
+  if (!isKnown) refuse("codec", codec);
 }
 
 EncodedChunk ChunkEncoder::encode(Bytes chunk, Filter filter, int level, Scratch& scratch) {
@@ -97,6 +100,11 @@ void ChunkDecoder::decode(const EncodedChunk& chunk, Filter filter, MutableBytes
   if (chunk.codec == Codec::Raw) return copyBytes(chunk.stored, out.data());
   if (chunk.codec == Codec::Zstd) return zstd_.decompress(chunk.stored, out);
   decodePlanes(chunk.stored, widthOf(filter), out);
+}
+
+void ChunkDecoder::decodeAfter(Bytes parent, const EncodedChunk& chunk, MutableBytes out) {
+  if (chunk.codec != Codec::Parent) return decode(chunk, Filter::None, out);
+  zstd_.decompress(chunk.stored, out, parent);
 }
 
 void ChunkDecoder::decodeDelta(Codec codec, const DeltaChunk& delta, Bytes window,

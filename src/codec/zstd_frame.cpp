@@ -2,10 +2,15 @@
 
 #include <zstd.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "support/fail.hpp"
 
 namespace poppack::detail {
 namespace {
+
+constexpr int kHighestLazyLevel = 10;
 
 // With valid settings and room for the worst case, only an allocation can fail.
 Bytes compressed(MutableBytes room, std::size_t result) {
@@ -54,6 +59,11 @@ Bytes ZstdEncoder::compressAfter(Bytes prefix, Bytes bytes, int level, Scratch& 
     // With the tables of these levels, most of the prefix would be forgotten.
     ZSTD_CCtx_setParameter(context(), ZSTD_c_hashLog, 18);
     ZSTD_CCtx_setParameter(context(), ZSTD_c_chainLog, 17);
+  } else if (const std::size_t total = prefix.size() + bytes.size();
+             total < kMiB && level <= kHighestLazyLevel) {
+    // A larger table finds hardly more, and takes a third of the time to clear.
+    const auto sizeLog2 = static_cast<int>(std::bit_width(total));
+    ZSTD_CCtx_setParameter(context(), ZSTD_c_hashLog, std::max(sizeLog2 - 1, 10));
   }
   compressed(room, ZSTD_CCtx_refPrefix(context(), prefix.data(), prefix.size()));
   return compressed(

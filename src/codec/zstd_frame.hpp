@@ -10,6 +10,8 @@ struct ZSTD_DCtx_s;
 // One zstd frame at a time. Each object is for one thread at a time.
 namespace poppack::detail {
 
+inline constexpr int kDefaultLevel = 3;
+
 /// Throws Error(InvalidArgument) unless zstd has this level.
 void checkLevel(int level);
 

@@ -36,7 +36,8 @@ struct Chunk {
   std::uint64_t offset = 0;
   std::uint32_t storedSize = 0;
   Codec codec{};
-  std::array<std::uint8_t, 3> padding{};
+  std::uint8_t padding = 0;
+  std::uint16_t distance = 0;  ///< With Codec::Parent.
 };
 
 struct Key {

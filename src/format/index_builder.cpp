@@ -39,9 +39,10 @@ void IndexBuilder::beginSection(const SectionRecord& record, std::uint64_t offse
   checkSize();
 }
 
-void IndexBuilder::addChunk(const Chunk& chunk) {
+void IndexBuilder::addChunk(const Chunk& chunk, std::uint64_t decodedSize) {
   reserveMore(chunks_, 1);
   chunks_.push_back(chunk);
+  entries_.back().size += decodedSize;
   checkSize();
 }
 

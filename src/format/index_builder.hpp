@@ -13,10 +13,12 @@ class IndexBuilder {
   IndexBuilder(Bytes attributes, const Limits& limits);
 
   void beginSection(const SectionRecord& record, std::uint64_t offset, const SectionInfo& info);
-  void addChunk(const Chunk& chunk);
+  void addChunk(const Chunk& chunk, std::uint64_t decodedSize);
   void endSection(const EndRecord& end);
 
   std::span<const Entry> entries() const noexcept { return entries_; }
+  /// What has been added so far, without keys and programs. Valid until more is added.
+  IndexTables tablesSoFar() const { return {entries_, chunks_, {}, descriptors_, attributes_, {}}; }
   /// A copy, so it outlives the builder.
   SectionInfo describe(std::uint32_t section) const;
 

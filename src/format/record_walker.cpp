@@ -82,7 +82,10 @@ std::optional<WalkedChunk> RecordWalker::nextChunk() {
     checkChunkSizes(frame.codec, frame.storedSize, frame.decodedSize);
     decodedSoFar_ += frame.decodedSize;
     checkLimit(decodedSoFar_, limits_.maxDecodedSize, "its size", "maxDecodedSize");
-    return WalkedChunk{{frame.hash, offset(), frame.storedSize, frame.codec}, frame.decodedSize};
+    Chunk chunk{frame.hash, offset(), frame.storedSize, frame.codec};
+    const bool hasParent = frame.codec == Codec::Parent && (header_.features & kCrossFeature) != 0;
+    if (hasParent) chunk.distance = frame.distance;
+    return WalkedChunk{chunk, frame.decodedSize};
   }
   require(hasTag<EndRecord>(raw), "it does not end at offset {}", start);
   end_ = std::bit_cast<EndRecord>(raw);

@@ -42,6 +42,8 @@ class RecordWalker {
   bool beginSegment();
   const Header& header() const noexcept { return header_; }
   const View& attributes() const noexcept { return attributes_; }
+  /// What it reads, unless that is a pipe.
+  const Source* source() const noexcept { return in_.source(); }
   std::uint64_t position() const noexcept { return in_.position(); }
   std::uint64_t segmentStart() const noexcept { return segmentStart_; }
 

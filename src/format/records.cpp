@@ -14,7 +14,7 @@ void checkVersion(FormatVersion version, std::uint64_t features) {
     fail(ErrorCode::Unsupported, "format version {}.{} is not supported: this Poppack reads {}.x",
          version.major, version.minor, kFormatVersion.major);
   }
-  if (const std::uint64_t unknown = features & ~kDeltaFeature; unknown != 0) {
+  if (const std::uint64_t unknown = features & ~(kDeltaFeature | kCrossFeature); unknown != 0) {
     fail(ErrorCode::Unsupported, "uses feature {}, which needs a newer Poppack",
          std::countr_zero(unknown));
   }

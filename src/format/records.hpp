@@ -23,9 +23,9 @@ inline constexpr std::uint64_t kSegmentAlignment = 4096;
 inline constexpr std::uint8_t kMinAlignmentLog2 = 6;
 inline constexpr std::uint8_t kMaxAlignmentLog2 = 21;
 
-/// The feature bit of a segment whose chunks may need a base, and the version that brought it.
-inline constexpr std::uint64_t kDeltaFeature = 1 << 1;
+/// The versions that brought kDeltaFeature and kCrossFeature.
 inline constexpr FormatVersion kDeltaVersion{1, 1};
+inline constexpr FormatVersion kCrossVersion{1, 3};
 /// The flag of a segment whose file lost sections, and the version that brought it.
 inline constexpr std::uint16_t kIncompleteFlag = 1;
 inline constexpr FormatVersion kIncompleteVersion{1, 2};
@@ -76,7 +76,8 @@ struct FrameRecord {
   std::uint32_t storedSize = 0;
   std::uint32_t decodedSize = 0;
   Codec codec = Codec::Raw;
-  std::array<std::uint8_t, 3> reserved{};
+  std::uint8_t reserved = 0;
+  std::uint16_t distance = 0;  // With Codec::Parent.
   StoredHash hash{};
   std::uint64_t checksum = 0;
 };

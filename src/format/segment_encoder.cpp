@@ -21,11 +21,14 @@ SegmentEncoder::SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits
     : out_(out),
       start_(out.position()),
       limits_(limits),
-      header_{.version = marks.isIncomplete ? kIncompleteVersion
-                         : marks.isDelta    ? kDeltaVersion
-                                            : kFormatVersion,
+      isIncomplete_(marks.isIncomplete),
+      header_{.version = marks.isCrossCompressed ? kCrossVersion
+                         : marks.isIncomplete    ? kIncompleteVersion
+                         : marks.isDelta         ? kDeltaVersion
+                                                 : kFormatVersion,
               .attributesSize = static_cast<std::uint32_t>(attributes.size()),
-              .features = marks.isDelta ? kDeltaFeature : 0,
+              .features = (marks.isDelta ? kDeltaFeature : 0) |
+                          (marks.isCrossCompressed ? kCrossFeature : 0),
               .attributesChecksum = hash64(attributes)},
       index_(std::make_shared<IndexBuilder>(attributes, limits)) {
   put(header_);
@@ -43,14 +46,17 @@ void SegmentEncoder::beginSection(SectionRecord record, const SectionInfo& info)
 }
 
 void SegmentEncoder::addChunk(const HashedChunk& chunk) {
-  const auto& [codec, stored] = chunk.encoded;
+  const auto& [codec, stored, distance] = chunk.encoded;
   const auto storedSize = static_cast<std::uint32_t>(stored.size());
   const auto hash = StoredHash::of(chunk.storedHash);
   if (index_->entries().back().layout == Layout::Framed) {
-    put(FrameRecord{
-        .storedSize = storedSize, .decodedSize = chunk.decodedSize, .codec = codec, .hash = hash});
+    put(FrameRecord{.storedSize = storedSize,
+                    .decodedSize = chunk.decodedSize,
+                    .codec = codec,
+                    .distance = distance,
+                    .hash = hash});
   }
-  index_->addChunk({hash, offset(), storedSize, codec});
+  index_->addChunk({hash, offset(), storedSize, codec, 0, distance}, chunk.decodedSize);
   digester_.add(chunk.decodedHash, chunk.decodedSize);
   if (chunk.signedHash) signedHashes_.push_back(*chunk.signedHash);
   out_.write(stored);
@@ -60,7 +66,8 @@ void SegmentEncoder::addSmallChunk(Bytes chunk) {
   const std::uint64_t start = offset();
   const Hash hash = hash128(out_.writeCopy(chunk));
   index_->addChunk(
-      {StoredHash::of(hash), start, static_cast<std::uint32_t>(chunk.size()), Codec::Raw});
+      {StoredHash::of(hash), start, static_cast<std::uint32_t>(chunk.size()), Codec::Raw},
+      chunk.size());
   digester_.add(hash, chunk.size());
 }
 
@@ -89,7 +96,7 @@ std::uint64_t SegmentEncoder::finish(const SegmentRules& rules,
   const EncodedIndex index = encodeIndex(tables);
   Footer footer{.version = header_.version,
                 .appended = static_cast<std::uint8_t>(appendedTo.has_value()),
-                .flags = header_.version == kIncompleteVersion ? kIncompleteFlag : std::uint16_t{},
+                .flags = isIncomplete_ ? kIncompleteFlag : std::uint16_t{},
                 .features = header_.features,
                 .indexOffset = indexOffset(offset() + kRecordSize, index.size),
                 .indexSize = index.size,

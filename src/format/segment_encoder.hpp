@@ -24,6 +24,7 @@ struct HashedChunk {
 struct SegmentMarks {
   bool isDelta = false;
   bool isIncomplete = false;
+  bool isCrossCompressed = false;
 };
 
 /// Works out ahead of a SegmentEncoder where in its sink it will put chunks that are not
@@ -68,14 +69,16 @@ class SegmentEncoder {
   /// One for each stored chunk, if the chunks had them.
   std::span<const SignedHash> signedHashes() const noexcept { return signedHashes_; }
   LayoutForecast forecast() const;
+  /// Where the next record goes, in the segment.
+  std::uint64_t offset() const noexcept { return out_.position() - start_; }
 
  private:
-  std::uint64_t offset() const noexcept { return out_.position() - start_; }
   void put(const auto& record) { out_.write(bytesOf(sealed(record, offset()))); }
 
   BufferedSink& out_;
   std::uint64_t start_;
   Limits limits_;
+  bool isIncomplete_;
   Header header_;
   std::shared_ptr<IndexBuilder> index_;
   std::vector<SignedHash> signedHashes_;

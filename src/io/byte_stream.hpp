@@ -24,6 +24,8 @@ class ByteStream {
   /// From now on, reads only the bytes that are asked for.
   void stopReadingAhead() noexcept { readAhead_ = 0; }
 
+  /// Null for a pipe.
+  const Source* source() const noexcept { return source_.get(); }
   /// How many bytes come before the next one.
   std::uint64_t position() const noexcept { return position_; }
 

@@ -175,14 +175,21 @@ inline void addWritingFlags(CLI::App& verb, SharedFlags& flags) {
       "--compress", [&flags] { flags.compression = Compression::Zstd; },
       "Compress payloads with zstd. They are smaller, but load more slowly\n"
       "and cannot be memory-mapped");
+  CLI::Option* cross =
+      verb.add_flag_callback(
+              "--cross-compress", [&flags] { flags.compression = Compression::Cross; },
+              "Like --compress, but store each payload as its difference from a\n"
+              "similar one. This suits a library of kernels")
+          ->excludes(compress);
   CLI::Option* level =
-      verb.add_option("--level", flags.level, "Compress at this zstd level (default: 3)")
+      verb.add_option("--level", flags.level,
+                      "Compress at this zstd level (default: 3, or 9 with --cross-compress)")
           ->check(CLI::Range(1, 22));
   verb.add_flag_callback(
           "--no-compress", [&flags] { flags.compression = Compression::None; },
           "Decompress payloads, so that they can be memory-mapped (default:\n"
           "each section keeps its compression)")
-      ->excludes(compress, level);
+      ->excludes(compress, cross, level);
   verb.add_option_function<std::uint32_t>(
       "--alignment",
       [&flags](std::uint32_t bytes) {

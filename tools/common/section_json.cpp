@@ -35,4 +35,9 @@ const char* toString(Layout layout) {
   return kNames.at(static_cast<std::size_t>(layout));
 }
 
+const char* toString(Compression compression) {
+  constexpr std::array kNames{"none", "zstd", "cross"};
+  return kNames.at(static_cast<std::size_t>(compression));
+}
+
 }  // namespace poppack::tools

@@ -15,5 +15,6 @@ Attribute targetJson(const Target& target);
 Attributes descriptorJson(const SectionInfo& section);
 
 const char* toString(Layout layout);
+const char* toString(Compression compression);
 
 }  // namespace poppack::tools

@@ -19,8 +19,8 @@ ReaderOptions SharedFlags::reading() const {
 }
 
 WriterOptions SharedFlags::writing() const {
-  return {.compression = level ? std::optional(Compression::Zstd) : compression,
-          .level = level.value_or(WriterOptions().level),
+  return {.compression = level ? compression.value_or(Compression::Zstd) : compression,
+          .level = level,
           .alignment = alignment,
           .threads = threads,
           .sync = output.sync,

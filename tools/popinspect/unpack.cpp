@@ -182,7 +182,9 @@ class Unpacker {
       return;
     }
     json["file"] = fileName(place);
-    if (section.layout() == Layout::Framed && section.storedSize() < section.size()) {
+    if (section.compression() == Compression::Cross) {
+      json["compress"] = toString(Compression::Cross);
+    } else if (section.layout() == Layout::Framed && section.storedSize() < section.size()) {
       json["compress"] = true;
     }
   }

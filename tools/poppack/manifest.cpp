@@ -45,7 +45,11 @@ Descriptor readDescriptor(const Field& field, Kind kind) {
 
 SectionOptions readStorage(const Field& field) {
   SectionOptions options;
-  if (const auto v = field.find("compress")) {
+  if (const auto v = field.find("compress"); v && v->is<std::string>()) {
+    if (v->text() != "cross")
+      v->refuse("expected true, false or \"cross\", not " + quote(v->text()));
+    options.compression = Compression::Cross;
+  } else if (v) {
     options.compression = v->boolean() ? Compression::Zstd : Compression::None;
   }
   if (const auto v = field.find("alignment")) options.alignment = v->number<std::uint32_t>();

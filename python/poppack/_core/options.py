@@ -13,8 +13,9 @@ class SaveOptions(TypedDict, total=False):
     """Every saver takes these.
 
     - `compress`: Whether to compress with zstd. By default, new sections are not compressed, and
-      copied sections stay as they are.
-    - `level`: The zstd level, from 1 to 22, with `compress`. The default is 3.
+      copied sections stay as they are. "cross" also stores payloads as their differences from
+      similar ones, which suits a library of kernels.
+    - `level`: The zstd level, from 1 to 22, with `compress`. The default is 3, or 9 for "cross".
     - `threads`: The most threads to use. By default, the library chooses.
     - `atomic`: Pass False to write straight to the path where a rename cannot work, as on an S3
       mount. A failed save then loses the old file.
@@ -23,7 +24,7 @@ class SaveOptions(TypedDict, total=False):
     - `private_key`: Sign with this key: a PEM file's path or bytes, or a `Signer`.
     """
 
-    compress: bool | None
+    compress: bool | Literal["cross"] | None
     level: int
     threads: int
     atomic: bool

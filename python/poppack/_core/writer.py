@@ -4,7 +4,7 @@ import dataclasses
 import io
 import os
 import threading
-from typing import TYPE_CHECKING, Any, NewType, TypeAlias, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, NewType, TypeAlias, TypedDict, cast
 
 from .. import _native
 from .._errors import ErrorCode, make_error
@@ -40,7 +40,7 @@ class Fields(TypedDict, total=False):
     - `hash`: The program's hash, as an int or in hexadecimal.
     - `replica_groups`: How many arrays a tensor's payload holds.
     - `attributes`: Your own values.
-    - `compress`, `alignment`: Override the Writer's options.
+    - `compress`, `alignment`: Override the Writer's options. "cross" needs a Writer that has it.
     - `size`: The payload's exact size, which lets a streamed payload be mapped.
     """
 
@@ -50,7 +50,7 @@ class Fields(TypedDict, total=False):
     hash: int | str | None
     replica_groups: int
     attributes: Attributes | None
-    compress: bool | None
+    compress: bool | Literal["cross"] | None
     alignment: int | None
     size: int | None
 

@@ -15,7 +15,7 @@ struct ListedEntry {
   Hash id;
   std::uint64_t size = 0;
   std::optional<std::chrono::system_clock::time_point> lastUsed{};
-  bool isCompressed = false;  ///< By the pack that holds it.
+  Compression compression = Compression::None;  ///< In the pack that holds it.
 };
 
 /// A directory or a pack, as something to read entries from. Safe to share among threads.

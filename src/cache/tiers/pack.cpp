@@ -46,7 +46,7 @@ class Pack final : public EntryCollection {
     std::vector<ListedEntry> entries;
     for (const Section& section : reader_.select(Kind::Opaque)) {
       if (const auto id = parseId(section.name())) {
-        entries.push_back({*id, section.size(), {}, section.storedSize() < section.size()});
+        entries.push_back({*id, section.size(), {}, section.compression()});
       }
     }
     std::ranges::sort(entries, {}, &ListedEntry::id);
@@ -64,7 +64,11 @@ class Pack final : public EntryCollection {
   std::string name_;
 };
 
-WriterOptions markedAsPack(WriterOptions options) {
+WriterOptions markedAsPack(WriterOptions options, std::span<const ListedEntry> entries) {
+  if (!options.compression &&
+      std::ranges::count(entries, Compression::Cross, &ListedEntry::compression) != 0) {
+    options.compression = Compression::Cross;
+  }
   options.attributes[kPackAttribute] = kPackVersion;
   return options;
 }
@@ -80,13 +84,14 @@ std::shared_ptr<const EntryCollection> openPack(const Input& input, const Trust&
   }
 }
 
-PackWriter::PackWriter(const Output& output, WriterOptions options)
-    : compression_(options.compression), writer_(output, markedAsPack(std::move(options))) {}
+PackWriter::PackWriter(const Output& output, WriterOptions options,
+                       std::span<const ListedEntry> entries)
+    : compression_(options.compression),
+      writer_(output, markedAsPack(std::move(options), entries)) {}
 
 void PackWriter::add(const ListedEntry& listed, const View& file) {
-  const Compression own = listed.isCompressed ? Compression::Zstd : Compression::None;
   writer_.addOpaque({.name = listed.id.toHex(), .format = kEntryFormat}, file,
-                    {.compression = compression_.value_or(own)});
+                    {.compression = compression_.value_or(listed.compression)});
 }
 
 }  // namespace poppack::cache::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "cache/common/entry_collection.hpp"
 
 namespace poppack::cache::detail {
@@ -10,9 +12,10 @@ std::shared_ptr<const EntryCollection> openPack(const Input& input, const Trust&
 /// Writes a pack of entries as they are.
 class PackWriter {
  public:
-  PackWriter(const Output& output, WriterOptions options);
+  /// `entries` are all that may be added.
+  PackWriter(const Output& output, WriterOptions options, std::span<const ListedEntry> entries);
 
-  /// Unless the options choose, it is compressed if `listed` was.
+  /// Unless the options choose, it is compressed as `listed` was.
   void add(const ListedEntry& listed, const View& file);
   void close() { writer_.close(); }
   void abandon() noexcept { writer_.abandon(); }

@@ -42,17 +42,22 @@ Bases::Bases(std::span<const Input> inputs, const ReaderOptions& options)
 }
 
 // A search by breadth. A delta that leaves a payload as it was has that payload as its own base.
-Section Bases::find(const Hash& digest) const {
+std::vector<Section> Bases::find(const Hash& digest) const {
   struct Step {
     Hash needed;
-    std::uint64_t depth;
-    std::optional<Section> first;  // The section with `digest` that leads here.
+    std::vector<Section> through;  // The deltas that lead here.
   };
   std::unordered_set<Hash> seen{digest};
   std::optional<Hash> missing;
-  for (std::deque<Step> steps{{digest, 1, {}}}; !steps.empty(); steps.pop_front()) {
-    const auto& [needed, depth, first] = steps.front();
-    checkLimit(depth, maxDeltaChain_, "the number of deltas in a row", "maxDeltaChain");
+  for (std::deque<Step> steps{{digest, {}}}; !steps.empty(); steps.pop_front()) {
+    const auto& [needed, through] = steps.front();
+    const auto chainTo = [&](const Section& last) {
+      std::vector<Section> chain = steps.front().through;
+      chain.push_back(last);
+      return chain;
+    };
+    checkLimit(through.size() + 1, maxDeltaChain_, "the number of deltas in a row",
+               "maxDeltaChain");
     const auto found = byDigest_.find(needed);
     if (found == byDigest_.end()) {
       missing = missing.value_or(needed);
@@ -60,13 +65,13 @@ Section Bases::find(const Hash& digest) const {
     }
     for (const auto& [segment, number] : found->second) {
       if (firstDeltaChunk(*segments_[segment], number) != nullptr) continue;
-      return first ? *first : sectionAt(segments_[segment], number);
+      return chainTo(sectionAt(segments_[segment], number));
     }
     for (const auto& [segment, number] : found->second) {
       throwIfStopped();
       const Section delta = sectionAt(segments_[segment], number);
       const Hash next = withContext("its base", [&] { return baseDigestOf(delta).value(); });
-      if (seen.insert(next).second) steps.push_back({next, depth + 1, first.value_or(delta)});
+      if (seen.insert(next).second) steps.push_back({next, chainTo(delta)});
     }
   }
   failMissing(digest, missing.value_or(digest));

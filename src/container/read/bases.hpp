@@ -17,9 +17,10 @@ class Bases {
   const Segments& segments() const noexcept { return segments_; }
   bool isRemote() const noexcept { return isRemote_; }
 
-  /// A section with this digest, through the fewest deltas. It may read from the files. Throws
-  /// Error(MissingBase), which names the digest that none of them has.
-  Section find(const Hash& digest) const;
+  /// A section with this digest, then its base, and so on through the fewest deltas to one that is
+  /// whole. It may read from the files. Throws Error(MissingBase), which names the digest that none
+  /// of them has.
+  std::vector<Section> find(const Hash& digest) const;
 
  private:
   struct Place {

@@ -37,9 +37,9 @@ void hashEachChunk(Bytes bytes, const auto& visit) {
   }
 }
 
-inline void decodeChunk(const ChunkPlace& place, DeltaDecoder& decoder, const EncodedChunk& chunk,
-                        Filter filter, const Bases* bases, MutableBytes out) {
-  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, filter, bases, out); });
+inline void decodeChunk(const ChunkPlace& place, DeltaDecoder& decoder, const StoredChunk& chunk,
+                        MutableBytes out) {
+  withContext([&] { return place.toString(); }, [&] { decoder.decode(chunk, out); });
 }
 
 }  // namespace poppack::detail

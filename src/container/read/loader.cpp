@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
+#include "container/read/chain_plan.hpp"
 #include "container/read/pieces.hpp"
+#include "io/direct_source.hpp"
 #include "io/file_source.hpp"
 #include "os/process/process.hpp"
 #include "support/access.hpp"
@@ -25,6 +28,8 @@ constexpr std::size_t kRemoteWindow = 1 << 20;
 // Smaller loads do not ask whether their file is cached.
 constexpr std::size_t kSmallestColdLoad = 16 * kMiB;
 constexpr std::size_t kColdSamples = 4;
+// A load decodes parents just before their descendants, and so keeps few.
+constexpr std::size_t kKeptForEachThread = 8 * kMiB;
 
 bool prepareIfCold(const Segment& segment, const Chunk& chunk) {
   const FileSource* file = segment.options->directIo ? nullptr : Access::asFile(*segment.source);
@@ -51,7 +56,8 @@ class Pass {
  public:
   using Work = void (*)(std::span<const Piece>, PieceLoader&);
 
-  Pass(const ReaderOptions& options, Work work) : options_(options), work_(work) {}
+  Pass(const ReaderOptions& options, Work work, KeptChunks* kept = nullptr)
+      : options_(options), work_(work), kept_(kept) {}
 
   void run(const WantedList& requests) {
     const std::vector<std::size_t> order = survey(requests);
@@ -93,7 +99,18 @@ class Pass {
 
   void runWindow(Progress& progress) {
     sortInFileOrder(pieces_);
-    const std::span<const Piece> pieces = pieces_;
+    if (kept_ == nullptr) {
+      const std::size_t shares = pieces_.size() > 1 ? os::resolveThreads(options_.threads) + 2 : 0;
+      kept_ = &ownKept_.emplace(shares * kKeptForEachThread);
+    }
+    for (std::span<Piece> left = pieces_; !left.empty(); kept_->dropStored()) {
+      runPieces(takeFront(left, prepareChains(left, *kept_, options_)), progress);
+    }
+    progress.report();
+    pieces_.clear();
+  }
+
+  void runPieces(std::span<const Piece> pieces, Progress& progress) {
     const std::size_t total = decodedSizeOf(pieces);
     const auto isCold = [](const Piece& one) { return prepareIfCold(*one.segment, *one.chunk); };
     const bool waits =
@@ -107,25 +124,27 @@ class Pass {
       left -= decodedSizeOf(tasks.back());
     }
 
-    if (loaders_.size() < threads) loaders_.resize(threads);
+    addWorkers(loaders_, threads, *kept_);
     parallelFor(tasks.size(), threads, [&](std::size_t task, unsigned worker) {
       work_(tasks[task], loaders_[worker]);
       std::size_t delivered = 0;
       for (const Piece& piece : tasks[task]) delivered += piece.out.size();
       progress.advance(delivered);
     });
-    progress.report();
-    pieces_.clear();
   }
 
   const ReaderOptions& options_;
   Work work_;
+  KeptChunks* kept_;
+  std::optional<KeptChunks> ownKept_;
   std::uint64_t total_ = 0;
   bool isRemote_ = false;
   bool hasRemoteBase_ = false;
   std::vector<Piece> pieces_;
   std::vector<PieceLoader> loaders_;
 };
+
+void loadPieces(std::span<const Piece> pieces, PieceLoader& loader) { loader.load(pieces); }
 
 }  // namespace
 
@@ -150,9 +169,7 @@ bool readsWait(std::span<const Section> sections) {
 }
 
 void loadInto(const WantedList& requests, const ReaderOptions& options) {
-  Pass(options, [](std::span<const Piece> pieces, PieceLoader& loader) {
-    loader.load(pieces);
-  }).run(requests);
+  Pass(options, loadPieces).run(requests);
 }
 
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options) {
@@ -160,6 +177,29 @@ void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& option
     return Wanted{requests[i].section, requests[i].out, requests[i].offset};
   };
   loadInto(WantedList{requests.size(), at}, options);
+}
+
+void loadInto(const Wanted& wanted, KeptChunks& kept) {
+  Pass(*Access::segment(wanted.section)->options, loadPieces, &kept)
+      .run({1, [&](std::size_t /*i*/) { return wanted; }});
+}
+
+void readInParallel(const Source& source, std::span<const ReadRequest> requests,
+                    const ReaderOptions& options) {
+  std::vector<std::span<const ReadRequest>> fetches;
+  while (!requests.empty()) {
+    std::size_t count = 0;
+    for (std::size_t size = 0; count < requests.size() && size < kSmallestRemoteTask;) {
+      size += requests[count++].out.size();
+    }
+    fetches.push_back(takeFront(requests, count));
+  }
+  std::vector<Buffer> bounces(fetches.size() > 1 ? loadThreads(options, source.isRemote()) : 1);
+  parallelFor(fetches.size(), static_cast<unsigned>(bounces.size()),
+              [&](std::size_t i, unsigned worker) {
+                const DirectReadScope direct(bounces[worker]);
+                source.read(fetches[i]);
+              });
 }
 
 void checkMapped(const WantedList& mapped, const ReaderOptions& options) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "container/read/kept_chunks.hpp"
 #include "poppack/reader.hpp"
 
 namespace poppack::detail {
@@ -32,8 +33,15 @@ bool readsWait(std::span<const Section> sections);
 void loadInto(const WantedList& requests, const ReaderOptions& options);
 void loadInto(std::span<const LoadRequest> requests, const ReaderOptions& options);
 
-/// The same pass for whole chunks of contiguous payloads that already lie in `out`. It only reads
-/// them there.
+/// Section::readInto(), as one of many calls that have `kept` in common.
+void loadInto(const Wanted& wanted, KeptChunks& kept);
+
+/// Source::read() for many requests, of which each thread takes some megabytes at a time.
+void readInParallel(const Source& source, std::span<const ReadRequest> requests,
+                    const ReaderOptions& options);
+
+/// The pass of loadInto() for whole chunks of contiguous payloads that already lie in `out`. It
+/// only reads them there.
 void checkMapped(const WantedList& mapped, const ReaderOptions& options);
 
 }  // namespace poppack::detail

@@ -41,7 +41,7 @@ void addPieces(const Section& section, std::uint64_t offset, MutableBytes out,
     const auto decodedSize = static_cast<std::uint32_t>(decodedChunkSize(section.size(), number));
     const std::size_t size = std::min<std::size_t>(decodedSize - skipped, out.size() - done);
     withContext([&] { return contextOf(section); },
-                [&] { checkDecodable(filter, chunks[number].codec, segment.isDelta()); });
+                [&] { checkDecodable(filter, chunks[number].codec, segment.footer.features); });
     pieces.push_back({&section, &segment, &chunks[number], number, decodedSize, skipped, filter,
                       out.subspan(done, size)});
     done += size;
@@ -159,17 +159,26 @@ void PieceLoader::read(std::span<const Piece> batch) {
     return contextOf(*batch.front().section) +
            (batch.back().section != batch.front().section ? ", or one just after it" : "");
   };
-  withContext(context, [&] { batch.front().segment->source->read(reads_); });
+  const Source& source = *batch.front().segment->source;
+  withContext(context, [&] {
+    if (!batch.front().segment->isCrossCompressed()) return source.read(reads_);
+    const std::vector<ReadRequest> missing = kept_->fillStored(&source, reads_);
+    if (!missing.empty()) source.read(missing);
+  });
 }
 
 // The whole chunk, checked: in the piece's own destination where it can be.
 Bytes PieceLoader::decode(const Piece& piece, Bytes stored, bool checks) {
   const ChunkPlace place{piece.number, piece.fileOffset()};
-  if (checks) checkChunk(place, hash128(stored), *piece.chunk);
-  if (piece.chunk->codec == Codec::Raw) return stored;
+  const bool isRaw = piece.chunk->codec == Codec::Raw;
+  // Other chunks may be decoded from this one, for a Reader that skips nothing.
+  if (checks || (!isRaw && piece.segment->isCrossCompressed())) {
+    checkChunk(place, hash128(stored), *piece.chunk);
+  }
+  if (isRaw) return stored;
   const MutableBytes to = piece.isWhole() ? piece.out : decoded_.get(piece.decodedSize);
-  decodeChunk(place, decoder_, {piece.chunk->codec, stored}, piece.filter,
-              piece.segment->bases.get(), to);
+  decodeChunk(place, decoder_, storedChunkOf(*piece.segment, *piece.chunk, piece.filter, stored),
+              to);
   return to;
 }
 

@@ -32,7 +32,7 @@ void checkRange(const Section& section, std::uint64_t offset, std::uint64_t size
 void addPieces(const Section& section, std::uint64_t offset, MutableBytes out,
                std::vector<Piece>& pieces);
 
-/// The functions below take pieces in this order.
+/// The functions below take pieces in this order, or in that of prepareChains().
 void sortInFileOrder(std::span<Piece> pieces);
 
 /// Counts each chunk once.
@@ -49,6 +49,9 @@ void checkInPlace(std::span<const Piece> pieces);
 /// in the CPU's cache.
 class PieceLoader {
  public:
+  /// `kept` must outlive this.
+  explicit PieceLoader(KeptChunks& kept) : kept_(&kept), decoder_(kept) {}
+
   void load(std::span<const Piece> pieces);
   /// The same for one whole chunk, whose stored bytes `read` supplies. Gives those bytes, which lie
   /// in `room` unless they are the piece's own.
@@ -60,6 +63,7 @@ class PieceLoader {
   void read(std::span<const Piece> batch);
   Bytes decode(const Piece& piece, Bytes stored, bool checks);
 
+  KeptChunks* kept_;
   std::vector<ReadRequest> reads_;
   Scratch stored_;
   Scratch decoded_;

@@ -1,5 +1,7 @@
 #include "poppack/section.hpp"
 
+#include <algorithm>
+
 #include "container/read/loader.hpp"
 #include "container/read/pieces.hpp"
 #include "container/read/views.hpp"
@@ -44,6 +46,18 @@ std::uint64_t Section::storedSize() const noexcept {
 Hash Section::digest() const noexcept { return segment_->index.entry(number_).digest.value(); }
 
 Layout Section::layout() const noexcept { return segment_->index.entry(number_).layout; }
+
+// Of a delta's sections, nothing tells how the whole file would have stored them.
+Compression Section::compression() const noexcept {
+  const Entry& owner = segment_->index.payloadOwner(number_);
+  if (segment_->isDelta() || owner.layout != Layout::Framed || size() == 0)
+    return Compression::None;
+  // Even a raw chunk may be a parent.
+  if (segment_->isCrossCompressed() && owner.filter == Filter::None) return Compression::Cross;
+  const auto isRaw = [](const Chunk& chunk) { return chunk.codec == Codec::Raw; };
+  return std::ranges::all_of(segment_->index.chunksOf(number_), isRaw) ? Compression::None
+                                                                       : Compression::Zstd;
+}
 
 std::optional<Section> Section::original() const {
   if (ownsPayload(layout())) return std::nullopt;

@@ -20,8 +20,9 @@ class SectionBuffer final : public std::streambuf {
   explicit SectionBuffer(Section section)
       : section_(std::move(section)),
         readAhead_(
-            [](std::span<const LoadRequest> parts) {
-              for (const auto& [from, out, offset] : parts) from.readInto(out, offset);
+            [this](std::span<const LoadRequest> parts) {
+              for (const auto& [from, out, offset] : parts)
+                detail::loadInto({from, out, offset}, kept_);
             },
             kChunkSize, detail::isRemote(section_) ? kRemoteReadAhead : kChunkSize) {
     readAhead_.add(section_);
@@ -49,7 +50,8 @@ class SectionBuffer final : public std::streambuf {
     if (wholeBegin >= wholeEnd) return std::streambuf::xsgetn(out, count);
 
     std::streambuf::xsgetn(out, static_cast<std::streamsize>(wholeBegin - begin));
-    section_.readInto({out + (wholeBegin - begin), wholeEnd - wholeBegin}, wholeBegin);
+    detail::loadInto({section_, {out + (wholeBegin - begin), wholeEnd - wholeBegin}, wholeBegin},
+                     kept_);
     dropChunk(wholeEnd);
     std::streambuf::xsgetn(out + (wholeEnd - begin), static_cast<std::streamsize>(end - wholeEnd));
     return static_cast<std::streamsize>(end - begin);
@@ -111,6 +113,7 @@ class SectionBuffer final : public std::streambuf {
   }
 
   Section section_;
+  detail::KeptChunks kept_;
   detail::ReadAhead readAhead_;
   std::uint64_t start_ = 0;
 };

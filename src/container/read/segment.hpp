@@ -26,6 +26,7 @@ struct Segment {
   std::shared_ptr<const Bases> bases{};
 
   bool isDelta() const noexcept { return (footer.features & kDeltaFeature) != 0; }
+  bool isCrossCompressed() const noexcept { return (footer.features & kCrossFeature) != 0; }
   /// Whether it has signatures and nothing else.
   bool holdsSignatures() const noexcept;
 };

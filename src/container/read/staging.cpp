@@ -83,7 +83,9 @@ void readThrough(std::span<const Section> sections, MutableBytes staging,
   for (const Section& section : sections) total += section.size();
   Progress progress(total);
 
-  std::vector<PieceLoader> loaders(threads);
+  KeptChunks kept;
+  std::vector<PieceLoader> loaders;
+  addWorkers(loaders, threads, kept);
   const auto fill = [&](std::size_t number, unsigned worker) {
     std::vector<Piece> pieces;
     for (const auto& [section, offset, bytes] : plan.ranges(number, number + 1)) {

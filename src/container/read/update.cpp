@@ -1,5 +1,8 @@
 // Reader::updateInPlace(): memory that holds the bases of a delta becomes the delta's payloads.
 
+#include <algorithm>
+#include <map>
+
 #include "container/read/chunk_check.hpp"
 #include "container/read/distinct_requests.hpp"
 #include "container/read/loader.hpp"
@@ -42,13 +45,14 @@ class Update {
       isAnyRemote = isAnyRemote || isRemote(section);
     }
     states_.resize(pieces_.size());
-    workers_.resize(total < 2 * kChunkSize ? 1 : loadThreads(options, isAnyRemote));
+    addWorkers(workers_, total < 2 * kChunkSize ? 1 : loadThreads(options, isAnyRemote), kept_);
     progress_.emplace(total);
   }
 
   void run() {
     forEachPiece([&](std::size_t i, unsigned) { states_[i].held = hash128(pieces_[i].out); });
     digestHeldMemory();
+    chooseLeaders();
     forEachPiece([&](std::size_t i, unsigned worker) {
       states_[i].changes = newBytesOf(i, workers_[worker]).data() != pieces_[i].out.data();
       progress_->advance(pieces_[i].out.size());
@@ -56,7 +60,11 @@ class Update {
     progress_->report();
     const IgnoredStop toTheEnd;  // Half an update is worse than a late end.
     forEachPiece([&](std::size_t i, unsigned worker) {
-      if (states_[i].changes) copyDifferences(newBytesOf(i, workers_[worker]), pieces_[i].out);
+      if (!states_[i].changes || leaderOf(i) != i) return;
+      copyDifferences(newBytesOf(i, workers_[worker]), pieces_[i].out);
+    });
+    forEachPiece([&](std::size_t i, unsigned) {
+      if (leaderOf(i) != i) copyDifferences(pieces_[leaderOf(i)].out, pieces_[i].out);
     });
   }
 
@@ -66,6 +74,8 @@ class Update {
     bool changes = false;
   };
   struct Worker {
+    explicit Worker(KeptChunks& kept) : loader(kept) {}
+
     Scratch stored;
     Scratch decoded;
     ChunkDecoder decoder;
@@ -84,10 +94,38 @@ class Update {
     }
   }
 
-  // Checked. They are the piece's own memory if that is right as it is.
+  // Sections that have become one payload share a delta, which is against the base of only one of
+  // them. The memory of the others gets a copy of that one's result.
+  void chooseLeaders() {
+    std::map<const Chunk*, std::vector<std::size_t>> sharers;
+    for (std::size_t request = 0; request < requests_.size(); ++request) {
+      leaders_.push_back(request);
+      if (!requests_[request].out.empty())
+        sharers[pieces_[ends_[request] - 1].chunk].push_back(request);
+    }
+    for (const auto& [chunk, group] : sharers) {
+      const Section& section = requests_[group.front()].section;
+      const std::optional<Hash> base = group.size() > 1 ? section.baseDigest() : std::nullopt;
+      const auto suits = [&](std::size_t request) {
+        return heldDigests_[request] == base || heldDigests_[request] == section.digest();
+      };
+      const auto leader = std::ranges::find_if(group, suits);
+      if (!base || leader == group.end()) continue;
+      for (const std::size_t request : group) {
+        if (!suits(request)) leaders_[request] = *leader;
+      }
+    }
+  }
+
+  std::size_t leaderOf(std::size_t i) const {
+    return i + ends_[leaders_[owners_[i]]] - ends_[owners_[i]];
+  }
+
+  // Checked. They are the memory of the piece's leader if that is right as it is.
   Bytes newBytesOf(std::size_t i, Worker& worker) const {
     Piece piece = pieces_[i];
-    const bool isUpToDate = heldDigests_[owners_[i]] == piece.section->digest();
+    const std::size_t leader = leaderOf(i);
+    const bool isUpToDate = heldDigests_[owners_[leader]] == piece.section->digest();
     if (!isUpToDate && !needsBase(piece.chunk->codec)) {
       piece.out = worker.decoded.get(piece.out.size());
       worker.loader.load({&piece, 1});
@@ -95,7 +133,8 @@ class Update {
     }
     return withContext([&] { return contextOf(*piece.section); },
                        [&] {
-                         const Bytes bytes = isUpToDate ? piece.out : applyDelta(i, worker);
+                         const Bytes bytes =
+                             isUpToDate ? pieces_[leader].out : applyDelta(leader, worker);
                          if (const ChunkCheck& authenticate = piece.segment->authenticate) {
                            authenticate(Access::number(*piece.section), piece.number, bytes);
                          }
@@ -141,11 +180,13 @@ class Update {
   }
 
   std::span<const LoadRequest> requests_;
-  std::vector<Hash> heldDigests_;  // For each request, as is the next.
-  std::vector<std::size_t> ends_;  // In `pieces_`.
+  std::vector<Hash> heldDigests_;     // For each request, as are the next two.
+  std::vector<std::size_t> leaders_;  // The request whose result it takes, which is mostly itself.
+  std::vector<std::size_t> ends_;     // In `pieces_`.
   std::vector<Piece> pieces_;
   std::vector<std::size_t> owners_;  // For each piece, as is the next: its request.
   std::vector<State> states_;
+  KeptChunks kept_;
   std::vector<Worker> workers_;
   std::optional<Progress> progress_;
 };

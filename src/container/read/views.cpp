@@ -35,9 +35,8 @@ std::vector<PlacedRange> placeInFileOrder(std::span<const PayloadRange> ranges) 
     if (ranges[i].size == 0) continue;
     const Segment& segment = *Access::segment(section);
     const std::uint32_t number = Access::number(section);
-    withContext(
-        [&] { return contextOf(section); },
-        [&] { checkDecodable(segment.index.payloadOwner(number).filter, Codec::Raw, false); });
+    withContext([&] { return contextOf(section); },
+                [&] { checkDecodable(segment.index.payloadOwner(number).filter, Codec::Raw, 0); });
     const std::uint64_t start = segment.start + segment.index.chunksOf(number).front().offset;
     const std::uint64_t begin = alignDown(ranges[i].offset, kChunkSize);
     const std::uint64_t end =

@@ -68,7 +68,7 @@ EncodedChunk ChunkReader::read(std::size_t index, std::uint64_t offset, MutableB
 std::list<ChunkReader::Worker> ChunkReader::takeWorker() {
   std::list<Worker> one;
   const std::lock_guard lock(workersMutex_);
-  if (idleWorkers_.empty()) idleWorkers_.emplace_back();
+  if (idleWorkers_.empty()) idleWorkers_.emplace_back(kept_);
   one.splice(one.begin(), idleWorkers_, idleWorkers_.begin());
   return one;
 }
@@ -106,7 +106,6 @@ bool ChunkReader::copyFromWindow(std::size_t place, MutableBytes out) {
 
 // A window holds chunks of one source, so that an error can name it.
 void ChunkReader::moveWindow() {
-  constexpr std::size_t kSmallestFetch = 4 * kMiB;
   windowStart_ += window_.size();
   window_.clear();
   const Segment& first = *remote_[windowStart_].segment;
@@ -118,16 +117,7 @@ void ChunkReader::moveWindow() {
 
   std::vector<ReadRequest> inOrder = window_;
   std::ranges::sort(inOrder, {}, &ReadRequest::offset);
-  std::vector<std::span<ReadRequest>> fetches;
-  for (std::span left(inOrder); !left.empty();) {
-    std::size_t count = 0;
-    for (std::size_t size = 0; count < left.size() && size < kSmallestFetch;) {
-      size += left[count++].out.size();
-    }
-    fetches.push_back(takeFront(left, count));
-  }
-  parallelFor(fetches.size(), loadThreads(*first.options, /*waits=*/true),
-              [&](std::size_t i, unsigned /*worker*/) { first.source->read(fetches[i]); });
+  readInParallel(*first.source, inOrder, *first.options);
 }
 
 }  // namespace poppack::detail

@@ -25,6 +25,8 @@ class ChunkReader {
 
  private:
   struct Worker {
+    explicit Worker(KeptChunks& kept) : loader(kept) {}
+
     PieceLoader loader;
     Scratch stored;
   };
@@ -43,6 +45,7 @@ class ChunkReader {
   std::vector<RemoteChunk> remote_;  // Of all the sections that are on servers, in order.
   // For each section, its place in `decoded_`, or else that in `remote_` where it starts.
   std::vector<std::size_t> firsts_;
+  KeptChunks kept_;
   std::mutex workersMutex_;
   std::list<Worker> idleWorkers_;
   std::timed_mutex mutex_;  // For the rest.

@@ -1,4 +1,5 @@
 #include "container/read/chunk_check.hpp"
+#include "container/read/loader.hpp"
 #include "container/read/trusted_files.hpp"
 #include "container/rewrite/salvage.hpp"
 #include "container/rewrite/section_copier.hpp"
@@ -15,12 +16,12 @@ namespace {
 using namespace detail;
 
 // Ahead of the copy, because a Writer cannot take back a section that it has begun.
-void checkDigest(const Section& section, Scratch& scratch, Progress& progress) {
+void checkDigest(const Section& section, Scratch& scratch, KeptChunks& kept, Progress& progress) {
   constexpr std::uint64_t kPieceSize = 32 * kChunkSize;
   Digester digester;
   while (digester.size() < section.size()) {
     const MutableBytes piece = scratch.get(std::min(kPieceSize, section.size() - digester.size()));
-    section.readInto(piece, digester.size());
+    loadInto({section, piece, digester.size()}, kept);
     progress.advance(piece.size());
     hashEachChunk(piece, [&](std::size_t /*offset*/, const Hash& hash, std::size_t size) {
       digester.add(hash, size);
@@ -116,7 +117,7 @@ struct Survivors {
     for (std::uint32_t number = 0; number < segment->index.tables().entries.size(); ++number) {
       try {
         Section section = sectionAt(segment, number);
-        checkDigest(section, scratch, progress);
+        checkDigest(section, scratch, kept, progress);
         if (!isSignedAnew(section, options)) plan.sections.push_back(std::move(section));
         recovery.sectionsKept += isContent ? 1 : 0;
       } catch (const Error& error) {
@@ -133,6 +134,7 @@ struct Survivors {
   std::vector<SegmentPlan> signatures;
   bool droppedContent = false;
   Scratch scratch;
+  KeptChunks kept;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ std::optional<Error> attempt(const auto& work) {
 struct Walk {
   struct Found {
     WalkedSection section;
-    std::vector<Chunk> chunks{};
+    std::vector<WalkedChunk> chunks{};
     EndRecord end{};
   };
 
@@ -108,7 +108,7 @@ class Salvager {
         walk.interrupted = section->info;
         Walk::Found found{std::move(*section)};
         while (const auto next = walker.nextChunk()) {
-          found.chunks.push_back(next->chunk);
+          found.chunks.push_back(*next);
           walker.skipStored(next->chunk.storedSize);
         }
         found.end = walker.endRecord();
@@ -137,7 +137,8 @@ class Salvager {
       const bool inherits = appended && info.kind() == Kind::Executable;
       rules.admit(info, options_->limits, inherits ? inherited_.hashFor(info) : std::nullopt);
       builder->beginSection(record, found.section.offset, info);
-      for (Chunk chunk : found.chunks) {
+      for (const WalkedChunk& walked : found.chunks) {
+        Chunk chunk = walked.chunk;
         if (record.layout == Layout::Contiguous) {
           throwIfStopped();
           attempt([&] {
@@ -146,12 +147,14 @@ class Salvager {
             chunk.hash = StoredHash::of(hash128(bytes));
           });
         }
-        builder->addChunk(chunk);
+        builder->addChunk(chunk, walked.decodedSize);
       }
       builder->endSection(found.end);
     }
-    // Only an incomplete segment is written with its version.
-    const bool isIncomplete = walk.header.version == kIncompleteVersion;
+    // Only an incomplete segment is written with its version. A later one does not tell.
+    const bool isIncomplete = footer != footers_.end()
+                                  ? footer->second.footer.isIncomplete()
+                                  : walk.header.version.minor >= kIncompleteVersion.minor;
     add(start,
         Footer{.version = walk.header.version,
                .flags = isIncomplete ? kIncompleteFlag : std::uint16_t{},

@@ -52,12 +52,20 @@ std::vector<Section> firstOfEachTie(const std::vector<Section>& sections) {
   return firsts;
 }
 
-// Of a delta's sections, nothing tells how the whole file would have stored them.
-bool isCompressed(const Section& section) {
-  const Segment& segment = *Access::segment(section);
-  const auto isEncoded = [](const Chunk& chunk) { return chunk.codec != Codec::Raw; };
-  return !segment.isDelta() &&
-         std::ranges::any_of(segment.index.chunksOf(Access::number(section)), isEncoded);
+// Signatures resemble nothing, and so their segments keep their version.
+Compression compressionOfCopy(const Section& section, const WriterOptions& options) {
+  const Compression wanted = options.compression.value_or(section.compression());
+  return wanted == Compression::Cross && Access::segment(section)->holdsSignatures()
+             ? Compression::Zstd
+             : wanted;
+}
+
+SegmentMarks marksOf(const SegmentPlan& plan, const WriterOptions& options) {
+  const auto isCross = [&](const Section& section) {
+    return compressionOfCopy(section, options) == Compression::Cross;
+  };
+  return {.isIncomplete = plan.isIncomplete,
+          .isCrossCompressed = std::ranges::any_of(plan.sections, isCross)};
 }
 
 // Copies sections into the writer's current segment.
@@ -90,9 +98,8 @@ class Copier {
   void copy(const Section& section) {
     const Entry& entry = Access::segment(section)->index.entry(Access::number(section));
     out_.inheritHashes([&section](const SectionInfo&) { return listedHashOf(section); });
-    const Compression own = isCompressed(section) ? Compression::Zstd : Compression::None;
     const SectionOptions storage{
-        .compression = options_.writer.compression.value_or(own),
+        .compression = compressionOfCopy(section, options_.writer),
         .alignment = std::max(options_.writer.alignment, 1U << entry.alignmentLog2),
         .size = section.size()};
 
@@ -114,6 +121,7 @@ class Copier {
     const auto twin = stored_.find(section.digest());
     if (twin != stored_.end() && twin->second.storage.alignment >= storage.alignment &&
         twin->second.storage.compression == storage.compression &&
+        staysUpdatable(section, twin->second.section) &&
         samePayload(twin->second.section, twin->second.kept, section, fetch)) {
       progress_.advance(section.size());
       return out_.addReference(section, Layout::Duplicate, twin->second.id, storage);
@@ -126,11 +134,21 @@ class Copier {
     return id;
   }
 
+  // An array is updated in place from its own earlier version, so it cannot share another's delta.
+  bool staysUpdatable(const Section& section, const Section& twin) const {
+    if (section.kind() != Kind::Tensor && section.kind() != Kind::Feed) return true;
+    const std::optional<Hash> base = out_.baseDigestFor(twin, twin.digest());
+    return !base || base == out_.baseDigestFor(section, section.digest());
+  }
+
   SectionId store(std::size_t first, const SectionOptions& storage, const Fetch& fetch) {
     const Section& section = firsts_[first];
-    if (!options_.writer.compression && options_.writer.bases.empty() && isCompressed(section)) {
+    if (!options_.writer.compression && options_.writer.bases.empty() &&
+        section.compression() != Compression::None) {
       const Index& index = Access::segment(section)->index;
-      return out_.addCopy(section, storage, index.payloadOwner(Access::number(section)).filter,
+      const std::uint32_t number = Access::number(section);
+      return out_.addCopy(section, storage, index.payloadOwner(number).filter,
+                          index.chunksOf(number),
                           [&](std::uint64_t offset, MutableBytes to, Scratch& room) {
                             return payloads_.read(first, offset, to, &room);
                           });
@@ -205,10 +223,10 @@ void writeCopies(std::vector<SegmentPlan> plans, const std::shared_ptr<Sink>& si
   }
   options.writer.attributes = plans.front().attributes;
   WriterCore core(sink, options.writer,
-                  {.isIncomplete = plans.front().isIncomplete, .progress = &progress});
+                  {.marks = marksOf(plans.front(), options.writer), .progress = &progress});
   for (const SegmentPlan& plan : plans) {
     if (&plan != &plans.front())
-      core.nextSegment(plan.attributes, plan.appended, plan.isIncomplete);
+      core.nextSegment(plan.attributes, plan.appended, marksOf(plan, options.writer));
     Copier(core, plan.sections, options, progress).copyAll();
   }
   core.close();

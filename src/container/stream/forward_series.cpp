@@ -4,7 +4,6 @@
 #include "format/segment_rules.hpp"
 #include "io/direct_source.hpp"
 #include "io/input.hpp"
-#include "os/process/process.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
 #include "support/parallel.hpp"
@@ -18,7 +17,7 @@ class ForwardSeries final : public SectionSeries {
       : name_(nameOf(input)),
         options_(std::move(options)),
         walker_(withContext(name_, [&] { return open(input, prechecked); }), options_.limits),
-        payload_(walker_, os::resolveThreads(options_.threads), prechecked) {
+        payload_(walker_, options_, prechecked) {
     orFail([&] { beginSegment(); });
   }
 

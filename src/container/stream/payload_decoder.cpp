@@ -4,6 +4,7 @@
 
 #include "container/read/chunk_check.hpp"
 #include "format/descriptor_codec.hpp"
+#include "os/process/process.hpp"
 #include "support/hashing.hpp"
 #include "support/parallel.hpp"
 
@@ -11,16 +12,25 @@ namespace poppack::detail {
 namespace {
 
 constexpr std::size_t kChunksPerThread = 4;
+constexpr std::size_t kMostChunksInBatch = 64;
+
+const Source* fileToReread(const RecordWalker& walker, const PrecheckedSource* prechecked) {
+  if (prechecked != nullptr) return &prechecked->file();
+  return walker.source() != nullptr && !walker.source()->isRemote() ? walker.source() : nullptr;
+}
 
 }  // namespace
 
-PayloadDecoder::PayloadDecoder(RecordWalker& walker, unsigned threads,
+PayloadDecoder::PayloadDecoder(RecordWalker& walker, const ReaderOptions& options,
                                const PrecheckedSource* prechecked)
     : walker_(walker),
-      threads_(threads),
+      limits_(options.limits),
+      threads_(os::resolveThreads(options.threads)),
       prechecked_(prechecked),
-      decoders_(threads),
-      stored_(threads * kChunksPerThread) {}
+      file_(fileToReread(walker, prechecked)),
+      stored_(std::min(threads_ * kChunksPerThread, kMostChunksInBatch)) {
+  addWorkers(decoders_, threads_, kept_);
+}
 
 void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index, const Bases* bases) {
   bases_ = bases;
@@ -38,12 +48,19 @@ void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index, co
 
 MutableBytes PayloadDecoder::nextBatch() {
   readBatch();
+  // Parents are found in the index. The hashes of contiguous chunks are not known yet.
+  const bool isFramed = section_->record.layout == Layout::Framed;
+  for (const Item& item : batch_) {
+    if (isFramed) index_->addChunk(item.walked.chunk, item.walked.decodedSize);
+    keepForChildren(item);
+  }
+  tables_ = index_->tablesSoFar();
   const auto unknown = std::ranges::count_if(batch_, [](const Item& item) { return !item.known; });
   parallelFor(batch_.size(), unknown > 2 ? threads_ : 1,
               [this](std::size_t number, unsigned worker) { decode(number, worker); });
   std::size_t size = 0;
   for (const Item& item : batch_) {
-    index_->addChunk(item.walked.chunk);
+    if (!isFramed) index_->addChunk(item.walked.chunk, item.walked.decodedSize);
     digester_.add(item.decodedHash, item.decoded.size());
     size += item.decoded.size();
   }
@@ -83,17 +100,34 @@ void PayloadDecoder::decode(std::size_t number, unsigned worker) {
   checkChunk(place, item.decodedHash, chunk);
   if (item.known) item.decodedHash = item.known->decoded;
   if (item.known || chunk.codec == Codec::Raw || undecodable_) return;
-  decodeChunk(place, decoders_[worker], {chunk.codec, item.stored}, section_->record.filter, bases_,
+  decodeChunk(place, decoders_[worker],
+              {{chunk.codec, item.stored}, section_->record.filter, bases_, chainEndOf(number)},
               item.decoded);
   item.decodedHash = hash128(item.decoded);
 }
 
 void PayloadDecoder::noteDecodability(Codec codec) {
   try {
-    checkDecodable(section_->record.filter, codec, bases_ != nullptr);
+    checkDecodable(section_->record.filter, codec, walker_.header().features);
   } catch (const Error& error) {
     undecodable_ = error;
   }
+}
+
+void PayloadDecoder::keepForChildren(const Item& item) {
+  const Chunk& chunk = item.walked.chunk;
+  if (file_ != nullptr || (walker_.header().features & kCrossFeature) == 0 ||
+      !mayBeInChain(section_->record.layout, section_->record.filter, chunk.codec)) {
+    return;
+  }
+  kept_.keepStored({nullptr, walker_.segmentStart() + chunk.offset}, alignedCopyOf(item.stored));
+}
+
+// Of an item of the batch.
+std::optional<ChainEnd> PayloadDecoder::chainEndOf(std::size_t number) const {
+  if ((walker_.header().features & kCrossFeature) == 0) return std::nullopt;
+  return ChainEnd{&tables_, &limits_, file_, walker_.segmentStart(),
+                  static_cast<std::uint32_t>(tables_.chunks.size() - batch_.size() + number)};
 }
 
 void PayloadDecoder::end() {

@@ -16,8 +16,10 @@ namespace poppack::detail {
 class PayloadDecoder {
  public:
   /// `prechecked` may be null. Otherwise it is what `walker` reads, and the chunks that it has
-  /// checked are passed over, so that the bytes which this gives mean nothing.
-  PayloadDecoder(RecordWalker& walker, unsigned threads, const PrecheckedSource* prechecked);
+  /// checked are passed over, so that the bytes which this gives mean nothing. All three
+  /// must outlive this.
+  PayloadDecoder(RecordWalker& walker, const ReaderOptions& options,
+                 const PrecheckedSource* prechecked);
 
   /// `index` has just begun `section`, and must last until that has ended.
   /// So must `bases`, which is null unless the segment is a delta.
@@ -43,17 +45,23 @@ class PayloadDecoder {
   void readBatch();
   void decode(std::size_t number, unsigned worker);
   void noteDecodability(Codec codec);
+  void keepForChildren(const Item& item);
+  std::optional<ChainEnd> chainEndOf(std::size_t number) const;
   void end();
 
   RecordWalker& walker_;
+  const Limits& limits_;
   unsigned threads_;
   const PrecheckedSource* prechecked_;
+  const Source* file_;  // Null if parents are kept, and not read again.
+  KeptChunks kept_;
   std::vector<DeltaDecoder> decoders_;
   std::vector<Scratch> stored_;  // One for each item of a batch.
   Scratch decoded_;
   std::vector<Item> batch_;
 
   IndexBuilder* index_ = nullptr;
+  IndexTables tables_;  // With the batch, if it is framed.
   const Bases* bases_ = nullptr;
   std::optional<WalkedSection> section_;
   std::optional<WalkedChunk> upcoming_;

@@ -74,6 +74,8 @@ class PrecheckedSource::Ahead {
     }
   };
   struct Worker {
+    explicit Worker(KeptChunks& kept) : decoder(kept) {}
+
     Scratch stored;
     Scratch decoded;
     Buffer bounce;
@@ -86,7 +88,7 @@ class PrecheckedSource::Ahead {
     std::size_t size = 0;
     for (const Row& row : rows_) size += row.size;
     const unsigned threads = size >= 2 * kChunkSize ? threads_ : 1;
-    if (workers_.size() < threads) workers_.resize(threads);
+    addWorkers(workers_, threads, relatives_);
     parallelFor(rows_.size(), threads, [&](std::size_t row, unsigned worker) {
       checkRow(rows_[row], room.subspan(rows_[row].keptFrom), workers_[worker]);
     });
@@ -154,12 +156,12 @@ class PrecheckedSource::Ahead {
     const ChunkPlace place{part.number, part.offset};
     Bytes decoded = stored;
     naming(part.section, [&] {
-      checkDecodable(part.entry().filter, chunk.codec, (*part.segment)->isDelta());
+      checkDecodable(part.entry().filter, chunk.codec, (*part.segment)->footer.features);
       checkChunk(place, hash128(stored), chunk);
       if (chunk.codec == Codec::Raw) return;
       const MutableBytes room = worker.decoded.get(part.decodedSize());
-      decodeChunk(place, worker.decoder, {chunk.codec, stored}, part.entry().filter,
-                  (*part.segment)->bases.get(), room);
+      decodeChunk(place, worker.decoder,
+                  storedChunkOf(**part.segment, chunk, part.entry().filter, stored), room);
       decoded = room;
     });
     part.decodedHash = chunk.codec == Codec::Raw ? chunk.hash.value() : hash128(decoded);
@@ -180,6 +182,7 @@ class PrecheckedSource::Ahead {
   PartLister lister_;
   std::multimap<const Entry*, std::uint32_t> sharers_;  // By the owner of their payload.
   unsigned threads_ = 1;
+  KeptChunks relatives_;
   std::vector<Worker> workers_;
   std::vector<FilePart> parts_;
   std::size_t next_ = 0;
@@ -218,6 +221,7 @@ std::optional<PrecheckedSource::ChunkHashes> PrecheckedSource::hashesOf(std::uin
   const FilePart* part = ahead_->partFrom(offset);
   if (part == nullptr || !part->decodedHash || part->offset != offset ||
       part->size != chunk.chunk.storedSize || part->chunk->codec != chunk.chunk.codec ||
+      (chunk.chunk.codec == Codec::Parent && part->chunk->distance != chunk.chunk.distance) ||
       part->decodedSize() != chunk.decodedSize || part->entry().filter != filter) {
     return std::nullopt;
   }

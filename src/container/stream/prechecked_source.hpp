@@ -30,6 +30,8 @@ class PrecheckedSource final : public Source {
   std::uint64_t size() const override { return source_->size(); }
   void read(std::span<const ReadRequest> requests) const override;
 
+  /// What this reads, which any thread may read.
+  const Source& file() const noexcept { return *source_; }
   /// The hashes of a chunk that has passed as just such a chunk at this place in the file.
   std::optional<ChunkHashes> hashesOf(std::uint64_t offset, const WalkedChunk& chunk,
                                       Filter filter) const;

@@ -1,3 +1,4 @@
+#include "container/read/loader.hpp"
 #include "container/read/segment.hpp"
 #include "container/stream/section_series.hpp"
 #include "io/buffer.hpp"
@@ -29,7 +30,7 @@ class SignedSeries final : public SectionSeries {
     }
     const Unreported own;
     const MutableBytes batch = memory_.get(std::min(kBatchSize, current_->size() - offset_));
-    current_->readInto(batch, offset_);
+    loadInto({*current_, batch, offset_}, kept_);
     offset_ += batch.size();
     return batch;
   }
@@ -56,6 +57,7 @@ class SignedSeries final : public SectionSeries {
   const Section* current_ = nullptr;
   std::uint64_t offset_ = 0;
   Scratch memory_;
+  KeptChunks kept_;
 };
 
 }  // namespace

@@ -39,15 +39,21 @@ BaseChooser::BaseChooser(const WriterOptions& options, Sink& sink)
 
 std::shared_ptr<DeltaBase> BaseChooser::baseFor(const SectionInfo& section,
                                                 std::optional<Hash> digest) {
-  if (section.kind() == Kind::Signature) return nullptr;
+  const std::optional<Section> base = choose(section, digest);
+  hasFoundAny_ = hasFoundAny_ || base;
+  return base ? std::make_shared<DeltaBase>(bases_, *base, section) : nullptr;
+}
+
+std::optional<Section> BaseChooser::choose(const SectionInfo& section,
+                                           std::optional<Hash> digest) const {
+  if (section.kind() == Kind::Signature) return std::nullopt;
   std::optional<Section> base = predecessorOf(section);
   // A predecessor is what a running process holds, so it wins even over an equal payload.
   if (const auto equal = digest ? byDigest_.find(*digest) : byDigest_.end();
       !base && equal != byDigest_.end()) {
     base = equal->second;
   }
-  hasFoundAny_ = hasFoundAny_ || base;
-  return base ? std::make_shared<DeltaBase>(bases_, *base, section) : nullptr;
+  return base;
 }
 
 std::optional<Section> BaseChooser::predecessorOf(const SectionInfo& section) const {

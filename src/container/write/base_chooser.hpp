@@ -16,6 +16,8 @@ class BaseChooser {
 
   /// Null if there is none. `digest` is that of the new payload, if it is known already.
   std::shared_ptr<DeltaBase> baseFor(const SectionInfo& section, std::optional<Hash> digest);
+  /// The section that baseFor() takes.
+  std::optional<Section> choose(const SectionInfo& section, std::optional<Hash> digest) const;
   bool hasFoundAny() const noexcept { return hasFoundAny_; }
 
  private:

@@ -40,6 +40,9 @@ class DeltaEncoder {
     int level;
   };
 
+  /// `kept` must outlive this.
+  explicit DeltaEncoder(KeptChunks& kept) : reader_(kept) {}
+
   /// As ChunkEncoder::encode(). `base` may be null.
   EncodedChunk encode(const NewChunk& chunk, DeltaBase* base, Scratch& scratch);
 

@@ -1,5 +1,7 @@
 #include "container/write/encode_queue.hpp"
 
+#include <algorithm>
+
 #include "os/process/process.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
@@ -27,14 +29,16 @@ EncodeQueue::EncodeQueue(SegmentEncoder& encoder, BufferedSink& out, const Write
       threads_(os::resolveThreads(options.threads)),
       runs_(encoder, out, options, threads_),
       slots_(threads_ == 1 ? 1 : threads_ * kSlotsPerThread),
-      chunkEncoders_(threads_),
-      stagingTarget_(4 * kChunkSize * threads_) {}
+      stagingTarget_(4 * kChunkSize * threads_) {
+  addWorkers(chunkEncoders_, threads_, kept_);
+}
 
-void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info, bool compress,
-                               std::shared_ptr<DeltaBase> base) {
+void EncodeQueue::beginSection(const SectionRecord& record, const SectionInfo& info,
+                               Compression compression, std::shared_ptr<DeltaBase> base) {
   base_ = std::move(base);
   offset_ = 0;
-  compress_ = compress;
+  compress_ = compression != Compression::None;
+  isCross_ = compression == Compression::Cross && record.filter == Filter::None;
   isContiguous_ = record.layout == Layout::Contiguous;
   filter_ = record.filter;
   steps_.push_back({.start = Step::Start{record, info}});
@@ -79,10 +83,12 @@ void EncodeQueue::write(std::uint64_t size, const Fetch& fetch) {
   run(fetch);
 }
 
-void EncodeQueue::copy(std::uint64_t size, const FetchStored& fetch) {
+void EncodeQueue::copy(std::uint64_t size, std::span<const Chunk> chunks,
+                       const FetchStored& fetch) {
   for (std::uint64_t chunk = 0; chunk < chunkCount(size); ++chunk) {
     pushChunk(decodedChunkSize(size, chunk), nullptr);
     steps_.back().copied = &fetch;
+    steps_.back().original = &chunks[chunk];
     if (steps_.size() >= kMostSteps) drain();
   }
   drain();
@@ -106,7 +112,15 @@ void EncodeQueue::pushChunk(std::size_t size, const std::byte* data) {
   step.offset = std::exchange(offset_, offset_ + size);
   step.base = base_;
   step.compress = compress_;
+  step.isCross = isCross_;
   step.filter = filter_;
+  step.number = chunks_++;
+  if (roundSize_ >= CrossEncoder::kRoundSize) {
+    round_ = step.number;
+    roundSize_ = 0;
+  }
+  roundSize_ += std::max(size, CrossEncoder::kLeastShareOfRound);
+  step.round = round_;
 }
 
 void EncodeQueue::pushCallers(Bytes chunk, bool isUnderOneRun) {
@@ -127,7 +141,15 @@ void EncodeQueue::pushStaged() {
 }
 
 void EncodeQueue::run(const Fetch& fetch) {
-  if (!runs_.tryWrite(steps_, fetch, progress_)) runInOrder(fetch);
+  std::span<const Step> left = steps_;
+  while (std::ranges::any_of(left, &Step::isCross)) {
+    const auto hasChunk = [](const Step& step) { return step.chunkSize != 0; };
+    const std::uint32_t round = std::ranges::find_if(left, hasChunk)->round;
+    const auto end =
+        std::ranges::find_if(left, [&](const Step& step) { return step.round > round; });
+    runWithParents(takeFront(left, static_cast<std::size_t>(end - left.begin())), fetch);
+  }
+  if (!runs_.tryWrite(left, fetch, progress_)) runAlone(left, fetch);
   steps_.clear();
   hasBorrowed_ = false;
   if (staged_ != 0) copyBytes({staging_.data() + staged_, partial_}, staging_.data());
@@ -142,21 +164,58 @@ std::size_t EncodeQueue::costOf(const Step& step) const {
   return options_.signingKey ? kSigningCost : 1;
 }
 
-void EncodeQueue::runInOrder(const Fetch& fetch) {
+// 0 if there is no work but writing.
+unsigned EncodeQueue::threadsFor(std::span<const Step> steps) const {
   std::size_t work = 0;
-  for (const Step& step : steps_) work += step.chunkSize * costOf(step);
-  if (work == 0) {
+  for (const Step& step : steps) work += step.chunkSize * costOf(step);
+  if (work == 0) return 0;
+  return static_cast<unsigned>(std::clamp<std::size_t>(work / kWorkPerThread, 1, threads_));
+}
+
+void EncodeQueue::runAlone(std::span<const Step> steps, const Fetch& fetch) {
+  const unsigned threads = threadsFor(steps);
+  if (threads == 0) {
     throwIfStopped();
-    for (const Step& step : steps_) emit(step, slots_.front());
+    for (const Step& step : steps) emit(step, slots_.front());
     return;
   }
-  const auto threads =
-      static_cast<unsigned>(std::min<std::size_t>(threads_, work / kWorkPerThread));
   const std::size_t window = threads <= 1 ? 1 : threads * kSlotsPerThread;
   orderedPipeline(
-      steps_.size(), threads, window,
-      [&](std::size_t i, unsigned worker) { encode(steps_[i], fetch, slots_[i % window], worker); },
-      [&](std::size_t i, std::size_t /*end*/) { emit(steps_[i], slots_[i % window]); });
+      steps.size(), threads, window,
+      [&](std::size_t i, unsigned worker) { encode(steps[i], fetch, slots_[i % window], worker); },
+      [&](std::size_t i, std::size_t /*end*/) { emit(steps[i], slots_[i % window]); });
+}
+
+// The steps are of one round, which bounds the memory.
+void EncodeQueue::runWithParents(std::span<const Step> steps, const Fetch& fetch) {
+  if (!cross_) cross_ = std::make_unique<CrossEncoder>(encoder_, kept_, options_, threads_);
+  const unsigned threads = std::max(threadsFor(steps), 1U);
+  std::vector<Slot> slots(steps.size());
+  std::vector<CrossEncoder::Job> jobs(steps.size());
+  parallelFor(steps.size(), threads, [&](std::size_t i, unsigned worker) {
+    if (!steps[i].isCross) return encode(steps[i], fetch, slots[i], worker);
+    jobs[i] = startJob(steps[i], fetch, slots[i]);
+  });
+  std::erase_if(jobs, [](const CrossEncoder::Job& job) { return job.decoded.empty(); });
+  cross_->encode(jobs, threads);
+  const CrossEncoder::Job* job = jobs.data();
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    emit(steps[i], slots[i], steps[i].isCross ? job++ : nullptr);
+  }
+}
+
+CrossEncoder::Job EncodeQueue::startJob(const Step& step, const Fetch& fetch, Slot& slot) const {
+  Buffer decoded(step.chunkSize);
+  CrossEncoder::Job job{.number = step.number, .round = step.round, .original = step.original};
+  if (step.copied != nullptr) {
+    job.encoded = (*step.copied)(step.offset, decoded, slot.compressed);
+  } else {
+    step.copyChunk(fetch, decoded);
+  }
+  slot.result = rawChunk(decoded, options_.signingKey);
+  job.sketch = sketchOf(decoded);
+  job.decoded = takeOver(std::move(decoded));
+  return job;
 }
 
 void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsigned worker) {
@@ -177,15 +236,20 @@ void EncodeQueue::encode(const Step& step, const Fetch& fetch, Slot& slot, unsig
     const Bytes decoded(data, step.chunkSize);
     result = rawChunk(decoded, options_.signingKey);
     if (!step.compress) return;
-    result.encoded = chunkEncoders_[worker].encode(
-        {decoded, result.decodedHash, step.offset, step.filter, options_.level}, step.base.get(),
-        slot.compressed);
+    result.encoded =
+        chunkEncoders_[worker].encode({decoded, result.decodedHash, step.offset, step.filter,
+                                       options_.level.value_or(kDefaultLevel)},
+                                      step.base.get(), slot.compressed);
   }
   if (result.encoded.codec != Codec::Raw) result.storedHash = hash128(result.encoded.stored);
 }
 
-void EncodeQueue::emit(const Step& step, const Slot& slot) {
+void EncodeQueue::emit(const Step& step, Slot& slot, const CrossEncoder::Job* job) {
   if (step.start) encoder_.beginSection(step.start->record, step.start->info);
+  if (job != nullptr) {
+    slot.result.encoded = cross_->admit(*job);
+    slot.result.storedHash = hash128(slot.result.encoded.stored);
+  }
   if (step.chunkSize != 0) {
     if (step.guard == Guard::HashInSink) {
       encoder_.addSmallChunk({step.chunk, step.chunkSize});

@@ -51,7 +51,11 @@ struct WriteStep {
   std::uint64_t offset = 0;          ///< Of the chunk, in its payload.
   std::shared_ptr<DeltaBase> base{};
   const FetchStored* copied = nullptr;  ///< Set for a chunk that is not encoded anew.
+  const Chunk* original = nullptr;      ///< Of such a chunk, in its own index.
   bool compress = false;
+  bool isCross = false;      ///< Whether the chunk may have a parent, or be one.
+  std::uint32_t number = 0;  ///< Of the chunk, in its segment.
+  std::uint32_t round = 0;   ///< See CrossEncoder::Job.
   Filter filter = Filter::None;
   Guard guard = Guard::None;
   bool ends = false;

@@ -100,9 +100,14 @@ DescriptorParts partsWithPayload(Kind kind, const Descriptor& descriptor,
   return {kind, descriptor, info ? &*info : nullptr};
 }
 
+SegmentMarks marksFor(const WriterOptions& options) {
+  return {.isCrossCompressed = options.compression == Compression::Cross};
+}
+
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
   const auto sink = output.open(options.sync, options.atomic);
-  return std::make_shared<WriterCore>(sink, std::move(options));
+  SegmentStart start{.marks = marksFor(options)};
+  return std::make_shared<WriterCore>(sink, std::move(options), std::move(start));
 }
 
 }  // namespace
@@ -115,7 +120,7 @@ Writer::Writer(Core core) : core_(std::move(core.shared)) {}
 Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
                       const ReaderOptions& reading) {
   const OpenAppend append = openAppend(path, options, options.limits);
-  SegmentStart start{.appendedTo = append.file->lastFooterChecksum()};
+  SegmentStart start{.appendedTo = append.file->lastFooterChecksum(), .marks = marksFor(options)};
   ReaderOptions checking = withTrustOfProcess(reading);
   if (checking.bases.empty()) checking.bases = options.bases;
   if (options.signingKey) {

@@ -22,7 +22,7 @@ std::uint8_t alignmentLog2(std::uint32_t alignment) {
 }
 
 void checkOptions(const WriterOptions& options) {
-  checkLevel(options.level);
+  if (options.level) checkLevel(*options.level);
   alignmentLog2(options.alignment);
   const Attribute::Blob attributes = encodeAttributes(options.attributes);
   checkLimit(attributes.size(),
@@ -39,10 +39,13 @@ void finishNaming(const SectionInfo& info, EncodeQueue& queue) {
 }  // namespace
 
 struct WriterCore::SegmentState {
-  SegmentState(BufferedSink& out, Bytes attributes, const WriterOptions& options, bool isIncomplete)
-      : encoder(out, attributes, options.limits, {!options.bases.empty(), isIncomplete}),
+  SegmentState(BufferedSink& out, Bytes attributes, const WriterOptions& options,
+               SegmentMarks marks)
+      : isCrossCompressed(marks.isCrossCompressed),
+        encoder(out, attributes, options.limits, marks),
         queue(encoder, out, options) {}
 
+  bool isCrossCompressed;
   SegmentEncoder encoder;
   EncodeQueue queue;
   SegmentRules rules;
@@ -95,7 +98,7 @@ WriterCore::WriterCore(const std::shared_ptr<Sink>& sink, WriterOptions options,
     if (!options_.bases.empty()) bases_.emplace(options_, *sink);
     if (options_.signingKey && !signature_)
       signature_.emplace(options_.signingKey, options_.limits);
-    startSegment(options_.attributes, start.isIncomplete);
+    startSegment(options_.attributes, start.marks);
   });
 }
 
@@ -135,14 +138,19 @@ SectionId WriterCore::begin(const SectionInfo& info, const SectionOptions& optio
   return beginStored(info, sized.size, storageFor(info, sized, digest));
 }
 
+std::optional<Hash> WriterCore::baseDigestFor(const SectionInfo& info, const Hash& digest) const {
+  const std::optional<Section> base = bases_ ? bases_->choose(info, digest) : std::nullopt;
+  return base ? std::optional(base->digest()) : std::nullopt;
+}
+
 SectionId WriterCore::addCopy(const SectionInfo& info, const SectionOptions& options, Filter filter,
-                              const FetchStored& fetch) {
+                              std::span<const Chunk> chunks, const FetchStored& fetch) {
   requireUsable();
   Storage storage = storageFor(info, options);
   storage.record.filter = filter;
   const SectionId id = beginStored(info, options.size, storage);
   const std::uint64_t size = options.size.value_or(0);
-  writeToOpen(size, [&] { segment_->queue.copy(size, fetch); });
+  writeToOpen(size, [&] { segment_->queue.copy(size, chunks, fetch); });
   end();
   return id;
 }
@@ -152,8 +160,9 @@ SectionId WriterCore::beginStored(const SectionInfo& info, std::optional<std::ui
   const SectionId id = admit(info);
   supersede();
   open_ = OpenPayload{id, info, size};
-  orFail(
-      [&] { segment_->queue.beginSection(storage.record, info, storage.compress, storage.base); });
+  orFail([&] {
+    segment_->queue.beginSection(storage.record, info, storage.compression, storage.base);
+  });
   return id;
 }
 
@@ -177,7 +186,7 @@ std::vector<SectionId> WriterCore::addAll(std::span<const WholeSection> sections
     EncodeQueue& queue = segment_->queue;
     for (const auto& [info, payload, options] : sections) {
       Storage& storage = storages[ids.size()];
-      queue.beginSection(storage.record, info, storage.compress, std::move(storage.base));
+      queue.beginSection(storage.record, info, storage.compression, std::move(storage.base));
       ids.push_back(admit(info));
       queue.borrow(payload, /*last=*/true);
       // A user's Sink gains nothing from the wait, and this way its errors can name the section.
@@ -239,19 +248,20 @@ SectionId WriterCore::addReference(const SectionInfo& info, Layout layout, Secti
   const SectionId id = admit(info);
   supersede();
   orFail([&] {
-    segment_->queue.beginSection(record, info, /*compress=*/false);
+    segment_->queue.beginSection(record, info, Compression::None);
     segment_->queue.endSection();
   });
   return id;
 }
 
-void WriterCore::nextSegment(const Attributes& attributes, bool bindToPrevious, bool isIncomplete) {
+void WriterCore::nextSegment(const Attributes& attributes, bool bindToPrevious,
+                             SegmentMarks marks) {
   requireUsable();
   supersede();
   orFail([&] {
     const std::uint64_t checksum = finishSegment(/*isLast=*/false);
     appendedTo_ = bindToPrevious ? std::optional(checksum) : std::nullopt;
-    startSegment(attributes, isIncomplete);
+    startSegment(attributes, marks);
   });
 }
 
@@ -305,8 +315,10 @@ void WriterCore::requireUsable() const {
 WriterCore::Storage WriterCore::storageFor(const SectionInfo& info, const SectionOptions& options,
                                            std::optional<Hash> digest) {
   std::shared_ptr<DeltaBase> base = bases_ ? bases_->baseFor(info, digest) : nullptr;
-  const bool compress = base || (options.compression ? options.compression
-                                                     : options_.compression) == Compression::Zstd;
+  const Compression asked =
+      options.compression.value_or(options_.compression.value_or(Compression::None));
+  const Compression compression = base ? Compression::Zstd : asked;
+  const bool compress = compression != Compression::None;
   SectionRecord record{.layout = options.size && !compress ? Layout::Contiguous : Layout::Framed};
   if (record.layout == Layout::Contiguous) record.size = *options.size;
   if (compress && (info.kind() == Kind::Tensor || info.kind() == Kind::Feed)) {
@@ -314,11 +326,15 @@ WriterCore::Storage WriterCore::storageFor(const SectionInfo& info, const Sectio
   }
   refusing(info, [&] {
     record.alignmentLog2 = alignmentLog2(options.alignment.value_or(options_.alignment));
+    if (asked == Compression::Cross && !segment_->isCrossCompressed) {
+      fail(ErrorCode::InvalidArgument,
+           "it can be cross-compressed only by a Writer that has that compression");
+    }
     if (!options.size) return;
     checkPayloadSize(info, *options.size, ErrorCode::Mismatch);
     checkLimit(*options.size, options_.limits.maxDecodedSize, "its size", "maxDecodedSize");
   });
-  return {record, compress, std::move(base)};
+  return {record, compression, std::move(base)};
 }
 
 void WriterCore::supersede() {
@@ -358,9 +374,9 @@ SectionId WriterCore::admit(const SectionInfo& info) {
   return id;
 }
 
-void WriterCore::startSegment(const Attributes& attributes, bool isIncomplete) {
-  segment_ =
-      std::make_unique<SegmentState>(*out_, encodeAttributes(attributes), options_, isIncomplete);
+void WriterCore::startSegment(const Attributes& attributes, SegmentMarks marks) {
+  marks.isDelta = !options_.bases.empty();
+  segment_ = std::make_unique<SegmentState>(*out_, encodeAttributes(attributes), options_, marks);
   segment_->queue.reportTo(overall_);
 }
 

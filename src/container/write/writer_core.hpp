@@ -21,7 +21,7 @@ struct SegmentStart {
   std::optional<std::uint64_t> appendedTo{};
   /// For a signed append, all that the file already has.
   std::optional<PendingSignature> earlier{};
-  bool isIncomplete = false;
+  SegmentMarks marks{};  ///< The options decide whether it is a delta.
   /// For a rewrite, which is one call: it counts all that is stored, and must outlive the core.
   Progress* progress = nullptr;
 };
@@ -69,14 +69,17 @@ class WriterCore {
 
   /// Adds all of them, or refuses all.
   std::vector<SectionId> addAll(std::span<const WholeSection> sections);
-  /// Adds a section whose chunks stay encoded as they are, with `filter`. It must have no base.
+  /// The digest of the base that begin() would give such a section.
+  std::optional<Hash> baseDigestFor(const SectionInfo& info, const Hash& digest) const;
+  /// Adds a section whose chunks stay encoded as they are, with `filter`, unless their parents are
+  /// left out. It must have no base. `chunks` are in their index, which must outlive the segment.
   SectionId addCopy(const SectionInfo& info, const SectionOptions& options, Filter filter,
-                    const FetchStored& fetch);
+                    std::span<const Chunk> chunks, const FetchStored& fetch);
   SectionId addReference(const SectionInfo& info, Layout layout, SectionId original,
                          const SectionOptions& options = {});
 
   /// Finishes this segment, and starts another in the same output.
-  void nextSegment(const Attributes& attributes, bool bindToPrevious, bool isIncomplete);
+  void nextSegment(const Attributes& attributes, bool bindToPrevious, SegmentMarks marks);
   void close();
 
   /// Fails the writer and discards its output.
@@ -93,7 +96,7 @@ class WriterCore {
   };
   struct Storage {
     SectionRecord record;
-    bool compress;
+    Compression compression;
     std::shared_ptr<DeltaBase> base;
   };
   struct SegmentState;
@@ -110,7 +113,7 @@ class WriterCore {
   void account(std::uint64_t size);
   std::uint32_t numberOf(SectionId section) const;
   SectionId admit(const SectionInfo& info);
-  void startSegment(const Attributes& attributes, bool isIncomplete);
+  void startSegment(const Attributes& attributes, SegmentMarks marks);
   std::uint64_t finishSegment(bool isLast);
   void refusing(const SectionInfo& info, const auto& check) const;
   void orFail(const auto& work);
