@@ -10,7 +10,7 @@ function(poppack_add_adapter target folder)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()
 
-set(parts --with devices --with deltas)
+set(parts --with devices --with deltas --with cross)
 if(POPPACK_WITH_SIGN)
   list(APPEND parts --with signatures)
 endif()

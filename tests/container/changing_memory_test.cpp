@@ -29,12 +29,12 @@ class ChangingOutput final : public std::streambuf, public Sink {
 };
 
 TEST(ChangingMemory, StreamGetsAFileThatPassesItsChecksums) {
-  for (const Compression compression : {Compression::None, Compression::Zstd}) {
+  for (const Compression compression : {Compression::None, Compression::Zstd, Compression::Cross}) {
     for (const std::size_t size : {kMiB / 8, kMiB / 2, 3 * kMiB + 1}) {
       std::string payload = noise(size);
       ChangingOutput output(payload);
       std::ostream stream(&output);
-      Writer writer(stream, {.compression = compression, .threads = 1});
+      Writer writer(stream, {.compression = compression, .level = 3, .threads = 1});
       for (const char* name : {"a", "b", "c"}) writer.addOpaque({.name = name}, payload);
       writer.beginOpaque({.name = "streamed"}).write(payload);
       writer.close();

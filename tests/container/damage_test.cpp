@@ -1,3 +1,4 @@
+#include "support/kernels.hpp"
 #include "support/support.hpp"
 
 namespace poppack::test {
@@ -72,6 +73,19 @@ TEST(Damage, FlippedBitInAnyByteIsFoundAndNeverReturned) {
     const auto source = memory(flipped(specimen.whole, offset));
     ASSERT_TRUE(throwsError([&] { verify(source); })) << offset;
     expectNoWrongBytes(source, specimen.payloads);
+    ASSERT_FALSE(HasFailure()) << offset;
+  }
+}
+
+TEST(Damage, FlippedBitInAnyByteOfAChainIsFoundAndNeverReturned) {
+  const std::vector<std::string> kernels = kernelsOf(4, 300);
+  const std::string file = libraryOf(kernels);
+  ASSERT_LT(Reader(memory(file)).sections().back().storedSize(), 150);
+  RecordProperty("faults", static_cast<int>(file.size()));
+  for (std::size_t offset = 0; offset < file.size(); ++offset) {
+    const auto source = memory(flipped(file, offset));
+    ASSERT_TRUE(throwsError([&] { verify(source); })) << offset;
+    expectNoWrongBytes(source, kernels);
     ASSERT_FALSE(HasFailure()) << offset;
   }
 }

@@ -235,6 +235,26 @@ TEST(DeltaChain, IsFollowedInAnyOrderUpToItsLimit) {
                LimitExceeded, "maxDeltaChain");
 }
 
+// Each release rotates the code, so that every chunk needs all chunks of the one before.
+TEST(DeltaChain, OfCodeTakesWorkInProportionToItsLength) {
+  std::string code = noise(kMiB + 200'000);
+  const auto first = std::make_shared<CountingSource>(memory(codeFile("net", code)));
+  std::vector<std::shared_ptr<CountingSource>> chain{first};
+  for (int release = 0; release < 64; ++release) {
+    const auto before = memory(codeFile("net", code));
+    std::ranges::rotate(code, code.begin() + 70'001);
+    const auto add = [&](Writer& out) { out.addExecutable({.name = "net"}, code); };
+    chain.push_back(std::make_shared<CountingSource>(memory(fileOf(add, {.level = 1, .bases = {before}}))));
+  }
+  ASSERT_LT(chain.back()->size(), kMiB / 4);
+  const Reader reader(chain.back(), {.bases = {chain.begin(), chain.end() - 1}});
+  for (const auto& file : chain) file->reset();
+  EXPECT_TRUE(sameBytes(reader.executable().load(), code));
+  std::uint64_t reads = 0;
+  for (const auto& file : chain) reads += file->calls;
+  EXPECT_LT(reads, 12 * chain.size());
+}
+
 // Errors are fine here. Wrong bytes are not.
 void expectRightOrRefused(const std::string& delta, const std::string& base,
                           const std::vector<Buffer>& right) {

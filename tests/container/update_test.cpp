@@ -81,6 +81,29 @@ TEST_F(UpdateInPlace, ChangesNothingUnlessEverythingFits) {
   EXPECT_ERROR(update(Reader(memory(delta)), held), Mismatch, "all its 5000 bytes");
 }
 
+TEST_F(UpdateInPlace, TakesTensorsThatHaveBecomeEqual) {
+  Tensors old{{"online", noise(5000)}, {"target", noise(5000)}};
+  old["target"][10] ^= 1;
+  std::string synced = old["online"];
+  synced[99] ^= 1;
+  const Tensors next{{"online", synced}, {"target", synced}};
+  const Reader reader(memory(deltaOf(memory(saved(next)), {memory(saved(old))})));
+  for (const auto& [name, bytes] : old) {
+    Tensors one{{name, bytes}};
+    update(reader, one);
+    EXPECT_TRUE(sameBytes(one[name], synced));
+  }
+
+  const auto tie = [&](Writer& out) {
+    out.addAlias({.name = "online"}, out.addTensor("target", {ElementType::F16, {2500}}, synced));
+  };
+  const Reader tied(memory(fileOf(tie, {.bases = {memory(saved(old))}})));
+  for (int times = 0; times < 2; ++times) {
+    update(tied, old);
+    EXPECT_TRUE(old == next);
+  }
+}
+
 TEST(UpdateOfAMix, IsFinishedByAnotherCall) {
   const std::string old = noise(3 * kMiB);
   std::string next = old;

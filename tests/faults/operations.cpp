@@ -1,5 +1,6 @@
 #include "faults/operations.hpp"
 
+#include "support/kernels.hpp"
 #include "support/versions.hpp"
 
 #ifdef POPPACK_WITH_CACHE
@@ -67,6 +68,15 @@ Operation makingAndApplyingADelta() {
     repack(Reader(next), delta, {.writer = {.bases = {path}}});
     std::istringstream stream(delta->bytes);
     repack(Reader(stream, {.bases = {path}}), path);
+  });
+}
+
+// Of the chunks that stay, one is copied as it is stored and one loses its parent.
+Operation droppingAParent() {
+  return onFile(libraryOf(kernelsOf(3, 500)), [](const fs::path& path) {
+    const Reader in(path);
+    in.load(in.sections());
+    repack(in, path, {.keep = [](const Section& section) { return section.name() != "k0"; }});
   });
 }
 
@@ -161,6 +171,7 @@ Operations allOperations() {
       {"Repack", repacking<true>},
       {"Decompress", repacking<false>},
       {"Delta", makingAndApplyingADelta},
+      {"Cross", droppingAParent},
       {"Parallel", loadingAndSavingInParallel},
       {"Batches", mappingAndSavingInBatches},
       {"Staged", loadingDirectlyAndSavingPlanes},

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace poppack::fuzz {
@@ -99,6 +100,7 @@ class SegmentSealer {
     }
     while (has(next, "FRAM")) {
       const auto stored = get<uint32_t>(next + 4);
+      if (get<uint8_t>(next + 12) == 5) children_.emplace_back(chunks_.size(), next);
       set(next + 16, chunks_.emplace_back(hash(next + kRecord, stored)));
       sealRecord(next, kRecord);
       rawSize = get<uint8_t>(next + 12) == 0 ? stored : 0;
@@ -126,6 +128,7 @@ class SegmentSealer {
   void mirrorInto(uint64_t index) {
     copy(vectorIn(index, 5), kRecord, get<uint32_t>(12));
     for (uint64_t i = 0; i < chunks_.size(); ++i) set(vectorIn(index, 1) + 32 * i, chunks_[i]);
+    for (const auto& [chunk, frame] : children_) copy(vectorIn(index, 1) + 32 * chunk + 30, frame + 14, 2);
     for (uint64_t entry = vectorIn(index, 0); const auto& [start, end] : sections_) {
       copy(entry, end + 16, 16);
       copy(entry + 24, end + 8, 8);
@@ -140,6 +143,7 @@ class SegmentSealer {
   XXH128_hash_t content_{};
   std::vector<Span> sections_;
   std::vector<XXH128_hash_t> chunks_;
+  std::vector<std::pair<uint64_t, uint64_t>> children_;  // Each one's number and its FrameRecord.
 };
 
 }  // namespace

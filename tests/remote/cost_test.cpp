@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <future>
+#include <sstream>
 
 #include "remote/served.hpp"
+#include "support/kernels.hpp"
 
 namespace poppack::test {
 namespace {
@@ -30,6 +32,41 @@ TEST_F(RemoteCost, ManySmallSegmentsTakeFewRequests) {
   expectFewRequests();
   EXPECT_EQ(probe(remote::open(url())).hash, Hash(7));
   expectFewRequests();
+}
+
+// Eight requests are in flight at once, so 24 take three round trips.
+TEST_F(RemoteCost, AKernelWithItsParentsTakesThreeRoundsOfRequests) {
+  const std::vector<std::string> kernels = kernelsOf(40, 3000);
+  const auto farApart = [&](Writer& out) {
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      out.addExecutable({.name = kernelName(i)}, kernels[i]);
+      out.addOpaque({.name = kernelName(i)}, noise(70'000), {.compression = Compression::None});
+    }
+  };
+  publish(fileOf(farApart, {.compression = Compression::Cross}));
+  const Reader reader(remote::open(url()));
+  served();
+  std::size_t most = 0;
+  for (std::size_t i = 1; i < kernels.size(); i += 2) {
+    EXPECT_TRUE(sameBytes(reader.executable(kernelName(i)).load(), kernels[i]));
+    most = std::max(most, served().size());
+  }
+  EXPECT_GT(most, 8U);
+  EXPECT_LE(most, 24U);
+}
+
+TEST_F(RemoteCost, AWholeCrossCompressedFileTakesFewRequests) {
+  const std::string file = libraryOf(kernelsOf(400, 3000, 50));
+  publish(file);
+  const Reader reader(remote::open(url()));
+  reader.load(reader.sections());
+  EXPECT_LE(served().size(), 5U);
+  std::ostringstream copy;
+  repack(reader, copy);
+  EXPECT_TRUE(sameBytes(copy.str(), file));
+  EXPECT_LE(served().size(), 20U);
+  verify(remote::open(url()));
+  EXPECT_LE(served().size(), 24U);
 }
 
 TEST_F(RemoteCost, ChildOfAForkDuringEitherFirstRequestCanRead) {

@@ -3,6 +3,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "support/kernels.hpp"
 #include "support/shell.hpp"
 
 namespace poppack::test {
@@ -65,6 +66,14 @@ TEST_F(SecondReader, AgreesOnEveryKindLayoutAndCodec) {
   output("poppack append a.pop --executable net=/bin/sh; poppack repack a.pop -o a.pop --compress");
   expectAgreement();
   output("poppack create - --executable a=/bin/sh --executable b=/bin/ls >> a.pop");
+  expectAgreement();
+}
+
+TEST_F(SecondReader, AgreesOnCrossCompression) {
+  writeFile(dir / "a.pop", fileOf(addEverything, {.compression = Compression::Cross, .level = 3}) +
+                               libraryOf(kernelsOf(30, 2000, 2)));
+  expectAgreement();
+  output("poppack repack a.pop -o a.pop --drop k0 --drop k7");
   expectAgreement();
 }
 

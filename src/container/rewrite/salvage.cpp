@@ -151,10 +151,10 @@ class Salvager {
       }
       builder->endSection(found.end);
     }
-    // Only an incomplete segment is written with its version. A later one does not tell.
+    // Without a footer, only the version can tell.
     const bool isIncomplete = footer != footers_.end()
                                   ? footer->second.footer.isIncomplete()
-                                  : walk.header.version.minor >= kIncompleteVersion.minor;
+                                  : walk.header.version == kIncompleteVersion;
     add(start,
         Footer{.version = walk.header.version,
                .flags = isIncomplete ? kIncompleteFlag : std::uint16_t{},

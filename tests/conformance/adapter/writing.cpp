@@ -44,6 +44,7 @@ void actAsWriter(const Fields& request) {
   }
   WriterOptions options{.compression =
                             request.flag("compress") ? Compression::Zstd : Compression::None};
+  if (request.has("cross_compress")) options.compression = Compression::Cross;
   if (request.text("op") == "repack")
     return repack(Reader(file), request.text("to"), {.writer = options});
 

@@ -71,6 +71,7 @@ void actAsWriter(const Fields& request) {
     return check(poppack_recover(&input, nullptr, &output, nullptr, nullptr, nullptr));
   auto options = POPPACK_INIT(poppack_write_options);
   options.compression_level = request.flag("compress") ? 3 : POPPACK_NO_COMPRESSION;
+  if (request.has("cross_compress")) options.compression_level = POPPACK_CROSS_COMPRESSION;
   if (op == "repack")
     return check(
         poppack_repack(openReader(request.text("file")).get(), &output, &options, nullptr));
