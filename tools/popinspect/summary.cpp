@@ -158,6 +158,9 @@ void printSummary(const Reader& reader, const std::vector<Section>& shown, std::
   print("{}: Poppack {}.{}, {}, {}\n", quotedIfUnsafe(last.source), last.version.major,
         newest.version.minor, humanSize(fileSize), counted(all.size(), "section"));
   if (std::ranges::any_of(segments, &SegmentInfo::isDelta)) printSaving(all, fileSize, isSummary);
+  if (std::ranges::count(all, Compression::Cross, &Section::compression) != 0) {
+    print("cross-compressed: a payload may be stored as its difference from a similar one\n");
+  }
   if (std::ranges::any_of(segments, &SegmentInfo::isIncomplete)) {
     print("incomplete: it was recovered from a file that lost sections\n");
   }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/files.hpp"
 #include "common/output.hpp"
 #include "common/progress.hpp"
@@ -74,9 +76,17 @@ Plan planOf(const CreateArguments& arguments) {
   return plan;
 }
 
-WriterOptions optionsFor(const Plan& plan, const SharedFlags& flags) {
+// One section of a manifest can be cross-compressed only by a Writer that is, so the others then
+// have to state what they would have got.
+WriterOptions optionsFor(Plan& plan, const SharedFlags& flags) {
   WriterOptions options = flags.writing();
   options.attributes = plan.attributes;
+  const auto isCross = [](const PlannedSection& section) { return section.options.compression == Compression::Cross; };
+  if (std::ranges::none_of(plan.sections, isCross)) return options;
+  for (PlannedSection& section : plan.sections) {
+    if (!section.options.compression) section.options.compression = options.compression.value_or(Compression::None);
+  }
+  options.compression = Compression::Cross;
   return options;
 }
 
@@ -90,7 +100,7 @@ Exit write(const Plan& plan, Writer writer) {
 }  // namespace
 
 Exit create(const CreateArguments& arguments) {
-  const Plan plan = planOf(arguments);
+  Plan plan = planOf(arguments);
   WriterOptions options = optionsFor(plan, arguments);
   for (const std::string& base : arguments.bases) options.bases.push_back(seekableInput(base));
   return write(plan, Writer(openPoppackOutput(arguments.file, arguments), options));
@@ -98,7 +108,7 @@ Exit create(const CreateArguments& arguments) {
 
 Exit append(const CreateArguments& arguments) {
   if (arguments.file == "-") throw UsageError("append needs a file; to add to a pipe, use create");
-  const Plan plan = planOf(arguments);
+  Plan plan = planOf(arguments);
   if (plan.sections.empty() && plan.attributes.empty())
     throw UsageError("there is nothing to append");
   const WriterOptions options = optionsFor(plan, arguments);

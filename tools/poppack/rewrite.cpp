@@ -39,7 +39,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
                          .writer = arguments.writing(),
                          .allowSplitPrograms = arguments.allowSplitPrograms};
   if (result == Result::Delta) {
-    options.writer.compression = Compression::Zstd;
+    options.writer.compression = arguments.compression.value_or(Compression::Zstd);
     options.writer.bases = reading.bases;
   }
   ProgressBar progress("copying");
