@@ -16,5 +16,10 @@ target_compile_definitions(poppack_bench PRIVATE
                            POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
                            POPPACK_CUDA_KIT="${POPPACK_CUDA_KIT}"
                            POPPACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-add_dependencies(poppack_bench popinspect_tool poppack_tool popcache_tool opencl_sgemm opencl_fft
+
+add_executable(one_kernel one_kernel/main.cpp)
+poppack_configure(one_kernel)
+target_link_libraries(one_kernel PRIVATE poppack::poppack)
+
+add_dependencies(poppack_bench one_kernel popinspect_tool poppack_tool popcache_tool opencl_sgemm opencl_fft
                  nvrtc_compile)

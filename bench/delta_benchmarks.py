@@ -66,12 +66,16 @@ def tensors(folder: Path) -> Results:
     return results | compare({"delta/load": (ours, plain)}, new, 21, "warm")
 
 
-def _library(package: str, version: str, folder: Path) -> Path:
+def wheel_of(package: str, version: str) -> Path:
     wheels = _TOP / f"build/bench/releases/{package}-{version}"
     if not any(wheels.glob("*.whl")):
         download = ["download", "-q", "--no-deps", "--only-binary=:all:", f"{package}=={version}"]
         subprocess.run([sys.executable, "-m", "pip", *download, "-d", wheels], check=True)
-    with zipfile.ZipFile(next(wheels.glob("*.whl"))) as wheel:
+    return next(wheels.glob("*.whl"))
+
+
+def _library(package: str, version: str, folder: Path) -> Path:
+    with zipfile.ZipFile(wheel_of(package, version)) as wheel:
         largest = max(wheel.infolist(), key=lambda member: member.file_size)
         (library := folder / f"{version}.so").write_bytes(wheel.read(largest))
     with poppack.Writer(library.with_suffix(".pop")) as out:

@@ -66,6 +66,10 @@ TEST_F(CApi, CopyKeepsEachSectionsCompressionUnlessToldOtherwise) {
     EXPECT_EQ(compressedAt(0), "a");
     EXPECT_EQ(compressedAt(3), "ab");
     EXPECT_EQ(compressedAt(POPPACK_NO_COMPRESSION), "");
+    for (const std::uint32_t level : {0U, 1U}) {
+      EXPECT_EQ(compressedAt(POPPACK_CROSS_COMPRESSION + level), "ab");
+      EXPECT_EQ(Reader(path).opaque("b").compression(), Compression::Cross);
+    }
   }
 }
 
