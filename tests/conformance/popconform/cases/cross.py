@@ -24,6 +24,7 @@ from ..encoder import encode
 from . import deltas
 from .deltas import NEW, OLD
 from .parts import compressed, described, edited, executable, flip, prose
+from .stored import CROSS_FOLDER, frozen_case, frozen_files
 
 PARENT = 5
 REACH = 1 << 28
@@ -208,3 +209,6 @@ def _with_deltas() -> Iterator[Case]:
 def cases() -> Iterator[Case]:
     for group in (_valid, _reach, _bad_chains, _bad_frames, _the_bit, _with_deltas):
         yield from group()
+    for path, answers in frozen_files():
+        if path.parent.name == CROSS_FOLDER:
+            yield frozen_case(path, answers)

@@ -8,6 +8,7 @@ from .. import example
 from ..case import PROBE, READ, VERIFY, Case, valid
 
 TOP = Path(__file__).parents[4]
+CROSS_FOLDER = "1.3"
 
 
 def frozen_files() -> Iterator[tuple[Path, dict]]:
@@ -16,12 +17,16 @@ def frozen_files() -> Iterator[tuple[Path, dict]]:
         yield answers.with_suffix(".pop"), json.loads(answers.read_text())
 
 
+def frozen_case(path: Path, answers: dict) -> Case:
+    exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
+    return Case(f"frozen-{path.parent.name}-{path.stem}", path.read_bytes(), exchanges)
+
+
 def cases() -> Iterator[Case]:
     case = valid("example", example.SEGMENT)
     case.data = example.bytes_in((TOP / "spec/example.md").read_text())
     yield case
     for path, answers in frozen_files():
-        if "bases" in answers:
-            continue  # It is among the cases of deltas.
-        exchanges = [(PROBE, [answers["probe"]]), (READ, [answers["read"]]), (VERIFY, [{}])]
-        yield Case(f"frozen-{path.parent.name}-{path.stem}", path.read_bytes(), exchanges)
+        # The others are among the cases of deltas and of cross compression.
+        if "bases" not in answers and path.parent.name != CROSS_FOLDER:
+            yield frozen_case(path, answers)
