@@ -81,7 +81,9 @@ _SETS: dict[str, Callable[[Path], _Kernels]] = {
 }
 
 
-def _timed(command: list[str | Path], cwd: Path | None = None, feed: str = "") -> tuple[float, float]:
+def _timed(
+    command: list[str | Path], cwd: Path | None = None, feed: str = ""
+) -> tuple[float, float]:
     """Gives its seconds, and its peak of memory in MiB."""
     timed = ["/usr/bin/time", "-f", "%M", *command]
     start = time.perf_counter()
@@ -117,7 +119,7 @@ def _one_kernel(file: Path, alone: Path) -> dict[str, float]:
 
 @contextlib.contextmanager
 def _served(file: Path, rounds: list[int]) -> Iterator[str]:
-    """Each reply adds its round to `rounds`: one more than any that ended before it was asked for."""
+    """Each reply adds its round to `rounds`: one more than any that ended before its request."""
     servers_module()
     relay = importlib.import_module("relay")
     content = file.read_bytes()
