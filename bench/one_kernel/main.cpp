@@ -36,8 +36,10 @@ int main(int argc, char** argv) try {
   for (int sample = 0; sample < kSamples; ++sample) {
     const poppack::Section& section = sections.at(random() % sections.size());
     std::array<Load, 2> loads{};
-    for (const int side : {sample % 2, 1 - sample % 2}) loads[side] = timedLoad(argv[1 + side], section);
-    if (!std::ranges::equal(loads[0].bytes, loads[1].bytes)) throw std::logic_error("the files differ");
+    for (const int side : {sample % 2, 1 - sample % 2})
+      loads[side] = timedLoad(argv[1 + side], section);
+    if (!std::ranges::equal(loads[0].bytes, loads[1].bytes))
+      throw std::logic_error("the files differ");
     std::cout << loads[0].seconds << ' ' << loads[1].seconds << '\n';
   }
   return 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -42,9 +43,9 @@ unsigned costOf(unsigned novelty, unsigned depth) {
 
 }  // namespace
 
-std::optional<ParentFinder::Match> ParentFinder::find(std::uint32_t number, const Sketch& sketch) {
-  std::optional<Match> best;
-  unsigned leastCost = kCostOfRoot;
+std::vector<ParentFinder::Match> ParentFinder::find(std::uint32_t number, const Sketch& sketch,
+                                                    std::size_t most) {
+  std::vector<Match> best;
   for (std::size_t band = 0; band < kBands && !known_.empty(); ++band) {
     const std::optional<std::size_t> slot = slotOf(sketch, band);
     const Bytes bins = bandOf(sketch, band);
@@ -58,9 +59,10 @@ std::optional<ParentFinder::Match> ParentFinder::find(std::uint32_t number, cons
       if (std::exchange(other->comparedWith, number) == number) continue;
       const unsigned novelty = noveltyOf(sketch, other->sketch);
       const unsigned cost = costOf(novelty, other->depth + 1);
-      if (novelty > kMostNovelty || cost >= leastCost) continue;
-      best = {other->number, novelty};
-      leastCost = cost;
+      if (novelty > kMostNovelty || cost >= kCostOfRoot) continue;
+      best.insert(std::ranges::upper_bound(best, cost, {}, &Match::cost),
+                  {other->number, novelty, cost});
+      if (best.size() > most) best.pop_back();
     }
   }
   return best;

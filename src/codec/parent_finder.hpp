@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "codec/sketch.hpp"
@@ -18,10 +17,11 @@ class ParentFinder {
   struct Match {
     std::uint32_t parent;
     unsigned novelty;  ///< See noveltyOf().
+    unsigned cost;
   };
 
-  /// Nothing if no chunk that it may follow is similar enough.
-  std::optional<Match> find(std::uint32_t number, const Sketch& sketch);
+  /// Up to `most` similar chunks that it may follow, best first.
+  std::vector<Match> find(std::uint32_t number, const Sketch& sketch, std::size_t most);
   /// Whether `parent` was added, is near enough, and has a chain that may grow.
   bool mayFollow(std::uint32_t number, std::uint32_t parent) const;
 

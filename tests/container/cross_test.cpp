@@ -29,7 +29,8 @@ void expectHolds(const std::string& file, const Kernels& kernels,
   const Reader reader(memory(file), options);
   const std::vector<Buffer> loaded = reader.load(reader.sections());
   ASSERT_EQ(loaded.size(), kernels.size());
-  for (std::size_t i = 0; i < kernels.size(); ++i) EXPECT_TRUE(sameBytes(loaded[i], kernels[i])) << i;
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    EXPECT_TRUE(sameBytes(loaded[i], kernels[i])) << i;
 }
 
 FormatVersion versionOf(const std::string& file) {
@@ -110,7 +111,8 @@ TEST_F(CrossCompression, NamesADamagedParentAndRecoversTheOtherFamilies) {
 
   std::ostringstream saved;
   const Recovery recovery = recover(memory(damaged), saved);
-  EXPECT_THAT(recovery.dropped, testing::Contains(testing::AllOf(HasSubstr("\"k4\""), HasSubstr("\"k1\""))));
+  EXPECT_THAT(recovery.dropped,
+              testing::Contains(testing::AllOf(HasSubstr("\"k4\""), HasSubstr("\"k1\""))));
   EXPECT_GE(recovery.sectionsKept, 40);
   EXPECT_EQ(recovery.sectionsKept + recovery.dropped.size(), kernels.size());
   verify(memory(saved.str()));
@@ -134,6 +136,9 @@ TEST_F(CrossCompression, IsRecoveredFromItsRecords) {
 TEST_F(CrossCompression, IsKeptByACopyUnlessAnotherIsAsked) {
   const std::string small = libraryOf(kernels, {.compression = Compression::Cross, .level = 19});
   ASSERT_NE(small, file);
+  expectHolds(small, kernels);
+  EXPECT_TRUE(sameBytes(
+      libraryOf(kernels, {.compression = Compression::Cross, .level = 19, .threads = 1}), small));
   EXPECT_TRUE(sameBytes(copyOf(small), small));
   for (const Compression other : {Compression::None, Compression::Zstd}) {
     const std::string plain = libraryOf(kernels, {.compression = other});
@@ -148,9 +153,10 @@ TEST_F(CrossCompression, FindsNewParentsForThoseThatACopyDrops) {
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     if (isKept(i)) kept.push_back(kernels[i]);
   }
-  const std::string fewer = copyOf(file, {.keep = [&](const Section& section) {
-    return isKept(std::stoul(std::string(section.name().substr(1))));
-  }});
+  const std::string fewer =
+      copyOf(file, {.keep = [&](const Section& section) {
+               return isKept(std::stoul(std::string(section.name().substr(1))));
+             }});
   expectHolds(fewer, kept);
   EXPECT_LT(storedIn(fewer), storedIn(file) * 5 / 4);
 }
@@ -158,7 +164,8 @@ TEST_F(CrossCompression, FindsNewParentsForThoseThatACopyDrops) {
 TEST_F(CrossCompression, IsAppendedAndMergedWithTiesAndVariants) {
   const TempDir dir;
   const Target device{{{"arch", "sm_90"}}};
-  writeFile(dir / "a.pop", fileOf([&](Writer& out) { out.addOpaque({.name = "plain"}, kernels[0]); }));
+  writeFile(dir / "a.pop",
+            fileOf([&](Writer& out) { out.addOpaque({.name = "plain"}, kernels[0]); }));
   Writer out = Writer::append(dir / "a.pop", kCrossWriting);
   out.addOpaque({.name = "mapped"}, kernels[0], {.compression = Compression::None});
   out.addExecutable({.name = "net"}, kernels[3]);
@@ -169,7 +176,8 @@ TEST_F(CrossCompression, IsAppendedAndMergedWithTiesAndVariants) {
   std::ostringstream merged;
   merge(Reader(dir / "a.pop"), merged);
   for (const std::string& one : {readFile(dir / "a.pop"), merged.str()}) {
-    expectHolds(one, {kernels[0], kernels[0], kernels[3], kernels[6], kernels[6], kernels[6], kernels[9]});
+    expectHolds(
+        one, {kernels[0], kernels[0], kernels[3], kernels[6], kernels[6], kernels[6], kernels[9]});
     const Reader reader(memory(one));
     EXPECT_TRUE(sameBytes(reader.executable("net", device).load(), kernels[6]));
     EXPECT_TRUE(sameBytes(reader.opaque("mapped").view(), kernels[0]));
@@ -182,7 +190,8 @@ TEST_F(CrossCompression, GoesWithDeltasBothWays) {
   Kernels next = kernels;
   for (std::string& kernel : next) kernel.insert(50, "new");
   for (const std::string& kernel : kernelsOf(8, 3000, 4)) next.push_back(noise(3000) + kernel);
-  const std::string delta = libraryOf(next, {.compression = Compression::Cross, .bases = {memory(file)}});
+  const std::string delta =
+      libraryOf(next, {.compression = Compression::Cross, .bases = {memory(file)}});
   const Reader reader(memory(delta));
   EXPECT_TRUE(reader.executable("k59").baseDigest());
   EXPECT_LT(reader.executable("k59").storedSize(), 200);
@@ -210,7 +219,8 @@ TEST_F(CrossCompression, RefusesForgedChains) {
 
 TEST(CrossWriting, OfOneSectionNeedsAWriterThatHasIt) {
   const auto add = [](Writer& out) {
-    EXPECT_ERROR(out.addOpaque({}, "a"sv, {.compression = Compression::Cross}), InvalidArgument, "Writer");
+    EXPECT_ERROR(out.addOpaque({}, "a"sv, {.compression = Compression::Cross}), InvalidArgument,
+                 "Writer");
   };
   EXPECT_EQ(fileOf(add), fileOf([](Writer&) {}));
 }
@@ -240,7 +250,8 @@ TEST(CrossWriting, HasTheSameBytesOnAnyThreadsAndShortChains) {
   Kernels kernels = kernelsOf(1100, 300, 2);
   for (std::size_t i = 0; i < kernels.size(); i += 9) kernels[i] = std::string(200 + i % 50, 'a');
   const std::string file = libraryOf(kernels, {.compression = Compression::Cross, .threads = 1});
-  EXPECT_TRUE(sameBytes(libraryOf(kernels, {.compression = Compression::Cross, .threads = 5}), file));
+  EXPECT_TRUE(
+      sameBytes(libraryOf(kernels, {.compression = Compression::Cross, .threads = 5}), file));
   EXPECT_TRUE(sameBytes(copyOf(file, {.deduplicate = false}), file));
   const auto counted = std::make_shared<CountingSource>(memory(file));
   const std::vector<Section> sections = Reader(counted).sections();
@@ -254,7 +265,8 @@ TEST(CrossWriting, HasTheSameBytesOnAnyThreadsAndShortChains) {
 TEST(CrossWriting, FindsParentsAmongTheChunksOfLargePayloads) {
   const std::string chunk = noise(kMiB);
   const Kernels large{chunk + "moved" + chunk + "!", chunk.substr(7) + chunk.substr(3, 5000)};
-  const std::string file = libraryOf(large, {.compression = Compression::Cross, .level = 3, .threads = 3});
+  const std::string file =
+      libraryOf(large, {.compression = Compression::Cross, .level = 3, .threads = 3});
   EXPECT_LT(file.size(), kMiB + kMiB / 8);
   expectHolds(file, large, {.threads = 3});
   PipeStream pipe(file);

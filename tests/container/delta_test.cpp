@@ -244,7 +244,8 @@ TEST(DeltaChain, OfCodeTakesWorkInProportionToItsLength) {
     const auto before = memory(codeFile("net", code));
     std::ranges::rotate(code, code.begin() + 70'001);
     const auto add = [&](Writer& out) { out.addExecutable({.name = "net"}, code); };
-    chain.push_back(std::make_shared<CountingSource>(memory(fileOf(add, {.level = 1, .bases = {before}}))));
+    chain.push_back(
+        std::make_shared<CountingSource>(memory(fileOf(add, {.level = 1, .bases = {before}}))));
   }
   ASSERT_LT(chain.back()->size(), kMiB / 4);
   const Reader reader(chain.back(), {.bases = {chain.begin(), chain.end() - 1}});

@@ -128,7 +128,8 @@ class SegmentSealer {
   void mirrorInto(uint64_t index) {
     copy(vectorIn(index, 5), kRecord, get<uint32_t>(12));
     for (uint64_t i = 0; i < chunks_.size(); ++i) set(vectorIn(index, 1) + 32 * i, chunks_[i]);
-    for (const auto& [chunk, frame] : children_) copy(vectorIn(index, 1) + 32 * chunk + 30, frame + 14, 2);
+    for (const auto& [chunk, frame] : children_)
+      copy(vectorIn(index, 1) + 32 * chunk + 30, frame + 14, 2);
     for (uint64_t entry = vectorIn(index, 0); const auto& [start, end] : sections_) {
       copy(entry, end + 16, 16);
       copy(entry + 24, end + 8, 8);

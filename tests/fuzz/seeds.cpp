@@ -38,8 +38,11 @@ std::string readFile(const char* path) {
 }
 
 Seeds containerSeeds() {
-  Seeds files{test::specimenSegment('1', ""), test::specimenSegment('1', "x"),
-              test::specimenFile('1'), planesFile(), test::libraryOf(test::kernelsOf(4, 200)),
+  Seeds files{test::specimenSegment('1', ""),
+              test::specimenSegment('1', "x"),
+              test::specimenFile('1'),
+              planesFile(),
+              test::libraryOf(test::kernelsOf(4, 200)),
               readFile(POPPACK_FROZEN "/1.2/incomplete.pop")};
   for (const char* path : kSignedFiles) files.push_back(readFile(path));
   Seeds seeds;
@@ -59,8 +62,10 @@ Seeds deltaSeeds() {
   };
   const std::string first = test::deltaOf(version(1), {version(0)});
   require(resealed(first) == first, "sealing follows the format");
-  const std::string withParents = test::libraryOf(test::kernelsOf(3, 200), {.compression = Compression::Cross, .bases = {version(0)}});
-  return {first, withParents, test::deltaOf(version(2), {version(0), Source::fromMemory(Bytes(first))})};
+  const std::string withParents = test::libraryOf(
+      test::kernelsOf(3, 200), {.compression = Compression::Cross, .bases = {version(0)}});
+  return {first, withParents,
+          test::deltaOf(version(2), {version(0), Source::fromMemory(Bytes(first))})};
 }
 
 std::string npy(const std::string& type, const std::string& order) {

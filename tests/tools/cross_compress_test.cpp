@@ -10,7 +10,8 @@ class CrossCompressFlag : public Shell {
   void SetUp() override {
     Shell::SetUp();
     fs::create_directory(dir / "kernels");
-    for (std::size_t i = 0; i < kernels.size(); ++i) writeFile(dir / "kernels" / kernelName(i), kernels[i]);
+    for (std::size_t i = 0; i < kernels.size(); ++i)
+      writeFile(dir / "kernels" / kernelName(i), kernels[i]);
     output("poppack create a.pop --executables kernels --cross-compress");
   }
 
@@ -41,7 +42,8 @@ TEST_F(CrossCompressFlag, WorksOnEveryVerbThatCompresses) {
 
 TEST_F(CrossCompressFlag, IsShownAndSurvivesUnpacking) {
   EXPECT_THAT(output("popinspect a.pop"), HasSubstr("cross-compressed"));
-  EXPECT_THAT(output("popinspect --json a.pop"), testing::ContainsRegex("\"compression\": ?\"cross\""));
+  EXPECT_THAT(output("popinspect --json a.pop"),
+              testing::ContainsRegex("\"compression\": ?\"cross\""));
   output("popinspect unpack a.pop -o parts; poppack create b.pop --manifest parts/manifest.json");
   EXPECT_TRUE(sameBytes(readFile(dir / "b.pop"), readFile(dir / "a.pop")));
 }
@@ -49,8 +51,9 @@ TEST_F(CrossCompressFlag, IsShownAndSurvivesUnpacking) {
 TEST_F(CrossCompressFlag, MakesAPackThatHitsAndStaysSo) {
   const cache::Cache recorded({.directory = dir / "recorded"});
   for (std::size_t i = 0; i < kernels.size(); ++i) recorded.put({{"kernel", i}}, kernels[i]);
-  output("popcache pack recorded -o alone.pop --compress; popcache pack recorded -o a.pop "
-         "--cross-compress; popcache pack a.pop -o b.pop");
+  output(
+      "popcache pack recorded -o alone.pop --compress; popcache pack recorded -o a.pop "
+      "--cross-compress; popcache pack a.pop -o b.pop");
   EXPECT_LT(fs::file_size(dir / "a.pop"), fs::file_size(dir / "alone.pop") * 2 / 3);
   EXPECT_TRUE(sameBytes(readFile(dir / "b.pop"), readFile(dir / "a.pop")));
   const cache::Cache user({.directory = dir / "user", .searchPath = {dir / "a.pop"}});

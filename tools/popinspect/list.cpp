@@ -36,7 +36,8 @@ Attributes sectionJson(const Section& section) {
   json["stored_size"] = plainNumber(section.storedSize());
   json["digest"] = section.digest().toHex();
   json["layout"] = toString(section.layout());
-  if (section.compression() != Compression::None) json["compression"] = toString(section.compression());
+  if (section.compression() != Compression::None)
+    json["compression"] = toString(section.compression());
   if (const auto base = section.baseDigest()) json["base_digest"] = base->toHex();
   json["segment"] = plainNumber(section.segment());
   if (const auto original = section.original()) {

@@ -81,10 +81,13 @@ Plan planOf(const CreateArguments& arguments) {
 WriterOptions optionsFor(Plan& plan, const SharedFlags& flags) {
   WriterOptions options = flags.writing();
   options.attributes = plan.attributes;
-  const auto isCross = [](const PlannedSection& section) { return section.options.compression == Compression::Cross; };
+  const auto isCross = [](const PlannedSection& section) {
+    return section.options.compression == Compression::Cross;
+  };
   if (std::ranges::none_of(plan.sections, isCross)) return options;
   for (PlannedSection& section : plan.sections) {
-    if (!section.options.compression) section.options.compression = options.compression.value_or(Compression::None);
+    if (!section.options.compression)
+      section.options.compression = options.compression.value_or(Compression::None);
   }
   options.compression = Compression::Cross;
   return options;

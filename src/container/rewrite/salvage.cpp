@@ -152,9 +152,8 @@ class Salvager {
       builder->endSection(found.end);
     }
     // Without a footer, only the version can tell.
-    const bool isIncomplete = footer != footers_.end()
-                                  ? footer->second.footer.isIncomplete()
-                                  : walk.header.version == kIncompleteVersion;
+    const bool isIncomplete = footer != footers_.end() ? footer->second.footer.isIncomplete()
+                                                       : walk.header.version == kIncompleteVersion;
     add(start,
         Footer{.version = walk.header.version,
                .flags = isIncomplete ? kIncompleteFlag : std::uint16_t{},

@@ -9,6 +9,9 @@ namespace {
 
 // A parent doubles the bytes to search, and its matches are long, so a higher level pays.
 constexpr int kDefaultCrossLevel = 9;
+// From this level on, a quick trial of several parents costs little beside the compressing.
+constexpr int kFirstLevelWithTrials = 16;
+constexpr std::size_t kTrials = 6;
 // How far before its round a root may start. The round's own bytes must fit the span too.
 constexpr std::uint64_t kOldestRoot = kLongestChainSpan - 2 * CrossEncoder::kRoundSize;
 
@@ -31,13 +34,12 @@ void CrossEncoder::encode(std::span<Job> jobs, unsigned threads) {
   if (jobs.empty()) return;
   const IndexTables tables = segment_.index().tablesSoFar();
   if (jobs.front().round != round_) beginRound(jobs.front().round, tables.chunks);
-  for (Job& job : jobs) chooseParent(job);
-
-  const auto decodedAt = [&](std::uint32_t number, Worker& worker) {
+  const DecodedAt decodedAt = [&](std::uint32_t number, Worker& worker) {
     if (number < jobs.front().number)
       return worker.parents.load({&tables, &limits_, nullptr, 0, number});
     return std::ranges::lower_bound(jobs, number, {}, &Job::number)->decoded;
   };
+  for (Job& job : jobs) chooseParent(job, decodedAt, threads);
   parallelFor(jobs.size(), threads, [&](std::size_t i, unsigned worker) {
     Job& job = jobs[i];
     if (job.encoded.stored.empty()) {
@@ -62,7 +64,7 @@ void CrossEncoder::beginRound(std::uint32_t round, std::span<const Chunk> chunks
 }
 
 // Sets the distance. The stored bytes stay only if they can be copied.
-void CrossEncoder::chooseParent(Job& job) {
+void CrossEncoder::chooseParent(Job& job, const DecodedAt& decodedAt, unsigned threads) {
   EncodedChunk& chunk = job.encoded;
   if (job.original != nullptr && chunk.codec == Codec::Parent) {
     const auto parent = copies_.find(job.original - job.original->distance);
@@ -72,10 +74,21 @@ void CrossEncoder::chooseParent(Job& job) {
       chunk = {};
     }
   }
-  if (const auto match =
-          chunk.stored.empty() ? finder_.find(job.number, job.sketch) : std::nullopt) {
-    chunk.distance = static_cast<std::uint16_t>(job.number - match->parent);
-    job.novelty = match->novelty;
+  const std::size_t wanted = level_ >= kFirstLevelWithTrials ? kTrials : 1;
+  const std::vector<ParentFinder::Match> matches =
+      chunk.stored.empty() ? finder_.find(job.number, job.sketch, wanted)
+                           : std::vector<ParentFinder::Match>();
+  if (!matches.empty()) {
+    std::vector<std::size_t> sizes(matches.size());
+    parallelFor(
+        matches.size() > 1 ? matches.size() : 0, threads, [&](std::size_t i, unsigned worker) {
+          const View parent = decodedAt(matches[i].parent, workers_[worker]);
+          sizes[i] =
+              workers_[worker].encoder.encodeAfter(parent, job.decoded, kDefaultLevel).size();
+        });
+    const ParentFinder::Match& best = matches[std::ranges::min_element(sizes) - sizes.begin()];
+    chunk.distance = static_cast<std::uint16_t>(job.number - best.parent);
+    job.novelty = best.novelty;
   }
   if (job.original != nullptr) copies_[job.original] = job.number;
   finder_.add(job.number, job.sketch, chunk.distance);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -56,8 +57,10 @@ class CrossEncoder {
     Scratch aloneAtLevel;
   };
 
+  using DecodedAt = std::function<View(std::uint32_t number, Worker& worker)>;
+
   void beginRound(std::uint32_t round, std::span<const Chunk> chunks);
-  void chooseParent(Job& job);
+  void chooseParent(Job& job, const DecodedAt& decodedAt, unsigned threads);
   EncodedChunk compress(const Job& job, Bytes parent, Worker& worker) const;
 
   const SegmentEncoder& segment_;
