@@ -61,13 +61,21 @@ def _flashinfer(folder: Path, share: int = 1) -> _Kernels:
 def _cublaslt(folder: Path) -> _Kernels:
     library = next(Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib/libcublasLt.so*"))
     folder.mkdir()
-    extract = [_CUOBJDUMP, "-xelf", "sm_90", library]
+    extract: list[str | Path] = [_CUOBJDUMP, "-xelf", "sm_90", library]
     subprocess.run(extract, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return _Kernels(folder)
 
 
 def _triton(folder: Path) -> _Kernels:
-    run = [_BIN / "popcache", "run", "--dir", folder, "--frameworks", "triton", "--"]
+    run: list[str | Path] = [
+        _BIN / "popcache",
+        "run",
+        "--dir",
+        folder,
+        "--frameworks",
+        "triton",
+        "--",
+    ]
     variables = os.environ | {"TRITON_CACHE_DIR": f"{folder}-own"}
     script = Path(__file__).with_name("triton_kernels.py")
     subprocess.run([*run, sys.executable, script], env=variables, check=True)
