@@ -56,7 +56,7 @@ class DeltaDecoder {
   enum class RawChunks { Checked, Unchecked };
 
   void start(const Bases* bases);
-  void decodeAt(std::size_t depth, const StoredChunk& chunk, MutableBytes out);
+  void decodeAt(std::size_t depth, const StoredChunk& stored, MutableBytes out);
   const Base& baseWith(const Hash& digest);
   void gather(std::size_t depth, const Base& base, const Window& window, RawChunks raw,
               MutableBytes out);
