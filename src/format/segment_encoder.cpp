@@ -22,10 +22,10 @@ SegmentEncoder::SegmentEncoder(BufferedSink& out, Bytes attributes, const Limits
       start_(out.position()),
       limits_(limits),
       isIncomplete_(marks.isIncomplete),
-      header_{.version = marks.isCrossCompressed ? kCrossVersion
-                         : marks.isIncomplete    ? kIncompleteVersion
-                         : marks.isDelta         ? kDeltaVersion
-                                                 : kFormatVersion,
+      header_{.version = marks.isIncomplete        ? kIncompleteVersion
+                         : marks.isCrossCompressed ? kCrossVersion
+                         : marks.isDelta           ? kDeltaVersion
+                                                   : kFormatVersion,
               .attributesSize = static_cast<std::uint32_t>(attributes.size()),
               .features = (marks.isDelta ? kDeltaFeature : 0) |
                           (marks.isCrossCompressed ? kCrossFeature : 0),

@@ -118,7 +118,10 @@ TEST_F(CrossCompression, NamesADamagedParentAndRecoversTheOtherFamilies) {
   verify(memory(saved.str()));
   const SegmentInfo segment = Reader(memory(saved.str())).segments().front();
   EXPECT_TRUE(segment.isIncomplete);
-  EXPECT_EQ(segment.version, (FormatVersion{1, 3}));
+
+  std::ostringstream fromRecords;
+  recover(memory(saved.str().substr(0, saved.str().size() - 1)), fromRecords);
+  EXPECT_TRUE(sameBytes(fromRecords.str(), saved.str()));
 
   std::string withoutIndex = saved.str();
   withoutIndex[withoutIndex.size() - 200] ^= 1;

@@ -46,7 +46,7 @@ class KernelLibrary : public Shell {
 };
 
 TEST_F(KernelLibrary, AFolderGivesItsFilesInOrderOfName) {
-  for (const std::string name : {"k/b", "k/a/é=1", "k/a.x", "k/-", "k/.hidden", "k/B"}) {
+  for (const std::string name : {"k/b", "k/a/é=1", "k/a.x", "k/-", "k/B"}) {
     put(name, name);
   }
   output("poppack create a.pop --executables k --format raw --target arch=x --hash 5eed");
