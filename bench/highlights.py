@@ -20,6 +20,9 @@ TIMES = {
     "signed/300_tensors": "C++ load, signed",
     "python/remote/s3/runai": "Load from S3",
     "delta/apply/nvrtc": "Apply a delta",
+    "kernels/flashinfer/make": "Make a library of 15,970 kernels",
+    "kernels/flashinfer/one": "Load one of them",
+    "inspect/size": "`popinspect size`",
     "python/frameworks/new_machine": "`torch.compile`, a new machine",
     "python/frameworks/miss": "`torch.compile`, a miss",
     "python/jits/worker": "With inline C++, and other threads",
@@ -35,6 +38,7 @@ AMOUNTS = {
     "sizes/GPT-2:bf16": "Compressed bf16 weights",
     "delta/size/small:value": "A delta, with 2% of bf16 weights changed slightly",
     "delta/size/nvrtc:value": "A delta of a large library",
+    "kernels/flashinfer/size:of_zip": "That library of kernels",
     "python/memory/poppack_model:resident_MiB": "Extra memory for `load_model`",
     "cancel/server:value": "Cancelling a load from a silent server",
 }
@@ -55,7 +59,7 @@ LOSSES = {
         "Warm `load_file`, against loaders that map",
         "They check nothing. Poppack reads each byte to check it, and by default copies it too.",
     ),
-    r"python/transformers/(warm|cold)": (
+    r"python/transformers/(warm|cold)(_mmap)?": (
         "`from_pretrained`, against transformers",
         'The default copies the weights. `backend="mmap"` maps them, as transformers does.',
     ),
@@ -86,6 +90,10 @@ LOSSES = {
     r"verify/.*": (
         "`popinspect verify`, against `xxhsum`",
         "Copying from the page cache takes most of the time.",
+    ),
+    r"python/(frameworks/.*|jits/worker)": (
+        "`torch.compile`, against PyTorch's own cache",
+        "Poppack hashes every header, and looks for patches to the compiler.",
     ),
     r"python/jits/tvm_ffi": (
         "A hit of tvm-ffi, against its compile",

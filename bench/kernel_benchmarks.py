@@ -82,7 +82,7 @@ def _triton(folder: Path) -> _Kernels:
     return _Kernels(folder, is_cache=True)
 
 
-_SETS: dict[str, Callable[[Path], _Kernels]] = {
+SETS: dict[str, Callable[[Path], _Kernels]] = {
     "flashinfer": _flashinfer,
     "cublaslt": _cublaslt,
     "triton": _triton,
@@ -164,7 +164,7 @@ def _megabytes(file: Path) -> float:
 
 
 def by_default(name: str, folder: Path) -> Results:
-    kernels = _SETS[name](folder / "kernels")
+    kernels = SETS[name](folder / "kernels")
     ours, alone, zipped = (folder / file for file in ("ours.pop", "alone.pop", "kernels.zip"))
     _make(kernels, alone, "--compress")
     os.sync()
@@ -190,7 +190,7 @@ def by_default(name: str, folder: Path) -> Results:
 
 
 def at_highest_level(name: str, folder: Path) -> Results:
-    kernels = _SETS[name](folder / "kernels")
+    kernels = SETS[name](folder / "kernels")
     ours, solid = folder / "ours.pop", folder / "solid.zst"
     _make(kernels, ours, "--cross-compress", "--level", _HIGHEST_LEVEL)
     _load_all(ours, kernels)

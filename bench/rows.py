@@ -38,6 +38,28 @@ def _opencl(name: str, label: str, cold_goal: float | None = None) -> list[Row]:
     ]
 
 
+def _kernels(name: str, label: str, has_goals: bool = False) -> list[Row]:
+    def goal(value: float) -> float | None:
+        return value if has_goals else None
+
+    key, highest = f"kernels/{name}/", f"kernels/highest/{name}:"
+    return [
+        Row(key + "make", f"make a library of {label}", "`zip`", goal(1)),
+        Row(key + "one", f"load one of {label}", "one compressed alone", 8),
+        Row(key + "all", f"load all of {label}", "`unzip -t`", goal(1)),
+        _amount(key + "size:MB", label, "MB", goal(125)),
+        _amount(key + "size:of_compress", label, "of `--compress`", 1, 2),
+        _amount(key + "size:of_zip", label, "of `zip`", None, 2),
+        _amount(key + "memory", f"make a library of {label}", "MiB", 1024, 0),
+        _amount(key + "http:round_trips", f"one of {label} over HTTP", "round trips", goal(3), 0),
+        _amount(key + "http:requests", f"one of {label} over HTTP", "requests", None, 0),
+        _amount(highest + "MB", f"{label}, at level 22", "MB", goal(109)),
+        _amount(
+            highest + "of_solid", f"{label}, at level 22", "of `zstd -9 --long=27`", goal(1), 2
+        ),
+    ]
+
+
 def _peers(cache: str, case: str, loaders: dict[str, str]) -> list[Row]:
     return [Row(f"python/peers/{cache}/{name}", case, label) for name, label in loaders.items()]
 
@@ -66,6 +88,7 @@ _ALL_LOADERS = {
 _PERCENT = "percent of the raw size"
 _PIPE = {"writer": "`poppack`", "reader": "`popinspect`"}
 _EXTRACT = {"reader": "`popinspect`", "index": "the index"}
+_EXPLAINERS = {"poppack": "`popinspect`", "cuobjdump": "`cuobjdump`"}
 _LOADER = {"resident": "extra resident", "allocated": "without mapped files"}
 
 _GROUPS = {
@@ -217,6 +240,21 @@ _GROUPS = {
             for name, label in _LIBRARIES.items()
             for verb in ("make", "apply")
         ),
+    ],
+    "Libraries of kernels": [
+        *_kernels("flashinfer", "FlashInfer's cubins", has_goals=True),
+        *_kernels("cublaslt", "cuBLASLt's cubins"),
+        *_kernels("triton", "Triton's cache entries"),
+        *(
+            _amount(f"kernels/scale:{part}", f"ten times the kernels: {label}", "times", 1.5, 2)
+            for part, label in (
+                ("make", "time to make, for each byte"),
+                ("memory", "memory, for each byte"),
+                ("load", "time to load, for each byte"),
+            )
+        ),
+        Row("inspect/size", "`popinspect size` of libcublasLt", "`cuobjdump -res-usage`", 0.2),
+        *_memory("inspect/memory", "explain libcublasLt", _EXPLAINERS, poppack=256),
     ],
     "CUDA": [
         Row(f"cuda/{kernel}/{call}", f"{label}, {when}", "NVRTC", 1 / 50)

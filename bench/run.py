@@ -1,6 +1,7 @@
 """Runs the benchmarks, and writes their results to build/bench/results.csv."""
 
 import argparse
+import functools
 import importlib.metadata
 import json
 import os
@@ -16,7 +17,9 @@ from pathlib import Path
 import cancelling
 import delta_benchmarks
 import framework_benchmarks
+import inspect_benchmarks
 import jit_benchmarks
+import kernel_benchmarks
 import numpy_benchmarks
 import peak_memory
 import peers
@@ -84,6 +87,16 @@ PYTHON: dict[str, Callable[[Path], Results]] = {
     "delta/code": delta_benchmarks.code,
     "delta/memory": delta_benchmarks.memory,
     "cancel": cancelling.measure,
+    **{
+        f"kernels/{prefix}{name}": functools.partial(measure, name)
+        for prefix, measure in (
+            ("", kernel_benchmarks.by_default),
+            ("highest/", kernel_benchmarks.at_highest_level),
+        )
+        for name in kernel_benchmarks.SETS
+    },
+    "kernels/scale": kernel_benchmarks.scale,
+    "inspect": inspect_benchmarks.size,
 }
 
 
