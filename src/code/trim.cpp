@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 
 #include "code/formats/formats.hpp"
 #include "support/bytes.hpp"
@@ -17,23 +18,82 @@ bool isForOneGpu(const Description& image) {
   return image.format != "elf" && !detail::archOf(image).empty();
 }
 
-// The place of the first target that `image` fits, or the number of targets.
-std::size_t rankOn(const Targets& device, const Description& image) {
-  Target need = image.target;
-  // LTO-IR is compiled further, as PTX is.
-  if (image.format == "lto-ir") need.properties["arch"].replace(0, 3, "compute");
-  // A target that is given by hand may leave out the API, which the architecture implies.
-  if (isForOneGpu(image)) need.properties.erase("api");
-  return std::ranges::find_if(device, [&](const Target& one) { return need.fits(one); }) -
-         device.begin();
+using Gpu = std::span<const Target>;
+
+// A device such as "sm_80,sm_90" has the targets of several GPUs, and each loads its own best. One
+// GPU's cubins all come before its PTX, and its processor with settings before that with none.
+std::vector<Gpu> gpusOf(const Targets& device) {
+  std::vector<Gpu> gpus;
+  std::string before;
+  for (const Target& target : device) {
+    const std::string arch = detail::archOf(target);
+    const bool isNext = arch.starts_with("sm_") ? !before.starts_with("sm_")
+                                                : arch.starts_with("gfx") &&
+                                                      arch.find("generic") == std::string::npos &&
+                                                      before.find(':') == std::string::npos;
+    if (isNext || gpus.empty()) gpus.emplace_back(&target, 0U);
+    gpus.back() = Gpu(gpus.back().data(), gpus.back().size() + 1);
+    before = arch;
+  }
+  return gpus;
 }
 
-void requireCodeFor(const Targets& device, const Description& code) {
-  std::set<std::string> archs;
+struct Fit {
+  std::size_t rank;  // The place of the first target that fits, or the number of targets.
+  bool isCertain = true;
+};
+
+Fit fitOn(Gpu gpu, const Description& image) {
+  if (!isForOneGpu(image)) return {gpu.size()};
+  Target need = image.target;
+  // A target that is given by hand may leave out the API, which the architecture implies.
+  need.properties.erase("api");
+  std::string& arch = need.properties["arch"];
+  // LTO-IR is compiled further, as PTX is.
+  if (image.format == "lto-ir") arch.replace(0, 3, "compute");
+  // A real GPU of AMD's has each setting one way or the other, even if its name here leaves it out.
+  bool isCertain = true;
+  for (const std::string_view setting : {":sramecc", ":xnack"}) {
+    const auto isStated = [&](const Target& one) {
+      return detail::archOf(one).find(setting) != std::string::npos;
+    };
+    const std::size_t at = arch.find(setting);
+    if (at == std::string::npos || std::ranges::any_of(gpu, isStated)) continue;
+    arch.erase(at, setting.size() + 1);
+    isCertain = false;
+  }
+  const auto first = std::ranges::find_if(gpu, [&](const Target& one) { return need.fits(one); });
+  return {static_cast<std::size_t>(first - gpu.begin()), isCertain};
+}
+
+void markLoaded(const Description& code, Gpu gpu, std::vector<bool>& isLoaded) {
+  const auto contestOf = [](const Description& image) {
+    return std::pair(image.group, image.format == "lto-ir");
+  };
+  std::vector<std::size_t> ranks;
+  std::map<std::pair<std::uint64_t, bool>, std::size_t> best;
   for (const Description& image : code.images) {
-    const bool isForGpu = isForOneGpu(image) || image.format == "spirv";
-    if (isForGpu && rankOn(device, image) < device.size()) return;
+    const auto [rank, isCertain] = fitOn(gpu, image);
+    ranks.push_back(rank);
+    std::size_t& least = best.emplace(contestOf(image), gpu.size()).first->second;
+    if (isCertain) least = std::min(least, rank);
+  }
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    if (ranks[i] < gpu.size() && ranks[i] <= best[contestOf(code.images[i])]) isLoaded[i] = true;
+  }
+}
+
+void requireCodeFor(const Targets& device, const Description& code,
+                    const std::vector<bool>& isLoaded) {
+  std::set<std::string> archs;
+  for (std::size_t i = 0; i < code.images.size(); ++i) {
+    const Description& image = code.images[i];
     if (isForOneGpu(image)) archs.insert(detail::archOf(image));
+    const auto fits = [&](const Target& one) { return image.target.fits(one); };
+    if (isForOneGpu(image) ? isLoaded[i]
+                           : image.format == "spirv" && std::ranges::any_of(device, fits)) {
+      return;
+    }
   }
   const auto gpu = std::ranges::find_if(
       device, [](const Target& one) { return !detail::targetFor("native", "").fits(one); });
@@ -67,22 +127,10 @@ void writeRegion(const detail::Region& piece, Sink& sink) {
 }  // namespace
 
 std::vector<bool> imagesLoadedBy(const Description& code, const Targets& device) {
-  const auto contestOf = [](const Description& image) {
-    return std::pair(image.group, image.format == "lto-ir");
-  };
-  std::vector<std::size_t> ranks;
-  std::map<std::pair<std::uint64_t, bool>, std::size_t> best;
-  for (const Description& image : code.images) {
-    ranks.push_back(isForOneGpu(image) ? rankOn(device, image) : device.size());
-    std::size_t& least = best.emplace(contestOf(image), device.size()).first->second;
-    least = std::min(least, ranks.back());
-  }
   std::vector<bool> isLoaded;
-  for (const Description& image : code.images) {
-    const std::size_t rank = ranks[isLoaded.size()];
-    isLoaded.push_back(!isForOneGpu(image) ||
-                       (rank < device.size() && rank == best[contestOf(image)]));
-  }
+  isLoaded.reserve(code.images.size());
+  for (const Description& image : code.images) isLoaded.push_back(!isForOneGpu(image));
+  for (const Gpu gpu : gpusOf(device)) markLoaded(code, gpu, isLoaded);
   return isLoaded;
 }
 
@@ -96,8 +144,8 @@ void trim(const Source& in, const Output& out, const std::vector<Targets>& devic
     requireTrimmable(code);
     isKept.resize(code->images.size());
     for (const Targets& device : devices) {
-      requireCodeFor(device, *code);
       const std::vector<bool> isLoaded = imagesLoadedBy(*code, device);
+      requireCodeFor(device, *code, isLoaded);
       for (std::size_t i = 0; i < isKept.size(); ++i) isKept[i] = isKept[i] || isLoaded[i];
     }
     return code->format == "fatbin";

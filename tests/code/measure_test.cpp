@@ -166,6 +166,26 @@ TEST(ImagesLoadedBy, TakesTheBestOfEachFatbin) {
   EXPECT_EQ(loadedBy("sm_89"), ".x.x..x.x");
   EXPECT_EQ(loadedBy("sm_90"), "..x.x..xx");
   EXPECT_EQ(loadedBy("gfx942"), "........x");
+  EXPECT_EQ(loadedBy("host,sm_89,sm_90"), ".xxxx.xxx");
+}
+
+TEST(ImagesLoadedBy, ASettingThatTheDeviceLeavesOutMayBeEither) {
+  code::Description bundle;
+  for (const char* arch : {"gfx90a:xnack+", "gfx90a:xnack-", "gfx942:sramecc+:xnack+",
+                           "gfx9-4-generic", "gfx1100", "gfx11-generic"}) {
+    bundle.images.push_back({"hsaco", {{{"api", "hip"}, {"arch", arch}}}});
+  }
+  for (const auto& [device, expected] : {std::pair("gfx90a", "xx...."),
+                                         {"gfx90a:xnack-", ".x...."},
+                                         {"gfx942:xnack+", "..xx.."},
+                                         {"gfx942:sramecc+:xnack+", "..x..."},
+                                         {"gfx942:sramecc-", "...x.."},
+                                         {"gfx950,gfx90a:xnack+,gfx1100", "x..xx."}}) {
+    std::string marks;
+    for (const bool isLoaded : imagesLoadedBy(bundle, targetsOf(device)))
+      marks += isLoaded ? 'x' : '.';
+    EXPECT_EQ(marks, expected) << device;
+  }
 }
 
 }  // namespace

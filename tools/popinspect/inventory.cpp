@@ -11,6 +11,16 @@ namespace {
 
 bool isNative(const Target& target) { return Target{{{"api", "native"}}}.fits(target); }
 
+// A device that names only a GPU has any CPU.
+bool mayRun(const Targets& device, const code::Description& code) {
+  if (code.format != "elf") {
+    return imagesLoadedBy(code::Description{.images = {{code.format, code.target}}}, device)[0];
+  }
+  if (isNative(code.target) && !namesCpu(device)) return true;
+  return std::ranges::any_of(device,
+                             [&](const Target& one) { return archOf(one) == archOf(code.target); });
+}
+
 // Hands out `total` in proportion to parts of `whole`. With the rest, the shares add up exactly,
 // even if the parts overlap.
 class Shares {
@@ -49,7 +59,7 @@ class PieceMaker {
       pieces_.push_back({Role::Other, "other files", {stored, code.size}, loaders});
     } else {
       for (std::size_t i = 0; i < devices_.size(); ++i) {
-        loaders[i] = loaders[i] && mayRun(devices_[i], code.target);
+        loaders[i] = loaders[i] && mayRun(devices_[i], code);
       }
       addImage(code, "", stored, loaders);
     }
@@ -134,11 +144,5 @@ Inventory inventoryOf(const std::string& name, code::Description code, std::uint
 }
 
 bool namesCpu(const Targets& device) { return std::ranges::any_of(device, isNative); }
-
-bool mayRun(const Targets& device, const Target& need) {
-  const std::string arch = archOf(need);
-  if (arch.empty() || (isNative(need) && !namesCpu(device))) return true;
-  return std::ranges::any_of(device, [&](const Target& one) { return archOf(one) == arch; });
-}
 
 }  // namespace poppack::tools

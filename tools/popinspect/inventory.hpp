@@ -67,8 +67,6 @@ inline constexpr const char* kOverhead = "headers and padding";
 Inventory inventoryOf(const std::string& name, code::Description code, std::uint64_t stored,
                       const std::vector<Targets>& devices, const Loaders& loaders);
 
-/// Whether `device` runs `need`. A device that names only a GPU has any CPU.
-bool mayRun(const Targets& device, const Target& need);
 bool namesCpu(const Targets& device);
 
 }  // namespace poppack::tools

@@ -48,9 +48,10 @@ inline Target targetFor(const std::string& api, const std::string& arch) {
   return {{{"api", api}, {"arch", arch}}};
 }
 
-inline std::string archOf(const Description& code) {
-  const auto arch = code.target.properties.find("arch");
-  return arch == code.target.properties.end() ? "" : arch->second;
+inline std::string archOf(const Target& target) {
+  const auto arch = target.properties.find("arch");
+  return arch == target.properties.end() ? "" : arch->second;
 }
+inline std::string archOf(const Description& code) { return archOf(code.target); }
 
 }  // namespace poppack::code::detail
