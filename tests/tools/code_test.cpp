@@ -262,6 +262,15 @@ TEST_F(CodeTools, TrimmingKeepsALabelTrueAndAHashThatWasADigest) {
   EXPECT_EQ(listed("out.pop").at(0).at("layout"), "framed");
 }
 
+TEST_F(CodeTools, TrimmingKeepsCrossCompression) {
+  output(
+      "poppack create f.pop --cross-compress --detect --executable a=lz4.fatbin "
+      "--executable b=zstd.fatbin; poppack repack f.pop -o out.pop --device sm_90 --trim-fatbins;"
+      "poppack repack lz4.fatbin -o 90.fatbin --device sm_90;"
+      "popinspect extract out.pop a -o - | cmp - 90.fatbin");
+  EXPECT_EQ(listed("out.pop").at(0).at("compression"), "cross");
+}
+
 using Lint = Shell;
 
 TEST_F(Lint, TakesAVariantWithAnArchitectureForTheBetterOne) {

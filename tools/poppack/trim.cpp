@@ -38,10 +38,15 @@ std::shared_ptr<const Source> trimmedPayload(const std::vector<Section>& variant
   return out.bytes->size() < section.size() ? out.bytes : nullptr;
 }
 
+bool isCross(const Section& section) { return section.compression() == Compression::Cross; }
+
 // Stating the hash keeps it, though it may have been the digest of the whole fatbin.
 void addReplacements(Writer& out, const Reader& in, const std::vector<Section>& variants,
                      const std::shared_ptr<const Source>& payload) {
-  const bool wasCompressed = std::ranges::none_of(variants, &Section::isContiguous);
+  Compression compression = Compression::None;
+  if (std::ranges::none_of(variants, &Section::isContiguous)) {
+    compression = std::ranges::any_of(variants, isCross) ? Compression::Cross : Compression::Zstd;
+  }
   std::optional<SectionId> first;
   for (const Section& one : variants) {
     Descriptor descriptor = one.descriptor();
@@ -49,9 +54,7 @@ void addReplacements(Writer& out, const Reader& in, const std::vector<Section>& 
     if (first && one.layout() == Layout::Alias) {
       out.addAlias(descriptor, *first);
     } else {
-      first =
-          out.addExecutable(descriptor, Payload::from(payload),
-                            {.compression = wasCompressed ? Compression::Zstd : Compression::None});
+      first = out.addExecutable(descriptor, Payload::from(payload), {.compression = compression});
     }
   }
 }
@@ -62,7 +65,9 @@ std::shared_ptr<const Source> replacementsFor(const Reader& in,
   std::map<Hash, std::vector<Section>> byPayload;
   for (const Section& one : in.sections(Kind::Executable)) byPayload[one.digest()].push_back(one);
   SpoolSink file;
-  Writer out(file);
+  WriterOptions options;
+  if (std::ranges::any_of(in.sections(), isCross)) options.compression = Compression::Cross;
+  Writer out(file, options);
   for (const auto& each : byPayload) {
     const std::vector<Section>& variants = each.second;
     const auto payload = detail::withContext(variants.front().toString(),
