@@ -139,8 +139,21 @@ TEST_F(Size, ABudgetFailsOnlyOnceItIsPassed) {
   }
   output("popinspect size a.fatbin --budget 1.5MiB --budget sm_75=0");
   EXPECT_THAT(complaint("popinspect size a.fatbin --budget 0.1K"), HasSubstr("over its budget"));
-  for (const std::string wrong : {"much", "sm90=1G", "unused=1G"}) {
+  for (const std::string wrong :
+       {"much", "sm90=1G", "sm_9O=1G", "sm_80,sm_90=1G", "gfx9=1G", "unused=1G"}) {
     EXPECT_THAT(complaint("popinspect size a.fatbin --budget " + wrong, 2), HasSubstr("--budget"));
+  }
+}
+
+TEST_F(Size, ABudgetCoversEachKindOfAnArchitecture) {
+  writeFile(dir / "a.pop", fileOf([&](Writer& out) {
+              for (const char* arch : {"sm_90", "sm_90a", "sm_100f", "gfx90a:xnack-"}) {
+                out.addExecutable({.name = "k", .target = {{{"arch", arch}}}}, std::string(arch));
+              }
+            }));
+  output("popinspect size a.pop --budget sm_90=11 --budget sm_90a=6 --budget lto_90=0");
+  for (const std::string budget : {"sm_90=10", "sm_100=0", "gfx90a=0"}) {
+    EXPECT_THAT(complaint("popinspect size a.pop --budget " + budget), HasSubstr("over its"));
   }
 }
 

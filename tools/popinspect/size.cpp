@@ -31,17 +31,32 @@ SizeBudget parseBudget(const std::string& text, bool hasDevices) {
   return {what, *most};
 }
 
+// "sm_90" also stands for "sm_90a", and "gfx90a" for "gfx90a:xnack-".
+bool isKindOf(const std::string& label, const std::string& arch) {
+  if (label == arch || label.starts_with(arch + ':')) return true;
+  return arch.find('_') != std::string::npos && (label == arch + 'a' || label == arch + 'f');
+}
+
+bool isGpuArch(std::string name) {
+  if (name.starts_with("compute_") || name.starts_with("lto_"))
+    name.replace(0, name.find('_'), "sm");
+  if (name.starts_with("gfx") && name.ends_with("-generic")) return true;
+  return (name.starts_with("sm_") || name.starts_with("gfx")) && name == detail::lowerCase(name) &&
+         name.find_first_of(", ") == std::string::npos &&
+         !detail::failureOf([&] { (void)targetsOf(name); });
+}
+
 std::uint64_t sizeUnder(const SizeBudget& budget, const SizeReport& report) {
   if (budget.what.empty()) return report.total.stored;
   if (budget.what == kUnused) return sumOf(report.unused).stored;
+  std::optional<std::uint64_t> size;
   for (const auto& [role, totals] : report.byLabel) {
-    if (const auto found = totals.find(budget.what); found != totals.end())
-      return found->second.stored;
+    for (const auto& [label, sizes] : totals) {
+      if (isKindOf(label, budget.what)) size = size.value_or(0) + sizes.stored;
+    }
   }
   // A budget of zero can keep an architecture out. But one that is misspelt must not pass.
-  for (const char* start : {"sm_", "compute_", "lto_", "gfx"}) {
-    if (budget.what.starts_with(start)) return 0;
-  }
+  if (size || isGpuArch(budget.what)) return size.value_or(0);
   throw UsageError("--budget: the file has no architecture called " + quote(budget.what));
 }
 
