@@ -294,6 +294,9 @@ TEST_F(KernelLibrary, ASymbolThatWouldExpandWithoutBoundStaysMangled) {
   std::string doubling = "_Z1f1pIiiE";
   for (const char number : "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"sv) {
     doubling += std::string("S_IS") + number + "_S" + number + "_E";
+    if (number == '7') {
+      EXPECT_THAT(listingOf({doubling}, "--all"), HasSubstr(doubling));
+    }
     if (number != '0') continue;
     EXPECT_THAT(listingOf({doubling}), HasSubstr("f(p<int, int>, p<p<int, int>, p<int, int>"));
   }

@@ -3,7 +3,11 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <utility>
@@ -51,16 +55,24 @@ double mostExpandedSize(std::string_view symbol) {
 }  // namespace
 
 std::string demangled(std::string_view symbol) {
-  constexpr std::size_t kLongest = 1024;  // Bounds the stack. GCC's demangler has the same limit.
-  constexpr double kMostExpanded = 16 << 20;
+  constexpr std::size_t kLongest = 1024;   // Bounds the stack. GCC's demangler has the same limit.
+  constexpr std::size_t kMostGrowth = 64;  // The names of all of a library are kept at once.
+  constexpr std::int64_t kMostWastedMilliseconds = 1000;
+  // A file may have a million symbols that each stay just within the limit. Once they have wasted
+  // some time, only those that cannot grow much are tried.
+  static std::atomic<std::int64_t> wastedMilliseconds = 0;
+  const double mostExpanded = wastedMilliseconds < kMostWastedMilliseconds ? 16 << 20 : 16 << 10;
   std::string name(symbol);
   if (!symbol.starts_with("_Z") || symbol.size() > kLongest ||
-      std::ranges::count(symbol, '\0') != 0 || mostExpandedSize(symbol) > kMostExpanded) {
+      std::ranges::count(symbol, '\0') != 0 || mostExpandedSize(symbol) > mostExpanded) {
     return name;
   }
+  const auto start = std::chrono::steady_clock::now();
   const std::unique_ptr<char, void (*)(void*)> text(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
+  if (text && std::strlen(text.get()) <= kMostGrowth * symbol.size()) return text.get();
+  wastedMilliseconds += (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1);
+  return name;
 }
 
 }  // namespace poppack::tools

@@ -26,11 +26,7 @@ std::string_view withoutObjectId(std::string_view symbol) {
 
 }  // namespace
 
-// The names of all kernels are kept at once, so one that expands beyond reason stays mangled.
-std::string kernelNameOf(std::string_view symbol) {
-  std::string name = demangled(withoutObjectId(symbol));
-  return name.size() <= 64 * symbol.size() ? std::move(name) : std::string(symbol);
-}
+std::string kernelNameOf(std::string_view symbol) { return demangled(withoutObjectId(symbol)); }
 
 // A kernel is a function in a namespace, so its name is a series of counted identifiers.
 std::string templateSymbolOf(std::string_view symbol) {

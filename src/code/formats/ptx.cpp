@@ -86,7 +86,10 @@ std::string stablePartOf(std::string text, std::string_view symbol) {
     if (!mark.starts_with('_') && !mark.starts_with('$')) continue;  // A plain name has no id.
     std::string kept;
     std::size_t from = 0;
-    for (std::size_t at = 0; (at = text.find(mark, from)) != std::string::npos;) {
+    // The time of find() can be the product of the two lengths.
+    while (const void* found =
+               ::memmem(text.data() + from, text.size() - from, mark.data(), mark.size())) {
+      const std::size_t at = static_cast<const char*>(found) - text.data();
       kept.append(text, from, at - from).append(1, '\0');
       from = std::min(text.find_first_not_of("0123456789", at + mark.size()), text.size());
     }
