@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "common/console.hpp"
-#include "common/demangle.hpp"
 #include "common/section_json.hpp"
 #include "common/text.hpp"
+#include "popinspect/kernel_names.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -90,14 +90,15 @@ Attribute codeJson(const CodeDescriber::Result& result) {
   return result.code ? descriptionJson(*result.code) : Attribute();
 }
 
-std::string shownSymbol(std::string_view symbol) { return quotedIfUnsafe(demangled(symbol)); }
+std::string shownSymbol(std::string_view symbol) { return quotedIfUnsafe(kernelNameOf(symbol)); }
 
 // Generated names often differ only at their ends.
-std::string fittedToLine(const std::string& text, std::size_t indent) {
-  constexpr std::size_t kLine = 100;
+std::string fittedToLine(const std::string& text, std::size_t indent, std::size_t width) {
+  constexpr std::size_t kLeastKept = 5;
   constexpr std::string_view kGap = "...";
-  if (indent + text.size() <= kLine) return text;
-  const std::size_t room = kLine - indent - kGap.size();
+  const std::size_t room =
+      std::max(width, indent + kLeastKept + kGap.size()) - indent - kGap.size();
+  if (text.size() <= room + kGap.size()) return text;
   const auto isInCharacter = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
   std::size_t head = room * 2 / 3;
   std::size_t tail = text.size() - (room - head);

@@ -35,6 +35,6 @@ void printCode(const std::vector<Section>& sections, bool everything);
 /// Demangled, and safe to print.
 std::string shownSymbol(std::string_view symbol);
 /// `text`, which is UTF-8, with its middle left out if a line with `indent` has no room for it.
-std::string fittedToLine(const std::string& text, std::size_t indent);
+std::string fittedToLine(const std::string& text, std::size_t indent, std::size_t width = 100);
 
 }  // namespace poppack::tools

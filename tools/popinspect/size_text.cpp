@@ -10,6 +10,7 @@
 #include "common/text.hpp"
 #include "os/files/readiness.hpp"
 #include "os/process/environment.hpp"
+#include "popinspect/code.hpp"
 #include "popinspect/kernel_names.hpp"
 #include "popinspect/size_report.hpp"
 
@@ -62,20 +63,9 @@ class SizePrinter {
  private:
   static constexpr std::size_t kMostLabels = 32;
 
-  // Unless all is wanted, `name` loses its middle: generated names often differ only at their ends.
   void printLine(const std::string& start, std::string_view name) const {
-    constexpr std::string_view kGap = "...";
-    std::string text = detail::printable(name);
-    const std::size_t room = std::max(width_, start.size() + 8) - start.size();
-    if (text.size() > room && mostRows_ != SIZE_MAX) {
-      const auto isInCharacter = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
-      std::size_t head = (room - kGap.size()) / 2;
-      std::size_t tail = text.size() - (room - kGap.size() - head);
-      while (head > 0 && isInCharacter(head)) --head;
-      while (isInCharacter(tail)) ++tail;
-      text.replace(head, tail - head, kGap);
-    }
-    print("{}{}\n", start, text);
+    const std::string text = detail::printable(name);
+    print("{}{}\n", start, mostRows_ == SIZE_MAX ? text : fittedToLine(text, start.size(), width_));
   }
 
   static std::string columnsOf(const Sizes& sizes) {
