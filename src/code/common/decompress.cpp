@@ -69,18 +69,22 @@ class ZstdCursor {
 
 Bytes decompress(const Region& stored, Compressor compressor, std::uint64_t size, Buffer& room,
                  const Budget& budget) {
-  const std::string in = stored.start(stored.size());
-  budget.requireRoomFor(size);  // Both sizes now fit an int.
-  if (room.size() <= size) {
+  // Both sizes then fit an int.
+  budget.requireRoomFor(size);
+  budget.requireRoomFor(stored.size());
+  if (const std::uint64_t needed = size + 1 + stored.size(); room.size() < needed) {
     room = Buffer();
     // Only the pages that are used take memory, and growing less often spares clearing them.
-    room = Buffer(std::bit_ceil(size + 1));
+    room = Buffer(std::bit_ceil(needed));
   }
-  const std::size_t made = compressor == Compressor::Zstd
-                               ? ZSTD_decompress(room.data(), size, in.data(), in.size())
-                               : static_cast<std::size_t>(LZ4_decompress_safe(
-                                     in.data(), reinterpret_cast<char*>(room.data()),
-                                     static_cast<int>(in.size()), static_cast<int>(size)));
+  const MutableBytes in = MutableBytes(room).subspan(size + 1, stored.size());
+  stored.read(0, in);
+  const std::size_t made =
+      compressor == Compressor::Zstd
+          ? ZSTD_decompress(room.data(), size, in.data(), in.size())
+          : static_cast<std::size_t>(LZ4_decompress_safe(
+                reinterpret_cast<const char*>(in.data()), reinterpret_cast<char*>(room.data()),
+                static_cast<int>(in.size()), static_cast<int>(size)));
   requireStatedSize(made == size);
   room.data()[size] = std::byte{0};
   return Bytes(room).first(size);
