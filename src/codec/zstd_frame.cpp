@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "support/bytes.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::detail {
@@ -51,7 +52,15 @@ Bytes ZstdEncoder::entropyCode(Bytes bytes, Scratch& scratch) {
 }
 
 Bytes ZstdEncoder::compressAfter(Bytes prefix, Bytes bytes, int level, Scratch& scratch) {
-  const MutableBytes room = scratch.get(ZSTD_compressBound(bytes.size()));
+  // zstd gives other bytes for neighbours in memory, which some allocators make by chance.
+  const bool areNeighbours = prefix.data() + prefix.size() == bytes.data();
+  const std::size_t bound = ZSTD_compressBound(bytes.size());
+  MutableBytes spare = scratch.get(bound + (areNeighbours ? bytes.size() : 0));
+  const MutableBytes room = takeFront(spare, bound);
+  if (areNeighbours) {
+    copyBytes(bytes, spare.data());
+    bytes = spare;
+  }
   ZSTD_CCtx_reset(context(), ZSTD_reset_session_and_parameters);
   ZSTD_CCtx_setParameter(context(), ZSTD_c_compressionLevel, level);
   ZSTD_CCtx_setParameter(context(), ZSTD_c_windowLog, 23);
