@@ -43,18 +43,19 @@ void KeptChunks::keepStored(Place place, View bytes) {
   const std::size_t size = bytes.size();
   const std::lock_guard lock(mutex_);
   if (!stored_.emplace(place, std::move(bytes)).second) return;
-  storedSize_ += size + kRecordSize;
-  storedInOrder_.splice(storedInOrder_.end(), one);
-  for (; storedSize_ > kRoomForStored; storedInOrder_.pop_front()) {
-    storedSize_ -= stored_.extract(storedInOrder_.front()).mapped().size() + kRecordSize;
+  Queue& queue = place.first == nullptr ? withoutFile_ : withFile_;
+  queue.size += size + kRecordSize;
+  queue.places.splice(queue.places.end(), one);
+  for (; queue.size > kRoomForStored; queue.places.pop_front()) {
+    queue.size -= stored_.extract(queue.places.front()).mapped().size() + kRecordSize;
   }
 }
 
 void KeptChunks::dropStored() {
   const std::lock_guard lock(mutex_);
   stored_.clear();
-  storedInOrder_.clear();
-  storedSize_ = 0;
+  withFile_ = {};
+  withoutFile_ = {};
 }
 
 std::vector<ReadRequest> KeptChunks::fillStored(const Source* source,

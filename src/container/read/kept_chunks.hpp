@@ -57,6 +57,10 @@ class KeptChunks {
 
  private:
   using Decoded = std::list<std::pair<Place, View>>;
+  struct Queue {
+    std::list<Place> places;
+    std::size_t size = 0;
+  };
 
   bool fillOne(const Source* source, ReadRequest request) const;
   void fetchAround(const Source& source, std::span<const ReadRequest> requests);
@@ -67,8 +71,9 @@ class KeptChunks {
   std::map<Place, Decoded::iterator> decodedByPlace_;
   std::size_t decodedSize_ = 0;
   std::map<Place, View> stored_;
-  std::list<Place> storedInOrder_;
-  std::size_t storedSize_ = 0;
+  // What is fetched from a base must not push out what cannot be read again.
+  Queue withFile_;
+  Queue withoutFile_;
   std::atomic<std::size_t> fetches_ = 0;
   std::map<std::pair<const Bases*, Hash>, std::weak_ptr<WholeBase>> wholeBases_;
   std::shared_ptr<WholeBase> latestWholeBase_;

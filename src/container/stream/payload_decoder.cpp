@@ -38,6 +38,8 @@ void PayloadDecoder::begin(const WalkedSection& section, IndexBuilder& index, co
   section_ = section;
   undecodable_.reset();
   ended_ = false;
+  // No chain reaches into an earlier segment.
+  if (index.entries().size() == 1) kept_.dropStored();
   // A size that is given out beforehand must already be right.
   if (section.record.layout == Layout::Contiguous) {
     checkPayloadSize(section.info, section.record.size, ErrorCode::Corrupt);
