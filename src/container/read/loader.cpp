@@ -103,6 +103,7 @@ class Pass {
       const std::size_t shares = pieces_.size() > 1 ? os::resolveThreads(options_.threads) + 2 : 0;
       kept_ = &ownKept_.emplace(shares * kKeptForEachThread);
     }
+    kept_->dropStored();  // A call that failed may have left the bytes that it failed on.
     for (std::span<Piece> left = pieces_; !left.empty(); kept_->dropStored()) {
       runPieces(takeFront(left, prepareChains(left, *kept_, options_)), progress);
     }
