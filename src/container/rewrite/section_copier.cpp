@@ -144,7 +144,7 @@ class Copier {
   SectionId store(std::size_t first, const SectionOptions& storage, const Fetch& fetch) {
     const Section& section = firsts_[first];
     if (!options_.writer.compression && options_.writer.bases.empty() &&
-        section.compression() != Compression::None) {
+        storage.compression != Compression::None && storage.compression == section.compression()) {
       const Index& index = Access::segment(section)->index;
       const std::uint32_t number = Access::number(section);
       return out_.addCopy(section, storage, index.payloadOwner(number).filter,
