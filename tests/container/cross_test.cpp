@@ -1,3 +1,5 @@
+#include <cstring>
+#include <map>
 #include <sstream>
 
 #include "support/doubles.hpp"
@@ -35,6 +37,46 @@ void expectHolds(const std::string& file, const Kernels& kernels,
 
 FormatVersion versionOf(const std::string& file) {
   return Reader(memory(file)).segments().front().version;
+}
+
+// On a server, and in little memory however much padding it has.
+class PaddedFile final : public Sink, public Source {
+ public:
+  std::string name() const override { return "padded"; }
+  bool isRemote() const override { return true; }
+  std::uint64_t size() const override { return size_; }
+  void commit() override {}
+
+  void write(Bytes bytes) override {
+    static const std::string kZeros(16 << 10, '\0');
+    for (std::size_t at = 0; at < bytes.size(); at += kZeros.size()) {
+      const Bytes part = bytes.subspan(at, std::min(kZeros.size(), bytes.size() - at));
+      if (std::memcmp(part.data(), kZeros.data(), part.size()) != 0) parts_[size_] = text(part);
+      size_ += part.size();
+    }
+  }
+
+  void read(std::span<const ReadRequest> requests) const override {
+    for (const auto& [offset, out] : requests) {
+      std::memset(out.data(), 0, out.size());
+      for (auto part = std::prev(parts_.upper_bound(offset));
+           part != parts_.end() && part->first < offset + out.size(); ++part) {
+        const auto& [start, bytes] = *part;
+        const std::uint64_t begin = std::max(start, offset);
+        const std::uint64_t end = std::min(start + bytes.size(), offset + out.size());
+        if (begin < end) std::memcpy(&out[begin - offset], &bytes[begin - start], end - begin);
+      }
+    }
+  }
+
+ private:
+  std::map<std::uint64_t, std::string> parts_;
+  std::uint64_t size_ = 0;
+};
+
+void padToNextMiB(Writer& out, std::size_t number) {
+  out.addOpaque({.name = "pad" + std::to_string(number)}, "x"sv,
+                {.compression = Compression::None, .alignment = kMiB});
 }
 
 class CrossCompression : public testing::Test {
@@ -220,6 +262,61 @@ TEST_F(CrossCompression, RefusesForgedChains) {
   EXPECT_ERROR(verify(withDistance(1)), Corrupt, "\"k4\"");
 }
 
+TEST_F(CrossCompression, ReadsAgainWhatAStreamFailedOn) {
+  std::string changing = file;
+  const std::size_t inParent = changing.find(kernels[1].substr(100, 50));
+  const Reader reader(Source::fromMemory(Bytes(changing), nullptr));
+  const auto stream = reader.executable("k4").stream();
+  std::string bytes(kernels[4].size(), '\0');
+  changing[inParent] ^= 1;
+  EXPECT_ERROR(stream->read(bytes.data(), std::ssize(bytes)), Corrupt, "\"k1\"");
+  changing[inParent] ^= 1;
+  stream->clear();
+  stream->seekg(0).read(bytes.data(), std::ssize(bytes));
+  EXPECT_TRUE(sameBytes(bytes, kernels[4]));
+}
+
+TEST_F(CrossCompression, IsDecodedForACopyOfSignatures) {
+  Forgery forgery(fileOf(
+      [&](Writer& out) {
+        out.addOpaque({.name = "root"}, kernels[0]);
+        out.addOpaque({.name = "child"}, kernels[3]);
+      },
+      kCrossWriting));
+  for (const std::size_t number : {0U, 1U}) {
+    forgery.setKind(number, static_cast<std::uint16_t>(Kind::Signature));
+  }
+  const std::string copy = copyOf(file + forgery.sealed());
+  verify(memory(copy));
+  EXPECT_NE(copy.find(kernels[3], file.size()), std::string::npos);
+}
+
+TEST(CrossReading, KeepsTheParentsOfAPipeHoweverMuchItFetchesOfABase) {
+  constexpr std::size_t kCount = 350;
+  const Kernels kernels = kernelsOf(2 * kCount + 2, 300, kCount + 1);
+  const auto addChild = [&](Writer& out, std::size_t i) {
+    out.addExecutable({.name = kernelName(i)}, kernels[kCount + 1 + i]);
+  };
+  const auto base = std::make_shared<PaddedFile>();
+  Writer whole(base, kCrossWriting);
+  for (std::size_t i = 0; i < kCount; ++i) {
+    whole.addOpaque({.name = "root" + std::to_string(i)}, kernels[i]);
+    addChild(whole, i);
+    padToNextMiB(whole, i);
+  }
+  whole.close();
+  PipeStream pipe(fileOf(
+      [&](Writer& out) {
+        out.addOpaque({.name = "new root"}, kernels[kCount]);
+        for (std::size_t i = 0; i < kCount; ++i) addChild(out, i);
+        out.addOpaque({.name = "new child"}, kernels.back());
+      },
+      {.compression = Compression::Cross, .bases = {base}}));
+  StreamReader reader(pipe, {.bases = {base}});
+  for (std::size_t i = 0; i < kCount + 2; ++i) ASSERT_TRUE(reader.next());
+  EXPECT_TRUE(sameBytes(reader.load(), kernels.back()));
+}
+
 TEST(CrossWriting, OfOneSectionNeedsAWriterThatHasIt) {
   const auto add = [](Writer& out) {
     EXPECT_ERROR(out.addOpaque({}, "a"sv, {.compression = Compression::Cross}), InvalidArgument,
@@ -291,6 +388,25 @@ TEST(CrossWriting, TakesNoParentFromBeyondTheReachOfAPipe) {
   EXPECT_EQ(reader.executable("far").storedSize(), kernels[1].size());
   EXPECT_LT(reader.executable("child").storedSize(), 1000);
   EXPECT_TRUE(sameBytes(reader.executable("child").load(), kernels[2]));
+}
+
+TEST(CrossWriting, StartsANewChainWherePaddingHasStretchedOne) {
+  const Kernels kernels = kernelsOf(4, 4000);
+  const auto file = std::make_shared<PaddedFile>();
+  Writer out(file, kCrossWriting);
+  out.addExecutable({.name = "root"}, kernels[0]);
+  for (std::size_t i = 0; i < 255; ++i) padToNextMiB(out, i);
+  out.addExecutable({.name = "near"}, kernels[1]);
+  for (std::size_t i = 255; i < 257; ++i) padToNextMiB(out, i);
+  out.addExecutable({.name = "far"}, kernels[2]);
+  out.addExecutable({.name = "child"}, kernels[3]);
+  out.close();
+  const Reader reader(file);
+  EXPECT_LT(reader.executable("near").storedSize(), 1000);
+  EXPECT_EQ(reader.executable("far").storedSize(), kernels[2].size());
+  EXPECT_LT(reader.executable("child").storedSize(), 1000);
+  const std::vector<Buffer> loaded = reader.load(reader.sections(Kind::Executable));
+  for (std::size_t i = 0; i < kernels.size(); ++i) EXPECT_TRUE(sameBytes(loaded.at(i), kernels[i]));
 }
 
 }  // namespace
