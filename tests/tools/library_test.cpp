@@ -179,6 +179,16 @@ TEST_F(KernelLibrary, CheckCountsThePrograms) {
   output("popinspect check a.pop --program 102.ptx --hash " + hash.toHex());
 }
 
+TEST_F(KernelLibrary, ADeviceThatRunsNothingOrAllIsExplained) {
+  putKernels(3);
+  EXPECT_EQ(
+      output("poppack create a.pop --executables k; popinspect check a.pop --device sm_75"),
+      "a.pop: complete, 3 programs (3 with no stated architecture), of which the device runs 3\n");
+  output("poppack create a.pop --detect --executables k");
+  EXPECT_THAT(complaint("poppack repack a.pop -o b.pop --device sm_75"),
+              HasSubstr("no executable fits the device; for example: "));
+}
+
 TEST_F(KernelLibrary, CheckFailsForMixedBuildsDeltasAndLosses) {
   putKernels(3);
   put("new", ptx(80, {"changed"}));

@@ -201,7 +201,7 @@ TEST_F(Size, SaysWhatItCannotRead) {
          "' -m zipfile -c a.whl cut lib.so; head -c 200 a.whl > cut.whl");
   EXPECT_THAT(complaint("popinspect size cut"), HasSubstr("cut: truncated"));
   EXPECT_THAT(complaint("popinspect size thin.a"), HasSubstr("thin archive"));
-  EXPECT_THAT(complaint("popinspect size notes"), HasSubstr("not a Poppack file"));
+  EXPECT_THAT(complaint("popinspect size notes"), HasSubstr("nor is it a wheel, or code"));
   EXPECT_THAT(complaint("popinspect size cut.whl"), HasSubstr("no zip directory"));
   EXPECT_THAT(complaint("popinspect size - < /dev/zero"), HasSubstr("filled with zeros"));
   EXPECT_THAT(complaint("popinspect size lib.so --html ./lib.so", 2), HasSubstr("would be lost"));

@@ -121,6 +121,15 @@ std::size_t countRunnable(const Reader& reader, const ProgramsByName& programs,
                given.front(), whyUnfit(unfit, device));
 }
 
+// Such a program fits every device, so a count of those that run may be too hopeful.
+std::string noteOnUnlabelled(const ProgramsByName& programs) {
+  const auto count = std::ranges::count_if(programs, [](const auto& program) {
+    return std::ranges::all_of(
+        program.second, [](const Section& one) { return archOf(one.descriptor().target).empty(); });
+  });
+  return count == 0 ? "" : fmt::format(" ({} with no stated architecture)", count);
+}
+
 // One Source, so that all the answers are about one file, even if another takes its name.
 Input openedForCheck(const std::string& file) {
   const bool inherited = file == "-" || file == "/dev/stdin" || file.starts_with("/dev/fd/");
@@ -157,7 +166,10 @@ Exit check(const InspectArguments& arguments) {
       hash = reader.readExecutableHash(programs.begin()->first);
     } else {
       verdict = fmt::format("{}: complete, {} programs", quotedIfUnsafe(file), programs.size());
-      if (runnable != 0) verdict += fmt::format(", of which the device runs {}", runnable);
+      if (runnable != 0) {
+        verdict +=
+            fmt::format("{}, of which the device runs {}", noteOnUnlabelled(programs), runnable);
+      }
       for (const std::string& key : reader.signedBy()) {
         verdict += ", signed by the trusted key " + key;
       }

@@ -37,7 +37,8 @@ void addSizeFlags(CLI::App& verb, InspectArguments& arguments) {
   addRepeated(verb, "--budget", arguments.budgets,
               "Exit with 1 if the file is larger than SIZE, such as 500M. ARCH=SIZE\n"
               "limits one architecture, such as sm_90 with its sm_90a, and\n"
-              "unused=SIZE what no --device would load")
+              "unused=SIZE what no --device would load. K, M and G are powers of\n"
+              "1024, and KB, MB and GB of 1000")
       ->type_name("[ARCH=]SIZE");
   verb.add_option("--top", arguments.top,
                   "How many rows each table has (default: 8). 0 shows all, with whole names")

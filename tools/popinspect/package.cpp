@@ -257,7 +257,12 @@ class Package::Measurer {
 Package::Package(BinaryInput input, const ReaderOptions& reading)
     : input_(std::move(input)), sizeWithBases_(source().size()) {
   if (type() == BinaryInput::Type::Poppack) {
-    entries_ = entriesOf(reader_.emplace(input_.input, reading));
+    try {
+      entries_ = entriesOf(reader_.emplace(input_.input, reading));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::NotPoppack) throw;
+      detail::fail(error.code(), "{}; nor is it a wheel, or code of a known format", error.what());
+    }
     for (const Input& base : reading.bases) sizeWithBases_ += base.open()->size();
   } else if (type() == BinaryInput::Type::Zip) {
     entries_ = entriesOfZip(input_.source);

@@ -61,7 +61,10 @@ Exit recoverOnce(const RewriteArguments& arguments) {
   }();
   // Standard output may be the file itself.
   for (const std::string& loss : recovery.dropped) printError(fmt::format("dropped: {}\n", loss));
-  printError(fmt::format("recovered {}\n", counted(recovery.sectionsKept, "section")));
+  const std::size_t losses = recovery.dropped.size();
+  printError(
+      fmt::format("recovered {}{}\n", counted(recovery.sectionsKept, "section"),
+                  losses == 0 ? "" : ", and lost the " + counted(losses, "item") + " above"));
   return recovery.dropped.empty() ? Exit::Fine : Exit::RecoveredWithLoss;
 }
 

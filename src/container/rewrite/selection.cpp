@@ -41,7 +41,9 @@ std::function<bool(const Section&)> neededBy(const Reader& in,
     if (!best.empty()) continue;
     // Its error says what the device runs, and what the file has.
     const std::vector<Section> all = in.sections(Kind::Executable);
-    in.executableFor(all.empty() ? "" : all.front().name(), targets);
+    const auto lookUp = [&] { in.executableFor(all.empty() ? "" : all.front().name(), targets); };
+    if (all.empty() || all.front().name() == all.back().name()) lookUp();
+    detail::withContext("no executable fits the device; for example", lookUp);
   }
   return [runnable, bestVariants](const Section& section) {
     const Target need = detail::targetOf(section);
