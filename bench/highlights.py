@@ -99,6 +99,10 @@ LOSSES = {
         "A hit of tvm-ffi, against its compile",
         "A hit asks the compiler about itself and hashes it, and this compile is short.",
     ),
+    r"inspect/size": (
+        "`popinspect size`, against `cuobjdump`",
+        "Two thirds of the time is zstd decoding the images.",
+    ),
     r"cuda/.*": (
         "CUDA hits, against compiling",
         "A hit scans the headers. A process's first also opens NVRTC.",
