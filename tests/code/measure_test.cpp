@@ -15,6 +15,7 @@ code::Description measured(const std::string& bytes, const code::MeasureOptions&
 // Each kernel of each image, as ARCH NAME SIZE REGISTERS.
 std::vector<std::string> kernelsIn(const code::Description& code) {
   std::vector<std::string> lines;
+  lines.reserve(code.kernels.size());
   for (const code::Kernel& kernel : code.kernels) {
     lines.push_back(code.target.properties.at("arch") + ' ' + kernel.name + ' ' +
                     std::to_string(kernel.size) + ' ' +

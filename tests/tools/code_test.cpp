@@ -191,10 +191,9 @@ TEST_F(CodeTools, RepackTrimsAFatbinThatCuobjdumpCanRead) {
     EXPECT_EQ(dump("-elf -ptx out"), dump("-elf -arch sm_90a " + file));
     output("cat " + file + " | poppack repack - -o - --device sm_89 --device sm_120 > out");
     EXPECT_EQ(dump("-elf -ptx out"), dump("-elf -ptx -arch sm_80 " + file));
-    output(
-        "cp " + file +
-        " out; poppack repack out -o out --device sm_80 --device sm_90 --device sm_120; cmp out " +
-        file);
+    output("cp " + file + " out");
+    output("poppack repack out -o out --device sm_80 --device sm_90 --device sm_120");
+    output("cmp out " + file);
   }
   EXPECT_THAT(complaint("poppack repack zstd.fatbin -o none --device sm_90 --device sm_75"),
               testing::AllOf(HasSubstr("arch=sm_75"), HasSubstr("compute_80, sm_80, sm_90a")));

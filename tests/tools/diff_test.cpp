@@ -47,8 +47,8 @@ TEST_F(Diff, SaysWhichKernelsCameWentOrChanged) {
       "~ kernel edited for compute_80: 22 -> 22 bytes (+0)\n"
       "kernels: 1 came, 1 went, 2 changed; +12 bytes, decoded\n";
   for (const std::string kind : {"so", "a", "whl", "pop"}) {
-    EXPECT_THAT(changes("old/k." + kind + " new/k." + kind), testing::EndsWith(kernels));
-    EXPECT_EQ(output("popinspect diff old/k." + kind + " <(cat old/k." + kind + ')'), "");
+    EXPECT_THAT(changes("{old,new}/k." + kind), testing::EndsWith(kernels));
+    EXPECT_EQ(output("f=old/k." + kind + "; popinspect diff $f <(cat $f)"), "");
   }
   EXPECT_THAT(changes("old/k.whl new/k.pop"), testing::EndsWith(kernels));
   EXPECT_THAT(changes("old/k.whl new/k.whl"), testing::StartsWith("~ file \"k.so\": "));
