@@ -42,7 +42,7 @@ def _kernels(name: str, label: str, has_goals: bool = False) -> list[Row]:
     def goal(value: float) -> float | None:
         return value if has_goals else None
 
-    key = f"kernels/{name}/"
+    key, highest = f"kernels/{name}/", f"kernels/highest/{name}:"
     return [
         Row(key + "make", f"make a library of {label}", "`zip`", goal(1)),
         Row(key + "one", f"load one of {label}", "one compressed alone", 8),
@@ -53,6 +53,10 @@ def _kernels(name: str, label: str, has_goals: bool = False) -> list[Row]:
         _amount(key + "memory", f"make a library of {label}", "MiB", 1024, 0),
         _amount(key + "http:round_trips", f"one of {label} over HTTP", "round trips", goal(3), 0),
         _amount(key + "http:requests", f"one of {label} over HTTP", "requests", None, 0),
+        _amount(highest + "MB", f"{label}, at level 22", "MB", goal(109)),
+        _amount(
+            highest + "of_solid", f"{label}, at level 22", "of `zstd -9 --long=27`", goal(1), 2
+        ),
     ]
 
 
