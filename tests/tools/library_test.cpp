@@ -80,6 +80,15 @@ TEST_F(KernelLibrary, WhatIsNotCodeIsKeptAsOpaque) {
       "cmp a.pop b.pop");
 }
 
+TEST_F(KernelLibrary, KnownCodeIsLabelledWithoutBeingAsked) {
+  put("k/a", ptx(80, {"a"}));
+  put("k/b", ptx(90, {"b"}));
+  put("k/engine", "of another format");
+  output("poppack create a.pop --executables k; poppack repack a.pop -o b.pop --device sm_86");
+  EXPECT_THAT(contents("b.pop"), ElementsAre("executable \"a\" for api=cuda,arch=compute_80",
+                                             "executable \"engine\""));
+}
+
 TEST_F(KernelLibrary, SeveralFoldersMakeVariantsAndLoseNoFile) {
   for (const int arch : {80, 90}) {
     put(std::to_string(arch) + "/a", ptx(arch, {"a"}));
@@ -182,7 +191,8 @@ TEST_F(KernelLibrary, CheckCountsThePrograms) {
 TEST_F(KernelLibrary, ADeviceThatRunsNothingOrAllIsExplained) {
   putKernels(3);
   EXPECT_EQ(
-      output("poppack create a.pop --executables k; popinspect check a.pop --device sm_75"),
+      output("poppack create a.pop --executables k --format own;"
+             "popinspect check a.pop --device sm_75"),
       "a.pop: complete, 3 programs (3 with no stated architecture), of which the device runs 3\n");
   output("poppack create a.pop --detect --executables k");
   EXPECT_THAT(complaint("poppack repack a.pop -o b.pop --device sm_75"),

@@ -161,13 +161,14 @@ void addFolders(Plan& plan, const CreateArguments& arguments, const Descriptor& 
       }
       PlannedSection section{.kind = Kind::Executable, .descriptor = executable, .file = file.path};
       section.descriptor.name = file.name;
-      if (!arguments.detect) {
-        plan.sections.push_back(std::move(section));
-      } else if (!addIfCode(plan, section)) {
-        plan.sections.push_back({.kind = Kind::Opaque,
-                                 .descriptor = {.name = takeFreeName(file.name, opaques)},
-                                 .file = file.path});
+      // Code without a label would fit every device.
+      if ((arguments.detect || executable.format.empty()) && addIfCode(plan, section)) continue;
+      if (arguments.detect) {
+        section = {.kind = Kind::Opaque,
+                   .descriptor = {.name = takeFreeName(file.name, opaques)},
+                   .file = file.path};
       }
+      plan.sections.push_back(std::move(section));
     }
     if (plan.sections.size() == before) {
       detail::fail(ErrorCode::NotFound, "the folder {} has no file to add", quote(folder));

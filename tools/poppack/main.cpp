@@ -16,7 +16,8 @@ void addCreateFlags(CLI::App& verb, CreateArguments& arguments) {
       ->type_name("NAME=PATH");
   addRepeated(verb, "--executables", arguments.folders,
               "Add each file under FOLDER as an --executable, named by its path there.\n"
-              "Hidden files are left out. With --detect, what is not code is opaque")
+              "Unless you give --format, known code is labelled from its bytes. With\n"
+              "--detect, the rest is opaque. Hidden files are left out")
       ->type_name("FOLDER");
   addRepeated(verb, "--part", arguments.parts,
               "Add the file PATH as a further executable of PROGRAM, such as the\n"
