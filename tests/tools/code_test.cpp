@@ -201,6 +201,9 @@ TEST_F(CodeTools, RepackTrimsAFatbinThatCuobjdumpCanRead) {
               HasSubstr("cannot be trimmed"));
   EXPECT_THAT(complaint("poppack repack sm_80.cubin -o none --device sm_80"),
               HasSubstr("only a fatbin"));
+  EXPECT_THAT(complaint("poppack repack zstd.fatbin -o none"), HasSubstr("give --device"));
+  EXPECT_THAT(complaint("poppack size zstd.fatbin", 2),
+              HasSubstr("there is no verb \"size\"; the verbs are create, append, "));
   complaint("poppack repack zstd.fatbin -o none --device sm_80 --compress", 2);
   complaint("poppack repack zstd.fatbin -o none.pop --device sm_80", 2);
   complaint("poppack repack out -o out --device sm_80 --no-atomic", 2);

@@ -10,7 +10,9 @@
 
 #include "common/console.hpp"
 #include "common/exit.hpp"
+#include "common/files.hpp"
 #include "common/shared_flags.hpp"
+#include "common/text.hpp"
 
 // Only a tool's main.cpp includes this, so that the flag parser is compiled once for each.
 namespace poppack::tools {
@@ -52,6 +54,7 @@ class CommandLine {
       printText(text.str());
       return Exit::Fine;
     } catch (const CLI::ParseError& error) {
+      if (argc > 1) requireVerb(argv[1]);
       std::string message = error.what();
       // It may quote any argument.
       for (const std::string_view word : std::span(argv, argv + argc)) {
@@ -66,6 +69,18 @@ class CommandLine {
   }
 
  private:
+  // Where the line may also start with a file, a word that is no verb is not the fault.
+  void requireVerb(std::string_view word) const {
+    const auto isPositional = [](const CLI::Option* option) { return option->get_positional(); };
+    if (&chosen() != &app_ || word.starts_with('-') || !app_.get_options(isPositional).empty()) {
+      return;
+    }
+    const auto verbs = app_.get_subcommands([](const CLI::App*) { return true; });
+    const auto nameOf = [](const CLI::App* verb) { return verb->get_name(); };
+    throw UsageError("there is no verb " + quote(shownName(std::string(word))) +
+                     "; the verbs are " + detail::join(verbs, ", ", nameOf));
+  }
+
   const CLI::App& chosen() const {
     const std::vector<CLI::App*> verbs = app_.get_subcommands();
     return verbs.empty() ? app_ : *verbs.front();

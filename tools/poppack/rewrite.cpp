@@ -92,8 +92,14 @@ Exit repackFile(const RewriteArguments& arguments) {
   } else if (arguments.trimFatbins) {
     throw UsageError("--trim-fatbins needs a --device");
   }
-  return betweenAppends(arguments,
-                        [&] { return rewrite(arguments, poppack::repack, Result::Whole, opened); });
+  try {
+    return betweenAppends(
+        arguments, [&] { return rewrite(arguments, poppack::repack, Result::Whole, opened); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::NotPoppack || !arguments.devices().empty()) throw;
+    throw Error(error.code(),
+                fmt::format("{}; to trim a fatbin or a bundle, give --device", error.what()));
+  }
 }
 
 Exit makeDelta(const RewriteArguments& arguments) {
