@@ -2,6 +2,8 @@
 
 import os
 import statistics
+import subprocess
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,6 +29,19 @@ def prime_memory() -> None:
 def drop_from_page_cache(path: Path) -> None:
     with path.open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def timed_command(
+    command: list[str | Path], cwd: Path | None = None, feed: str = "", output: Path | None = None
+) -> tuple[float, float]:
+    """Gives its seconds, and its peak of memory in MiB."""
+    timed = ["/usr/bin/time", "-f", "%M", *command]
+    with open(output or os.devnull, "wb") as out:
+        start = time.perf_counter()
+        done = subprocess.run(
+            timed, cwd=cwd, input=feed.encode(), check=True, stdout=out, stderr=subprocess.PIPE
+        )
+        return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
 
 
 def _timed_turn(worker: Worker, cache: Cache | None, size: int, expected: int | None) -> float:

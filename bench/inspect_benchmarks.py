@@ -2,13 +2,11 @@
 
 import json
 import re
-import subprocess
 import sysconfig
-import time
 from collections import Counter
 from pathlib import Path
 
-from compare import counters
+from compare import counters, timed_command
 from results import Results
 
 _TOP = Path(__file__).parents[1]
@@ -65,15 +63,6 @@ def require_agreement(library: Path, ours: Path, theirs: Path) -> None:
         )
 
 
-def _run(command: list[str | Path], output: Path) -> tuple[float, float]:
-    """The seconds that it takes, and its peak memory in MiB."""
-    with output.open("wb") as out:
-        start = time.perf_counter()
-        timed = ["/usr/bin/time", "-f", "%M", *command]
-        done = subprocess.run(timed, check=True, stdout=out, stderr=subprocess.PIPE)
-        return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
-
-
 def _commands(library: Path, folder: Path) -> list[tuple[list[str | Path], Path]]:
     return [
         ([_POPINSPECT, "size", "--json", library], folder / "ours"),
@@ -87,13 +76,13 @@ def size(folder: Path) -> Results:
     # The last is the one to be timed, so this also warms it.
     for library in reversed(libraries):
         for command, output in _commands(library, folder):
-            _run(command, output)
+            timed_command(command, output=output)
         require_agreement(library, folder / "ours", folder / "theirs")
     runs: list[list[tuple[float, float]]] = [[], []]
     contenders = list(zip(_commands(libraries[0], folder), runs, strict=True))
     for turn in range(_TURNS):
         for (command, output), figures in contenders[:: -1 if turn % 2 else 1]:
-            figures.append(_run(command, output))
+            figures.append(timed_command(command, output=output))
     require_agreement(libraries[0], folder / "ours", folder / "theirs")
     ours, theirs = (max(peak for _, peak in figures) for figures in runs)
     return {

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import poppack
-from compare import counters
+from compare import counters, timed_command
 from delta_benchmarks import wheel_of
 from remote_benchmarks import servers_module
 from results import Results
@@ -89,19 +89,9 @@ SETS: dict[str, Callable[[Path], _Kernels]] = {
 }
 
 
-def _timed(
-    command: list[str | Path], cwd: Path | None = None, feed: str = ""
-) -> tuple[float, float]:
-    """Gives its seconds, and its peak of memory in MiB."""
-    timed = ["/usr/bin/time", "-f", "%M", *command]
-    start = time.perf_counter()
-    done = subprocess.run(timed, cwd=cwd, input=feed, text=True, check=True, capture_output=True)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
-
-
 def _make(kernels: _Kernels, out: Path, *flags: str) -> tuple[float, float]:
     out.unlink(missing_ok=True)
-    return _timed(kernels.command(out, *flags))
+    return timed_command(kernels.command(out, *flags))
 
 
 def _load_all(file: Path, kernels: _Kernels) -> float:
@@ -170,10 +160,12 @@ def by_default(name: str, folder: Path) -> Results:
     os.sync()
     # zip takes minutes, so its one run lies between two of ours.
     makes = [_make(kernels, ours, "--cross-compress")]
-    zipping, _ = _timed(["zip", "-q", zipped, "-@"], kernels.folder, kernels.paths())
+    zipping, _ = timed_command(["zip", "-q", zipped, "-@"], kernels.folder, kernels.paths())
     makes.append(_make(kernels, ours, "--cross-compress"))
     os.sync()
-    turns = [(_load_all(ours, kernels), _timed(["unzip", "-tqq", zipped])[0]) for _ in range(3)]
+    turns = [
+        (_load_all(ours, kernels), timed_command(["unzip", "-tqq", zipped])[0]) for _ in range(3)
+    ]
     size = _megabytes(ours)
     return {
         f"kernels/{name}/size": {
@@ -195,7 +187,7 @@ def at_highest_level(name: str, folder: Path) -> Results:
     _make(kernels, ours, "--cross-compress", "--level", _HIGHEST_LEVEL)
     _load_all(ours, kernels)
     pipeline = 'set -o pipefail; xargs -d "\\n" cat | "$0" -q -9 --long=27 -o "$1"'
-    _timed(["bash", "-c", pipeline, _ZSTD, solid], kernels.folder, kernels.paths())
+    timed_command(["bash", "-c", pipeline, _ZSTD, solid], kernels.folder, kernels.paths())
     size = _megabytes(ours)
     return {f"kernels/highest/{name}": {"MB": size, "of_solid": size / _megabytes(solid)}}
 

@@ -231,6 +231,13 @@ def test_code_that_uses_its_own_path_hits_only_there(lines, header, named):
         assert build(f"g++ {folder}/main.cpp -o main") == (str(size), was_hit)
 
 
+def test_a_source_that_includes_itself_by_its_path_is_not_cached():
+    lines = f"#ifndef AGAIN\n#define AGAIN\n#include __FILE__\n{MAIN.format('')}\n#else\n"
+    write({"main.cpp": f"{lines}{value(1)}#endif\n"})
+    with pytest.raises(Uncacheable, match="#include"):
+        build("g++ main.cpp -o main")
+
+
 def test_the_path_in_an_assertion_is_no_reason_to_miss():
     for name, was_hit in ("a", False), ("ab", True):
         source = Path(name, "main.cpp").absolute()

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "poppack/descriptor.hpp"
+#include "support/arch.hpp"
 #include "support/text.hpp"
 
 namespace poppack::tools {
 
+using detail::archOf;
 using detail::quote;
 
 /// `text` itself if that is safe to print, and otherwise quote(text).
@@ -22,12 +24,6 @@ std::string humanSize(std::uint64_t bytes);
 
 /// Such as "1 section" or "2 sections".
 std::string counted(std::uint64_t count, std::string_view noun);
-
-/// The target's "arch", or empty if it states none.
-inline std::string archOf(const Target& target) {
-  const auto arch = target.properties.find("arch");
-  return arch == target.properties.end() ? "" : arch->second;
-}
 
 // These read the values of flags, and throw UsageError.
 

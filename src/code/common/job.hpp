@@ -8,6 +8,7 @@
 
 #include "code/common/budget.hpp"
 #include "poppack/code.hpp"
+#include "support/arch.hpp"
 #include "support/parallel.hpp"
 
 namespace poppack::code::detail {
@@ -48,10 +49,7 @@ inline Target targetFor(const std::string& api, const std::string& arch) {
   return {{{"api", api}, {"arch", arch}}};
 }
 
-inline std::string archOf(const Target& target) {
-  const auto arch = target.properties.find("arch");
-  return arch == target.properties.end() ? "" : arch->second;
-}
+using poppack::detail::archOf;
 inline std::string archOf(const Description& code) { return archOf(code.target); }
 
 }  // namespace poppack::code::detail
