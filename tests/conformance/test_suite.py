@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from popconform import example
-from popconform.cases import all_cases
+from popconform.cases import all_cases, left_out
 from popconform.cases.recovery import recoveries
 
 HERE = Path(__file__).parent
@@ -34,7 +34,8 @@ def test_each_must_of_the_format_has_a_case(cases):
         text += (SPEC / f"{page}.md").read_text()
     text = " ".join(text.split())
     covered = set()
-    for rule in ({rule for _, rule, _ in cases} | {one.rule for one in recoveries()}) - {""}:
+    others = {one.rule for one in (*recoveries(), *left_out.cases(()))}
+    for rule in ({rule for _, rule, _ in cases} | others) - {""}:
         assert text.count(rule) == 1, rule
         covered |= set(range(text.index(rule), text.index(rule) + len(rule)))
     musts = [found.start() for found in re.finditer(r"MUST(?! is broken)", text)]

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .case import Case
-from .cases import OPTIONAL, all_cases
+from .cases import OPTIONAL
 from .cases.recovery import recoveries
 from .checks import check_reader, check_recovery, check_writer, with_files_written
 from .implementation import Implementation
+from .profiles import REQUESTS, cases_of, parts_of
 
 
 def _export(cases: Iterator[Case], folder: Path) -> None:
@@ -71,8 +72,15 @@ def main() -> int:
     parser.add_argument("--writer", metavar="COMMAND")
     parser.add_argument("--only", metavar="TEXT", default="", help="a part of the cases' names")
     parser.add_argument("--with", dest="optional", action="append", default=[], choices=OPTIONAL)
+    parser.add_argument("--profile", choices=REQUESTS, default="full")
     arguments = parser.parse_args()
-    cases = (case for case in all_cases(arguments.optional) if arguments.only in case.name)
+    profile, optional = arguments.profile, list(dict.fromkeys(arguments.optional))
+    for part in optional:
+        if part not in parts_of(profile):
+            parser.error(f"--with {part} asks for more than a probe: use --profile minimal or full")
+    if arguments.writer and profile != "full":
+        parser.error("--writer needs --profile full, since what it writes has to be verified")
+    cases = (case for case in cases_of(profile, optional) if arguments.only in case.name)
     try:
         if arguments.export:
             _export(cases, arguments.export)

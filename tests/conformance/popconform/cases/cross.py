@@ -206,9 +206,19 @@ def _with_deltas() -> Iterator[Case]:
     yield case("root-needs-a-base", wrong, base, "corrupt", "The root MUST have codec 0 or 1")
 
 
-def cases() -> Iterator[Case]:
-    for group in (_valid, _reach, _bad_chains, _bad_frames, _the_bit, _with_deltas):
-        yield from group()
+def _frozen() -> Iterator[Case]:
     for path, answers in frozen_files():
         if path.parent.name == CROSS_FOLDER:
             yield frozen_case(path, answers)
+
+
+def samples() -> Iterator[Case]:
+    """Valid files that cannot be read without cross compression."""
+    yield _good("with-an-executable", executable(hash=5), _root(), _child())
+    yield _good("second-segment", Segment([executable()]), _crossed(_root(), _child()))
+    yield from _frozen()
+
+
+def cases() -> Iterator[Case]:
+    for group in (_valid, _reach, _bad_chains, _bad_frames, _the_bit, _with_deltas, _frozen):
+        yield from group()

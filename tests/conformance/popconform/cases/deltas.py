@@ -261,6 +261,15 @@ def _frozen() -> Iterator[Case]:
             yield Case(name, path.read_bytes(), [*exchanges, (VERIFY | given, [{}])], bases=bases)
 
 
+def samples() -> Iterator[Case]:
+    """Valid files that cannot be read without deltas."""
+    yield _good("changes", _changes())
+    yield _good("prefix", _prefix(OLD, NEW, WHOLE))
+    later = [Segment([executable()]), _delta(_changes())]
+    yield _case("second-segment", "", later, [_file(OLD)], "")
+    yield from _frozen()
+
+
 def cases() -> Iterator[Case]:
     for group in (_valid, _finding, _bad_heads, _bad_bodies, _outside_deltas, _frozen):
         yield from group()

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..case import Case, invalid, valid
+from ..case import Case, invalid, refused, valid
 from ..contents import ALIAS, FRAMED, ZSTD, Section, Segment
 from ..descriptors import Anchor, Descriptor, Info, Metadata
+from ..encoder import encode
 from ..flat import numbers, scalar
 from .parts import changed, compressed, described, executable, metadata, prose, tensor
 
@@ -80,6 +81,10 @@ def _refused() -> Iterator[Case]:
         segment = Segment([executable()], changes=changes)
         yield invalid(name, "", segment, by="probe", error="unsupported")
         yield invalid(f"{name}-second", "", Segment(), segment, by="probe", error="unsupported")
+        # A later version need not fill whole pages, and the header has to settle that first.
+        other = encode(Segment([executable()], changes=changes | {"padding": b""}))
+        rule = "Read the header at the start of the file"
+        yield refused(f"{name}-in-another-form", rule, other, "unsupported")
 
 
 def cases() -> Iterator[Case]:

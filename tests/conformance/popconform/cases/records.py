@@ -93,7 +93,9 @@ def _footers() -> Iterator[Case]:
         offset = {"footer.index_offset": lambda at, size=size: at + size - 4096}
         yield probed(f"segment-of-{size}", rule, {"footer.segment_size": size} | offset)
     for name in ("index_offset", "index_size"):
-        yield probed(f"footer-{name}", "", {f"footer.{name}": flip})
+        yield probed(f"footer-{name}", "the index lies just before it", {f"footer.{name}": flip})
+    wrapped = {f"footer.index_{name}": lambda old: old + 2**63 for name in ("offset", "size")}
+    yield probed("index-wraps", "the index lies just before it", wrapped)
     for name in ("index_hash", "program_hash", "kinds", "section_count"):
         yield invalid(f"footer-{name}", "", _segment({f"footer.{name}": flip}))
     several = {"footer.hash_state": 2, "footer.program_hash": 0}
@@ -123,6 +125,8 @@ def _cuts() -> Iterator[Case]:
     for size in sorted({at + more for at in starts for more in (0, 1)} - {0} | {len(whole) - 1}):
         rule = "Let `end` be the file's size. It MUST be a multiple of 4096"
         yield refused(f"cut-at-{size}", rule, whole[:size], "truncated")
+    unpadded = Segment([executable()], changes={"padding": lambda zeros: zeros[8:]})
+    yield refused("short-of-a-page", rule, encode(unpadded), "truncated corrupt")
     yield refused("cut-in-second-segment", "", whole + whole[:100], "truncated")
     paged = encode(Segment([described(bytes(9000))]))
     yield refused("cut-at-a-page", "", paged[:8192], "truncated")
