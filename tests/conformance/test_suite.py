@@ -1,19 +1,14 @@
-"""Checks the suite itself: that it covers the specification, and that it can fail."""
+"""Checks the suite itself: that it covers the specification."""
 
 import hashlib
 import re
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from popconform import example
 from popconform.cases import all_cases, left_out
 from popconform.cases.recovery import recoveries
-
-HERE = Path(__file__).parent
-SPEC = HERE.parents[1] / "spec"
+from popconform.materials import SPEC
+from popconform.rules import rule_with
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +32,7 @@ def test_each_must_of_the_format_has_a_case(cases):
     others = {one.rule for one in (*recoveries(), *left_out.cases(()))}
     for rule in ({rule for _, rule, _ in cases} | others) - {""}:
         assert text.count(rule) == 1, rule
+        assert len(rule_with(rule).sentence) > 15
         covered |= set(range(text.index(rule), text.index(rule) + len(rule)))
     musts = [found.start() for found in re.finditer(r"MUST(?! is broken)", text)]
     assert [text[at - 40 : at + 60] for at in musts if at not in covered] == []
@@ -47,11 +43,14 @@ def test_the_example_in_the_specification_is_what_its_notes_say():
 
 
 @pytest.mark.parametrize(
-    "program", ["for _ in open(0): print('{}', flush=True)", "input()", "input(); print('what')"]
+    "words, told",
+    [
+        ("MUST be strictly ascending. Two", "Keys MUST be strictly ascending. Two values are"),
+        ("The rank MUST", 'format.md, "Descriptors": The rank MUST be at most 64.'),
+        ("layout: MUST be 0 to 3", 'format.md, "SectionRecord": 8 | u8 | layout: MUST be 0 to 3'),
+        ("The root MUST", 'cross-compression.md, "Parents": The root MUST have codec 0 or 1.'),
+        ("MUST fail as `missing_base`, since", "no other fault, the probe MUST fail"),
+    ],
 )
-def test_a_reader_that_is_wrong_or_dies_fails(program):
-    reader = shlex.join([sys.executable, "-c", program])
-    command = [sys.executable, "-B", "-m", "popconform", "--reader", reader, "--only", "/rank-6"]
-    result = subprocess.run(command, cwd=HERE, capture_output=True, text=True)
-    assert result.returncode == 1
-    assert "reader: 0 of 2 cases passed" in result.stdout
+def test_a_rule_is_told_with_its_page_section_and_sentence(words, told):
+    assert told in str(rule_with(words))

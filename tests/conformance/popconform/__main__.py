@@ -1,22 +1,70 @@
 """The runner's command line."""
 
 import argparse
+import itertools
 import json
+import signal
 import sys
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from .case import Case
 from .cases import OPTIONAL
 from .cases.recovery import recoveries
-from .checks import check_reader, check_recovery, check_writer, with_files_written
+from .checks import with_files_written
 from .implementation import Implementation
+from .materials import SPEC, checked_files
 from .profiles import REQUESTS, cases_of, parts_of
+from .report import Report
+from .runner import run
 
 
-def _export(cases: Iterator[Case], folder: Path) -> None:
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="popconform",
+        description="Tests a reader or a writer of Poppack files.",
+        epilog="The manual is conformance.md, in the folder that --spec prints.",
+    )
+    task = parser.add_mutually_exclusive_group(required=True).add_argument
+    task("--reader", metavar="COMMAND", help="the reader to test")
+    task("--export", metavar="DIR", type=Path, help="write the cases there instead")
+    task("--spec", action="store_true", help="print the folder of the specification")
+    flag = parser.add_argument
+    flag("--writer", metavar="COMMAND", help="a writer to test too")
+    flag("--profile", choices=REQUESTS, default="full", help="what the reader does (default: full)")
+    flag(
+        "--with",
+        dest="optional",
+        action="append",
+        default=[],
+        choices=OPTIONAL,
+        help="an optional part that it has; may be repeated",
+    )
+    flag("--only", metavar="TEXT", default="", help="a part of the cases' names")
+    flag("--timeout", metavar="SECONDS", type=float, default=60, help="for an answer (default: 60)")
+    flag("--keep", metavar="DIR", type=Path, help="save the files of each failed case there")
+    flag("--verbose", action="store_true", help="show every failure, and more of standard error")
+    return parser
+
+
+def _arguments() -> argparse.Namespace:
+    parser = _parser()
+    arguments = parser.parse_args()
+    arguments.optional = list(dict.fromkeys(arguments.optional))
+    for part in arguments.optional:
+        if part not in parts_of(arguments.profile):
+            parser.error(f"--with {part} asks for more than a probe: use --profile minimal or full")
+    for flag in ("writer", "keep"):
+        if getattr(arguments, flag) is not None and arguments.reader is None:
+            parser.error(f"--{flag} needs --reader")
+    if arguments.writer is not None and arguments.profile != "full":
+        parser.error("--writer needs --profile full, since what it writes has to be verified")
+    if not 0 < arguments.timeout <= 86400:
+        parser.error("--timeout must be above 0, and at most 86400")
+    return arguments
+
+
+def _export(cases: Iterable[Case], folder: Path) -> None:
     for case in cases:
         stem = folder / case.name
         stem.parent.mkdir(parents=True, exist_ok=True)
@@ -26,70 +74,44 @@ def _export(cases: Iterator[Case], folder: Path) -> None:
         Path(f"{stem}.json").write_text(json.dumps(exchanges, indent=1) + "\n")
 
 
-def _checks(
-    cases: Iterator[Case],
-    only: str,
-    reader: Implementation,
-    writer: Implementation | None,
-    folder: Path,
-) -> Iterator[tuple[str, str, Iterator[str]]]:
-    for case in cases:
-        yield "reader", case.name, check_reader(case, reader, folder)
-        for compress in (False, True) if writer and case.segments else ():
-            yield "writer", case.name, check_writer(case, writer, reader, folder, compress)
-    for recovery in recoveries() if writer else ():
-        if only in recovery.name:
-            yield "writer", recovery.name, check_recovery(recovery, writer, reader, folder)
+def _perform(arguments: argparse.Namespace) -> bool:
+    checked_files()
+    if arguments.spec:
+        print(SPEC)
+        return True
 
+    profile, optional, only = arguments.profile, arguments.optional, arguments.only
+    selection = ["--profile", profile, *(word for part in optional for word in ("--with", part))]
+    to_recover = [case for case in recoveries() if arguments.writer and only in case.name]
+    cases = (case for case in cases_of(profile, optional) if only in case.name)
+    first = list(itertools.islice(cases, 1))
+    if not first and not to_recover:
+        raise ValueError(f"no case of {' '.join(selection)} has {only!r} in its name")
+    if arguments.export:
+        _export(itertools.chain(first, cases), arguments.export)
+        return True
 
-def _run(
-    cases: Iterator[Case], only: str, reader: Implementation, writer: Implementation | None
-) -> bool:
-    run: Counter[str] = Counter()
-    failed: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for role, name, check in _checks(cases, only, reader, writer, Path(folder)):
-            complaints = list(check)
-            run[role] += 1
-            failed[role] += bool(complaints)
-            for complaint in complaints:
-                print(f"FAILED {name}: {complaint}")
-    for role, count in run.items():
-        print(f"{role}: {count - failed[role]} of {count} cases passed")
-    statuses = [one.close() for one in (reader, writer) if one]
-    if not run or any(statuses):
-        print(f"FAILED: {run.total()} cases ran, and the exit statuses were {statuses}")
-    return bool(run) and not failed.total() and not any(statuses)
+    given = {"reader": arguments.reader, "writer": arguments.writer}
+    commands = {role: command for role, command in given.items() if command is not None}
+    programs = {role: Implementation(one, arguments.timeout) for role, one in commands.items()}
+    flags = [word for role, command in commands.items() for word in (f"--{role}", command)]
+    report = Report(selection, flags, arguments.verbose)
+    run(itertools.chain(first, cases), to_recover, programs, report, arguments.keep)
+    return report.finish()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="popconform", description="Tests Poppack implementations."
-    )
-    task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--reader", metavar="COMMAND")
-    task.add_argument("--export", metavar="DIR", type=Path, help="write the cases there instead")
-    parser.add_argument("--writer", metavar="COMMAND")
-    parser.add_argument("--only", metavar="TEXT", default="", help="a part of the cases' names")
-    parser.add_argument("--with", dest="optional", action="append", default=[], choices=OPTIONAL)
-    parser.add_argument("--profile", choices=REQUESTS, default="full")
-    arguments = parser.parse_args()
-    profile, optional = arguments.profile, list(dict.fromkeys(arguments.optional))
-    for part in optional:
-        if part not in parts_of(profile):
-            parser.error(f"--with {part} asks for more than a probe: use --profile minimal or full")
-    if arguments.writer and profile != "full":
-        parser.error("--writer needs --profile full, since what it writes has to be verified")
-    cases = (case for case in cases_of(profile, optional) if arguments.only in case.name)
+    arguments = _arguments()
+    sys.stdout.reconfigure(errors="backslashreplace")
+    # The programs under test are in process groups of their own, so we have to stop them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if arguments.export:
-            _export(cases, arguments.export)
-            return 0
-        writer = Implementation(arguments.writer) if arguments.writer else None
-        return 0 if _run(cases, arguments.only, Implementation(arguments.reader), writer) else 1
-    except (OSError, ValueError) as error:
+        return 0 if _perform(arguments) else 1
+    except (ImportError, OSError, ValueError) as error:
         print(f"popconform: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ class Case:
     cross_compress: bool = False
     # Of a distributed checkpoint: all its files by name, in place of `data`.
     folder: dict[str, bytes] | None = None
+    # What it is about, for a report that has no rule to name.
+    shows: str = ""
 
     def write(self, stem: Path) -> Path:
         """Returns the `file` of its requests."""
@@ -60,7 +62,8 @@ def valid(name: str, *parts: Section | Segment, rule: str = "", writable: bool =
         (READ, [read_answer(segments)]),
         (VERIFY, [{}] if is_readable else errors("unsupported")),
     ]
-    return Case(name, encode(*segments), exchanges, rule, segments * is_readable, writable)
+    whole = segments * is_readable
+    return Case(name, encode(*segments), exchanges, rule, whole, writable, shows="A valid file.")
 
 
 def invalid(
@@ -75,10 +78,12 @@ def invalid(
     exchanges.append((READ, errors(error) + ([read_answer(segments)] if by == "verify" else [])))
     if by == "probe":
         exchanges.append((PROBE, errors(error)))
-    return Case(name, encode(*segments), exchanges, rule)
+    changed = [key for one in segments for part in (one, *one.sections) for key in part.changes]
+    fault = f", made by changing {' and '.join(dict.fromkeys(changed))}" if changed else ""
+    return Case(name, encode(*segments), exchanges, rule, shows=f"A file to refuse{fault}.")
 
 
 def refused(name: str, rule: str, data: bytes, error: str, forward: str = "") -> Case:
     """Every request fails. `forward` has the errors of `verify`, if they differ."""
     exchanges = [(PROBE, errors(error)), (READ, errors(error)), (VERIFY, errors(forward or error))]
-    return Case(name, data, exchanges, rule)
+    return Case(name, data, exchanges, rule, shows="A file to refuse.")

@@ -1,26 +1,40 @@
 """Holds a reader or a writer to the cases. Each check yields its complaints."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .case import Case
 from .contents import ALIAS, Segment
+from .difference import first_difference
 from .flat import Flat
-from .implementation import Implementation
+from .implementation import Implementation, NoAnswer
 from .values import attribute_bytes
 
 
-def _brief(value: object) -> str:
-    text = json.dumps(value, sort_keys=True)
-    return text if len(text) <= 300 else text[:300] + "..."
+@dataclass(frozen=True)
+class Complaint:
+    text: str
+    # What was asked, the answers that are right, and the `message` of the one that was given.
+    request: dict = field(default_factory=dict)
+    rights: list[dict] = field(default_factory=list)
+    message: object = None
+
+    def after(self, step: str) -> "Complaint":
+        return replace(self, text=f"once {step}, {self.text}")
 
 
-def _exchange(who: Implementation, file: Path, request: dict, right: list[dict]) -> Iterator[str]:
-    answer = who.ask(request, file)
-    if {key: value for key, value in answer.items() if key != "message"} not in right:
-        yield f"{_brief(request)} gave {_brief(answer)}, not {' or '.join(map(_brief, right))}"
+def _exchange(
+    who: Implementation, file: Path, request: dict, rights: list[dict]
+) -> Iterator[Complaint]:
+    try:
+        answer = who.ask(request, file)
+    except NoAnswer as instead:
+        yield Complaint(f"the program {instead}", request, rights)
+        return
+    if difference := first_difference(answer, rights):
+        yield Complaint(difference, request, rights, answer.get("message"))
 
 
 def with_files_written(
@@ -40,12 +54,12 @@ def with_files_written(
         yield request | named, right
 
 
-def _reads_as(case: Case, reader: Implementation, file: Path) -> Iterator[str]:
+def _reads_as(case: Case, reader: Implementation, file: Path) -> Iterator[Complaint]:
     for request, right in with_files_written(case, file.with_suffix(""), str):
         yield from _exchange(reader, file, request, right)
 
 
-def check_reader(case: Case, reader: Implementation, folder: Path) -> Iterator[str]:
+def check_reader(case: Case, reader: Implementation, folder: Path) -> Iterator[Complaint]:
     shutil.rmtree(folder / "case", ignore_errors=True)
     yield from _reads_as(case, reader, case.write(folder / "case"))
 
@@ -68,7 +82,7 @@ def _write_request(segment: Segment, folder: Path, compress: bool) -> dict:
     }
 
 
-def _appended(before: bytes, after: bytes) -> Iterator[str]:
+def _appended(before: bytes, after: bytes) -> Iterator[Complaint]:
     # Of the first segment that was added, since a signature's may follow it.
     end = len(after)
     while end - (size := int.from_bytes(after[end - 104 : end - 96], "little")) > len(before):
@@ -77,14 +91,14 @@ def _appended(before: bytes, after: bytes) -> Iterator[str]:
         end -= size
     footer = after[end - 128 : end]
     if not after.startswith(before):
-        yield "append changed what was there"
+        yield Complaint("append changed what was there")
     elif footer[13:14] != b"\1" or footer[104:112] != before[-8:]:
-        yield "append did not tie its segment to the one before"
+        yield Complaint("append did not tie its segment to the one before")
 
 
 def check_writer(
     case: Case, writer: Implementation, reader: Implementation, folder: Path, compress: bool
-) -> Iterator[str]:
+) -> Iterator[Complaint]:
     """For a case with `segments`."""
     original, made = folder / "original.pop", folder / "made.pop"
     crossing = {"cross_compress": True} if compress and case.cross_compress else {}
@@ -98,26 +112,26 @@ def check_writer(
             yield from _exchange(writer, made, request, [{}])
             if segment.appended:
                 yield from _appended(before, made.read_bytes() if made.exists() else b"")
-        yield from (f"once written, {text}" for text in _reads_as(case, reader, made))
+        yield from (one.after("written") for one in _reads_as(case, reader, made))
 
     made.unlink(missing_ok=True)
     original.write_bytes(case.data)
     request = {"op": "repack", "to": str(made), "compress": compress} | crossing
     yield from _exchange(writer, original, request, [{}])
-    yield from (f"once repacked, {text}" for text in _reads_as(case, reader, made))
+    yield from (one.after("repacked") for one in _reads_as(case, reader, made))
     repacked = made.read_bytes() if made.exists() else b""
     for section in (one for segment in case.segments for one in segment.sections):
         change = section.changes.get("table")
         if change and Flat(change(section.descriptor.table())).data not in repacked:
-            yield "repack did not copy a descriptor byte for byte"
+            yield Complaint("repack did not copy a descriptor byte for byte")
 
 
 def check_recovery(
     case: Case, writer: Implementation, reader: Implementation, folder: Path
-) -> Iterator[str]:
+) -> Iterator[Complaint]:
     """The case's exchanges are about the recovered file."""
     damaged, made = folder / "damaged.pop", folder / "recovered.pop"
     damaged.write_bytes(case.data)
     made.unlink(missing_ok=True)
     yield from _exchange(writer, damaged, {"op": "recover", "to": str(made)}, [{}])
-    yield from _reads_as(case, reader, made)
+    yield from (one.after("recovered") for one in _reads_as(case, reader, made))

@@ -12,7 +12,10 @@ OPTIONAL = "devices", "deltas", "cross", "signatures", "state"
 
 def all_cases(optional: Collection[str] = OPTIONAL) -> Iterator[Case]:
     for part in (*_REQUIRED.split(), *optional):
-        for case in importlib.import_module(f".{part}", __name__).cases():
+        module = importlib.import_module(f".{part}", __name__)
+        topic = (module.__doc__ or part).partition(". ")[0].rstrip(".")
+        for case in module.cases():
+            case.shows = f'{case.shows} It tests "{case.name}", of this group: {topic}.'.lstrip()
             case.name = f"{part}/{case.name}"
             needs = {
                 "deltas": any("bases" in one for one, _ in case.exchanges),

@@ -79,11 +79,12 @@ def _refused() -> Iterator[Case]:
     news |= {f"feature-{bit}": {"features": 1 << bit} for bit in (0, 31, 32, 63)}
     for name, changes in news.items():
         segment = Segment([executable()], changes=changes)
-        yield invalid(name, "", segment, by="probe", error="unsupported")
-        yield invalid(f"{name}-second", "", Segment(), segment, by="probe", error="unsupported")
+        rule = "The checksum holds, but the major version"
+        yield invalid(name, rule, segment, by="probe", error="unsupported")
+        yield invalid(f"{name}-second", rule, Segment(), segment, by="probe", error="unsupported")
         # A later version need not fill whole pages, and the header has to settle that first.
         other = encode(Segment([executable()], changes=changes | {"padding": b""}))
-        rule = "Read the header at the start of the file"
+        rule = "Read the header at the start of the file. Check its magic number"
         yield refused(f"{name}-in-another-form", rule, other, "unsupported")
 
 

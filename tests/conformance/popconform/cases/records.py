@@ -77,7 +77,8 @@ def _footers() -> Iterator[Case]:
     yield probed("footer-minor", "feature bits MUST equal the header's", {"footer.minor": 1})
     for name in ("major", "features"):
         header = _segment({f"header.{name}": 2})
-        yield invalid(f"header-{name}", "", header, by="probe", error="unsupported corrupt")
+        rule = "feature bits MUST equal the header's"
+        yield invalid(f"header-{name}", rule, header, by="probe", error="unsupported corrupt")
     state = {"footer.hash_state": 3, "footer.program_hash": 0}
     yield probed("state-3", "hash state: MUST be 0 (none), 1 (one) or 2", state)
     linked = _segment({}), _segment({"footer.appended": 2}, appended=True)
@@ -96,10 +97,11 @@ def _footers() -> Iterator[Case]:
         yield probed(f"footer-{name}", "the index lies just before it", {f"footer.{name}": flip})
     wrapped = {f"footer.index_{name}": lambda old: old + 2**63 for name in ("offset", "size")}
     yield probed("index-wraps", "the index lies just before it", wrapped)
+    rule = "for each segment check the index's hash"
     for name in ("index_hash", "program_hash", "kinds", "section_count"):
-        yield invalid(f"footer-{name}", "", _segment({f"footer.{name}": flip}))
+        yield invalid(f"footer-{name}", rule, _segment({f"footer.{name}": flip}))
     several = {"footer.hash_state": 2, "footer.program_hash": 0}
-    yield invalid("one-hash-as-several", "", _segment(several))
+    yield invalid("one-hash-as-several", rule, _segment(several))
 
 
 def _chains() -> Iterator[Case]:
@@ -108,6 +110,8 @@ def _chains() -> Iterator[Case]:
     yield valid("appended", first, Segment([described()], appended=True), Segment(appended=True))
     variant = Segment([executable(features=["fp8"])], appended=True, carried={"net": 5})
     yield valid("appended-variant", first, variant)
+    data = Segment([described()])
+    yield valid("executable-between", data, first, data, writable=False)
     yield valid("two-builds", first, Segment([executable(hash=6)]), writable=False)
     several = Segment([executable("a"), executable("b", b"other")])
     yield valid("several-then-one", several, first, writable=False)
@@ -127,13 +131,15 @@ def _cuts() -> Iterator[Case]:
         yield refused(f"cut-at-{size}", rule, whole[:size], "truncated")
     unpadded = Segment([executable()], changes={"padding": lambda zeros: zeros[8:]})
     yield refused("short-of-a-page", rule, encode(unpadded), "truncated corrupt")
-    yield refused("cut-in-second-segment", "", whole + whole[:100], "truncated")
+    rule = "The file ends inside a segment"
+    yield refused("cut-in-second-segment", rule, whole + whole[:100], "truncated")
     paged = encode(Segment([described(bytes(9000))]))
-    yield refused("cut-at-a-page", "", paged[:8192], "truncated")
+    yield refused("cut-at-a-page", rule, paged[:8192], "truncated")
     rule = "The file MUST end where a segment does"
     for name, tail in {"a-byte": b"\0", "a-page": bytes(4096)}.items():
         yield refused(f"followed-by-{name}", rule, whole + tail, "truncated", "corrupt")
-    yield refused("footer-magic", "", whole[:-128] + b"X" + whole[-127:], "corrupt")
+    rule = "If only the magic number is wrong"
+    yield refused("footer-magic", rule, whole[:-128] + b"X" + whole[-127:], "corrupt")
     others = {
         "empty": b"",
         "one-byte": b"x",
@@ -142,8 +148,9 @@ def _cuts() -> Iterator[Case]:
         "as-text": whole.replace(b"\r\n", b"\n"),
         "prefixed": bytes(4096) + whole,
     }
+    rule = "its first bytes are not the header's magic number"
     for name, data in others.items():
-        yield refused(f"not-poppack-{name}", "", data, "not_poppack")
+        yield refused(f"not-poppack-{name}", rule, data, "not_poppack")
 
 
 def cases() -> Iterator[Case]:

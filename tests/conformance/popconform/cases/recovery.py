@@ -12,7 +12,7 @@ from .parts import described, executable, flip
 def _case(name: str, rule: str, data: bytes, *left: Segment) -> Case:
     segments = list(left)
     exchanges = [(PROBE, [probe_answer(segments)]), (READ, [read_answer(segments)]), (VERIFY, [{}])]
-    return Case(f"recovery/{name}", data, exchanges, rule)
+    return Case(f"recovery/{name}", data, exchanges, rule, shows="A file to recover.")
 
 
 def recoveries() -> Iterator[Case]:

@@ -4,16 +4,14 @@ import json
 from collections.abc import Iterator
 
 from ..case import Case, errors
+from ..materials import FROZEN
 from . import checkpoints, state_files
-from .stored import TOP
-
-_FROZEN = TOP / "tests/frozen"
 
 
 def _frozen() -> Iterator[Case]:
-    key = (_FROZEN / "training-1/key.pub").read_bytes()
-    for name, sample in json.loads((_FROZEN / "training.json").read_text()).items():
-        path, right = _FROZEN / name, [sample["answer"]]
+    key = (FROZEN / "training-1/key.pub").read_bytes()
+    for name, sample in json.loads((FROZEN / "training.json").read_bytes()).items():
+        path, right = FROZEN / name, [sample["answer"]]
         files = {one.name: one.read_bytes() for one in path.iterdir()} if path.is_dir() else None
         data, op = (b"", "checkpoint") if files else (path.read_bytes(), "state")
         name = "frozen-" + name.removesuffix(".pop").replace("/", "-")

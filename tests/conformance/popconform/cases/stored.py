@@ -6,15 +6,15 @@ from pathlib import Path
 
 from .. import example
 from ..case import PROBE, READ, VERIFY, Case, valid
+from ..materials import FROZEN, SPEC
 
-TOP = Path(__file__).parents[4]
 CROSS_FOLDER = "1.3"
 
 
 def frozen_files() -> Iterator[tuple[Path, dict]]:
     """Each that has its answers beside it. Caches and checkpoints have tests of their own."""
-    for answers in sorted(TOP.glob("tests/frozen/*/*.json")):
-        yield answers.with_suffix(".pop"), json.loads(answers.read_text())
+    for answers in sorted(FROZEN.glob("*/*.json")):
+        yield answers.with_suffix(".pop"), json.loads(answers.read_bytes())
 
 
 def frozen_case(path: Path, answers: dict) -> Case:
@@ -24,7 +24,7 @@ def frozen_case(path: Path, answers: dict) -> Case:
 
 def cases() -> Iterator[Case]:
     case = valid("example", example.SEGMENT)
-    case.data = example.bytes_in((TOP / "spec/example.md").read_text())
+    case.data = example.bytes_in((SPEC / "example.md").read_text("utf-8"))
     yield case
     for path, answers in frozen_files():
         # The others are among the cases of deltas and of cross compression.
