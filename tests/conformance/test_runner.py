@@ -1,8 +1,10 @@
 """Runs the command as its users do, on readers that go wrong in each way."""
 
 import json
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +107,19 @@ def test_a_reader_that_hangs_behind_a_script_is_given_up(popconform):
     status, output = popconform("--reader", "sh -c 'sleep 999; :'", "--timeout", "0.05")
     assert status == 1 and output.count("gave no answer in 0.05 s") == 3
     assert "any further cases were not run" in output
+
+
+def test_a_server_that_keeps_the_readers_pipes_open_does_not_hold_up_the_run(tmp_path):
+    # As Wine's does.
+    reader = shlex.join(["sh", "-c", f"sleep 60 & echo $! >'{tmp_path}/pid'; exec {PROBE}"])
+    few_cases = "import popconform.cases as c; c._REQUIRED = 'incomplete'"
+    program = f"{few_cases}; from popconform.__main__ import main; exit(main())"
+    command = [sys.executable, "-B", "-c", program, "--reader", reader, "--profile", "probe"]
+    command += ["--only", "incomplete/alone"]
+    result = subprocess.run(command, cwd=HERE, capture_output=True, text=True)
+    # This raises if the run has waited for it to end.
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_reader_that_never_answers_is_given_up(popconform):

@@ -80,7 +80,9 @@ def invalid(
         exchanges.append((PROBE, errors(error)))
     changed = [key for one in segments for part in (one, *one.sections) for key in part.changes]
     fault = f", made by changing {' and '.join(dict.fromkeys(changed))}" if changed else ""
-    return Case(name, encode(*segments), exchanges, rule, shows=f"A file to refuse{fault}.")
+    return Case(
+        name, encode(*segments), exchanges, rule, shows=f"A file that breaks a rule{fault}."
+    )
 
 
 def refused(name: str, rule: str, data: bytes, error: str, forward: str = "") -> Case:

@@ -94,7 +94,7 @@ class Report:
             section = 'signatures.md, "Checking"'
         error = complaint.rights[0].get("error") if complaint.rights else None
         if error and section != "state.md":
-            section += ' and format.md, "Errors"'
+            section += '; for the error, format.md, "Errors"'
         elif operation == "probe" and "keys" not in complaint.request:
             _prose("rule", str(rule_with("The file **holds a valid executable** if")))
             return
