@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from popconform import materials
 from popconform.difference import first_difference
+from popconform.values import Unsigned, canonical
 
 HERE = Path(__file__).parent
 PROBE = shlex.join([sys.executable, "-B", str(HERE / "example_probe.py")])
@@ -160,7 +161,19 @@ def test_a_wrong_command_line_is_an_error(popconform, flags, told):
         ({"a": {"x.y": 1}}, {"a": {}}, 'a["x.y"]: got 1, expected nothing'),
         ({"size": True}, {"size": 1}, "size: got true, expected 1"),
         ({"error": "corrupt"}, {}, 'error: got "corrupt", expected no error'),
-        ({}, {"error": "corrupt"}, 'error: got no error but {}, expected "corrupt"'),
+        ({}, {"error": "corrupt"}, 'error: got no error, expected "corrupt"'),
+        (
+            {"descriptor": canonical({"kind": 1, "tensor": {"shape": [2, 3]}}).hex()},
+            {"descriptor": canonical({"kind": 1, "tensor": {"shape": [2, 4]}}).hex()},
+            "descriptor.tensor.shape[1]: got 3, expected 4",
+        ),
+        # Bytes that differ are wrong, even if they stand for equal values.
+        (
+            {"attributes": canonical(1).hex()},
+            {"attributes": canonical(Unsigned(1)).hex()},
+            'attributes: got "020100000000000000", expected "030100000000000000"',
+        ),
+        ({"descriptor": "09"}, {"descriptor": "00"}, 'descriptor: got "09", expected "00"'),
         (
             {"a": "0" * 200 + "1"},
             {"a": "0" * 200 + "2"},

@@ -1,9 +1,12 @@
 """Says where an answer first differs from what is right."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterator
 from itertools import zip_longest
+
+from .values import from_canonical
 
 _ABSENT = object()
 _WIDTH = 72
@@ -37,6 +40,10 @@ def _differences(got: object, right: object, path: str) -> Iterator[str]:
     # To Python, true equals 1.
     elif got != right or isinstance(got, bool) != isinstance(right, bool):
         if isinstance(got, str) and isinstance(right, str):
+            if path.endswith((".descriptor", ".attributes")):
+                with contextlib.suppress(ValueError, RecursionError):
+                    pair = (from_canonical(bytes.fromhex(one)) for one in (got, right))
+                    yield from _differences(*pair, path)
             same = len(os.path.commonprefix([got, right]))
             if max(len(got), len(right)) > _WIDTH - 2 and same > _WIDTH // 2:
                 # An even number, so that hex digits keep their pairs.
@@ -56,5 +63,5 @@ def first_difference(answer: dict, rights: list[dict]) -> str | None:
         if answer.get("error") == right.get("error"):
             return difference
     expected = (brief(right["error"]) if "error" in right else "no error" for right in rights)
-    got = brief(answer["error"]) if "error" in answer else f"no error but {brief(answer)}"
+    got = brief(answer["error"]) if "error" in answer else "no error"
     return f"error: got {got}, expected {' or '.join(dict.fromkeys(expected))}"

@@ -15,7 +15,7 @@ _MOST_LOG_LINES = 12
 # Where the specification says what each request does.
 _SECTIONS = {
     "probe": 'format.md, "Probe"',
-    "read": 'format.md, "Open" and "Payloads"',
+    "read": 'format.md, "Open", "Identity and sameness" and "Payloads"',
     "verify": 'format.md, "Verify"',
     "find": 'format.md, "Look-up"',
     "hash": 'format.md, "Look-up"',
@@ -97,7 +97,7 @@ class Report:
             section += '; for the error, format.md, "Errors"'
         elif operation == "probe" and "keys" not in complaint.request:
             _prose("rule", str(rule_with("The file **holds a valid executable** if")))
-            return
+            section += ', "Records" and "Conventions"'
         _prose("see", section)
 
     def _log(self, log: str) -> None:

@@ -1,5 +1,6 @@
 """Hashes and canonical bytes."""
 
+import io
 import struct
 
 import xxhash
@@ -72,3 +73,38 @@ def canonical(value: object) -> bytes:
 
 def attribute_bytes(attributes: dict | Encoded) -> bytes:
     return canonical(attributes) if attributes else b""
+
+
+def from_canonical(data: bytes) -> object:
+    """For reports. Checks only that `data` has the shape of one value, or raises ValueError."""
+    rest = io.BytesIO(data)
+
+    def take(size: int) -> bytes:
+        if len(taken := rest.read(size)) != size:
+            raise ValueError("it is cut short")
+        return taken
+
+    def count() -> int:
+        return int.from_bytes(take(4), "little")
+
+    def text() -> str:
+        return take(count()).decode(errors="surrogateescape")
+
+    def value() -> object:
+        match tag := take(1)[0]:
+            case 0:
+                return None
+            case 1 | 2 | 3 | 4 | 5:
+                code = "<" + "?qQfd"[tag - 1]
+                return struct.unpack(code, take(struct.calcsize(code)))[0]
+            case 6:
+                return text()
+            case 7:
+                return take(count()).hex()
+            case 8:
+                return [value() for _ in range(count())]
+            case 9:
+                return {text(): value() for _ in range(count())}
+        raise ValueError(f"it has the tag {tag}")
+
+    return value()

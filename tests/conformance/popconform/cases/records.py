@@ -94,9 +94,11 @@ def _footers() -> Iterator[Case]:
         offset = {"footer.index_offset": lambda at, size=size: at + size - 4096}
         yield probed(f"segment-of-{size}", rule, {"footer.segment_size": size} | offset)
     for name in ("index_offset", "index_size"):
-        yield probed(f"footer-{name}", "the index lies just before it", {f"footer.{name}": flip})
+        yield probed(
+            f"footer-{name}", "the index ends where the footer starts", {f"footer.{name}": flip}
+        )
     wrapped = {f"footer.index_{name}": lambda old: old + 2**63 for name in ("offset", "size")}
-    yield probed("index-wraps", "the index lies just before it", wrapped)
+    yield probed("index-wraps", "the index ends where the footer starts", wrapped)
     rule = "for each segment check the index's hash"
     for name in ("index_hash", "program_hash", "kinds", "section_count"):
         yield invalid(f"footer-{name}", rule, _segment({f"footer.{name}": flip}))
