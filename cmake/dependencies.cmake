@@ -8,14 +8,10 @@ find_path(POPPACK_xxhash_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(POPPACK_flatbuffers_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_program(POPPACK_FLATC flatc REQUIRED)
 target_include_directories(poppack::zstd INTERFACE "${POPPACK_zstd_INCLUDE_DIR}")
+
+# For the tests. Like the library, they need only its header.
+add_library(poppack::xxhash INTERFACE IMPORTED)
 target_include_directories(poppack::xxhash INTERFACE "${POPPACK_xxhash_INCLUDE_DIR}")
+target_compile_definitions(poppack::xxhash INTERFACE XXH_INLINE_ALL)
 
 find_package(fmt REQUIRED)
-
-# Some builds of xxHash choose the CPU's widest vectors at run time, and are three times as fast.
-include(CheckCXXSymbolExists)
-include(CMakePushCheckState)
-cmake_push_check_state(RESET)
-set(CMAKE_REQUIRED_LIBRARIES poppack::xxhash)
-check_cxx_symbol_exists(XXH3_128bits_dispatch xxh_x86dispatch.h POPPACK_XXHASH_DISPATCH)
-cmake_pop_check_state()

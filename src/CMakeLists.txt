@@ -19,16 +19,23 @@ endforeach()
 poppack_add_library(poppack poppack ${sources})
 add_dependencies(poppack poppack_schemas)
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
-                           "${POPPACK_flatbuffers_INCLUDE_DIR}")
-target_link_libraries(poppack PRIVATE poppack::zstd poppack::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+                           "${POPPACK_flatbuffers_INCLUDE_DIR}" "${POPPACK_xxhash_INCLUDE_DIR}")
+target_link_libraries(poppack PRIVATE poppack::zstd Threads::Threads ${CMAKE_DL_LIBS})
 # These need the dynamic loader, which a static program that only reads and writes must not get.
 set_source_files_properties(os/process/home_directory.cpp os/programs/shared_library.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
+# Each has its own copy of xxHash, which runs at full speed in debug builds too.
+set(xxh3_options -O2 -fno-sanitize=all)
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # There GCC does not align the stack for the wide vectors that it spills.
+  list(APPEND xxh3_options -Wa,-muse-unaligned-vector-move)
+endif()
+set_source_files_properties(support/xxh3_baseline.cpp support/xxh3_avx2.cpp support/xxh3_avx512.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${xxh3_options}")
 # Has the marked loops vectorised at -O2 too. It links nothing.
 target_compile_options(poppack PRIVATE -fopenmp-simd)
 target_compile_definitions(poppack PRIVATE
   POPPACK_VERSION="${PROJECT_VERSION}"
-  $<$<BOOL:${POPPACK_XXHASH_DISPATCH}>:POPPACK_XXHASH_DISPATCH>
   # FlatBuffers is all inline. Under its own name, the linker would mix our copy with a user's.
   flatbuffers=poppack_flatbuffers)
 

@@ -39,7 +39,7 @@ SHARED = ("support/", "os/", "c_source/")
 # Other headers that end in ".h" are taken for the system's.
 LIBRARY_HEADERS = re.compile(
     r"(CL|curl|flatbuffers|fmt|hiredis|nanobind|openssl)/|lz4\.h|xxh|zip\.h|zstd(_errors)?\.h"
-    r"|cxxabi\.h"
+    r"|cxxabi\.h|immintrin\.h"
 )
 # The standard library's own ways to the system.
 SYSTEM_USE = re.compile(

@@ -80,7 +80,7 @@ def _notices(tree: Path, kit: Path) -> Iterator[tuple[str, list[Path]]]:
     }
     # auditwheel puts a hash in each name.
     bundled = {re.sub(r"-[0-9a-f]{8}\.so.*", "", one.name) for one in tree.glob("poppack.libs/*")}
-    yield from (_licences_of(owners[name]) for name in bundled - {"libxxhash"} | {"libcurl"})
+    yield from (_licences_of(owners[name]) for name in bundled | {"libcurl"})
 
 
 def notices(wheel: Path, kit: Path, dist: Path) -> Path:
