@@ -1,8 +1,11 @@
 # What building the core library needs. These are found by file, because the names of their CMake
 # packages and targets differ from one distribution and version to the next.
 
-include(${CMAKE_CURRENT_LIST_DIR}/link-dependencies.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/import-library.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/static-link.cmake)
 
+find_package(Threads REQUIRED)
+poppack_import_library(zstd REQUIRED)
 find_path(POPPACK_zstd_INCLUDE_DIR zstd.h REQUIRED)
 find_path(POPPACK_xxhash_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(POPPACK_flatbuffers_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)

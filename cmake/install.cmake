@@ -27,8 +27,7 @@ configure_file(cmake/poppack-config.cmake.in poppack-config.cmake @ONLY)
 write_basic_package_version_file(poppack-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/poppack-config.cmake"
               "${PROJECT_BINARY_DIR}/poppack-config-version.cmake"
-              cmake/link-dependencies.cmake cmake/convert-dependencies.cmake
-              cmake/code-dependencies.cmake cmake/remote-dependencies.cmake
+              cmake/import-library.cmake
         DESTINATION "${package_dir}")
 
 # Paths are relative to the .pc file, so the installation can be moved.
@@ -36,6 +35,13 @@ file(RELATIVE_PATH POPPACK_PC_TO_INCLUDE
      "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 if(POPPACK_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
   set(POPPACK_PC_REQUIRES "Requires")
+  set(POPPACK_PC_TRIM " -Wl,${POPPACK_TRIM_FLAG}")
+  list(TRANSFORM POPPACK_CXX_RUNTIME PREPEND -l OUTPUT_VARIABLE runtime)
+  list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE loader)
+  string(JOIN " " POPPACK_PC_PRIVATE ${runtime} ${loader})
+  # Not as Requires.private, which users of the shared library would then need installed too.
+  set(POPPACK_PC_C_PRIVATE
+      "-lpoppack_json -lpoppack -lzstd -pthread${POPPACK_PC_TRIM} ${POPPACK_PC_PRIVATE}")
 else()
   set(POPPACK_PC_REQUIRES "Requires.private")
 endif()
@@ -46,6 +52,8 @@ install(FILES "${PROJECT_BINARY_DIR}/poppack.pc" DESTINATION "${CMAKE_INSTALL_LI
 function(poppack_install_pc part part_requires)
   if(part STREQUAL "sign" AND POPPACK_WITH_SIGN)
     set(part_link_flags "-Wl,--undefined=poppackOfferKeyLoader ")
+  elseif(part STREQUAL "remote" AND POPPACK_WITH_REMOTE)
+    set(part_link_flags "-Wl,--undefined=poppackOfferUrlOpener ")
   endif()
   if(TARGET poppack_${part})
     configure_file(cmake/poppack-part.pc.in poppack-${part}.pc @ONLY)

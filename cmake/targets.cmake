@@ -39,6 +39,7 @@ function(poppack_add_library target name)
   add_library(${target} ${ARGN})
   add_library(poppack::${name} ALIAS ${target})
   poppack_configure(${target})
+  poppack_let_linker_trim(${target})
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -21,6 +21,16 @@ add_dependencies(poppack poppack_schemas)
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}" "${POPPACK_xxhash_INCLUDE_DIR}")
 target_link_libraries(poppack PRIVATE poppack::zstd Threads::Threads ${CMAKE_DL_LIBS})
+if(NOT BUILD_SHARED_LIBS)
+  target_link_options(poppack INTERFACE LINKER:${POPPACK_TRIM_FLAG})
+  foreach(library IN LISTS POPPACK_CXX_RUNTIME)
+    target_link_libraries(poppack INTERFACE $<$<LINK_LANGUAGE:C>:${library}>)
+  endforeach()
+endif()
+# A user's shared library exports all that it takes from ours, so none of that can be dropped. One
+# that only reads must not take the Writer.
+file(GLOB writing_sources CONFIGURE_DEPENDS container/write/*.cpp container/rewrite/*.cpp)
+set_source_files_properties(${writing_sources} PROPERTIES UNITY_GROUP writing)
 # These need the dynamic loader, which a static program that only reads and writes must not get.
 set_source_files_properties(os/process/home_directory.cpp os/programs/shared_library.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
@@ -56,11 +66,11 @@ if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE)
 endif()
 
 if(POPPACK_WITH_CACHE)
-  find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+  poppack_import_crypto(REQUIRED)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.cpp c_source/*.cpp)
   poppack_add_library(poppack_cache cache ${sources})
   target_link_libraries(poppack_cache PUBLIC poppack
-                        PRIVATE poppack_remote poppack_sign OpenSSL::Crypto Threads::Threads)
+                        PRIVATE poppack_remote poppack_sign poppack::crypto Threads::Threads)
 endif()
 
 if(POPPACK_WITH_CONVERT)

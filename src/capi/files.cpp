@@ -1,7 +1,7 @@
 #include "capi/files.hpp"
 
 #include "capi/descriptors.hpp"
-#include "poppack/remote.hpp"
+#include "support/urls.hpp"
 
 namespace poppack::capi {
 namespace {
@@ -36,10 +36,20 @@ class CallbackSink final : public Sink {
   poppack_output output_;
 };
 
+Input inputAt(const char* location) {
+  if (detail::isUrl(location)) return detail::urlOpener().open(location);
+  return std::filesystem::path(location);
+}
+
+Output outputAt(const char* location) {
+  if (detail::isUrl(location)) return detail::urlOpener().create(location);
+  return std::filesystem::path(location);
+}
+
 std::vector<Input> basesFrom(const char* const* locations, std::size_t count) {
   std::vector<Input> bases;
   for (const char* location : arrayOf(locations, count, "bases")) {
-    bases.push_back(remote::inputAt(&required(location, "a base")));
+    bases.push_back(inputAt(&required(location, "a base")));
   }
   return bases;
 }
@@ -63,7 +73,7 @@ Input OwnedInput::take() {
   }
   if (input.location != nullptr) {
     if (input.size != 0) fail(ErrorCode::InvalidArgument, "an input with a location has no size");
-    return remote::inputAt(input.location);
+    return inputAt(input.location);
   }
   auto* copy = new poppack_input(input);
   mustRelease_ = false;  // A shared_ptr calls its deleter even if it cannot be made.
@@ -80,13 +90,13 @@ Output outputFrom(const poppack_output* output, const WriterOptions& options) {
   if ((given.location == nullptr) == (given.write == nullptr)) {
     fail(ErrorCode::InvalidArgument, "an output needs exactly one of location and write");
   }
-  if (given.location != nullptr) return remote::outputAt(given.location);
+  if (given.location != nullptr) return outputAt(given.location);
   if (options.sync == true) fail(ErrorCode::InvalidArgument, "sync needs a location, not write");
   return std::make_shared<CallbackSink>(given);
 }
 
 const char* localPath(const char* location, const char* action) {
-  if (location != nullptr && !remote::isUrl(location)) return location;
+  if (location != nullptr && !detail::isUrl(location)) return location;
   fail(ErrorCode::InvalidArgument, "{} needs a path", action);
 }
 

@@ -1,6 +1,7 @@
 #include "capi/files.hpp"
 #include "capi/handles.hpp"
 #include "poppack/json.hpp"
+#include "support/signing.hpp"
 
 struct poppack_stream {
   std::shared_ptr<poppack::capi::AddedKinds> kinds;
@@ -152,15 +153,14 @@ poppack_error* poppack_recover(const poppack_input* input, const poppack_read_op
 poppack_error* poppack_sign(const char* path, const poppack_read_options* reading,
                             const poppack_write_options* writing, const poppack_call* call) {
   return guarded(call, [&] {
-    poppack_write_options given = copyIn(writing, "writing");
+    const poppack_write_options given = copyIn(writing, "writing");
     if (given.compression_level != 0 || given.alignment != 0 || given.threads != 0 ||
         given.append != 0 || given.attributes.size != 0 || given.base_count != 0) {
       fail(ErrorCode::InvalidArgument,
            "of the write options, signing takes only signer, sync, not_synced and not_atomic");
     }
-    const sign::PrivateKey key = privateKeyFrom(std::exchange(given.signer, nullptr));
+    required(given.signer, "signer");
     const WriterOptions how = writerOptionsFrom(given);
-    key.sign(localPath(path, "signing"), readerOptionsFrom(reading),
-             {.sync = how.sync, .atomic = how.atomic});
+    detail::signFile(localPath(path, "signing"), readerOptionsFrom(reading), how);
   });
 }

@@ -1,5 +1,4 @@
-find_library(POPPACK_lz4_LIBRARY lz4 REQUIRED)
-include("${PROJECT_SOURCE_DIR}/cmake/code-dependencies.cmake")
+poppack_import_library(lz4 REQUIRED)
 find_path(POPPACK_lz4_INCLUDE_DIR lz4.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

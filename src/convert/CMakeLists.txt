@@ -1,5 +1,4 @@
-find_library(POPPACK_zip_LIBRARY zip REQUIRED)
-include("${PROJECT_SOURCE_DIR}/cmake/convert-dependencies.cmake")
+poppack_import_library(zip REQUIRED)
 find_path(POPPACK_zip_INCLUDE_DIR zip.h REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 

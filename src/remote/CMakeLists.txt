@@ -4,13 +4,12 @@ if(NOT POPPACK_WITH_REMOTE)
   return()
 endif()
 
-find_library(POPPACK_hiredis_LIBRARY hiredis REQUIRED)
-include("${PROJECT_SOURCE_DIR}/cmake/remote-dependencies.cmake")
+poppack_import_library(hiredis REQUIRED)
 find_path(POPPACK_hiredis_INCLUDE_DIR hiredis/hiredis.h REQUIRED)
 # For its headers: see common/curl_library.hpp.
 find_package(CURL 7.87 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+poppack_import_crypto(REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
@@ -18,6 +17,8 @@ poppack_add_library(poppack_remote remote ${sources})
 target_include_directories(poppack_remote SYSTEM PRIVATE ${CURL_INCLUDE_DIRS}
                            "${POPPACK_hiredis_INCLUDE_DIR}")
 target_link_libraries(poppack_remote PUBLIC poppack
-  PRIVATE poppack::hiredis OpenSSL::Crypto
+  PRIVATE poppack::hiredis poppack::crypto
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(poppack_remote PRIVATE POPPACK_BUNDLED_CURL=$<BOOL:${POPPACK_BUNDLED_CURL}>)
+# See open.cpp.
+target_link_options(poppack_remote INTERFACE LINKER:--undefined=poppackOfferUrlOpener)

@@ -13,6 +13,7 @@
 #include "remote/s3/s3_address.hpp"
 #include "remote/s3/s3_sink.hpp"
 #include "remote/url/url.hpp"
+#include "support/urls.hpp"
 
 namespace poppack::remote {
 namespace {
@@ -81,6 +82,13 @@ std::shared_ptr<Sink> create(std::string_view url, const Options& options) {
     return (scheme == "s3" ? makeS3Sink : makeHttpSink)(
         withoutSecrets(url), addressOf(given, options), waitingOf(options));
   });
+}
+
+// Linking poppack::remote asks the linker for this name, so that the C API takes URLs in a program
+// that names nothing of this library. The priority puts it before the program's own statics.
+extern "C" POPPACK_API __attribute__((constructor(101))) void poppackOfferUrlOpener() {
+  poppack::detail::setUrlOpener({[](std::string_view url) { return open(url); },
+                                 [](std::string_view url) { return create(url); }});
 }
 
 std::vector<std::string> list(std::string_view url, const Options& options) {

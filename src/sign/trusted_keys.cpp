@@ -6,7 +6,6 @@
 #include "sign/key_file.hpp"
 #include "sign/statement.hpp"
 #include "support/call_context.hpp"
-#include "support/signing.hpp"
 
 namespace poppack::sign {
 namespace {
@@ -25,20 +24,7 @@ ChunkCheck checkAgainst(std::shared_ptr<const Subject> subject, View chunkList) 
   };
 }
 
-Trust keysIn(const std::vector<std::string>& files) {
-  TrustedKeys keys;
-  for (const std::string& file : files) keys.addFile(file);
-  return keys;
-}
-
 }  // namespace
-
-// Linking poppack::sign asks the linker for this name, so that POPPACK_TRUSTED_KEYS works in a
-// program that names nothing of this library. The priority puts it before the program's own
-// statics.
-extern "C" POPPACK_API __attribute__((constructor(101))) void poppackOfferKeyLoader() {
-  poppack::detail::setKeyLoader(keysIn);
-}
 
 TrustedKeys& TrustedKeys::addFile(const std::filesystem::path& file) {
   for (const Key& key : readKeys(file, Half::Public)) keys_.push_back(std::make_shared<Key>(key));

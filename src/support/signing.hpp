@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,8 +45,18 @@ POPPACK_SUPPORT void signFile(const std::filesystem::path& path, const ReaderOpt
 POPPACK_SUPPORT void writeSignatureOf(const Input& file, const Output& out,
                                       const ReaderOptions& reading, const Signer& signer);
 
-/// Gives trustOfProcess() its way to read keys. For static initialisation alone.
-using KeyLoader = Trust (*)(const std::vector<std::string>& files);
-POPPACK_SUPPORT void setKeyLoader(KeyLoader loader);
+/// How trustOfProcess() and the C API read keys, as they may be linked without poppack::sign.
+struct KeyLoader {
+  /// `pem` may be null.
+  Trust (*trust)(const std::vector<std::string>& files, const char* pem);
+  /// One of `file` and `pem` is null. The other is the private key, or with `sign` the public one.
+  Signer (*signer)(const char* file, const char* pem,
+                   std::function<std::vector<std::byte>(Bytes message)> sign);
+};
+
+/// For static initialisation alone.
+POPPACK_SUPPORT void setKeyLoader(const KeyLoader& loader);
+/// Throws Error(Unsupported) in a program without poppack::sign.
+POPPACK_SUPPORT const KeyLoader& keyLoader();
 
 }  // namespace poppack::detail

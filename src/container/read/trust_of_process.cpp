@@ -7,7 +7,7 @@
 namespace poppack {
 namespace {
 
-detail::KeyLoader keyLoader = nullptr;
+detail::KeyLoader offeredLoader{};
 
 constexpr const char* kVariable = "POPPACK_TRUSTED_KEYS";
 
@@ -29,17 +29,19 @@ Trust keysListedIn(const std::string& list) {
     for (std::string& file : files) file = folder / file;
   }
   if (files.empty()) detail::fail(ErrorCode::InvalidArgument, "it is set, but names no key");
-  if (keyLoader == nullptr) {
-    detail::fail(ErrorCode::Unsupported, "this program was linked without poppack::sign");
-  }
-  return keyLoader(files);
+  return detail::keyLoader().trust(files, nullptr);
 }
 
 }  // namespace
 
-void detail::setKeyLoader(KeyLoader loader) {
-  keyLoader = loader;
+void detail::setKeyLoader(const KeyLoader& loader) {
+  offeredLoader = loader;
   inheritedSetting();
+}
+
+const detail::KeyLoader& detail::keyLoader() {
+  if (offeredLoader.trust != nullptr) return offeredLoader;
+  fail(ErrorCode::Unsupported, "this program was linked without poppack::sign");
 }
 
 Trust trustOfProcess() {

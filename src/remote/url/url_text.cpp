@@ -7,22 +7,8 @@
 #include "poppack/remote.hpp"
 
 namespace poppack::remote {
-namespace detail {
 
-std::string_view schemeAsWritten(std::string_view text) noexcept {
-  const std::size_t end =
-      text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
-  return text.substr(0, end != text.npos && text.substr(end).starts_with("://") ? end : 0);
-}
-
-}  // namespace detail
-
-// What still has its quotes, or lost a slash as a path, has its secrets too.
-bool isUrl(std::string_view text) noexcept {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\"'<"), text.size()));
-  return !detail::schemeAsWritten(text).empty() || text.starts_with("http:/") ||
-         text.starts_with("https:/") || text.starts_with("s3:/") || text.starts_with("hf:/");
-}
+bool isUrl(std::string_view text) noexcept { return poppack::detail::isUrl(text); }
 
 std::string withoutSecrets(std::string_view text) {
   if (!isUrl(text)) return std::string(text);
