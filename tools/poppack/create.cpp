@@ -6,6 +6,7 @@
 #include "common/text.hpp"
 #include "folder.hpp"
 #include "plan.hpp"
+#include "support/cross_writer.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -81,10 +82,8 @@ Plan planOf(const CreateArguments& arguments) {
 WriterOptions optionsFor(Plan& plan, const SharedFlags& flags) {
   WriterOptions options = flags.writing();
   options.attributes = plan.attributes;
-  const auto isCross = [](const PlannedSection& section) {
-    return section.options.compression == Compression::Cross;
-  };
-  if (std::ranges::none_of(plan.sections, isCross)) return options;
+  const auto compressionOf = [](const PlannedSection& one) { return one.options.compression; };
+  if (!detail::needsCrossWriter(plan.sections, compressionOf)) return options;
   for (PlannedSection& section : plan.sections) {
     if (!section.options.compression)
       section.options.compression = options.compression.value_or(Compression::None);

@@ -6,6 +6,7 @@
 #include "common/output.hpp"
 #include "os/files/spool.hpp"
 #include "poppack/code.hpp"
+#include "support/cross_writer.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::tools {
@@ -38,14 +39,16 @@ std::shared_ptr<const Source> trimmedPayload(const std::vector<Section>& variant
   return out.bytes->size() < section.size() ? out.bytes : nullptr;
 }
 
-bool isCross(const Section& section) { return section.compression() == Compression::Cross; }
+bool hasCross(const std::vector<Section>& sections) {
+  return detail::needsCrossWriter(sections, &Section::compression);
+}
 
 // Stating the hash keeps it, though it may have been the digest of the whole fatbin.
 void addReplacements(Writer& out, const Reader& in, const std::vector<Section>& variants,
                      const std::shared_ptr<const Source>& payload) {
   Compression compression = Compression::None;
   if (std::ranges::none_of(variants, &Section::isContiguous)) {
-    compression = std::ranges::any_of(variants, isCross) ? Compression::Cross : Compression::Zstd;
+    compression = hasCross(variants) ? Compression::Cross : Compression::Zstd;
   }
   std::optional<SectionId> first;
   for (const Section& one : variants) {
@@ -66,7 +69,7 @@ std::shared_ptr<const Source> replacementsFor(const Reader& in,
   for (const Section& one : in.sections(Kind::Executable)) byPayload[one.digest()].push_back(one);
   SpoolSink file;
   WriterOptions options;
-  if (std::ranges::any_of(in.sections(), isCross)) options.compression = Compression::Cross;
+  if (hasCross(in.sections())) options.compression = Compression::Cross;
   Writer out(file, options);
   for (const auto& each : byPayload) {
     const std::vector<Section>& variants = each.second;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/content.hpp"
+#include "support/cross_writer.hpp"
 #include "support/text.hpp"
 
 namespace poppack::cache::detail {
@@ -66,7 +67,7 @@ class Pack final : public EntryCollection {
 
 WriterOptions markedAsPack(WriterOptions options, std::span<const ListedEntry> entries) {
   if (!options.compression &&
-      std::ranges::count(entries, Compression::Cross, &ListedEntry::compression) != 0) {
+      poppack::detail::needsCrossWriter(entries, &ListedEntry::compression)) {
     options.compression = Compression::Cross;
   }
   options.attributes[kPackAttribute] = kPackVersion;

@@ -13,6 +13,7 @@
 #include "io/byte_stream.hpp"
 #include "io/output.hpp"
 #include "support/access.hpp"
+#include "support/cross_writer.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::detail {
@@ -61,11 +62,9 @@ Compression compressionOfCopy(const Section& section, const WriterOptions& optio
 }
 
 SegmentMarks marksOf(const SegmentPlan& plan, const WriterOptions& options) {
-  const auto isCross = [&](const Section& section) {
-    return compressionOfCopy(section, options) == Compression::Cross;
-  };
+  const auto compressionOf = [&](const Section& one) { return compressionOfCopy(one, options); };
   return {.isIncomplete = plan.isIncomplete,
-          .isCrossCompressed = std::ranges::any_of(plan.sections, isCross)};
+          .isCrossCompressed = needsCrossWriter(plan.sections, compressionOf)};
 }
 
 // Copies sections into the writer's current segment.
