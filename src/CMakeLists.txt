@@ -21,6 +21,10 @@ add_dependencies(poppack poppack_schemas)
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}" "${POPPACK_xxhash_INCLUDE_DIR}")
 target_link_libraries(poppack PRIVATE poppack::zstd Threads::Threads ${CMAKE_DL_LIBS})
+# File by file it takes several times as long to build, and makes programs larger.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(poppack PROPERTIES UNITY_BUILD ON)
+endif()
 if(NOT BUILD_SHARED_LIBS)
   target_link_options(poppack INTERFACE LINKER:${POPPACK_TRIM_FLAG})
   foreach(library IN LISTS POPPACK_CXX_RUNTIME)
