@@ -15,3 +15,7 @@ if(POPPACK_WITH_C)
   # The C++ flags may name a sanitizer, whose run-time library the program must then link.
   set_target_properties(c_program PROPERTIES LINKER_LANGUAGE CXX)
 endif()
+if(POPPACK_WITH_LITE AND POPPACK_BUILD_TOOLS AND NOT CMAKE_CROSSCOMPILING)
+  set(POPPACK_TOOL poppack_tool)
+  add_subdirectory(flash_program)
+endif()
