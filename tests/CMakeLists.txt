@@ -48,6 +48,10 @@ if(POPPACK_WITH_C)
   add_subdirectory(capi)
 endif()
 
+if(POPPACK_WITH_LITE AND NOT CMAKE_CROSSCOMPILING)  # .ci/small_reader has the other systems.
+  add_subdirectory(lite)
+endif()
+
 set(folders os io target format container model)
 if(POPPACK_WITH_JSON)
   list(APPEND folders json)

@@ -13,6 +13,7 @@ endif()
 if(NOT TARGET poppack::c)
   list(FILTER pages EXCLUDE REGEX "/c-api\\.md$")
 endif()
+list(FILTER pages EXCLUDE REGEX "/small-reader\\.md$")  # tests/lite calls its code.
 enable_language(C)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 

@@ -143,6 +143,7 @@ int main(int argc, char** argv) try {
   save(folder / "container", containerSeeds());
   save(folder / "deltas", deltaSeeds());
   save(folder / "importers", importerSeeds());
+  save(folder / "lite", containerSeeds());
   save(folder / "parsers", parserSeeds());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
