@@ -1,5 +1,5 @@
 if(NOT (POPPACK_BUILD_TOOLS AND POPPACK_BUILD_EXAMPLES AND POPPACK_WITH_OPENCL
-        AND POPPACK_WITH_CUDA AND POPPACK_WITH_REMOTE AND POPPACK_WITH_SIGN))
+        AND POPPACK_WITH_CUDA AND POPPACK_WITH_REMOTE AND POPPACK_WITH_SIGN AND POPPACK_WITH_LITE))
   message(FATAL_ERROR "The benchmarks need the tools, the examples and each POPPACK_WITH_ option; "
                       "or set POPPACK_BUILD_BENCHMARKS to OFF")
 endif()
@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(poppack_bench ${sources})
 poppack_configure(poppack_bench)
 target_link_libraries(poppack_bench PRIVATE poppack::cache poppack::cuda poppack::remote poppack::sign
-                      OpenSSL::Crypto benchmark::benchmark nlohmann_json::nlohmann_json)
+                      poppack::lite poppack::zstd OpenSSL::Crypto benchmark::benchmark nlohmann_json::nlohmann_json)
 target_compile_definitions(poppack_bench PRIVATE
                            POPPACK_TOOLS_DIR="$<TARGET_FILE_DIR:popinspect_tool>"
                            POPPACK_CUDA_KIT="${POPPACK_CUDA_KIT}"

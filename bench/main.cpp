@@ -32,6 +32,7 @@ int main(int argc, char** argv) try {
   addCudaBenchmarks();
   addRemoteBenchmarks();
   addSignBenchmarks(all);
+  addLiteBenchmarks(all);
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const std::exception& error) {

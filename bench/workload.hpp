@@ -74,6 +74,7 @@ void addOpenclBenchmarks();
 void addCudaBenchmarks();
 void addRemoteBenchmarks();
 void addSignBenchmarks(const std::vector<Workload>& workloads);
+void addLiteBenchmarks(const std::vector<Workload>& workloads);
 void addMemoryBenchmarks(const fs::path& binary);
 
 }  // namespace poppack::bench
