@@ -11,6 +11,8 @@ add_custom_command(OUTPUT flash.c flash.pop VERBATIM
   COMMAND ${POPPACK_TOOL} create flash.pop --manifest "${here}/manifest.json"
   COMMAND "${CMAKE_COMMAND}" -P "${here}/embed.cmake"
   DEPENDS manifest.json portable.txt dsp.txt embed.cmake)
-add_executable(flash_program main.c flash.c)
-target_link_libraries(flash_program PRIVATE poppack::lite)
-set_target_properties(flash_program PROPERTIES UNITY_BUILD OFF)
+add_library(flash_image OBJECT flash.c)
+set_target_properties(flash_image PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # It is generated.
+
+add_executable(flash_program main.c)
+target_link_libraries(flash_program PRIVATE flash_image poppack::lite)

@@ -6,8 +6,7 @@
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
-/* NOLINTNEXTLINE(readability-identifier-naming) */
-void poppack_lite_hash_avx2(const void* data, size_t size, uint64_t* low, uint64_t* high) {
+void poppackLiteHashAvx2(const void* data, size_t size, uint64_t* low, uint64_t* high) {
   const XXH128_hash_t hash = XXH3_128bits(data, size);
   *low = hash.low64;
   *high = hash.high64;

@@ -10,6 +10,8 @@
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
+/* NOLINTBEGIN(readability-implicit-bool-conversion): in C, each comparison is an int. */
+
 typedef poppack_lite_status Status;
 typedef poppack_lite_text Text;
 typedef poppack_lite_value Value;
@@ -166,14 +168,14 @@ static uint64_t hash64(const void* data, size_t size, uint64_t seed) {
 }
 
 #ifdef POPPACK_LITE_AVX2
-void poppack_lite_hash_avx2(const void* data, size_t size, uint64_t* low, uint64_t* high);
+void poppackLiteHashAvx2(const void* data, size_t size, uint64_t* low, uint64_t* high);
 #endif
 
 static XXH128_hash_t hash128(const void* data, size_t size) {
 #ifdef POPPACK_LITE_AVX2
   if (__builtin_cpu_supports("avx2")) {
     XXH128_hash_t hash;
-    poppack_lite_hash_avx2(data, size, &hash.low64, &hash.high64);
+    poppackLiteHashAvx2(data, size, &hash.low64, &hash.high64);
     return hash;
   }
 #endif
@@ -1832,3 +1834,5 @@ const char* poppack_lite_message(Status status) {
   for (unsigned i = 0; i < (unsigned)status; ++i) message += strlen(message) + 1;
   return message;
 }
+
+/* NOLINTEND(readability-implicit-bool-conversion) */

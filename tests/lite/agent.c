@@ -14,6 +14,8 @@
 #include <io.h>
 #endif
 
+/* NOLINTBEGIN(readability-implicit-bool-conversion): in C, each comparison is an int. */
+
 /* The size of a blob that stands for NULL. */
 #define ABSENT UINT64_MAX
 
@@ -292,3 +294,5 @@ int main(void) {
     }
   }
 }
+
+/* NOLINTEND(readability-implicit-bool-conversion) */

@@ -49,7 +49,7 @@ def call_graph() -> tuple[dict[str, int], dict[str, set[str]]]:
         frames[name] = int(size)
     relocations = output_of("arm-none-eabi-readelf --relocs --wide poppack_lite.o")
     pointed_to = set(re.findall(r"R_ARM_ABS32 +\w+ +(\S+)", relocations)) & set(frames)
-    calls = defaultdict(set)
+    calls: dict[str, set[str]] = defaultdict(set)
     for caller, callee in re.findall(r'sourcename: "(\S+)" targetname: "(\S+)"', graph):
         if callee == "__indirect_call":
             # Neither xxHash nor the reader gives the other a pointer to a function.
