@@ -18,6 +18,7 @@ TIMES = {
     "load/300_tensors": "C++ load, warm",
     "save/300_tensors": "C++ save",
     "signed/300_tensors": "C++ load, signed",
+    "lite/file/300_tensors": "The small reader's load",
     "python/remote/s3/runai": "Load from S3",
     "delta/apply/nvrtc": "Apply a delta",
     "kernels/flashinfer/make": "Make a library of 15,970 kernels",

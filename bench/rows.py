@@ -85,6 +85,7 @@ _ALL_LOADERS = {
     **_COPYING_LOADERS,
     **_MAPPING_LOADERS,
 }
+_ONE_THREAD = "the library, on one thread"
 _PERCENT = "percent of the raw size"
 _PIPE = {"writer": "`poppack`", "reader": "`popinspect`"}
 _EXTRACT = {"reader": "`popinspect`", "index": "the index"}
@@ -111,6 +112,11 @@ _GROUPS = {
         Row("cold/cached/300_tensors", "cold, default, 300 tensors", "`fio`, queued", 1 / 0.9),
         Row("cold/cached/16384_tensors", "cold, default, 16,384 tensors", "`fio`, queued"),
         Row("verify/300_tensors", "`popinspect verify`, 300 tensors", "`xxhsum -H2`", 0.6),
+        Row("lite/memory/300_tensors", "small reader, from memory", _ONE_THREAD, 1.1),
+        Row("lite/file/300_tensors", "small reader, from a file", _ONE_THREAD, 1.1),
+        Row("lite/file/16384_tensors", "small reader, 16,384 tensors", _ONE_THREAD, 1.1),
+        Row("lite/zstd/binary", "small reader, compressed code", _ONE_THREAD, 1.1),
+        Row("lite/zstd/300_tensors", "small reader, compressed weights", _ONE_THREAD, 1.1),
         Row("stream/one_read", "`stream()`, one read", "`ifstream`", 1.3),
         Row("stream/64KiB_reads", "`stream()`, 64 KiB reads", "`ifstream`", 1.3),
         Row("stream/4KiB_reads", "`stream()`, 4 KiB reads", "`ifstream`", 1.3),
