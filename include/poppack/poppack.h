@@ -241,6 +241,10 @@ typedef struct poppack_read_options {
   /* Ignores POPPACK_TRUSTED_KEYS. */
   uint32_t allow_unsigned;
   uint32_t reserved;
+  /* With trusted keys, maps and checks rather than copies. Set it only if nobody else can change
+   * the file, because a later change would show through the mapping, unchecked. */
+  uint32_t assume_immutable;
+  uint32_t reserved2;
 } poppack_read_options;
 
 /* Checks cheaply that a file is complete and is what you expect, without reading a payload. If the
@@ -313,7 +317,7 @@ enum {
   /* Reads into new memory, which you may change: cast the view's const away. */
   POPPACK_LOAD_COPY = 0,
   /* Maps the file read-only, and fails if a payload is not contiguous. Do not change the file in
-   * place while a view of it lives. With trusted keys, it copies. */
+   * place while a view of it lives. With trusted keys, it copies, but see assume_immutable. */
   POPPACK_LOAD_MAP = 1,
   /* Maps likewise, but you may change the view. That reaches neither the file nor other views. */
   POPPACK_LOAD_COPY_ON_WRITE = 2

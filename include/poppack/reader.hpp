@@ -52,7 +52,7 @@ struct ReaderOptions {
   /// Set this to a sign::TrustedKeys to require signatures. Opening then throws Error(Untrusted)
   /// unless each file is signed by one of the keys, and reading throws the same error for a chunk
   /// that differs from what was signed. The Reader then hides the signature sections, and its views
-  /// are copies rather than mappings. By default, the keys are those of trustOfProcess().
+  /// are copies, unless you set `assumeImmutable`. The default is trustOfProcess().
   Trust trustedKeys{};
   /// The files that a delta was made against, and for a chain of deltas all the earlier ones, in
   /// any order. They are opened only if an input is a delta, and need no signature. Reading a
@@ -60,6 +60,10 @@ struct ReaderOptions {
   std::vector<Input> bases{};
   /// Without `trustedKeys`, asks for no signature even if POPPACK_TRUSTED_KEYS is set.
   bool allowUnsigned = false;
+  /// With trusted keys, makes a view a mapping that is checked against the signature before it is
+  /// returned, rather than a copy. Set it only if nobody else can change the file, because a later
+  /// change would show through the mapping, unchecked. It skips no check.
+  bool assumeImmutable = false;
 };
 
 /// Chooses among sections that have the same kind and name. A field that is left unset matches any

@@ -97,7 +97,7 @@ class POPPACK_API Section : public SectionInfo {
   /// bytes once. The View may outlive this Section. Throws Error(Unsupported) if the payload is not
   /// contiguous or its Source cannot be mapped. As with any mapping, the file must not be changed
   /// in place while the View lives; replacing the file with an atomic save is safe. If the Reader
-  /// has `trustedKeys`, the View is a copy instead.
+  /// has `trustedKeys`, the View is a copy instead, unless it also has `assumeImmutable`.
   View view(std::uint64_t offset = 0, std::optional<std::uint64_t> size = {}) const;
   /// Like view(), but writable. Your changes reach neither the file nor other views.
   Buffer viewCopyOnWrite() const;

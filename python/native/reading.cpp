@@ -207,6 +207,7 @@ ReaderOptions readerOptionsFrom(const nb::dict& items) {
   takeItem(items, "allow_torn_tail", options.allowTornTail);
   takeItem(items, "skip_payload_verification", options.skipPayloadVerification);
   takeItem(items, "allow_unsigned", options.allowUnsigned);
+  takeItem(items, "assume_immutable", options.assumeImmutable);
   std::string choice = "error";
   takeItem(items, "on_conflict", choice);
   const std::map<std::string, OnConflict> choices{

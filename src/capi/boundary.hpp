@@ -115,6 +115,7 @@ T copyIn(const T* given, const char* name) {
   std::memcpy(&copy, given, known);
   bool isNewer = std::ranges::any_of(later, [](std::byte one) { return one != std::byte{}; });
   if constexpr (requires { copy.reserved; }) isNewer = isNewer || copy.reserved != 0;
+  if constexpr (requires { copy.reserved2; }) isNewer = isNewer || copy.reserved2 != 0;
   if (isNewer) fail(ErrorCode::Unsupported, "{} has a field set that needs a newer Poppack", name);
   return copy;
 }

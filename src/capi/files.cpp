@@ -111,7 +111,8 @@ ReaderOptions readerOptionsFrom(const poppack_read_options* options) {
           .directIo = given.direct_io != 0,
           .trustedKeys = trustFrom(given.trusted_keys_file, given.trusted_keys_pem),
           .bases = basesFrom(given.bases, given.base_count),
-          .allowUnsigned = given.allow_unsigned != 0};
+          .allowUnsigned = given.allow_unsigned != 0,
+          .assumeImmutable = given.assume_immutable != 0};
 }
 
 WriterOptions writerOptionsFrom(const poppack_write_options& options) {

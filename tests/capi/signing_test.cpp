@@ -47,6 +47,28 @@ TEST_F(CApi, SignsAsItWritesOrAfterwardsAndSaysWhoSigned) {
   EXPECT_EQ(info.signed_by.data, key.id());
 }
 
+TEST_F(CApi, MapsASignedFileOnlyIfItIsImmutable) {
+  const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
+  const std::string pem = key.publicPem();
+  writeFile(path, file);
+  key.sign(path);
+  file = readFile(path);
+  input = POPPACK_INIT(poppack_input);
+  input.data = file.data();
+  input.size = file.size();
+  auto options = POPPACK_INIT(poppack_read_options);
+  options.trusted_keys_pem = pem.c_str();
+  for (const std::uint32_t isImmutable : {0U, 1U}) {
+    options.assume_immutable = isImmutable;
+    poppack_view_release(&view);
+    poppack_section_free(section);
+    poppack_reader_free(reader);
+    open(&options);
+    ASSERT_OK(load(POPPACK_LOAD_MAP));
+    EXPECT_EQ(view.data == &file[file.find(payload.substr(0, 32))], isImmutable == 1);
+  }
+}
+
 TEST_F(CApi, RequiresTheSignatureOfTrustedKeys) {
   const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
   const std::string pem = key.publicPem();

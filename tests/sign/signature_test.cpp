@@ -19,6 +19,9 @@ class Signature : public WithKeys {
   }
 
   std::string withSignature(const std::string& file) const { return file + signatureOf(file, key); }
+  ReaderOptions immutable() const {
+    return {.trustedKeys = trusting.trustedKeys, .assumeImmutable = true};
+  }
   Reader open(const std::string& file) const { return Reader(memory(file), trusting); }
 };
 
@@ -148,6 +151,40 @@ TEST_F(Signature, RefusesAChunkWhoseChecksumWasMadeRightOnEveryWayOfReading) {
   EXPECT_ERROR(repack(Reader(dir / "a.pop", trusting), dir / "b.pop"), Untrusted, "chunk 1");
   EXPECT_ERROR(key.sign(dir / "a.pop"), Corrupt, "checksum");
   EXPECT_TRUE(sameBytes(section.view(2 * kMiB), payload.substr(2 * kMiB)));
+
+  const Reader mapping(dir / "a.pop", immutable());
+  const Section mapped = mapping.opaque("a");
+  EXPECT_ERROR(mapped.view(), Untrusted, "a.pop: opaque \"a\": chunk 1 is not the one");
+  EXPECT_ERROR(mapped.view(2 * kMiB - 1, 1), Untrusted, "chunk 1");
+  EXPECT_ERROR(mapped.viewCopyOnWrite(), Untrusted, "chunk 1");
+  EXPECT_ERROR(mapping.view({&mapped, 1}), Untrusted, "chunk 1");
+  EXPECT_ERROR(mapping.viewCopyOnWrite({&mapped, 1}), Untrusted, "chunk 1");
+  EXPECT_TRUE(sameBytes(mapped.view(2 * kMiB + 1), payload.substr(2 * kMiB + 1)));
+}
+
+TEST_F(Signature, LetsAnImmutableFileBeMapped) {
+  const std::string file = withSignature(fileOf(
+      [](Writer& out) { out.addAlias({.name = "b"}, out.addOpaque({.name = "a"}, "good"sv)); }));
+  const auto source = Source::fromMemory(Bytes(file));
+  const void* stored = &file[file.find("good")];
+  const Reader in(source, immutable());
+  EXPECT_EQ(in.opaque("a").view().data(), stored);
+  for (const View& view : in.view(in.sections())) EXPECT_EQ(view.data(), stored);
+
+  // Both the Reader and the section's own Reader must allow it.
+  const Reader copying(source, trusting);
+  EXPECT_NE(in.view(copying.sections()).front().data(), stored);
+  EXPECT_NE(copying.view(in.sections()).front().data(), stored);
+  EXPECT_ERROR(in.view(Reader(source).sections()), Untrusted, "without trustedKeys");
+  EXPECT_ERROR(Reader(memory(specimenFile('a')), immutable()), Untrusted, "not signed");
+
+  writeFile(dir / "a.pop", file);
+  const Section section = Reader(dir / "a.pop", immutable()).opaque("a");
+  Buffer writable = section.viewCopyOnWrite();
+  writable.data()[0] = std::byte{'f'};
+  EXPECT_EQ(text(writable), "food");
+  EXPECT_EQ(text(section.view()), "good");
+  EXPECT_EQ(readFile(dir / "a.pop"), file);
 }
 
 TEST_F(Signature, GivesViewsThatALaterWriteCannotChange) {

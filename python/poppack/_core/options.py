@@ -39,6 +39,8 @@ class LoadOptions(TypedDict, total=False):
     - `trusted_keys`: Require a signature by one of these public keys, each a PEM file's path or
       bytes. The default is `POPPACK_TRUSTED_KEYS`.
     - `allow_unsigned`: Ignore `POPPACK_TRUSTED_KEYS`.
+    - `assume_immutable`: With trusted keys, check and then map what would otherwise be copied. Set
+      it only if nobody else can change the file.
     - `base`: The file that a delta was made against, or a list of them for a chain.
     - `backend`: The default, "pread", reads into new memory. Where they can, "mmap" maps large
       loads copy-on-write, and "direct" bypasses the page cache. A safetensors file is always read.
@@ -51,6 +53,7 @@ class LoadOptions(TypedDict, total=False):
 
     trusted_keys: Keys | None
     allow_unsigned: bool
+    assume_immutable: bool
     base: Base
     backend: Literal["pread", "mmap", "direct"]
     threads: int
@@ -74,6 +77,7 @@ _ASKS_FOR_NOTHING: dict[str, object] = {
     "sync": False,
     "on_conflict": "error",
     "allow_torn_tail": False,
+    "assume_immutable": False,
 }
 
 
@@ -90,6 +94,9 @@ def only(options: Mapping[str, object], known: Any) -> Any:
 
 def refuse(options: Mapping[str, Any], refusal: str, *names: str) -> None:
     """Raises if one of these options asks for something. The message starts with `refusal`."""
+
+    if MMAP in names:  # What cannot map has no use for it either.
+        names = *names, "assume_immutable"
 
     def asks(name: str) -> bool:
         if name in (MMAP, DIRECT):

@@ -77,11 +77,18 @@ std::size_t endOfRun(std::span<const Piece> pieces, std::size_t begin, std::size
 void checkInPlace(std::span<const Piece> pieces) {
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     const Piece& piece = pieces[i];
-    if (!readsItsChunk(pieces, i) && piece.out.data() == pieces[i - 1].out.data()) continue;
-    withContext([&] { return contextOf(*piece.section); },
-                [&] {
-                  checkChunk({piece.number, piece.fileOffset()}, hash128(piece.out), *piece.chunk);
-                });
+    const bool isRepeat = !readsItsChunk(pieces, i) && piece.out.data() == pieces[i - 1].out.data();
+    const auto check = [&] {
+      if (!isRepeat) {
+        checkChunk({piece.number, piece.fileOffset()}, hash128(piece.out), *piece.chunk);
+      }
+      // Sections that share a stored chunk were each signed with their own.
+      if (const ChunkCheck& authenticate = piece.segment->authenticate;
+          authenticate && (!isRepeat || *piece.section != *pieces[i - 1].section)) {
+        authenticate(Access::number(*piece.section), piece.number, piece.out);
+      }
+    };
+    withContext([&] { return contextOf(*piece.section); }, check);
   }
 }
 

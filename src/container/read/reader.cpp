@@ -42,18 +42,19 @@ bool contains(const Catalog& catalog, Kind kind) noexcept {
 template <typename Mapped>
 std::vector<Mapped> mapSections(const Reader& reader, std::span<const Section> sections) {
   const ReaderOptions& options = *Access::catalog(reader).options;
-  const auto isSigned = [](const Section& one) {
-    return Access::segment(one)->authenticate != nullptr;
-  };
-  // Whoever can write to a file could change a mapping of it after the check.
-  if (options.trustedKeys || std::ranges::any_of(sections, isSigned)) {
+  const auto isCopied = [](const Section& one) { return Access::segment(one)->copiesViews(); };
+  if ((options.trustedKeys && !options.assumeImmutable) ||
+      std::ranges::any_of(sections, isCopied)) {
     std::vector<Mapped> copies;
     for (Buffer& copy : reader.load(sections)) copies.push_back(asMapped<Mapped>(std::move(copy)));
     return copies;
   }
   std::vector<PayloadRange> ranges;
   reserveMore(ranges, sections.size());
-  for (const Section& section : sections) ranges.push_back({&section, 0, section.size()});
+  for (const Section& section : sections) {
+    requireTrusted(Access::catalog(reader), section);
+    ranges.push_back({&section, 0, section.size()});
+  }
   return mapChecked<Mapped>(ranges, options);
 }
 

@@ -19,10 +19,9 @@ Mapped mapPart(const Section& section, std::uint64_t offset, std::optional<std::
                            size.value_or(section.size() - std::min(offset, section.size()))};
   checkRange(section, offset, range.size);
   const Segment& segment = *Access::segment(section);
-  if (!segment.authenticate) {
+  if (!segment.copiesViews()) {
     return std::move(mapChecked<Mapped>({&range, 1}, *segment.options).front());
   }
-  // Whoever can write to a file could change a mapping of it after the check.
   Buffer copy =
       withContext([&] { return contextOf(section); }, [&] { return allocateResult(range.size); });
   section.readInto(copy, offset);

@@ -27,6 +27,8 @@ struct Segment {
 
   bool isDelta() const noexcept { return (footer.features & kDeltaFeature) != 0; }
   bool isCrossCompressed() const noexcept { return (footer.features & kCrossFeature) != 0; }
+  /// Whoever can write to a file could change a mapping of it after the signature was checked.
+  bool copiesViews() const noexcept { return authenticate && !options->assumeImmutable; }
   /// Whether it has signatures and nothing else.
   bool holdsSignatures() const noexcept;
 };
