@@ -5,16 +5,24 @@
 #include "plan.hpp"
 #include "poppack/code.hpp"
 #include "support/fail.hpp"
+#include "support/region.hpp"
 
 namespace poppack::tools {
 namespace {
 
 code::Description describeFile(const Source& file) {
   return detail::withContext(file.name(), [&] {
-    if (std::optional<code::Description> code = code::describe(file)) return std::move(*code);
+    std::string start(std::min<std::uint64_t>(file.size(), 8), '\0');
+    detail::readAt(file, 0, start);
+    if (start.starts_with(std::string_view("\0asm", 4))) return code::Description{"wasm"};
+    if (std::optional<code::Description> code = code::describe(file)) {
+      // Wasmtime marks its compiled modules with an OS ABI of its own.
+      if (code->format == "elf" && start.ends_with('\xc8')) code->format = "cwasm";
+      return std::move(*code);
+    }
     throw Error(ErrorCode::Unsupported,
-                "--detect knows ELF, cubin, fatbin, PTX, SPIR-V and AMD code objects, and this is "
-                "none of those; add it without --detect");
+                "--detect knows ELF, cubin, fatbin, PTX, SPIR-V, WebAssembly and AMD code objects, "
+                "and this is none of those; add it without --detect");
   });
 }
 
@@ -33,9 +41,11 @@ Targets targetsIn(const code::Description& code) {
   return targets.empty() ? Targets{code.target} : targets;
 }
 
-// Without an architecture it would fit every device, which only SPIR-V does.
+// Without an architecture it would fit every device, which only SPIR-V and WebAssembly do.
 void requireArch(const code::Description& code, const Target& detected, const Source& file) {
-  const auto isPortable = [](const code::Description& one) { return one.format == "spirv"; };
+  const auto isPortable = [](const code::Description& one) {
+    return one.format == "spirv" || one.format == "wasm";
+  };
   if (!archOf(detected).empty() || isPortable(code) || std::ranges::any_of(code.images, isPortable))
     return;
   throw Error(
