@@ -28,7 +28,7 @@ SUBLAYERS = {
     "container": [["read"], ["stream", "write"], ["rewrite"]],
     "remote": [["common"], ["url"], ["auth"], ["http", "redis"], ["s3", "hub"], [""]],
     "cache": [["common"], ["local"], ["tiers"], [""]],
-    "convert": [["common"], ["safetensors", "gguf", "numpy", "hub"], [""]],
+    "convert": [["common"], ["safetensors", "gguf", "numpy", "onnx", "hub"], [""]],
     "code": [["common"], ["formats"], [""]],
     "opencl": [["shared"], ["library", "layer"]],
 }

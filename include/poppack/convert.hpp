@@ -13,13 +13,13 @@
 #include "poppack/reader.hpp"
 #include "poppack/writer.hpp"
 
-// Converts safetensors, GGUF and NumPy files to Poppack and back, in bounded memory. Link
+// Converts safetensors, GGUF, ONNX and NumPy files to Poppack and back, in bounded memory. Link
 // poppack::convert. importFile() and exportFile() commit their output only if they succeed. Both
 // return notes to show to your user, such as what was left out. Each note is one line, safe to
 // print.
 namespace poppack::convert {
 
-enum class Format { Safetensors, Gguf, Npy, Npz };
+enum class Format { Safetensors, Gguf, Npy, Npz, Onnx };
 
 /// The format with this name or extension, such as "gguf" or ".GGUF", or nothing if there is none.
 [[nodiscard]] POPPACK_API std::optional<Format> formatNamed(std::string_view name);
@@ -43,10 +43,10 @@ struct ImportOptions {
 
 /// Converts `in` to a Poppack file. The format is recognised by its content. Given the path of a
 /// sharded safetensors model's index, or of any part of a split GGUF model, it imports the whole
-/// model. Given a model's folder, it imports every file in it that is not hidden. A shard or a link
-/// that leads outside the input's folder is refused, unless it is from a snapshot in the Hub's
-/// cache to a blob. Throws Error(Truncated), Error(Corrupt), Error(Unsupported) or
-/// Error(LimitExceeded) for an input that cannot be read.
+/// model, and likewise an ONNX model with its external data. Given a model's folder, it imports
+/// every file in it that is not hidden. A shard or a link that leads outside the input's folder is
+/// refused, unless it is from a snapshot in the Hub's cache to a blob. Throws Error(Truncated),
+/// Error(Corrupt), Error(Unsupported) or Error(LimitExceeded) for an input that cannot be read.
 POPPACK_API std::vector<std::string> importFile(const Input& in, const Output& out,
                                                 const ImportOptions& options = {});
 
@@ -63,13 +63,15 @@ struct ExportOptions {
 /// is exported to its own format byte for byte as it was, unless its tensors' names, types or
 /// shapes, or its metadata, have changed. Replica groups become a tensor's first dimension. If
 /// `format` cannot hold one of the tensors, throws Error(Unsupported) before it writes anything.
+/// Format::Onnx writes an imported ONNX model again, unless it has external data: see
+/// exportFolder().
 POPPACK_API std::vector<std::string> exportFile(const Reader& in, const Output& out, Format format,
                                                 const ExportOptions& options = {});
 
-/// Writes an imported folder again, byte for byte, so `options.tensors` must be empty. Tensors that
-/// did not come from a folder become its "model.safetensors". `folder` must be new or empty, and a
-/// failure leaves it as it was. The files appear once all are complete, or without `atomic` as they
-/// are written. In both cases config.json is the last.
+/// Writes an imported folder or ONNX model again, byte for byte, so `options.tensors` must be
+/// empty. Tensors that did not come from a folder become its "model.safetensors". `folder` must be
+/// new or empty, and a failure leaves it as it was. The files appear once all are complete, or
+/// without `atomic` as they are written. In both cases config.json is the last.
 POPPACK_API std::vector<std::string> exportFolder(const Reader& in,
                                                   const std::filesystem::path& folder,
                                                   const ExportOptions& options = {});
@@ -105,6 +107,18 @@ struct SafetensorsLayout {
 POPPACK_API SafetensorsLayout
 layOutSafetensors(const std::vector<NamedTensor>& tensors,
                   const std::optional<std::map<std::string, std::string>>& metadata = {});
+
+/// The files that an ONNX graph needs, as paths within its folder: its tensors' external data, and
+/// providers' compiled blobs. Throws Error(Unsupported) for a location that leaves the folder.
+POPPACK_API std::vector<std::string> onnxFilesOf(const Input& graph);
+
+/// Rewrites an ONNX graph so that it names no file of the file system. `files` has the bytes of
+/// each of onnxFilesOf(). Those are copied into the result, except for the main graph's large
+/// initializers if there is a `prefix`. Such an initializer instead refers to the file that is
+/// named `prefix` and then its path, or to `graph` itself as `prefix` alone. Give those to the
+/// runtime as files in memory.
+POPPACK_API std::string onnxInMemory(Bytes graph, const std::map<std::string, Bytes>& files,
+                                     std::string_view prefix = {});
 
 struct ZipEntry {
   std::string name;

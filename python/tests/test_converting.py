@@ -57,7 +57,7 @@ def test_a_mistake_replaces_nothing():
         poppack.import_file("array", "./array")
     with fails("INVALID_ARGUMENT", "the input itself"):
         poppack.export_file("x.pop", "./x.pop", format="npz")
-    for options in {}, {"format": "onnx"}:
+    for options in {}, {"format": "tflite"}:
         with fails("INVALID_ARGUMENT", "format"):
             poppack.export_file("x.pop", "array", **options)
     with fails("INVALID_ARGUMENT", "tensors is empty"):

@@ -5,6 +5,7 @@
 #include "convert/gguf/gguf.hpp"
 #include "convert/numpy/npy.hpp"
 #include "convert/numpy/npz.hpp"
+#include "convert/onnx/onnx.hpp"
 #include "convert/restore.hpp"
 #include "convert/safetensors/safetensors.hpp"
 #include "poppack/convert.hpp"
@@ -106,8 +107,26 @@ FilePieces layOut(ExportJob& job, Format format, Progress& progress) {
     case Format::Gguf: return writeGguf(job);
     case Format::Npy: return writeNpy(job);
     case Format::Npz: return writeNpz(job, progress);
+    case Format::Onnx: break;
   }
   fail(ErrorCode::InvalidArgument, "there is no format number {}", static_cast<int>(format));
+}
+
+FilePieces layOutTensors(const Reader& in, const Sink& sink, Format format,
+                         const ExportOptions& options, Progress& progress, Notes& notes) {
+  ExportJob job{.attributes = in.attributes(), .payloads = std::make_shared<detail::ReadAhead>(in)};
+  const std::vector<Section> tensors = chooseTensors(in, options);
+  if (tensors.empty() && !onnxGraphs(in, options.scope).empty()) {
+    fail(ErrorCode::Unsupported, "an ONNX model can be exported only to ONNX, or to a folder");
+  }
+  FilePieces pieces = withContext(sink.name(), [&] {
+    addTensors(job, tensors);
+    addOtherSections(job, in, !options.tensors.empty());
+    return layOut(job, format, progress);
+  });
+  noteWhatRemains(job);
+  notes = std::move(job.notes);
+  return pieces;
 }
 
 }  // namespace
@@ -116,20 +135,15 @@ std::vector<std::string> exportFile(const Reader& in, const Output& out, Format 
                                     const ExportOptions& options) {
   const std::shared_ptr<Sink> sink = out.open(options.sync, options.atomic);
   Progress progress;
-  ExportJob job{.attributes = in.attributes(), .payloads = std::make_shared<detail::ReadAhead>(in)};
-  const std::vector<Section> tensors = chooseTensors(in, options);
-  const FilePieces pieces = withContext(sink->name(), [&] {
-    addTensors(job, tensors);
-    addOtherSections(job, in, !options.tensors.empty());
-    return layOut(job, format, progress);
-  });
-  noteWhatRemains(job);
-
+  Notes notes;
+  const FilePieces pieces = format == Format::Onnx
+                                ? restoreOnnx(in, options, notes)
+                                : layOutTensors(in, *sink, format, options, progress, notes);
   std::uint64_t total = 0;
   for (const Transfer& piece : pieces) total += piece.bytes.size();
   progress.setRemaining(total);
   writePieces(pieces, *sink, progress);
-  return std::move(job.notes);
+  return notes;
 }
 
 }  // namespace poppack::convert

@@ -6,6 +6,7 @@
 #include "convert/common/remainder.hpp"
 #include "convert/hub/folder.hpp"
 #include "convert/hub/new_folder.hpp"
+#include "convert/onnx/onnx.hpp"
 #include "convert/restore.hpp"
 #include "poppack/convert.hpp"
 
@@ -45,13 +46,18 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
   std::set<std::string> names;
   std::vector<std::string> leftOut;
   bool hasWeightFiles = false;
-  for (const Section& section : in.select(Kind::Opaque, options.scope)) {
+  // A graph follows its external data, so that it is never there without it.
+  const std::vector<Section> graphs = onnxGraphs(in, options.scope);
+  std::vector<Section> sections = in.select(Kind::Opaque, options.scope);
+  sections.insert(sections.end(), graphs.begin(), graphs.end());
+  for (const Section& section : sections) {
     const std::optional<std::string> weightFile = originalFileName(section);
-    if (!weightFile && section.descriptor().format != kFileFormat) {
+    const std::optional<std::string> graphFile = onnxFileName(section);
+    if (!weightFile && !graphFile && section.descriptor().format != kFileFormat) {
       if (!remainderFormat(section)) leftOut.push_back(section.toString());
       continue;
     }
-    const std::string name = weightFile.value_or(std::string(section.name()));
+    const std::string name = weightFile.value_or(graphFile.value_or(std::string(section.name())));
     requireWithinFolder(name, section);
     if (!names.insert(name).second)
       fail(ErrorCode::Conflict, "two sections are the file {}", quote(name));
@@ -74,10 +80,11 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
   });
   if (needsWeightFile || hasWholeShard) unwritten.clear();
   for (const Section& section : in.sections()) {
-    const bool isWritten =
-        section.kind() == Kind::Tensor
-            ? !unwritten.contains(std::string(section.name()))
-            : section.kind() == Kind::Opaque || section.kind() == Kind::Signature;
+    const bool isWritten = section.kind() == Kind::Tensor
+                               ? !unwritten.contains(std::string(section.name()))
+                               : section.kind() == Kind::Opaque ||
+                                     section.kind() == Kind::Signature ||
+                                     std::ranges::count(graphs, section) != 0;
     if (!isWritten) leftOut.push_back(section.toString());
   }
 

@@ -7,6 +7,7 @@
 #include "convert/hub/folder.hpp"
 #include "convert/numpy/npy.hpp"
 #include "convert/numpy/npz.hpp"
+#include "convert/onnx/onnx.hpp"
 #include "convert/safetensors/safetensors.hpp"
 #include "os/files/file_status.hpp"
 #include "os/files/folder_bounds.hpp"
@@ -61,6 +62,8 @@ ImportPlan planFile(const Region& file, const std::filesystem::path& path, bool 
     return planSingleFile(Format::Npy, file, read(readNpy, name));
   }
   refuseName(options, file.name());
+  if (kind == InputKind::Onnx)
+    return planOnnx(file, isNamed ? path : std::filesystem::path(), open);
   if (kind == InputKind::Npz) return planNpz(file);
   if (kind == InputKind::Safetensors) {
     ImportPlan plan =
@@ -199,9 +202,10 @@ std::vector<std::string> importFile(const Input& in, const Output& out,
   WriterOptions writing = options.writer;
   writing.attributes.merge(plan.attributes);
   Writer writer(out, std::move(writing));
-  for (const auto& [descriptor, info, payload] : plan.items) {
-    SectionWriter section = info ? writer.beginTensor(descriptor, *info)
-                                 : writer.beginOpaque(descriptor, {.size = payload.bytes.size()});
+  for (const auto& [descriptor, info, payload, kind] : plan.items) {
+    SectionWriter section =
+        info ? writer.beginTensor(descriptor, *info)
+             : writer.begin(kind, descriptor, {}, {.size = payload.bytes.size()});
     payload.run([&](Bytes piece) { section.write(piece); }, progress);
     section.close();
   }

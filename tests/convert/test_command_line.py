@@ -69,7 +69,7 @@ def test_compress():
         (b"<!DOCTYPE html><html>", "an HTML page"),
         (pickle.dumps({"w": [1.0]}), "a pickle"),
         (b'{"hidden_size": 384}', 'no "weight_map"'),
-        (b"plain text, of no format", "not a safetensors, GGUF, .npy or .npz file"),
+        (b"plain text, of no format", "not a safetensors, GGUF, ONNX, .npy or .npz file"),
     ],
 )
 def test_other_files_are_named(content, cause):
@@ -89,7 +89,7 @@ def test_other_mistakes():
     piped = run("poppack", "import", "-", "-o", "out.pop", stdin=b'{"weight_map": {}}', status=1)
     assert b"by its path" in piped.stderr
     assert "--format takes" in poppack("export", pop, "-o", "-", status=2)
-    assert "--format takes" in poppack("export", pop, "-o", "m.npy", "--format", "onnx", status=2)
+    assert "--format takes" in poppack("export", pop, "-o", "m.npy", "--format", "tflite", status=2)
     assert "another format" in poppack("import", "in.npz", "-o", "out.npz", status=2)
 
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <random>
 
+#include "convert/onnx_messages.hpp"
 #include "fuzz/harness.hpp"
 #include "fuzz/reseal.hpp"
 #include "poppack/cache_upkeep.hpp"
@@ -92,6 +93,12 @@ Seeds importerSeeds() {
               sized(R"({"__metadata__":{"a":"b"},"t":{"dtype":"F4","shape":[2,2],)"
                     R"("data_offsets":[0,2]}} )") +
                   "ab"};
+  namespace onnx = test::onnx;
+  const std::string apart = onnx::external(1024, "w", onnx::entry("offset", "8"));
+  seeds.push_back(onnx::modelWith(onnx::inlined(std::string(1024, 'w'))));
+  seeds.push_back(onnx::model(onnx::nested({7, 5}, apart) + onnx::nested({7, 15, 1}, apart) +
+                              onnx::nested({25, 7, 5, 6, 1, 5, 5}, apart) +
+                              onnx::nested({7, 1}, onnx::context(0, "w"))));
 
   const auto file = std::make_shared<StringSink>();
   Writer out(file);

@@ -48,7 +48,7 @@ convert::Format chooseFormat(const ConvertArguments& arguments) {
   throw UsageError(
       (arguments.format ? quote(*arguments.format) + " is not a format"
                         : quote(shownName(arguments.destination)) + " does not end in a format") +
-      ": --format takes safetensors, gguf, npy or npz; for a folder, end the name with /");
+      ": --format takes safetensors, gguf, onnx, npy or npz; for a folder, end the name with /");
 }
 
 }  // namespace

@@ -166,8 +166,9 @@ void addRewritingVerbs(CommandLine& line, RewriteArguments& arguments) {
 
 void addImportVerb(CommandLine& line, ConvertArguments& arguments) {
   CLI::App& verb =
-      line.addVerb("import", "Convert a model's folder, or a safetensors, GGUF, .npy or .npz file",
+      line.addVerb("import", "Convert a model's folder, or a safetensors, GGUF, ONNX or NumPy file",
                    "  poppack import model.gguf -o model.pop\n"
+                   "  poppack import model.onnx -o model.pop\n"
                    "  poppack import my-model/ -o model.pop --compress\n"
                    "  poppack import hf://openai-community/gpt2 -o s3://models/gpt2.pop",
                    [&] { return importFile(arguments); });
@@ -186,7 +187,7 @@ void addImportVerb(CommandLine& line, ConvertArguments& arguments) {
 
 void addExportVerb(CommandLine& line, ConvertArguments& arguments) {
   CLI::App& verb = line.addVerb(
-      "export", "Write a Poppack file as a folder, or as safetensors, GGUF, .npy or .npz",
+      "export", "Write a Poppack file as a folder, or as safetensors, GGUF, ONNX or NumPy",
       "  poppack export model.pop -o my-model/\n"
       "  poppack export model.pop -o model.safetensors\n"
       "  poppack export model.pop --tensor w0 -o - --format npy > w0.npy",
@@ -196,7 +197,7 @@ void addExportVerb(CommandLine& line, ConvertArguments& arguments) {
                   "The file to write, or a new folder, ending in /")
       ->required();
   verb.add_option("--format", arguments.format,
-                  "safetensors, gguf, npy or npz (default: the output's extension)");
+                  "safetensors, gguf, onnx, npy or npz (default: the output's extension)");
   addRepeated(verb, "--tensor", arguments.tensors,
               "Export this tensor; repeat for several (default: all tensors)")
       ->type_name("NAME");

@@ -1,4 +1,4 @@
-"""Converts safetensors, GGUF and NumPy files, and models' folders, to Poppack files and back."""
+"""Converts safetensors, GGUF, ONNX and NumPy files, and models' folders, to Poppack and back."""
 
 import errno
 import logging
@@ -29,11 +29,11 @@ from .saving import any_output, check_poppack_save
 def import_file(
     source: Input, file: Output, *, name: str | None = None, **options: Unpack[SaveOptions]
 ) -> None:
-    """Imports a safetensors, GGUF, npy or npz file, or a folder.
+    """Imports a safetensors, GGUF, ONNX, npy or npz file, or a folder.
 
     The format is recognised by its content. The path of a sharded model's index, or of a part of a
-    split GGUF model, gives the whole model. `name` is for the array of an npy file, which by
-    default is named after the file.
+    split GGUF model, gives the whole model. An ONNX model comes with its external data. `name` is
+    for the array of an npy file, which by default is named after the file.
     """
     output = check_poppack_save(file, options)
     _refuse_to_replace(file, [source])
@@ -57,19 +57,20 @@ def export_file(
     file: Input,
     output: Output,
     *,
-    format: Literal["safetensors", "gguf", "npy", "npz"] | None = None,
+    format: Literal["safetensors", "gguf", "onnx", "npy", "npz"] | None = None,
     tensors: Iterable[str] | None = None,
     device: Device | None = None,
     **options: Unpack[CopyOptions],
 ) -> None:
-    """Exports tensors as safetensors, GGUF, npy or npz.
+    """Exports tensors as safetensors, GGUF, npy or npz, or an imported ONNX model.
 
     By default it writes all `tensors`, in the `format` that the name of `output` ends in. An
-    imported safetensors, GGUF or npy file is exported to its own format byte for byte.
+    imported safetensors, GGUF or npy file is exported to its own format byte for byte. So is an
+    ONNX model, but one with external data needs `export_folder`.
     """
     _check_export(options)
     if (chosen := format or other_format_of(output)) is None:
-        problem = "give a format, or end the output's name in .safetensors, .gguf, .npy or .npz"
+        problem = "give a format, or end the name in .safetensors, .gguf, .onnx, .npy or .npz"
         raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
     names = [tensors] if isinstance(tensors, str) else None if tensors is None else list(tensors)
     if names == []:
@@ -82,7 +83,7 @@ def export_file(
 
 
 def export_folder(file: Input, folder: Path, **options: Unpack[CopyOptions]) -> None:
-    """Writes an imported folder again, byte for byte. `folder` must be new or empty."""
+    """Writes an imported folder or ONNX model, byte for byte. `folder` must be new or empty."""
     _check_export(options)
     with Reader(file, **only(options, LoadOptions)) as reader:
         _warn(_native.export_folder(reader._native, folder, dict(options)))

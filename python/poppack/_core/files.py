@@ -32,7 +32,7 @@ Inputs: TypeAlias = "Input | list[Any] | tuple[Input, ...]"
 Base: TypeAlias = "Inputs | None"
 Output: TypeAlias = Path | Url | Writable
 
-_OTHER_FORMATS = ("safetensors", "gguf", "npy", "npz")
+_OTHER_FORMATS = ("safetensors", "gguf", "onnx", "npy", "npz")
 
 
 def require_binary(file: object, method: str) -> None:

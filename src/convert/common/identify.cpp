@@ -12,12 +12,19 @@ namespace {
 using namespace std::string_view_literals;
 
 // In the order of Format.
-constexpr std::array kFormatNames{"safetensors"sv, "gguf"sv, "npy"sv, "npz"sv};
+constexpr std::array kFormatNames{"safetensors"sv, "gguf"sv, "npy"sv, "npz"sv, "onnx"sv};
 
 bool startsJsonObject(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   return first != std::string_view::npos && text[first] == '{';
+}
+
+// It has no magic number, but starts with its IR version, and then the tag of one of its next
+// fields.
+bool startsAsOnnx(std::string_view start) {
+  return start.size() > 2 && start[0] == '\x08' && start[1] >= 1 && start[1] < 64 &&
+         "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(start[2]) != std::string_view::npos;
 }
 
 // The probe knows the usual accidents, such as a Git LFS pointer or a server's error page.
@@ -53,6 +60,7 @@ InputKind identify(std::string_view start) {
   if (startsJsonObject(start) && start.substr(0, kLengthSize).find('\0') == std::string::npos) {
     return InputKind::SafetensorsIndex;
   }
+  if (startsAsOnnx(start)) return InputKind::Onnx;
   // Its reader says what is wrong with the length.
   if (afterLength.starts_with("{\"")) return InputKind::Safetensors;
   if (start.empty()) fail(ErrorCode::Truncated, "it is empty");
@@ -60,7 +68,8 @@ InputKind identify(std::string_view start) {
     fail(ErrorCode::Truncated, "truncated: it ends at byte {}, before its format shows",
          start.size());
   }
-  fail(ErrorCode::Unsupported, "not a safetensors, GGUF, .npy or .npz file{}", resemblance(start));
+  fail(ErrorCode::Unsupported, "not a safetensors, GGUF, ONNX, .npy or .npz file{}",
+       resemblance(start));
 }
 
 std::string_view nameOf(Format format) { return kFormatNames.at(static_cast<std::size_t>(format)); }

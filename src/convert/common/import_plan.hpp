@@ -9,13 +9,17 @@
 
 namespace poppack::convert {
 
+/// The format of a section that holds one file as it was.
+inline constexpr const char* kFileFormat = "file";
+
 /// The segment that an import will write. Making one reads headers, and no tensor.
 struct ImportPlan {
   struct Item {
     Descriptor descriptor;
-    /// Without one, it is an opaque section.
+    /// With one, it is a tensor.
     std::optional<TensorInfo> info;
     Transfer payload;
+    Kind kindWithoutInfo = Kind::Opaque;
   };
 
   Attributes attributes{};

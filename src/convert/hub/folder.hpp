@@ -12,9 +12,6 @@ namespace poppack::convert {
 
 using FileNames = std::vector<std::string>;
 
-/// The format of a section that holds one file as it was.
-inline constexpr const char* kFileFormat = "file";
-
 /// Sorted. Leaves out hidden files and folders, and Poppack files. Follows a link to a folder only
 /// within the FolderBounds; whoever opens a file must check that file.
 FileNames listFolder(const std::filesystem::path& folder, Notes& notes);
