@@ -50,7 +50,9 @@ def test_the_tables_have_every_call_that_takes_options():
         for entry in python_reference.entries()
         if re.search(r"\*\*\w*options\)", entry.signature, re.IGNORECASE)
     }
-    assert calls == {*SAVERS, *COPIERS, *LOADERS, "Writer.append"}
+    # These take no tensors, so test_onnxruntime.py has their options.
+    of_onnx = "onnxruntime.InferenceSession", "onnxruntime.add_variant"
+    assert calls == {*SAVERS, *COPIERS, *LOADERS, "Writer.append", *of_onnx}
 
 
 class Saving:
@@ -129,6 +131,7 @@ class Loading:
     asking = {"base": {"base": "x.pop"}, "program": {"program": "net"}}
     asking |= {"on_conflict": {"on_conflict": "last"}, "allow_torn_tail": {"allow_torn_tail": True}}
     asking |= {"mmap": {"backend": "mmap"}, "direct": {"backend": "direct"}}
+    asking |= {"assume_immutable": {"assume_immutable": True}}
 
     def __init__(self, name, passed, monkeypatch):
         self.name, self.passed, self.monkeypatch = name, passed, monkeypatch
@@ -180,6 +183,9 @@ class Loading:
         assert any(one.get("direct_io") for one in self.passed)
 
     def mmap(self):
+        self.maps_with("backend", "mmap")
+
+    def maps_with(self, option, value, **others):
         def noting(reader, sections):
             loaded = load(reader, sections)
             mapped.append(os.path.abspath("x.pop") in Path("/proc/self/maps").read_text())
@@ -187,10 +193,15 @@ class Loading:
 
         load, mapped = poppack.Reader._load, []
         self.monkeypatch.setattr(poppack.Reader, "_load", noting)
-        self.gives(VALUES)
+        self.gives(VALUES, **others)
         assert not any(mapped)
-        self.gives(VALUES, backend="mmap")
+        self.gives(VALUES, **others, **{option: value})
         assert any(mapped) or self.name.endswith(".load")  # Those are given bytes, and no file.
+
+    def assume_immutable(self):
+        poppack.generate_key("key")
+        self.save(VALUES, "x.pop", private_key="key")
+        self.maps_with("assume_immutable", True, backend="mmap", trusted_keys="key.pub")
 
     def program(self):
         own = self.append_other_values("other").program
@@ -217,7 +228,7 @@ class Loading:
 @pytest.mark.parametrize("name", cases(LOADERS))
 def test_a_loader_heeds_or_refuses(name, option, passed, monkeypatch):
     loading = Loading(name, passed, monkeypatch)
-    if option in LOADERS[name].refuses:
+    if {"assume_immutable": "mmap"}.get(option, option) in LOADERS[name].refuses:
         with fails("INVALID_ARGUMENT", option):
             loading.load("x.pop", **Loading.asking[option])
     else:

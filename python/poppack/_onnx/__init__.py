@@ -1,0 +1,1 @@
+"""Gives stored ONNX models to ONNX Runtime, and stores what it compiles."""
