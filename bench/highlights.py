@@ -10,6 +10,7 @@ TIMES = {
     "python/transformers/warm": "`from_pretrained`, warm",
     "python/transformers/warm_mmap": "`from_pretrained`, warm, mmap",
     "python/transformers/cold": "`from_pretrained`, cold",
+    "python/onnx/external": "ONNX Runtime's first result",
     "python/numpy": "NumPy `load_file`",
     "python/numpy_huge": "NumPy `load_file`",
     "python/fetch_one": "Open, and fetch one of 100,000 tensors",

@@ -60,6 +60,15 @@ def _kernels(name: str, label: str, has_goals: bool = False) -> list[Row]:
     ]
 
 
+def _onnx(name: str, label: str) -> list[Row]:
+    key = f"python/onnx/{name}"
+    return [
+        Row(key, f"first result: {label}", "loose files", 1.1),
+        Row(key + "/imports", f"first result, with all imports: {label}", "loose files", 1.1),
+        _amount(key + "/memory", f"private memory: {label}", "of loose files'", 1.1, 2),
+    ]
+
+
 def _peers(cache: str, case: str, loaders: dict[str, str]) -> list[Row]:
     return [Row(f"python/peers/{cache}/{name}", case, label) for name, label in loaders.items()]
 
@@ -132,6 +141,11 @@ _GROUPS = {
         Row("save/16384_tensors", "16,384 tensors, in one call", "`write`", 1),
         Row("save/one_by_one/300_tensors", "300 tensors, one by one", "`write`", 1.2),
         Row("save/one_by_one/16384_tensors", "16,384 tensors, one by one", "`write`", 1.2),
+    ],
+    "ONNX Runtime": [
+        *_onnx("single", "one file"),
+        *_onnx("external", "external data"),
+        *_onnx("variant", "external data, stored optimised"),
     ],
     "PyTorch": [
         Row("python/torch_model", "`load_model`", "safetensors", 1),

@@ -21,6 +21,7 @@ import inspect_benchmarks
 import jit_benchmarks
 import kernel_benchmarks
 import numpy_benchmarks
+import onnx_benchmarks
 import peak_memory
 import peers
 import publish
@@ -47,6 +48,7 @@ PACKAGES = (
     "fastsafetensors",
     "ztensor",
     "zipnn",
+    "onnxruntime",
     "apache-tvm-ffi",
     "flashinfer-python",
     "warp-lang",
@@ -76,6 +78,7 @@ PYTHON: dict[str, Callable[[Path], Results]] = {
     "python/jits/flashinfer": jit_benchmarks.flashinfer,
     "python/jits/warp": jit_benchmarks.warp,
     "python/transformers": framework_benchmarks.from_pretrained,
+    "python/onnx": onnx_benchmarks.measure,
     "python/any_threads": thread_benchmarks.measure,
     "python/memory": peak_memory.measure,
     "python/numpy/load": numpy_benchmarks.load,
