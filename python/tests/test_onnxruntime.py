@@ -92,6 +92,16 @@ def test_a_file_without_a_model_is_refused():
             InferenceSession("net.pop")
 
 
+@pytest.mark.parametrize("options", [None, options_with(ort.SessionOptions, enable_profiling=True)])
+def test_a_model_is_not_taken_for_onnx_runtimes_own_format(options):
+    model = Maker().dense()
+    model.producer_name = "ORTModule"
+    onnx.save(model, "net.onnx")
+    assert Path("net.onnx").read_bytes()[4:8] == b"ORTM"
+    poppack.import_file("net.onnx", "net.pop")
+    assert result(InferenceSession("net.pop", options)) == loose("net.onnx")
+
+
 def test_it_loads_from_bytes_file_objects_and_urls_with_no_temporary_file(expected, monkeypatch):
     data = Path("net.pop").read_bytes()
     poppack.repack("net.pop", "small.pop", compress=True)
@@ -259,6 +269,49 @@ def test_a_variant_of_other_weights_or_another_graph_is_never_used(expected):
     assert session.variant is None and result(session) == loose("whole/net.onnx")
 
 
+def test_a_delta_keeps_a_variant_only_with_its_weights(expected):
+    shutil.copy("net.pop", "base.pop")
+    target = add_variant("net.pop")
+    poppack.make_delta("net.pop", "delta.pop", base="base.pop")
+    session = InferenceSession("delta.pop", base="base.pop")
+    assert session.variant == target and result(session) == expected
+    poppack.repack("net.pop", "variant.pop", keep=lambda one: one.target == target)
+    poppack.import_file(save(folder="other", seed=2), "other.pop", base="base.pop")
+    session = InferenceSession(["other.pop", "variant.pop"], base="base.pop")
+    assert session.variant is None and result(session) == loose("other/net.onnx")
+
+
+def test_of_two_variants_with_one_target_the_graph_and_the_weights_go_together(expected, caplog):
+    target = add_variant("net.pop")
+    reader = poppack.Reader("net.pop")
+    first = reader.executable(device=target)
+    (data,) = (one for one in reader.sections() if one.format == "onnx-data")
+    # The same variant with another layout, as a second build may give.
+    graph = onnx.load_from_string(bytes(first.load()))
+    for entry in (entry for one in graph.graph.initializer for entry in one.external_data):
+        if entry.key == "offset":
+            entry.value = str(int(entry.value) + 64)
+    with poppack.Writer.append("net.pop") as out:
+        fields = {"target": target, "attributes": first.attributes}
+        out.add_executable("net", graph.SerializeToString(), format="onnx", **fields)
+        out.add_opaque(data.name, bytes(64) + data.load(), program="net", target=target)
+    for choice in "first", "last":
+        session = InferenceSession("net.pop", on_conflict=choice)
+        assert session.variant == target and result(session) == expected
+    session = InferenceSession("net.pop")
+    assert session.variant is None and result(session) == expected
+    assert "stored variant of 'net'" in caplog.text
+
+
+def test_programs_with_the_same_model_are_exported_together():
+    for name in "a", "b":
+        poppack.import_file(shutil.copy(save(is_external=False), f"{name}.onnx"), f"{name}.pop")
+        add_variant(f"{name}.pop")
+    poppack.merge(["a.pop", "b.pop"], "both.pop")
+    poppack.export_folder("both.pop", "again")
+    assert sorted(os.listdir("again")) == ["a.onnx", "b.onnx"]
+
+
 @pytest.mark.parametrize("fault", ["operator", "providers"])
 def test_a_variant_that_does_not_start_gives_way_to_the_portable_graph(expected, fault, caplog):
     shutil.copy("net.pop", "copy.pop")
@@ -283,6 +336,8 @@ def test_a_variant_without_its_files_or_from_another_writer_is_passed_over(expec
         out.add_executable("net", b"other", format="onnx", target={"api": "onnxruntime"})
     session = InferenceSession("net.pop")
     assert session.variant is None and result(session) == expected
+    with fails("NOT_FOUND", "repack the file without it"):
+        add_variant("net.pop")
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")

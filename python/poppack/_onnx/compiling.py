@@ -12,10 +12,10 @@ from .._core import files
 from .._core.options import CopyOptions, LoadOptions, SaveOptions, only, refuse, require_known
 from .._core.saving import check_save_options
 from .._core.writer import Fields, Writer
-from .._errors import ErrorCode, make_error
+from .._errors import Error, ErrorCode, make_error
 from .._typing import Unpack
 from .._values import Target
-from .graphs import FORMAT, LoadedGraph, StoredModel
+from .graphs import FORMAT, UNUSABLE, LoadedGraph, StoredModel
 from .session_options import SessionOptions, exact_copy
 from .variants import (
     CPU,
@@ -23,8 +23,8 @@ from .variants import (
     Providers,
     Request,
     digest_of,
-    fitting_variants,
     options_for_variant,
+    stored_target_for,
     target_for,
 )
 
@@ -49,8 +49,9 @@ def add_variant(
     if isinstance(reading.get("trusted_keys"), Iterator):  # They are needed twice.
         reading["trusted_keys"] = list(reading["trusted_keys"])
     model, request = StoredModel(path, reading), Request(sess_options, providers, provider_options)
-    if present := next(fitting_variants(model, request), None):
-        return present.target
+    if (present := stored_target_for(model, request)) is not None:
+        _require_usable(model, present)
+        return present
     graph = LoadedGraph(model, model.graph)
     if (target := target_for(model, graph.names, request)) is None:
         raise make_error(
@@ -58,11 +59,11 @@ def add_variant(
             "a variant needs poppack.onnxruntime.SessionOptions, with no initializers, custom "
             "operators, callbacks or policy, since a later session could not be matched to those",
         )
+    name, program_hash = model.graph.name, model.graph.hash
     with tempfile.TemporaryDirectory() as folder:
         # The names of its other files are made from this, and so differ from all other variants'.
-        made = Path(folder, f"{digest_of(dict(target.properties))}.onnx")
+        made = Path(folder, f"{digest_of([name, dict(target.properties)])}.onnx")
         attributes = {**_make(graph, request, made), "source_files": graph.names}
-        name, program_hash = model.graph.name, model.graph.hash
         del graph, model  # A save with atomic=False is refused while the file is being read.
         trust = {key: reading[key] for key in ("trusted_keys", "allow_unsigned") if key in reading}
         with Writer.append(path, **trust, **saving) as out:
@@ -72,6 +73,16 @@ def add_variant(
                 data = made.parent / file
                 out.add_opaque(file, data, program=name, target=target, format="onnx-data")
     return target
+
+
+def _require_usable(model: StoredModel, target: Target) -> None:
+    try:
+        LoadedGraph(model, model.variant_for(target))
+    except Error as error:
+        if error.code not in UNUSABLE:
+            raise
+        advice = "to make this variant again, repack the file without it"
+        raise make_error(error.code, f"{error}; {advice}") from None
 
 
 def _make(graph: LoadedGraph, request: Request, made: Path) -> dict[str, Any]:

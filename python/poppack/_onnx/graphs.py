@@ -11,6 +11,8 @@ from .._errors import ErrorCode, make_error
 from .._values import Target
 
 FORMAT = "onnx"
+# A variant lacks a file, or the file has two different ones for its target.
+UNUSABLE = ErrorCode.NOT_FOUND, ErrorCode.CONFLICT
 # Only sections without a target fit this device.
 _PORTABLE = Target({"api": FORMAT})
 # No file can have such a path, in case ONNX Runtime ever looked for one.
@@ -31,6 +33,10 @@ class StoredModel:
             raise make_error(ErrorCode.MISMATCH, f"{self.graph.name!r} is not an ONNX model")
         copies = self.reader.signed_by and not options.get("assume_immutable")
         self.maps = self.reader._maps and not copies
+
+    def variant_for(self, target: Target) -> Section:
+        """`on_conflict` chooses it, as it does its files."""
+        return self.reader.executable(self.graph.name, device=target)
 
     def file_of(self, graph: Section, name: str) -> Section:
         device = _PORTABLE if graph == self.graph else graph.target
@@ -58,8 +64,13 @@ class LoadedGraph:
         )
         key = "session.use_external_initializer_file_buffers_directly"
         options.add_session_config_entry(key, str(int(self.is_borrowed)))
-        return _native.onnx_in_memory(self._graph, self._files, _NOWHERE)
+        return self._rewritten(_NOWHERE)
 
     def whole(self) -> bytes:
         """Returns the model with all its weights copied in."""
-        return _native.onnx_in_memory(self._graph, self._files, "")
+        return self._rewritten("")
+
+    def _rewritten(self, prefix: str) -> bytes:
+        model = _native.onnx_in_memory(self._graph, self._files, prefix)
+        # ONNX Runtime would take it for its own format. The model's IR version overrides these.
+        return b"\x08\x00" * 4 + model if model[4:8] == b"ORTM" else model

@@ -8,13 +8,12 @@ import onnxruntime
 
 from .._core.files import Inputs
 from .._core.options import LoadOptions, require_known
-from .._core.section import Section
 from .._errors import Error, ErrorCode, make_error
 from .._typing import Unpack
 from .._values import Target
-from .graphs import LoadedGraph, StoredModel
+from .graphs import UNUSABLE, LoadedGraph, StoredModel
 from .session_options import exact_copy, is_known, partial_copy
-from .variants import ProviderOptions, Providers, Request, fitting_variants, options_for_variant
+from .variants import ProviderOptions, Providers, Request, options_for_variant, stored_target_for
 
 _log = logging.getLogger("poppack")
 
@@ -50,10 +49,10 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
         """Starts again, from the variant that fits these providers."""
         request = Request(self._given_options, providers, provider_options)
         falls_back = self._enable_fallback
-        for variant in fitting_variants(self._stored, request):
-            if self._try_variant(variant, request):
-                self.variant, self._enable_fallback = variant.target, falls_back
-                return
+        target = stored_target_for(self._stored, request)
+        if target is not None and self._try_variant(target, request):
+            self.variant, self._enable_fallback = target, falls_back
+            return
         self.variant = None
         self._start_portable(request, falls_back)
 
@@ -62,19 +61,21 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
         # The session's own point at its weights, and could outlive them.
         return self._given_options or onnxruntime.SessionOptions()
 
-    def _try_variant(self, variant: Section, request: Request) -> bool:
+    def _try_variant(self, target: Target, request: Request) -> bool:
+        name = self._stored.graph.name
         try:
+            variant = self._stored.variant_for(target)
             graph, attributes = LoadedGraph(self._stored, variant), variant.attributes
         except Error as error:
-            if error.code != ErrorCode.NOT_FOUND:  # Damage is never passed over.
+            if error.code not in UNUSABLE:  # Damage is never passed over.
                 raise
-            _log.warning("a stored variant of %r lacks a file: %s", variant.name, error)
+            _log.warning("a stored variant of %r cannot be used: %s", name, error)
             return False
         options = options_for_variant(request.options, attributes["optimized"])
         try:
             self._start(graph, request._replace(options=options), falls_back=False)
         except Exception as refusal:  # ONNX Runtime's errors have no other common base.
-            _log.warning("ONNX Runtime refused a stored variant of %r: %s", variant.name, refusal)
+            _log.warning("ONNX Runtime refused a stored variant of %r: %s", name, refusal)
             return False
         # It goes on without a provider whose libraries are missing.
         return bool(self.get_providers() == attributes["providers"])

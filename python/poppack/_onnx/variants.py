@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import onnxruntime
 
 from .._core import machine
-from .._core.section import Section
 from .._errors import Error, ErrorCode
 from .._values import Target
 from .graphs import FORMAT, StoredModel
@@ -73,7 +72,8 @@ def target_for(model: StoredModel, source_files: list[str], request: Request) ->
     )
 
 
-def fitting_variants(model: StoredModel, request: Request) -> Iterator[Section]:
+def stored_target_for(model: StoredModel, request: Request) -> Target | None:
+    """Returns the target of the variant that fits, if the file has one."""
     for one in model.reader.sections("executable"):
         is_variant = one.target.properties.get("api") == API and one.format == FORMAT
         if not is_variant or one.name != model.graph.name:
@@ -85,7 +85,8 @@ def fitting_variants(model: StoredModel, request: Request) -> Iterator[Section]:
                 raise
             continue  # It is from an earlier graph, which had other files.
         if one.target == target:
-            yield one
+            return target
+    return None
 
 
 def options_for_variant(options: Any, is_optimized: bool) -> Any:
