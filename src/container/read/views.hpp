@@ -15,7 +15,7 @@ struct PayloadRange {
 };
 
 /// Maps each range, and checks all the chunks that they touch in one parallel pass. `Mapped` is
-/// View, or Buffer for copy-on-write. The sections must not need a signature.
+/// View, or Buffer for copy-on-write. A signed section is checked against its signature too.
 template <typename Mapped>
 std::vector<Mapped> mapChecked(std::span<const PayloadRange> ranges, const ReaderOptions& options);
 
