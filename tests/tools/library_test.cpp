@@ -89,6 +89,12 @@ TEST_F(KernelLibrary, KnownCodeIsLabelledWithoutBeingAsked) {
                                              "executable \"engine\""));
 }
 
+TEST_F(KernelLibrary, WebAssemblyIsCode) {
+  put("k/a.wasm", std::string("\0asm\1\0\0\0", 8));
+  output("poppack create a.pop --detect --executables k");
+  EXPECT_EQ(Reader(dir / "a.pop").executable("a.wasm").descriptor().format, "wasm");
+}
+
 TEST_F(KernelLibrary, SeveralFoldersMakeVariantsAndLoseNoFile) {
   for (const int arch : {80, 90}) {
     put(std::to_string(arch) + "/a", ptx(arch, {"a"}));
