@@ -20,6 +20,8 @@ onnx = pytest.importorskip("onnx")
 
 from onnx_models import SIZE, Maker, X, model_of, save  # noqa: E402
 
+from poppack._onnx.graphs import StoredModel  # noqa: E402
+from poppack._onnx.variants import Request, target_for  # noqa: E402
 from poppack.onnxruntime import InferenceSession, SessionOptions, add_variant  # noqa: E402
 
 CPU, OPENVINO = "CPUExecutionProvider", "OpenVINOExecutionProvider"
@@ -382,3 +384,29 @@ class TestCompiledBlobs:
         assert files_in("again") == files_in("compiled") and len(files_in("again")) == 2
         session = InferenceSession("net.pop", None, self.providers, **keys[1])
         assert result(session) == loose("source1/net.onnx", None, self.providers)
+
+
+@pytest.mark.parametrize("trusted_keys", [None, "key.pem.pub"])
+def test_a_variant_never_voids_a_signature(trusted_keys):
+    poppack.generate_key("key.pem")
+    poppack.import_file(save(), "net.pop", private_key="key.pem")
+    before = Path("net.pop").read_bytes()
+    with fails("INVALID_ARGUMENT", "private_key"):
+        add_variant("net.pop", trusted_keys=trusted_keys)
+    assert Path("net.pop").read_bytes() == before
+
+
+def test_a_target_covers_the_files_and_variables_that_a_provider_reads(expected, monkeypatch):
+    model = StoredModel("net.pop", {})
+    request = Request(None, [("TensorrtExecutionProvider", {"table": "calibration"})], None)
+    targets = []
+    for content, variable in ("a", "0"), ("a", "0"), ("b", "0"), ("b", "1"):
+        Path("calibration").write_text(content)
+        monkeypatch.setenv("ORT_TENSORRT_FP16_ENABLE", variable)
+        targets.append(target_for(model, [], request))
+    assert targets[0] == targets[1] != targets[2] != targets[3]
+
+
+def test_falling_back_to_other_providers_can_be_turned_off(expected):
+    assert InferenceSession("net.pop")._enable_fallback
+    assert not InferenceSession("net.pop", enable_fallback=False)._enable_fallback

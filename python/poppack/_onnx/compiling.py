@@ -39,8 +39,8 @@ def add_variant(
     """Appends the optimised graph, or the providers' compiled blobs, and returns their target.
 
     A session with the same arguments then starts from those, on a machine like this one. Nothing
-    is added if the file has that variant. Otherwise a signed file needs `private_key`, as for
-    `Writer.append`. ONNX Runtime writes its result to a temporary folder first.
+    is added if the file has that variant. Otherwise the file must be local, and if it is signed
+    needs `private_key`. ONNX Runtime writes its result to a temporary folder first.
     """
     require_known(options, CopyOptions)
     refuse(options, "a variant is appended, and cannot take", "base", "allow_torn_tail")
@@ -52,6 +52,10 @@ def add_variant(
     if (present := stored_target_for(model, request)) is not None:
         _require_usable(model, present)
         return present
+    is_signed = model.reader.signed_by or model.reader.sections("signature")
+    if is_signed and saving.get("private_key") is None:
+        problem = "a variant would void the file's signature; give private_key to sign it again"
+        raise make_error(ErrorCode.INVALID_ARGUMENT, problem)
     graph = LoadedGraph(model, model.graph)
     if (target := target_for(model, graph.names, request)) is None:
         raise make_error(

@@ -36,11 +36,13 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
         sess_options: Any = None,
         providers: Providers = None,
         provider_options: ProviderOptions = None,
+        *,
+        enable_fallback: bool = True,
         **options: Unpack[LoadOptions],
     ) -> None:
         require_known(options, LoadOptions)
         self._stored, self._given_options = StoredModel(file, options), sess_options
-        self._enable_fallback = True
+        self._enable_fallback = bool(enable_fallback)
         self.set_providers(providers, provider_options)
 
     def set_providers(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,18 @@ def digest_of(facts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def _outside_inputs(providers: dict[str, dict[str, str]]) -> list[dict[str, str]]:
+    """What providers read besides their options: variables, and files such as calibrations."""
+    if list(providers) == [CPU]:
+        return []
+    values = [value for options in providers.values() for value in options.values()]
+    files = {}
+    for path in filter(os.path.isfile, values):
+        with open(path, "rb") as file:
+            files[path] = hashlib.sha256(file.read()).hexdigest()
+    return [{key: value for key, value in os.environ.items() if key.startswith("ORT_")}, files]
+
+
 def target_for(model: StoredModel, source_files: list[str], request: Request) -> Target | None:
     """`source_files` are those of the portable graph. None if the options cannot be described."""
     if (settings := settings_of(request.options)) is None:
@@ -59,6 +72,7 @@ def target_for(model: StoredModel, source_files: list[str], request: Request) ->
     devices = [one for one in onnxruntime.get_ep_devices() if one.ep_name in providers]
     files = [(name, model.file_of(model.graph, name).digest) for name in source_files]
     build = onnxruntime.package_name, onnxruntime.get_build_info()
+    outside = _outside_inputs(providers)
     return Target(
         {
             "api": API,
@@ -66,7 +80,7 @@ def target_for(model: StoredModel, source_files: list[str], request: Request) ->
             "providers": " ".join(providers),
             # More features will not do: the layout of weights depends on the widest registers.
             "machine": digest_of([machine.cpu_key(), devices]),
-            "options": digest_of([build, list(providers.values()), settings]),
+            "options": digest_of([build, list(providers.values()), settings, outside]),
             "source": digest_of([model.graph.digest, files]),
         }
     )
