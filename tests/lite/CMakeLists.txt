@@ -27,7 +27,10 @@ if(POPPACK_WITH_JSON)  # Like the other runs of the suite.
   add_test(NAME Conformance.SmallReader
            COMMAND "${POPPACK_PYTHON}" -B -m popconform --profile minimal --with signatures
                    --reader "${adapter} '$<TARGET_FILE:lite_agent>'")
-  set_tests_properties(Conformance.SmallReader PROPERTIES
+  add_test(NAME Lite.EdgeCases
+           COMMAND "${POPPACK_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/edge_cases.py"
+                   $<TARGET_FILE:lite_agent>)
+  set_tests_properties(Conformance.SmallReader Lite.EdgeCases PROPERTIES
                        ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/conformance")
 endif()
 

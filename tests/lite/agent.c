@@ -24,6 +24,7 @@ enum { MOST_TEXTS = 64 };
 static uint8_t* file; /* The file starts at the second byte, so that nothing in it is aligned. */
 static uint8_t* scratch;
 static size_t fileSize;
+static uint64_t gapStart, gapSize; /* Zeros that only the read function has. */
 static char* keys[MOST_TEXTS];
 static poppack_lite_input input;
 static poppack_lite_reader reader;
@@ -90,6 +91,12 @@ static bool answer(poppack_lite_status status) {
 }
 
 static size_t readFile(void* context, uint64_t offset, void* out, size_t size) {
+  if (offset >= gapStart + gapSize) {
+    offset -= gapSize;
+  } else if (offset >= gapStart) {
+    memset(out, 0, size);
+    return size;
+  }
   require(context == &input && offset <= fileSize && size <= fileSize - offset);
   memcpy(out, file + 1 + offset, size);
   return size;
@@ -153,13 +160,27 @@ static void takeFile(void) {
   fileSize = receiveSize();
   file = allocate(fileSize + 1);
   receive(file + 1, fileSize);
+  gapSize = 0;
+  answer(POPPACK_LITE_OK);
+}
+
+static void takeGap(void) {
+  gapStart = receiveNumber();
+  gapSize = receiveNumber();
+  answer(POPPACK_LITE_OK);
+}
+
+static void flipBit(void) {
+  const size_t offset = receiveSize();
+  require(offset < fileSize);
+  file[1 + offset] ^= 1;
   answer(POPPACK_LITE_OK);
 }
 
 static void takeInput(void) {
   const bool isInPlace = receiveNumber() != 0;
   free(scratch);
-  input.size = fileSize;
+  input.size = fileSize + gapSize;
   input.data = isInPlace ? file + 1 : NULL;
   input.read = isInPlace ? NULL : readFile;
   input.zstd = decodeZstd;
@@ -282,6 +303,8 @@ int main(void) {
   for (;; fflush(stdout)) {
     switch (getchar()) {
       case 'F': takeFile(); break;
+      case 'G': takeGap(); break;
+      case 'X': flipBit(); break;
       case 'P': probe(); break;
       case 'O': openFile(); break;
       case 'S': answerWithSection(poppack_lite_section_at(&reader, receiveSize(), &section)); break;

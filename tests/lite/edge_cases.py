@@ -1,0 +1,107 @@
+"""edge_cases.py COMMAND...: gives agent.c what the conformance suite does not."""
+
+import struct
+import sys
+from types import SimpleNamespace
+
+from adapter import STATUSES
+from agent import Agent, Failure
+from popconform.contents import CHUNK, FRAMED, ZSTD, Section, Segment
+from popconform.descriptors import EXECUTABLE, Descriptor
+from popconform.encoder import encode
+from popconform.keys import Key, sha256
+from popconform.signing import Signer, structure_hash
+from popconform.values import h128, hash_field
+
+SIGNER = Signer(Key.ed25519("edge cases"))
+
+
+def status_of(agent: Agent, letter: bytes, *arguments: int | str | None) -> str:
+    try:
+        agent.call(letter, *arguments)
+    except Failure as failure:
+        return str(STATUSES[failure.status])
+    return "OK"
+
+
+def open_file(agent: Agent, *keys: str, scratch: int = 1 << 21) -> None:
+    """Opens it through the read function, and passes over the listing."""
+    agent.call(b"O", False, scratch, len(keys), *keys)
+    agent.blob()
+    while agent.number():
+        _ = agent.map(), agent.number(), agent.number()
+        for _program in range(agent.number()):
+            _ = agent.blob(), agent.hash()
+
+
+def take_section(agent: Agent) -> int:
+    """Gives its size."""
+    return (agent.map(), agent.hash(), agent.number(), agent.number(), agent.number())[2]
+
+
+def build(number: int, arch: str = "") -> Section:
+    properties = [("arch", arch)] if arch else []
+    return Section(Descriptor(EXECUTABLE, "p", "p", properties=properties, hash=number), b"code")
+
+
+def _plus(item: bytes, code: str, offset: int, more: int) -> bytes:
+    changed = bytearray(item)
+    struct.pack_into(code, changed, offset, struct.unpack_from(code, item, offset)[0] + more)
+    return bytes(changed)
+
+
+def test_reads_past_4_gib(agent: Agent) -> None:
+    count, zeros, tail = 4097, bytes(CHUNK), bytes(range(1, 256)) * 9
+    gap, start, zero_hash = count * CHUNK, 4096, hash_field(h128(zeros))
+    # The first payload gets the gap before its tail. Only the index and the footer say so.
+    first = Section(Descriptor(name="large"), tail, alignment_log2=12)
+    first.changes = {"size": gap + len(tail)}
+    packed = Section(Descriptor(name="packed"), tail, FRAMED, (ZSTD,))
+    packed.changes = {"entry.offset": lambda at: at + gap, "entry.first_chunk": count + 1}
+    added = [zero_hash + struct.pack("<QII", start + i * CHUNK, CHUNK, 0) for i in range(count)]
+    changes = {
+        "chunks": lambda chunks: added + [_plus(chunk, "<Q", 16, gap) for chunk in chunks],
+        "footer.segment_size": lambda size: size + gap,
+        "footer.index_offset": lambda at: at + gap,
+    }
+    later = Segment([build(7)], appended=True)
+    whole = SimpleNamespace(**vars(first) | {"payload": range(gap + len(tail))}, digest=first.digest)
+    signature = SIGNER.segment(
+        content := [Segment([first, packed], changes=changes), later],
+        structure=lambda _: structure_hash([Segment([whole, packed]), later]),
+        chunks=lambda hashes: sha256(zeros) * count + hashes,
+    )
+    file = encode(*content, signature)
+    agent.call(b"F", file)
+    agent.call(b"G", start, gap)
+    agent.call(b"P", False, 0)
+    assert int(agent.hash(), 16) == 7
+    for keys in (), (SIGNER.key.id,):
+        for scratch in 300_000, 1 << 21:  # A chunk is streamed, and then held.
+            open_file(agent, *keys, scratch=scratch)
+            for number, offset, wanted in (
+                (0, gap - 3, bytes(3) + tail),
+                (1, 0, tail),
+                (2, 1, b"ode"),
+            ):
+                agent.call(b"S", number)
+                assert take_section(agent) == offset + len(wanted)
+                agent.call(b"R", offset, len(wanted))
+                assert agent.blob() == wanted
+    agent.call(b"S", 0)
+    take_section(agent)
+    agent.call(b"X", start)
+    assert status_of(agent, b"R", gap, 1) == "CORRUPT_PAYLOAD"
+
+
+def main() -> int:
+    agent = Agent(sys.argv[1:])
+    for name, test in globals().items():
+        if name.startswith("test_"):
+            print(name, flush=True)
+            test(agent)
+    return agent.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
