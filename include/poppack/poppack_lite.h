@@ -301,7 +301,7 @@ POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_view(const poppack_lite_se
                                                            uint64_t offset, uint64_t size,
                                                            const void** bytes);
 
-/* Checks the whole payload, as before you accept an update. */
+/* Checks the whole payload as it is now, as before you accept an update. */
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_check(const poppack_lite_section* section);
 
 #ifdef __cplusplus

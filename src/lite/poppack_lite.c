@@ -1631,6 +1631,7 @@ Status poppack_lite_view(const Section* section, uint64_t offset, uint64_t size,
 }
 
 Status poppack_lite_check(const Section* section) {
+  if (section->reader_) section->reader_->held_ = NULL;
   return transfer(section, NULL, 0, section->size);
 }
 

@@ -311,6 +311,7 @@ int main(void) {
       case 'N': find(); break;
       case 'H': giveHash(); break;
       case 'R': readPart(); break;
+      case 'C': answer(poppack_lite_check(&section)); break;
       case 'V': view(); break;
       case EOF: return 0;
       default: return 3;

@@ -94,6 +94,16 @@ def test_reads_past_4_gib(agent: Agent) -> None:
     assert status_of(agent, b"R", gap, 1) == "CORRUPT_PAYLOAD"
 
 
+def test_check_reads_the_file_again(agent: Agent) -> None:
+    agent.call(b"F", file := encode(Segment([Section()])))
+    open_file(agent)
+    agent.call(b"S", 0)
+    take_section(agent)
+    assert status_of(agent, b"C") == "OK"
+    agent.call(b"X", file.index(b"payload"))
+    assert status_of(agent, b"C") == "CORRUPT_PAYLOAD"
+
+
 def main() -> int:
     agent = Agent(sys.argv[1:])
     for name, test in globals().items():
