@@ -693,21 +693,32 @@ static void putCanonical(const Sink* sink, const Field* root, const uint8_t* pla
   }
 }
 
-/* Equal values are put in equal pieces, so a chain of the pieces' hashes identifies a value. */
-static void addToFingerprint(void* context, const void* data, size_t size) {
-  XXH128_hash_t* const chain = context;
-  chain[1] = hash128(data, size);
-  chain[0] = hash128(chain, 2 * sizeof *chain);
+static bool areSameNodes(const Node* left, const Node* right) {
+  const unsigned type = left->field->type;
+  if (childCount(left) != childCount(right)) return false;
+  if (type == IS_RAW || (type == IS_STRING && !left->isVector)) {
+    return compareStrings(follow(left->place), follow(right->place)) == 0;
+  }
+  if (type == IS_TABLE || left->isVector) return true;
+  if (type == IS_HASH) {
+    return left->place && right->place ? memcmp(left->place, right->place, HASH_SIZE) == 0
+                                       : left->place == right->place;
+  }
+  const uint64_t one = numberAt(left);
+  const uint64_t other = numberAt(right);
+  return one == other || (type == IS_BOOL && one && other);
 }
 
+/* Whether their canonical bytes are equal. It takes only as long as the smaller needs. */
 static bool areSame(const Field* root, const uint8_t* left, const uint8_t* right) {
-  XXH128_hash_t chains[2][2];
-  memset(chains, 0, sizeof chains);
-  for (size_t i = 0; i < 2; ++i) {
-    const Sink sink = {addToFingerprint, chains[i]};
-    putCanonical(&sink, root, i == 0 ? left : right);
+  Node paths[2][LONGEST_PATH];
+  Node* one = enter(paths[0], root, left);
+  Node* other = enter(paths[1], root, right);
+  while (one && areSameNodes(one, other)) {
+    one = nextNode(paths[0], one);
+    other = nextNode(paths[1], other);
   }
-  return memcmp(chains[0], chains[1], sizeof chains[0][0]) == 0;
+  return !one;
 }
 
 /* ---- The header and the chain of footers ---- */

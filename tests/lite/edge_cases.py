@@ -2,12 +2,13 @@
 
 import struct
 import sys
+from itertools import pairwise
 from types import SimpleNamespace
 
 from adapter import STATUSES
 from agent import Agent, Failure
 from popconform.contents import CHUNK, FRAMED, ZSTD, Section, Segment
-from popconform.descriptors import EXECUTABLE, Descriptor
+from popconform.descriptors import EXECUTABLE, Anchor, Descriptor, Info, Metadata
 from popconform.encoder import encode
 from popconform.keys import Key, sha256
 from popconform.signing import Signer, structure_hash
@@ -102,6 +103,45 @@ def test_check_reads_the_file_again(agent: Agent) -> None:
     assert status_of(agent, b"C") == "OK"
     agent.call(b"X", file.index(b"payload"))
     assert status_of(agent, b"C") == "CORRUPT_PAYLOAD"
+
+
+def _find(agent: Agent, *descriptors: Descriptor) -> str:
+    """Looks among sections of one name. The first has a segment of its own."""
+    first, *others = (Section(descriptor, b"") for descriptor in descriptors)
+    agent.call(b"F", encode(Segment([first]), Segment(others)))
+    open_file(agent)
+    status = status_of(agent, b"N", first.descriptor.kind, "a", None, 0, False, 0)
+    if status == "OK":
+        take_section(agent)
+    return status
+
+
+def test_each_field_tells_sections_apart(agent: Agent) -> None:
+    def of(**fields: object) -> Descriptor:
+        return Descriptor(9, program="p", **fields)
+
+    def anchored(**fields: object) -> Descriptor:
+        return of(metadata=Metadata([Anchor(**fields)]))
+
+    differing = [
+        *(of(), of(format="x"), of(format="y"), of(hash=0), of(hash=1 << 127)),
+        *(of(attributes={"k": 1}), of(attributes={"k": 2}), of(replica_groups=2)),
+        *(of(tensor=Info()), of(tensor=Info(shape=[1])), of(tensor=Info(shape=[1 + 2**32]))),
+        *(of(metadata=Metadata()), of(metadata=Metadata(iterations=0))),
+        *(anchored(), anchored(direction=1), anchored(direction=2), anchored(per_replica=1)),
+    ]
+    for one, other in pairwise(differing):
+        assert _find(agent, one, other) == _find(agent, other, one) == "CONFLICT", other
+        assert _find(agent, other, other) == "OK", other
+    assert _find(agent, anchored(per_replica=1), anchored(per_replica=2)) == "OK"
+    assert _find(agent, of(features=["x"]), of(features=["y"])) == "AMBIGUOUS"
+    assert _find(agent, of(properties=[("k", "x")]), of(properties=[("k", "y")])) == "AMBIGUOUS"
+
+
+def test_look_up_does_not_walk_a_large_descriptor_for_each_rival(agent: Agent) -> None:
+    """That would take minutes."""
+    large = Descriptor(9, metadata=Metadata(load=[0] * 400_000))
+    assert _find(agent, large, *[Descriptor(9)] * 2000) == "CONFLICT"
 
 
 def main() -> int:
