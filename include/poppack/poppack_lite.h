@@ -190,7 +190,8 @@ POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_open(poppack_lite_reader* 
                                                            const poppack_lite_input* input);
 
 /* The same, but requires a signature by a trusted key. The reader then hides the signatures, and
- * gives only what was signed. It copies `trust` too. */
+ * gives only what was signed. It copies `trust` too. Hundreds of aliases of a section whose
+ * descriptor is hundreds of times the size of theirs are LIMIT_EXCEEDED. */
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_open_signed(poppack_lite_reader* reader,
                                                                   const poppack_lite_input* input,
                                                                   const poppack_lite_trust* trust);
@@ -276,7 +277,8 @@ uint64_t poppack_lite_extent(const poppack_lite_section* section, size_t axis);
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_describe(const poppack_lite_section* section,
                                                                poppack_lite_value* map);
 
-/* Gives a program's hash. If `program` is NULL, it answers as the probe does. */
+/* Gives a program's hash. If `program` is NULL, it answers as the probe does. To choose among
+ * builds that have thousands of variants each is LIMIT_EXCEEDED. */
 POPPACK_LITE_CHECKED poppack_lite_status
 poppack_lite_program_hash(const poppack_lite_reader* reader, const char* program,
                           poppack_lite_on_conflict choice, poppack_lite_hash* hash);

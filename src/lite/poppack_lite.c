@@ -1200,6 +1200,7 @@ typedef struct Search {
   unsigned kind;
   const Segment* segment;
   size_t nextKey; /* 0 at the start of a segment. */
+  size_t steps;   /* The segments and keys that it has been through. */
 
   size_t number; /* In its segment. */
   const uint8_t* entry;
@@ -1218,6 +1219,7 @@ static bool nextMatch(Search* search) {
   const uint32_t wanted = (uint32_t)hash64(search->name, strlen(search->name), 0);
   for (; search->segment; search->segment = search->segment->next, search->nextKey = 0) {
     const Segment* const segment = search->segment;
+    ++search->steps;
     for (size_t end = search->nextKey > 0 ? 0 : segment->section_count; search->nextKey < end;) {
       const size_t middle = search->nextKey + (end - search->nextKey) / 2;
       if (get32(keyAt(segment, middle)) < wanted) {
@@ -1229,6 +1231,7 @@ static bool nextMatch(Search* search) {
     while (search->nextKey < segment->section_count) {
       const uint8_t* const key = keyAt(segment, search->nextKey++);
       if (get32(key) != wanted) break;
+      ++search->steps;
       search->number = get32(key + KEY_SECTION);
       search->entry = entryAt(segment, search->number);
       search->descriptor = descriptorOf(segment, search->entry);
@@ -1335,14 +1338,21 @@ static const uint8_t* listedHash(const Segment* segment, const char* program) {
 }
 
 /* Whether a look-up would take another executable of this one's target instead. */
-static bool isShadowed(const Reader* reader, const Search* executable, bool takesLast) {
+static bool isShadowed(const Reader* reader, Search* executable, bool takesLast) {
   Search other = *executable;
-  if (!takesLast) startSearch(&other, reader, executable->kind, executable->name);
+  if (!takesLast) {
+    other.segment = reader->segments;
+    other.nextKey = 0;
+  }
   while (nextMatch(&other) && other.entry != executable->entry) {
+    executable->steps = other.steps;
     if (haveSameTarget(&other, executable)) return true;
   }
   return false;
 }
+
+/* With nowhere to sort targets, it compares them in pairs. This keeps the time linear. */
+enum { MOST_STEPS_A_SECTION = 1024 };
 
 Status poppack_lite_program_hash(const Reader* reader, const char* program,
                                  poppack_lite_on_conflict choice, poppack_lite_hash* hash) {
@@ -1365,6 +1375,10 @@ Status poppack_lite_program_hash(const Reader* reader, const char* program,
   Search search;
   startSearch(&search, reader, POPPACK_LITE_EXECUTABLE, program);
   while (differ && nextMatch(&search)) {
+    if (search.steps / MOST_STEPS_A_SECTION > reader->section_count) {
+      return POPPACK_LITE_LIMIT_EXCEEDED;
+    }
+    search.steps += search.segment->program_count;
     const uint8_t* const listed = listedHash(search.segment, program);
     const bool isChosenBuild = listed && memcmp(listed, chosen, HASH_SIZE) == 0;
     if (!isChosenBuild && !isShadowed(reader, &search, takesLast)) return POPPACK_LITE_CONFLICT;
@@ -1693,10 +1707,26 @@ static const Segment* detachSignatures(Reader* reader) {
   return signatures;
 }
 
+/* The structure hash has an original's descriptor once for each alias, and any file can carry a
+ * signature that was made for another. So aliases may multiply descriptors only by this much. */
+enum { MOST_ALIAS_GROWTH = 256 };
+
+static Status checkAliasGrowth(const Segment* segment) {
+  uint32_t growth = 0;
+  for (size_t number = 0; number < segment->section_count; ++number) {
+    const uint8_t* const entry = entryAt(segment, number);
+    if (entry[ENTRY_LAYOUT] != ALIAS) continue;
+    growth += get32(originalOf(segment, entry) + ENTRY_DESCRIPTOR_SIZE) / MOST_ALIAS_GROWTH;
+    if (growth > lengthOf(segment, DESCRIPTORS)) return POPPACK_LITE_LIMIT_EXCEEDED;
+  }
+  return POPPACK_LITE_OK;
+}
+
 /* Notes where each section's hashes start in the chunk list, and gives the list's size. */
 static Status placeChunks(Reader* reader, size_t* listSize) {
   uint32_t chunks = 0;
   for (Segment* segment = reader->segments; segment; segment = segment->next) {
+    TRY(checkAliasGrowth(segment));
     segment->signed_chunks_ = take(reader, sizeof(uint32_t) * segment->section_count);
     for (size_t number = 0; number < segment->section_count; ++number) {
       if (segment->signed_chunks_) segment->signed_chunks_[number] = chunks;

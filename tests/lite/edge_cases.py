@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from adapter import STATUSES
 from agent import Agent, Failure
-from popconform.contents import CHUNK, FRAMED, ZSTD, Section, Segment
+from popconform.contents import ALIAS, CHUNK, FRAMED, ZSTD, Section, Segment
 from popconform.descriptors import EXECUTABLE, Anchor, Descriptor, Info, Metadata
 from popconform.encoder import encode
 from popconform.keys import Key, sha256
@@ -142,6 +142,32 @@ def test_look_up_does_not_walk_a_large_descriptor_for_each_rival(agent: Agent) -
     """That would take minutes."""
     large = Descriptor(9, metadata=Metadata(load=[0] * 400_000))
     assert _find(agent, large, *[Descriptor(9)] * 2000) == "CONFLICT"
+
+
+def test_choice_among_builds_has_a_limit(agent: Agent) -> None:
+    for builds, variants, wanted in (2, 200, "OK"), (300, 2, "OK"), (2, 2200, "LIMIT_EXCEEDED"):
+        segments = (
+            Segment([build(number, str(arch)) for arch in range(variants)])
+            for number in range(builds)
+        )
+        agent.call(b"F", encode(*segments))
+        open_file(agent)
+        for choice, number in (1, 0), (2, builds - 1):
+            assert status_of(agent, b"H", "p", choice) == wanted, (variants, choice)
+            assert wanted != "OK" or int(agent.hash(), 16) == number
+
+
+def test_aliases_cannot_multiply_what_is_hashed_without_limit(agent: Agent) -> None:
+    def tied(size: int, count: int) -> Segment:
+        aliases = (Section(Descriptor(name=str(i)), b"", ALIAS) for i in range(count))
+        return Segment([Section(Descriptor(attributes={"k": bytes(size)}), b""), *aliases])
+
+    ordinary = tied(300, 300)
+    signature = SIGNER.segment([ordinary])
+    agent.call(b"F", encode(ordinary, signature))
+    open_file(agent, SIGNER.key.id)
+    agent.call(b"F", encode(tied(100_000, 400), signature))
+    assert status_of(agent, b"O", False, 1 << 20, 1, SIGNER.key.id) == "LIMIT_EXCEEDED"
 
 
 def main() -> int:
