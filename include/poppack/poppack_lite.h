@@ -93,9 +93,10 @@ typedef struct poppack_lite_value {
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_member(const poppack_lite_value* map,
                                                              const char* key,
                                                              poppack_lite_value* value);
-/* Gives item `number` of a list or a map. `key` may be NULL. */
-POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_item(const poppack_lite_value* items,
-                                                           size_t number, poppack_lite_value* key,
+/* Takes the first item off your copy of a list or a map, or fails with NOT_FOUND if none is left.
+ * `key` may be NULL. The three must be different objects. */
+POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_next(poppack_lite_value* items,
+                                                           poppack_lite_value* key,
                                                            poppack_lite_value* value);
 
 /* ---- Opening ---- */

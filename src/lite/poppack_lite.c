@@ -257,37 +257,36 @@ static void getAttributes(const uint8_t* vector, Value* map) {
   getMap(vector ? vector + 4 : NULL, countOf(vector), map);
 }
 
-/* Finds the item that has this name, if one is given, and otherwise this number. */
-static Status findItem(const Value* items, const char* name, size_t number, Value* key,
-                       Value* value) {
-  const Value all = *items;
-  const uint8_t* at = all.data;
-  const bool isMap = all.type == POPPACK_LITE_MAP;
-  const bool hasItems = isMap || (all.type == POPPACK_LITE_LIST && !name);
-  if (key) memset(key, 0, sizeof *key);
-  for (uint32_t i = 0; hasItems && i < all.number; ++i) {
-    const uint8_t* const string = at;
-    if (isMap) at += 4 + get32(at);
-    TRY(parseValue(at, all.data + all.size, value));
-    at = value->data + value->size;
-    if (name ? !stringIs(string, name) : i != number) continue;
-    if (key && isMap) {
-      key->type = POPPACK_LITE_STRING;
-      key->number = key->size = get32(string);
-      key->data = string + 4;
-    }
-    return POPPACK_LITE_OK;
-  }
+Status poppack_lite_next(Value* items, Value* key, Value* value) {
+  const uint8_t* at = items->data;
   memset(value, 0, sizeof *value);
-  return hasItems ? POPPACK_LITE_NOT_FOUND : POPPACK_LITE_INVALID_ARGUMENT;
+  if (key) memset(key, 0, sizeof *key);
+  if (items->type < POPPACK_LITE_LIST) return POPPACK_LITE_INVALID_ARGUMENT;
+  if (items->number == 0) return POPPACK_LITE_NOT_FOUND;
+  const uint8_t* const end = at + items->size;
+  if (items->type == POPPACK_LITE_MAP) {
+    if (key) {
+      key->type = POPPACK_LITE_STRING;
+      key->number = key->size = get32(at);
+      key->data = at + 4;
+    }
+    at += 4 + get32(at);
+  }
+  TRY(parseValue(at, end, value));
+  --items->number;
+  items->data = value->data + value->size;
+  items->size = (size_t)(end - items->data);
+  return POPPACK_LITE_OK;
 }
 
 Status poppack_lite_member(const Value* map, const char* key, Value* value) {
-  return findItem(map, key ? key : "", 0, NULL, value);
-}
-
-Status poppack_lite_item(const Value* items, size_t number, Value* key, Value* value) {
-  return findItem(items, NULL, number, key, value);
+  Value rest = *map;
+  if (rest.type != POPPACK_LITE_MAP) rest.type = POPPACK_LITE_NULL;
+  for (;;) {
+    const uint8_t* const string = rest.data;
+    TRY(poppack_lite_next(&rest, NULL, value));
+    if (stringIs(string, key ? key : "")) return POPPACK_LITE_OK;
+  }
 }
 
 /* ---- FlatBuffers that have been verified. NULL stands for what is absent. ---- */

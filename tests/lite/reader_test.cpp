@@ -61,25 +61,25 @@ TEST(Lite, ListsWhatTheLibraryLists) {
 TEST(Lite, GivesAttributesTargetsAndMetadata) {
   LiteFile file(specimenFile('1'), Way::ByFunction);
   ASSERT_EQ(file.open(), POPPACK_LITE_OK);
-  const poppack_lite_value list = memberOf(file.reader.segments->attributes, {"list"});
+  poppack_lite_value list = memberOf(file.reader.segments->attributes, {"list"});
   const std::array<std::uint64_t, 8> numbers{
       0, 1, ~0ULL, 1, std::bit_cast<std::uint32_t>(0.5F), std::bit_cast<std::uint64_t>(0.25), 2, 2};
   poppack_lite_value key;
   poppack_lite_value value;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    ASSERT_EQ(poppack_lite_item(&list, i, nullptr, &value), POPPACK_LITE_OK);
+    ASSERT_EQ(poppack_lite_next(&list, nullptr, &value), POPPACK_LITE_OK);
     EXPECT_EQ(value.type, i);
     EXPECT_EQ(value.number, numbers[i]);
   }
-  EXPECT_EQ(poppack_lite_item(&list, numbers.size(), &key, &value), POPPACK_LITE_NOT_FOUND);
+  EXPECT_EQ(poppack_lite_next(&list, &key, &value), POPPACK_LITE_NOT_FOUND);
   EXPECT_EQ(poppack_lite_member(&list, "a", &value), POPPACK_LITE_INVALID_ARGUMENT);
 
   poppack_lite_value map;
   const poppack_lite_section variant = file.section(1);
   EXPECT_EQ(poppack_lite_member(&variant.attributes, "a", &value), POPPACK_LITE_NOT_FOUND);
   ASSERT_EQ(poppack_lite_describe(&variant, &map), POPPACK_LITE_OK);
-  const poppack_lite_value properties = memberOf(map, {"target", "properties"});
-  ASSERT_EQ(poppack_lite_item(&properties, 0, &key, &value), POPPACK_LITE_OK);
+  poppack_lite_value properties = memberOf(map, {"target", "properties"});
+  ASSERT_EQ(poppack_lite_next(&properties, &key, &value), POPPACK_LITE_OK);
   EXPECT_EQ(stringOf(key) + "=" + stringOf(value), "arch=sm_90");
   const poppack_lite_section metadata = file.section(2);
   ASSERT_EQ(poppack_lite_describe(&metadata, &map), POPPACK_LITE_OK);
