@@ -7,8 +7,14 @@
 
 #include <string.h>
 
+#ifndef XXH_INLINE_ALL
 #define XXH_INLINE_ALL
+#endif
 #include "xxhash.h"
+
+#if XXH_VERSION_MAJOR != 0 || XXH_VERSION_MINOR != 8
+#error "Poppack's small reader needs version 0.8 of xxhash.h"
+#endif
 
 /* NOLINTBEGIN(readability-implicit-bool-conversion): in C, each comparison is an int. */
 
@@ -45,6 +51,13 @@ typedef poppack_lite_section Section;
 #define ONE_LOAD inline __attribute__((always_inline))
 #else
 #define ONE_LOAD
+#endif
+
+/* C++ lacks `restrict`, and so by default does Microsoft's C. */
+#if defined(__GNUC__) || defined(_MSC_VER)
+#define UNSHARED __restrict
+#else
+#define UNSHARED
 #endif
 
 #define CHUNK_SIZE UINT32_C(0x100000)
@@ -853,14 +866,14 @@ static bool isScratchShort(const Reader* reader) {
 
 /* Returns NULL if there is no room, but counts the bytes all the same. To give space back, restore
  * `scratch_used_`. */
-static void* take(Reader* reader, size_t size) {
+static uint8_t* take(Reader* reader, size_t size) {
   const size_t used = reader->scratch_used_;
   const size_t sum = used + size;
   reader->scratch_used_ = sum < used ? SIZE_MAX : sum | SCRATCH_SLACK;
   if (reader->scratch_needed < reader->scratch_used_)
     reader->scratch_needed = reader->scratch_used_;
   if (isScratchShort(reader)) return NULL;
-  uint8_t* const scratch = reader->input_.scratch;
+  uint8_t* const scratch = (uint8_t*)reader->input_.scratch;
   return scratch + ((0U - (uintptr_t)scratch) & SCRATCH_SLACK) + (used - SCRATCH_SLACK);
 }
 
@@ -940,7 +953,7 @@ static Status checkPayload(const Segment* segment, const uint8_t* entry, Positio
   if (!isFramed && left > 0) {
     const uint32_t alignment = UINT32_C(1) << entry[ENTRY_ALIGNMENT];
     const bool isPaged = left >= CHUNK_SIZE && alignment < PAGE_BYTES;
-    next->offset = alignUp(next->offset, isPaged ? PAGE_BYTES : alignment);
+    next->offset = alignUp(next->offset, isPaged ? (uint32_t)PAGE_BYTES : alignment);
   }
   while (left > 0) {
     REQUIRE(next->chunk < lengthOf(segment, CHUNKS));
@@ -1070,7 +1083,7 @@ static Status openSegments(Reader* reader, const Input* given) {
     if (get64(chain.footer + FOOTER_INDEX_SIZE) > INT32_MAX) return POPPACK_LITE_LIMIT_EXCEEDED;
     const uint32_t size = get32(chain.footer + FOOTER_INDEX_SIZE);
     const uint64_t offset = chain.start + get64(chain.footer + FOOTER_INDEX_OFFSET);
-    Segment* const segment = take(reader, sizeof *segment);
+    Segment* const segment = (Segment*)(void*)take(reader, sizeof *segment);
     uint8_t* const room = input->data ? NULL : take(reader, size);
     if (isScratchShort(reader)) continue;
 
@@ -1158,7 +1171,7 @@ typedef struct Output {
 } Output;
 
 static void addToOutput(void* context, const void* data, size_t size) {
-  Output* const output = context;
+  Output* const output = (Output*)context;
   if (output->data) memcpy(output->data + output->size, data, size);
   output->size = size > SIZE_MAX - output->size ? SIZE_MAX : output->size + size;
 }
@@ -1413,7 +1426,7 @@ static bool decodeZstd(const Input* input, const uint8_t* frame, uint32_t frameS
 }
 
 static inline void joinPlanes(const uint8_t* const* planes, size_t width, size_t words,
-                              uint8_t* restrict out) {
+                              uint8_t* UNSHARED out) {
   for (size_t i = 0; i < words; ++i) {
     for (size_t k = 0; k < width - 2; ++k) out[i * width + k] = planes[k][i];
     const unsigned low = planes[width - 2][i];
@@ -1457,6 +1470,53 @@ static bool decodePlanes(const Input* input, unsigned filter, const uint8_t* sto
   return left == 0;
 }
 
+/* ---- XXH3-128 of over 240 bytes, in parts ----
+ *
+ * Each part but the last is whole stripes, and the stripe before a part lies just before it. */
+
+enum { STRIPE = 64, LEAST_FOR_STREAMING = 256 };
+
+#if XXH_VERSION_NUMBER >= 801 && XXH_VERSION_NUMBER <= 803
+
+/* xxHash's own streaming takes 1.6 KB more code and 512 more bytes of stack. So with the releases
+ * whose private steps are known, this calls those. */
+typedef struct Stream {
+  XXH_ALIGN(XXH_ACC_ALIGN) uint64_t sums[8];
+} Stream;
+
+#define LAST_SECRET (XXH3_kSecret + sizeof XXH3_kSecret - STRIPE)
+
+static void startStream(Stream* stream) {
+  static const uint64_t kStart[8] = XXH3_INIT_ACC;
+  memcpy(stream->sums, kStart, sizeof kStart);
+}
+
+static void addToStream(Stream* stream, const uint8_t* part, uint32_t at, uint32_t size,
+                        uint32_t total) {
+  for (uint32_t i = at; i < at + size && i + STRIPE < total; i += STRIPE) {
+    const size_t stripe = i / STRIPE % 16;
+    XXH3_accumulate_512(stream->sums, part + (i - at), XXH3_kSecret + 8 * stripe);
+    if (stripe == 15) XXH3_scrambleAcc(stream->sums, LAST_SECRET);
+  }
+}
+
+static XXH128_hash_t finishStream(Stream* stream, const uint8_t* end, uint32_t total) {
+  XXH128_hash_t hash;
+  XXH3_accumulate_512(stream->sums, end - STRIPE, LAST_SECRET - 7);
+  hash.low64 = XXH3_mergeAccs(stream->sums, XXH3_kSecret + 11, total * XXH_PRIME64_1);
+  hash.high64 = XXH3_mergeAccs(stream->sums, LAST_SECRET - 11, ~(total * XXH_PRIME64_2));
+  return hash;
+}
+
+#else
+
+typedef XXH3_state_t Stream;
+#define startStream(stream) XXH3_128bits_reset(stream)
+#define addToStream(stream, part, at, size, total) XXH3_128bits_update(stream, part, size)
+#define finishStream(stream, end, total) XXH3_128bits_digest(stream)
+
+#endif
+
 /* ---- Reading ---- */
 
 /* A chunk, and the part of it that is wanted. */
@@ -1473,9 +1533,6 @@ typedef struct Piece {
   uint8_t *stored, *planes, *decoded;
   bool isStreamed;
 } Piece;
-
-/* XXH3 takes an input of over 240 bytes in stripes. */
-enum { STRIPE = 64, LEAST_FOR_STREAMING = 256 };
 
 static size_t freeScratch(const Reader* reader) {
   return reader->input_.scratch_size - reader->scratch_used_;
@@ -1495,7 +1552,8 @@ static Status planPiece(Reader* reader, Piece* piece) {
   } else if (!reader->input_.data) {
     piece->isStreamed = codec == CODEC_RAW && piece->size > LEAST_FOR_STREAMING &&
                         piece->size + 7 > freeScratch(reader);
-    piece->stored = take(reader, piece->isStreamed ? LEAST_FOR_STREAMING : piece->storedSize);
+    piece->stored =
+        take(reader, piece->isStreamed ? (uint32_t)LEAST_FOR_STREAMING : piece->storedSize);
   }
   if (codec == CODEC_PLANES) piece->planes = take(reader, piece->size);
   if (codec != CODEC_RAW) piece->decoded = whole ? whole : take(reader, piece->size);
@@ -1518,14 +1576,11 @@ static Status checkSha256(const poppack_lite_trust* trust, const void* data, siz
   return finishSha256(trust, expected);
 }
 
-/* Checks a raw chunk that the scratch space cannot hold, and reads each byte once. It calls the
- * steps of XXH3-128 itself, since xxHash's own streaming takes 1.6 KB more code and 576 bytes. */
+/* Checks a raw chunk that the scratch space cannot hold, and reads each byte once. */
 static Status streamPiece(const Reader* reader, const Piece* piece) {
   const poppack_lite_trust* const trust = &reader->trust_;
-  const uint8_t* const secret = XXH3_kSecret;
-  const uint8_t* const secretEnd = secret + sizeof XXH3_kSecret - STRIPE;
-  XXH_ALIGN(XXH_ACC_ALIGN) uint64_t sums[8] = XXH3_INIT_ACC;
-  /* The last stripe ends with the chunk, and so may reach back into the part before. */
+  Stream stream;
+  startStream(&stream);
   uint8_t* const part = piece->stored + STRIPE;
   const uint32_t capacity = (uint32_t)(freeScratch(reader) / STRIPE - 1) * STRIPE;
   const uint32_t wantedEnd = piece->from + piece->count;
@@ -1536,20 +1591,14 @@ static Status streamPiece(const Reader* reader, const Piece* piece) {
     size = lesser(capacity, piece->size - at);
     TRY(fetch(&reader->input_, piece->offset + at, part, size));
     if (piece->signedHash) trust->sha256_add(trust->context, part, size);
-    for (uint32_t i = at; i < at + size && i + STRIPE < piece->size; i += STRIPE) {
-      const size_t stripe = i / STRIPE % 16;
-      XXH3_accumulate_512(sums, part + (i - at), secret + 8 * stripe);
-      if (stripe == 15) XXH3_scrambleAcc(sums, secretEnd);
-    }
+    addToStream(&stream, part, at, size, piece->size);
     const uint32_t from = at > piece->from ? at : piece->from;
     const uint32_t end = lesser(at + size, wantedEnd);
     if (piece->out && from < end) {
       memcpy(piece->out + (from - piece->from), part + (from - at), end - from);
     }
   }
-  XXH3_accumulate_512(sums, part + size - STRIPE, secretEnd - 7);
-  const XXH128_hash_t hash = {XXH3_mergeAccs(sums, secret + 11, piece->size * XXH_PRIME64_1),
-                              XXH3_mergeAccs(sums, secretEnd - 11, ~(piece->size * XXH_PRIME64_2))};
+  const XXH128_hash_t hash = finishStream(&stream, part + size, piece->size);
   if (!hashIs(hash, piece->chunk)) return POPPACK_LITE_CORRUPT_PAYLOAD;
   return piece->signedHash ? finishSha256(trust, piece->signedHash) : POPPACK_LITE_OK;
 }
@@ -1635,7 +1684,7 @@ static Status transfer(const Section* section, uint8_t* out, uint64_t offset, ui
 
 Status poppack_lite_read(const Section* section, uint64_t offset, void* out, size_t size) {
   if (!out && size > 0) return POPPACK_LITE_INVALID_ARGUMENT;
-  const Status status = transfer(section, out, offset, size);
+  const Status status = transfer(section, (uint8_t*)out, offset, size);
   if (status != POPPACK_LITE_OK && out) memset(out, 0, size);
   return status;
 }
@@ -1726,7 +1775,8 @@ static Status placeChunks(Reader* reader, size_t* listSize) {
   uint32_t chunks = 0;
   for (Segment* segment = reader->segments; segment; segment = segment->next) {
     TRY(checkAliasGrowth(segment));
-    segment->signed_chunks_ = take(reader, sizeof(uint32_t) * segment->section_count);
+    segment->signed_chunks_ =
+        (uint32_t*)(void*)take(reader, sizeof(uint32_t) * segment->section_count);
     for (size_t number = 0; number < segment->section_count; ++number) {
       if (segment->signed_chunks_) segment->signed_chunks_[number] = chunks;
       chunks += (uint32_t)((payloadSizeOf(entryAt(segment, number)) + CHUNK_SIZE - 1) / CHUNK_SIZE);
@@ -1800,7 +1850,7 @@ static Status checkSignature(Reader* reader, const Segment* signatures, const ch
     bytes = copy;
   }
 
-  const uint8_t* const head = bytes;
+  const uint8_t* const head = (const uint8_t*)bytes;
   const uint8_t* const list = head + headSize;
   const size_t messageSize = format == 2 ? headSize : headSize + listSize;
   if (memcmp(head, "Poppack file signature, format ", 31) != 0 || head[31] != '0' + format ||
