@@ -162,7 +162,8 @@ typedef struct poppack_lite_trust {
   void* context;
 } poppack_lite_trust;
 
-/* An open file. If opening fails, it has no segments and no sections. */
+/* An open file. If opening fails, it has no segments and no sections. After you open it again, find
+ * its sections again too. */
 typedef struct poppack_lite_reader {
   poppack_lite_segment* segments; /* The first. */
   size_t section_count;
@@ -273,8 +274,8 @@ POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_section_at(poppack_lite_re
 uint64_t poppack_lite_extent(const poppack_lite_section* section, size_t axis);
 
 /* Gives the whole descriptor, with its target and any metadata, as the map that spec/format.md
- * calls the canonical descriptor. The map is in the scratch space, until you next describe or read.
- */
+ * calls the canonical descriptor. The map needs room in the scratch space, and lasts until you next
+ * describe, read or check. */
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_describe(const poppack_lite_section* section,
                                                                poppack_lite_value* map);
 
@@ -299,7 +300,8 @@ POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_read(const poppack_lite_se
                                                            uint64_t offset, void* out, size_t size);
 
 /* Checks those bytes where they lie, and gives their address, or NULL if it fails. A payload has
- * the alignment that its writer gave it, at least 64 bytes, if the input's `data` has that too. */
+ * the alignment that its writer gave it, at least 64 bytes, if the input's `data` has that too.
+ * After the first segment, only up to 4096 bytes of that is sure. */
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_view(const poppack_lite_section* section,
                                                            uint64_t offset, uint64_t size,
                                                            const void** bytes);
