@@ -199,6 +199,10 @@ static bool hashIs(XXH128_hash_t hash, const uint8_t* stated) {
   return hash.low64 == get64(stated) && hash.high64 == get64(stated + 8);
 }
 
+static bool hasHash(const uint8_t* data, size_t size, const uint8_t* stated) {
+  return hashIs(hash128(data, size), stated);
+}
+
 /* ---- Attributes ---- */
 
 /* Checks the value at `start`, which may end at or before `end`. */
@@ -294,11 +298,12 @@ Status poppack_lite_next(Value* items, Value* key, Value* value) {
 
 Status poppack_lite_member(const Value* map, const char* key, Value* value) {
   Value rest = *map;
-  if (rest.type != POPPACK_LITE_MAP) rest.type = POPPACK_LITE_NULL;
+  if (rest.type == POPPACK_LITE_LIST) rest.type = POPPACK_LITE_NULL;
+  if (!key) key = "";
   for (;;) {
     const uint8_t* const string = rest.data;
     TRY(poppack_lite_next(&rest, NULL, value));
-    if (stringIs(string, key ? key : "")) return POPPACK_LITE_OK;
+    if (stringIs(string, key)) return POPPACK_LITE_OK;
   }
 }
 
@@ -336,27 +341,25 @@ static uint32_t numberOf(const uint8_t* table, unsigned slot, uint32_t absent) {
 
 /* Returns 0 for a type that is not standard. */
 static unsigned bitsOfType(const uint8_t* name) {
-  static const struct {
-    uint8_t bits;
-    const char* names;
-  } kTypes[] = {{32, "f32 i32 u32 c32 "},
-                {16, "f16 bf16 i16 u16 "},
-                {8,
-                 "i8 u8 bool f8e3m4 f8e4m3 f8e4m3b11fnuz f8e4m3fn f8e4m3fnuz f8e5m2 f8e5m2fnuz "
-                 "f8e8m0fnu "},
-                {64, "f64 i64 u64 c64 "},
-                {128, "c128 "},
-                {6, "f6e2m3fn f6e3m2fn "},
-                {4, "i4 u4 f4e2m1fn "},
-                {2, "i2 u2 "},
-                {1, "i1 u1 "}};
-  for (size_t i = 0; i < COUNT_OF(kTypes); ++i) {
-    for (const char* at = kTypes[i].names; *at; ++at) {
-      const char* const start = at;
-      while (*at != ' ') ++at;
-      const size_t size = (size_t)(at - start);
-      if (size == get32(name) && memcmp(start, name + 4, size) == 0) return kTypes[i].bits;
-    }
+  static const uint8_t kBits[] = {32, 16, 8, 64, 128, 6, 4, 2, 1};
+  /* A line for each of those. */
+  static const char kNames[] =
+      "f32 i32 u32 c32\n"
+      "f16 bf16 i16 u16\n"
+      "i8 u8 bool f8e3m4 f8e4m3 f8e4m3b11fnuz f8e4m3fn f8e4m3fnuz f8e5m2 f8e5m2fnuz f8e8m0fnu\n"
+      "f64 i64 u64 c64\n"
+      "c128\n"
+      "f6e2m3fn f6e3m2fn\n"
+      "i4 u4 f4e2m1fn\n"
+      "i2 u2\n"
+      "i1 u1\n";
+  const uint8_t* bits = kBits;
+  for (const char* at = kNames; *at; ++at) {
+    const char* const start = at;
+    while (*at > ' ') ++at;
+    const size_t size = (size_t)(at - start);
+    if (size == get32(name) && memcmp(start, name + 4, size) == 0) return *bits;
+    if (*at == '\n') ++bits;
   }
   return 0;
 }
@@ -541,6 +544,7 @@ static Node* nextNode(const Node* path, Node* node) {
 
 static uint64_t numberAt(const Node* node) {
   if (!node->place) return (node->field->flags & ONE) != 0;
+  if (node->field->type == IS_BOOL) return *node->place != 0;
   return getNumber(node->place, node->field->size);
 }
 
@@ -690,7 +694,7 @@ static void putNode(const Sink* sink, const Node* node) {
     putHash(sink, node->place);
   } else if (field->type == IS_BOOL) {
     putTag(sink, POPPACK_LITE_BOOL);
-    putNumber(sink, 1, numberAt(node) != 0);
+    putNumber(sink, 1, numberAt(node));
   } else {
     putUnsigned(sink, numberAt(node));
   }
@@ -716,9 +720,7 @@ static bool areSameNodes(const Node* left, const Node* right) {
     return left->place && right->place ? memcmp(left->place, right->place, HASH_SIZE) == 0
                                        : left->place == right->place;
   }
-  const uint64_t one = numberAt(left);
-  const uint64_t other = numberAt(right);
-  return one == other || (type == IS_BOOL && one && other);
+  return numberAt(left) == numberAt(right);
 }
 
 /* Whether their canonical bytes are equal. It takes only as long as the smaller needs. */
@@ -1036,12 +1038,12 @@ static const uint8_t* programAt(const Segment* segment, size_t number) {
 }
 
 static Status checkPrograms(const Segment* segment) {
-  static const uint8_t kZero[HASH_SIZE] = {0};
-  const uint8_t* only = kZero;
+  const uint8_t zero[HASH_SIZE] = {0};
+  const uint8_t* only = zero;
   unsigned state = 0;
   for (size_t number = 0; number < segment->program_count && state < 2; ++number) {
     const uint8_t* const hash = fieldOf(programAt(segment, number), SECOND);
-    if (state == 0 || memcmp(only, hash, HASH_SIZE) != 0) only = ++state == 1 ? hash : kZero;
+    if (state == 0 || memcmp(only, hash, HASH_SIZE) != 0) only = ++state == 1 ? hash : zero;
   }
   REQUIRE(segment->footer_[FOOTER_HASH_STATE] == state &&
           memcmp(segment->footer_ + FOOTER_PROGRAM_HASH, only, HASH_SIZE) == 0);
@@ -1049,7 +1051,7 @@ static Status checkPrograms(const Segment* segment) {
 }
 
 static Status checkIndex(Segment* segment, const uint8_t* index, uint32_t size) {
-  REQUIRE(hashIs(hash128(index, size), segment->footer_ + FOOTER_INDEX_HASH));
+  REQUIRE(hasHash(index, size, segment->footer_ + FOOTER_INDEX_HASH));
   TRY(verifyFlat(index, size, &kIndexRoot));
   segment->index_ = follow(index);
   for (unsigned slot = 0; slot < COUNT_OF(kIndex); ++slot) {
@@ -1612,7 +1614,7 @@ static Status loadPiece(const Reader* reader, const Piece* piece, const uint8_t*
   } else {
     bytes = (const uint8_t*)input->data + (size_t)piece->offset;
   }
-  if (!hashIs(hash128(bytes, piece->storedSize), piece->chunk)) return POPPACK_LITE_CORRUPT_PAYLOAD;
+  if (!hasHash(bytes, piece->storedSize, piece->chunk)) return POPPACK_LITE_CORRUPT_PAYLOAD;
   if (piece->decoded) {
     const bool decodes =
         piece->planes ? decodePlanes(input, piece->filter, bytes, piece->storedSize, piece->planes,
@@ -1759,28 +1761,23 @@ static const Segment* detachSignatures(Reader* reader) {
  * signature that was made for another. So aliases may multiply descriptors only by this much. */
 enum { MOST_ALIAS_GROWTH = 256 };
 
-static Status checkAliasGrowth(const Segment* segment) {
-  uint32_t growth = 0;
-  for (size_t number = 0; number < segment->section_count; ++number) {
-    const uint8_t* const entry = entryAt(segment, number);
-    if (entry[ENTRY_LAYOUT] != ALIAS) continue;
-    growth += get32(originalOf(segment, entry) + ENTRY_DESCRIPTOR_SIZE) / MOST_ALIAS_GROWTH;
-    if (growth > lengthOf(segment, DESCRIPTORS)) return POPPACK_LITE_LIMIT_EXCEEDED;
-  }
-  return POPPACK_LITE_OK;
-}
-
 /* Notes where each section's hashes start in the chunk list, and gives the list's size. */
 static Status placeChunks(Reader* reader, size_t* listSize) {
   uint32_t chunks = 0;
   for (Segment* segment = reader->segments; segment; segment = segment->next) {
-    TRY(checkAliasGrowth(segment));
+    uint32_t growth = 0;
     segment->signed_chunks_ =
         (uint32_t*)(void*)take(reader, sizeof(uint32_t) * segment->section_count);
     for (size_t number = 0; number < segment->section_count; ++number) {
       if (segment->signed_chunks_) segment->signed_chunks_[number] = chunks;
-      chunks += (uint32_t)((payloadSizeOf(entryAt(segment, number)) + CHUNK_SIZE - 1) / CHUNK_SIZE);
-      if (chunks > 128 * CHUNK_SIZE / SHA256_SIZE) return POPPACK_LITE_LIMIT_EXCEEDED;
+      const uint8_t* const entry = entryAt(segment, number);
+      chunks += (uint32_t)((payloadSizeOf(entry) + CHUNK_SIZE - 1) / CHUNK_SIZE);
+      if (entry[ENTRY_LAYOUT] == ALIAS) {
+        growth += get32(originalOf(segment, entry) + ENTRY_DESCRIPTOR_SIZE) / MOST_ALIAS_GROWTH;
+      }
+      if (chunks > 128 * CHUNK_SIZE / SHA256_SIZE || growth > lengthOf(segment, DESCRIPTORS)) {
+        return POPPACK_LITE_LIMIT_EXCEEDED;
+      }
     }
   }
   *listSize = (size_t)chunks * SHA256_SIZE;
