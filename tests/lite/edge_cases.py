@@ -4,6 +4,7 @@ import struct
 import sys
 from itertools import pairwise
 from types import SimpleNamespace
+from typing import Any
 
 from adapter import STATUSES
 from agent import Agent, Failure
@@ -66,7 +67,9 @@ def test_reads_past_4_gib(agent: Agent) -> None:
         "footer.index_offset": lambda at: at + gap,
     }
     later = Segment([build(7)], appended=True)
-    whole = SimpleNamespace(**vars(first) | {"payload": range(gap + len(tail))}, digest=first.digest)
+    whole: Any = SimpleNamespace(
+        **vars(first) | {"payload": range(gap + len(tail))}, digest=first.digest
+    )
     signature = SIGNER.segment(
         content := [Segment([first, packed], changes=changes), later],
         structure=lambda _: structure_hash([Segment([whole, packed]), later]),
@@ -117,10 +120,10 @@ def _find(agent: Agent, *descriptors: Descriptor) -> str:
 
 
 def test_each_field_tells_sections_apart(agent: Agent) -> None:
-    def of(**fields: object) -> Descriptor:
+    def of(**fields: Any) -> Descriptor:
         return Descriptor(9, program="p", **fields)
 
-    def anchored(**fields: object) -> Descriptor:
+    def anchored(**fields: Any) -> Descriptor:
         return of(metadata=Metadata([Anchor(**fields)]))
 
     differing = [
