@@ -868,7 +868,7 @@ static bool isScratchShort(const Reader* reader) {
 
 /* Returns NULL if there is no room, but counts the bytes all the same. To give space back, restore
  * `scratch_used_`. */
-static uint8_t* take(Reader* reader, size_t size) {
+static void* take(Reader* reader, size_t size) {
   const size_t used = reader->scratch_used_;
   const size_t sum = used + size;
   reader->scratch_used_ = sum < used ? SIZE_MAX : sum | SCRATCH_SLACK;
@@ -1085,8 +1085,8 @@ static Status openSegments(Reader* reader, const Input* given) {
     if (get64(chain.footer + FOOTER_INDEX_SIZE) > INT32_MAX) return POPPACK_LITE_LIMIT_EXCEEDED;
     const uint32_t size = get32(chain.footer + FOOTER_INDEX_SIZE);
     const uint64_t offset = chain.start + get64(chain.footer + FOOTER_INDEX_OFFSET);
-    Segment* const segment = (Segment*)(void*)take(reader, sizeof *segment);
-    uint8_t* const room = input->data ? NULL : take(reader, size);
+    Segment* const segment = (Segment*)take(reader, sizeof *segment);
+    uint8_t* const room = input->data ? NULL : (uint8_t*)take(reader, size);
     if (isScratchShort(reader)) continue;
 
     memset(segment, 0, sizeof *segment);
@@ -1188,7 +1188,7 @@ Status poppack_lite_describe(const Section* section, Value* map) {
   putCanonical(&sink, &kDescriptorRoot, descriptor);
 
   const size_t used = reader->scratch_used_;
-  output.data = take(reader, output.size);
+  output.data = (uint8_t*)take(reader, output.size);
   output.size = 0;
   reader->scratch_used_ = used;
   reader->held_ = NULL;
@@ -1557,8 +1557,8 @@ static Status planPiece(Reader* reader, Piece* piece) {
     piece->stored =
         take(reader, piece->isStreamed ? (uint32_t)LEAST_FOR_STREAMING : piece->storedSize);
   }
-  if (codec == CODEC_PLANES) piece->planes = take(reader, piece->size);
-  if (codec != CODEC_RAW) piece->decoded = whole ? whole : take(reader, piece->size);
+  if (codec == CODEC_PLANES) piece->planes = (uint8_t*)take(reader, piece->size);
+  if (codec != CODEC_RAW) piece->decoded = whole ? whole : (uint8_t*)take(reader, piece->size);
   const bool isShort = isScratchShort(reader);
   reader->scratch_used_ = used;
   return isShort ? POPPACK_LITE_NEEDS_SCRATCH : POPPACK_LITE_OK;
@@ -1766,8 +1766,7 @@ static Status placeChunks(Reader* reader, size_t* listSize) {
   uint32_t chunks = 0;
   for (Segment* segment = reader->segments; segment; segment = segment->next) {
     uint32_t growth = 0;
-    segment->signed_chunks_ =
-        (uint32_t*)(void*)take(reader, sizeof(uint32_t) * segment->section_count);
+    segment->signed_chunks_ = (uint32_t*)take(reader, sizeof(uint32_t) * segment->section_count);
     for (size_t number = 0; number < segment->section_count; ++number) {
       if (segment->signed_chunks_) segment->signed_chunks_[number] = chunks;
       const uint8_t* const entry = entryAt(segment, number);
