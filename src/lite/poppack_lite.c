@@ -1554,8 +1554,8 @@ static Status planPiece(Reader* reader, Piece* piece) {
   } else if (!reader->input_.data) {
     piece->isStreamed = codec == CODEC_RAW && piece->size > LEAST_FOR_STREAMING &&
                         piece->size + 7 > freeScratch(reader);
-    piece->stored =
-        take(reader, piece->isStreamed ? (uint32_t)LEAST_FOR_STREAMING : piece->storedSize);
+    piece->stored = (uint8_t*)take(
+        reader, piece->isStreamed ? (uint32_t)LEAST_FOR_STREAMING : piece->storedSize);
   }
   if (codec == CODEC_PLANES) piece->planes = (uint8_t*)take(reader, piece->size);
   if (codec != CODEC_RAW) piece->decoded = whole ? whole : (uint8_t*)take(reader, piece->size);
