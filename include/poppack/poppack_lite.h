@@ -143,8 +143,9 @@ typedef struct poppack_lite_segment {
 
 /* The keys that you trust, and your functions to check signatures with. */
 typedef struct poppack_lite_trust {
-  /* Key ids, as `poppack keygen` prints them. Each is a public key in lower-case hex: 64 digits for
-   * Ed25519, or 66 for P-256. A signature by any one of them is enough. */
+  /* Key ids, as `poppack keygen` and `popinspect verify --key` print them. Each is a public key in
+   * lower-case hex: 64 digits for Ed25519, or 66 for P-256. Any other text, such as PEM, is an
+   * INVALID_ARGUMENT. A signature by any one of the keys is enough. */
   const char* const* keys;
   size_t key_count;
   /* SHA-256, of one message at a time. After an error, a message may be left unfinished. */
@@ -249,7 +250,7 @@ typedef enum poppack_lite_on_conflict {
 } poppack_lite_on_conflict;
 
 typedef struct poppack_lite_query {
-  unsigned kind;
+  unsigned kind; /* This and `name` are required. */
   const char* name;
   /* Takes this program's own section, or else one that states no program. NULL matches any. */
   const char* program;
@@ -293,7 +294,8 @@ poppack_lite_program_at(const poppack_lite_segment* segment, size_t number, popp
 /* ---- Reading payloads ----
  *
  * A payload is checked in chunks of 1 MiB, so each call reads all of each chunk that it touches.
- * The reader remembers the last chunk if that is in `data` or fits in the scratch space. */
+ * The reader remembers the last chunk if that is in `data` or fits in the scratch space. So for
+ * many small reads through `read`, add 1 MiB and 4 KiB to the scratch space that opening needed. */
 
 /* Copies or decodes `size` bytes of the payload, from `offset`. If it fails, `out` holds zeros. */
 POPPACK_LITE_CHECKED poppack_lite_status poppack_lite_read(const poppack_lite_section* section,
