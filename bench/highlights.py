@@ -41,6 +41,7 @@ AMOUNTS = {
     "delta/size/small:value": "A delta, with 2% of bf16 weights changed slightly",
     "delta/size/nvrtc:value": "A delta of a large library",
     "kernels/flashinfer/size:of_zip": "That library of kernels",
+    "kernels/highest/flashinfer:of_solid": "The same at level 22",
     "python/memory/poppack_model:resident_MiB": "Extra memory for `load_model`",
     "cancel/server:value": "Cancelling a load from a silent server",
 }
