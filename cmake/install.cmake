@@ -51,7 +51,7 @@ install(FILES "${PROJECT_BINARY_DIR}/poppack.pc" DESTINATION "${CMAKE_INSTALL_LI
 # poppack_install_pc(PART REQUIRES): poppack-PART.pc, if poppack::PART is built.
 function(poppack_install_pc part part_requires)
   if(part STREQUAL "sign" AND POPPACK_WITH_SIGN)
-    set(part_link_flags "-Wl,--undefined=poppackOfferKeyLoader ")
+    set(part_link_flags "-Wl,${POPPACK_LINK_SYMBOL}poppackOfferKeyLoader ")
   elseif(part STREQUAL "remote" AND POPPACK_WITH_REMOTE)
     set(part_link_flags "-Wl,--undefined=poppackOfferUrlOpener ")
   endif()

@@ -30,6 +30,12 @@ function(poppack_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
+  # A unit may have more sections than an ordinary object file of Windows holds.
+  target_compile_options(${target} PRIVATE $<$<PLATFORM_ID:Windows>:-Wa,-mbig-obj>)
+  # There GCC does not align the stack for the wide vectors that it spills.
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(${target} PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
   # Unlike GCC's, Clang's -Wconversion would include it.
   target_compile_options(${target} PRIVATE -Wno-sign-conversion)
 endfunction()
@@ -55,6 +61,6 @@ function(poppack_add_library target name)
     POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
-    INSTALL_RPATH "$ORIGIN")
+    INSTALL_RPATH "${POPPACK_ORIGIN}")
   set_property(GLOBAL APPEND PROPERTY POPPACK_INSTALLED_TARGETS ${target})
 endfunction()

@@ -1,5 +1,9 @@
 # Each folder is also a project of its own, to copy from.
-foreach(example save_and_load tiny_framework)
+set(examples save_and_load)
+if(POPPACK_SYSTEM STREQUAL "linux")
+  list(APPEND examples tiny_framework)
+endif()
+foreach(example ${examples})
   add_subdirectory(${example})
   poppack_configure(${example})
 endforeach()

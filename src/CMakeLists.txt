@@ -10,8 +10,9 @@ add_custom_command(
 add_custom_target(poppack_schemas DEPENDS ${generated_headers})
 
 # Each folder depends only on those before it.
-set(sources)
-foreach(layer support os io codec target format container model)
+include(os/sources.cmake)
+set(sources ${os_sources})
+foreach(layer support io codec target format container model)
   file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS "${layer}/*.cpp")
   list(APPEND sources ${layer_sources})
 endforeach()
@@ -20,7 +21,7 @@ poppack_add_library(poppack poppack ${sources})
 add_dependencies(poppack poppack_schemas)
 target_include_directories(poppack SYSTEM PRIVATE "${generated_dir}"
                            "${POPPACK_flatbuffers_INCLUDE_DIR}" "${POPPACK_xxhash_INCLUDE_DIR}")
-target_link_libraries(poppack PRIVATE poppack::zstd Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(poppack PRIVATE poppack::zstd Threads::Threads ${os_libraries})
 # File by file it takes several times as long to build, and makes programs larger.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(poppack PROPERTIES UNITY_BUILD ON)
@@ -35,17 +36,9 @@ endif()
 # that only reads must not take the Writer.
 file(GLOB writing_sources CONFIGURE_DEPENDS container/write/*.cpp container/rewrite/*.cpp)
 set_source_files_properties(${writing_sources} PROPERTIES UNITY_GROUP writing)
-# These need the dynamic loader, which a static program that only reads and writes must not get.
-set_source_files_properties(os/process/home_directory.cpp os/programs/shared_library.cpp PROPERTIES
-                            SKIP_UNITY_BUILD_INCLUSION ON)
 # Each has its own copy of xxHash, which runs at full speed in debug builds too.
-set(xxh3_options -O2 -fno-sanitize=all)
-if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # There GCC does not align the stack for the wide vectors that it spills.
-  list(APPEND xxh3_options -Wa,-muse-unaligned-vector-move)
-endif()
 set_source_files_properties(support/xxh3_baseline.cpp support/xxh3_avx2.cpp support/xxh3_avx512.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${xxh3_options}")
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 # Has the marked loops vectorised at -O2 too. It links nothing.
 target_compile_options(poppack PRIVATE -fopenmp-simd)
 target_compile_definitions(poppack PRIVATE
@@ -61,11 +54,11 @@ if(POPPACK_WITH_JSON)
     PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 endif()
 
-# The cache links both: with its option off, each only says that it is absent.
-if(POPPACK_WITH_SIGN OR POPPACK_WITH_CACHE)
+# The cache, the tools and the C API link both: with its option off, each only says that it is absent.
+if(POPPACK_WITH_SIGN OR POPPACK_WITH_CACHE OR POPPACK_BUILD_TOOLS OR POPPACK_WITH_C)
   add_subdirectory(sign)
 endif()
-if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE)
+if(POPPACK_WITH_REMOTE OR POPPACK_WITH_CACHE OR POPPACK_BUILD_TOOLS OR POPPACK_WITH_C)
   add_subdirectory(remote)
 endif()
 

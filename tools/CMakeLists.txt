@@ -1,5 +1,10 @@
 find_package(CLI11 REQUIRED)
 
+set(tools popinspect poppack)
+if(POPPACK_WITH_CACHE)
+  list(APPEND tools popcache)
+endif()
+
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(poppack_tools_common STATIC ${common_sources})
 poppack_configure(poppack_tools_common)
@@ -7,7 +12,7 @@ target_include_directories(poppack_tools_common PUBLIC "${CMAKE_CURRENT_SOURCE_D
 target_link_libraries(poppack_tools_common PUBLIC poppack::json poppack::code poppack::convert
                       poppack_remote poppack_sign poppack_support CLI11::CLI11)
 
-foreach(tool popinspect poppack popcache)
+foreach(tool ${tools})
   file(GLOB tool_sources CONFIGURE_DEPENDS "${tool}/*.cpp")
   add_executable(${tool}_tool ${tool_sources})
   poppack_configure(${tool}_tool)
@@ -17,12 +22,15 @@ foreach(tool popinspect poppack popcache)
   set_target_properties(${tool}_tool PROPERTIES
     OUTPUT_NAME ${tool}
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
-    INSTALL_RPATH "$ORIGIN/${POPPACK_BIN_TO_LIB}")
+    INSTALL_RPATH "${POPPACK_ORIGIN}/${POPPACK_BIN_TO_LIB}")
   if(POPPACK_INSTALL)
     install(TARGETS ${tool}_tool)
   endif()
 endforeach()
 
+if(NOT POPPACK_WITH_CACHE)
+  return()
+endif()
 target_link_libraries(popcache_tool PRIVATE poppack::cache)
 set(layer "")
 if(POPPACK_WITH_OPENCL)

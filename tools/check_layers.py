@@ -24,7 +24,14 @@ LAYERS = [
 ]
 # The same within a folder. "" is the files that lie directly in it.
 SUBLAYERS = {
-    "os": [["machine"], ["process"], ["files"], ["programs", ""]],
+    "os": [
+        ["machine"],
+        ["process"],
+        ["files"],
+        ["programs", ""],
+        ["unix", "not_linux"],
+        ["linux", "posix", "windows"],
+    ],
     "container": [["read"], ["stream", "write"], ["rewrite"]],
     "remote": [["common"], ["url"], ["auth"], ["http", "redis"], ["s3", "hub"], [""]],
     "cache": [["common"], ["local"], ["tiers"], [""]],

@@ -6,7 +6,11 @@
 #endif
 
 /// Marks a declaration that the shared libraries export. All other symbols are hidden.
+#ifdef _WIN32
+#define POPPACK_API  // There the C++ libraries are static.
+#else
 #define POPPACK_API __attribute__((visibility("default")))
+#endif
 
 /// Marks what a result borrows from, so that Clang warns if the result outlives a temporary.
 #if __has_cpp_attribute(clang::lifetimebound)

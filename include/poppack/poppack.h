@@ -25,8 +25,18 @@
 extern "C" {
 #endif
 
+#if !defined(_WIN32)
 #define POPPACK_C_API __attribute__((visibility("default")))
+#elif defined(POPPACK_BUILDING_DLL)
+#define POPPACK_C_API __declspec(dllexport)
+#else
+#define POPPACK_C_API
+#endif
+#ifdef __GNUC__
 #define POPPACK_CHECKED POPPACK_C_API __attribute__((warn_unused_result))
+#else
+#define POPPACK_CHECKED POPPACK_C_API
+#endif
 
 typedef struct poppack_error poppack_error;
 typedef struct poppack_reader poppack_reader;

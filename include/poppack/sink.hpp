@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "poppack/buffer.hpp"
+#include "poppack/path.hpp"
 #include "poppack/source.hpp"
 
 namespace poppack {
@@ -57,7 +58,7 @@ class POPPACK_API Sink {
 class POPPACK_API Output {
  public:
   template <std::convertible_to<std::filesystem::path> P>
-  Output(const P& path) : to_(std::filesystem::path(path)) {}
+  Output(const P& path) : to_(detail::toPath(path)) {}
   template <std::derived_from<Sink> S>
   Output(std::shared_ptr<S> sink) : to_(std::shared_ptr<Sink>(std::move(sink))) {}
   Output(Sink& sink POPPACK_BORROWED)

@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "poppack/buffer.hpp"
+#include "poppack/path.hpp"
 
 namespace poppack {
 
@@ -74,7 +75,7 @@ class POPPACK_API Source {
 class POPPACK_API Input {
  public:
   template <std::convertible_to<std::filesystem::path> P>
-  Input(const P& path) : from_(std::filesystem::path(path)) {}
+  Input(const P& path) : from_(detail::toPath(path)) {}
   template <std::derived_from<Source> S>
   Input(std::shared_ptr<S> source) : from_(std::shared_ptr<const Source>(std::move(source))) {}
   Input(std::istream& stream) : from_(&stream) {}

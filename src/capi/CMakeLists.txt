@@ -1,4 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(POPPACK_WITH_CACHE)
+  list(FILTER sources EXCLUDE REGEX "/caching_absent\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/caching\\.cpp$")
+endif()
 add_library(poppack_c_objects OBJECT ${sources})
 poppack_configure(poppack_c_objects)
 poppack_let_linker_trim(poppack_c_objects)
@@ -19,13 +24,20 @@ endfunction()
 
 # It has every part, and one name for good, unlike the C++ libraries.
 poppack_add_c_library(c SHARED)
-target_link_libraries(poppack_c PRIVATE poppack_cache poppack_remote poppack_sign)
+target_link_libraries(poppack_c PRIVATE $<TARGET_NAME_IF_EXISTS:poppack_cache> poppack_remote
+                      poppack_sign)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-target_link_options(poppack_c PRIVATE "LINKER:--version-script=${exports}")
+if(WIN32)
+  target_compile_definitions(poppack_c_objects PRIVATE POPPACK_BUILDING_DLL)
+elseif(APPLE)
+  set_target_properties(poppack_c_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
+else()
+  target_link_options(poppack_c PRIVATE "LINKER:--version-script=${exports}")
+endif()
 set_target_properties(poppack_c PROPERTIES
   SOVERSION 1
   LINK_DEPENDS "${exports}"
-  INSTALL_RPATH "$ORIGIN")
+  INSTALL_RPATH "${POPPACK_ORIGIN}")
 
 # A program adds poppack::sign, poppack::remote and poppack::cache to this one if it wants them.
 if(NOT BUILD_SHARED_LIBS)

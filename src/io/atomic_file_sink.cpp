@@ -6,6 +6,7 @@
 #include "support/bytes.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -16,7 +17,8 @@ void suggestingNoAtomic(const auto& step) {
     step();
   } catch (const Error& error) {
     const int cause = error.systemError().value();
-    const bool mayBeTheMount = cause == ENOSYS || cause == EOPNOTSUPP || cause == EPERM ||
+    const bool mayBeTheMount = cause == ENOSYS || cause == EOPNOTSUPP ||
+                               error.systemError() == std::errc::not_supported || cause == EPERM ||
                                cause == EBUSY || cause == EXDEV || cause == EINVAL ||
                                cause == EACCES || cause == EROFS;
     if (!mayBeTheMount) throw;
@@ -48,10 +50,11 @@ AtomicFileSink::AtomicFileSink(std::string name, const std::filesystem::path& ta
 
 void AtomicFileSink::startWith(const FileSource& old) {
   if (pending_->file().tryClone(*old.file())) size_ = old.size();
-  Buffer memory(std::min(kHugePage, old.size() - size_));
+  Buffer memory(std::min<std::uint64_t>(kHugePage, old.size() - size_));
   while (size_ < old.size()) {
     throwIfStopped();
-    const MutableBytes piece(memory.data(), std::min(memory.size(), old.size() - size_));
+    const MutableBytes piece(memory.data(),
+                             std::min<std::uint64_t>(memory.size(), old.size() - size_));
     readAt(old, size_, piece);
     write(piece);
   }
@@ -75,9 +78,8 @@ void AtomicFileSink::writeAt(std::uint64_t offset, Bytes bytes) const {
 }
 
 void AtomicFileSink::commit() {
-  commitIf([this] {
-    if (input_) requireInputUnchanged();  // Again, for a file system without locks.
-  });
+  if (!input_) return commitIf(nullptr);
+  commitIf([this] { requireInputUnchanged(); });  // Again, for a file system without locks.
 }
 
 void AtomicFileSink::commitIf(const std::function<void()>& check) {
@@ -90,8 +92,8 @@ void AtomicFileSink::commitIf(const std::function<void()>& check) {
   const bool sync = sync_.value_or(replaced_.has_value());
   if (sync) file.sync();
   file.checkWrites();
-  check();
-  suggestingNoAtomic([&] { pending_->publish(target_.filename()); });
+  if (check) check();
+  suggestingNoAtomic([&] { pending_->publish(toText(target_.filename()), check != nullptr); });
   if (sync) pending_->directory().syncNames();
   input_.reset();
 }
@@ -102,7 +104,7 @@ bool AtomicFileSink::replaces(const os::FileId& file) const {
 
 void AtomicFileSink::protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) {
   // The input's path may lead here although its file has been replaced since it was opened.
-  const std::optional<os::FileStatus> named = os::statusOf(input.path());
+  const std::optional<os::FileStatus> named = os::statusOf(toPath(input.path()));
   if (input_ || !(replaces(input.statusWhenOpened().id) || (named && replaces(named->id)))) return;
   // NFS locks only a file that is open for writing. What cannot be opened so has no appends either.
   os::File file = os::File::tryOpen(target_, os::kRead | os::kWrite | os::kNoWait);

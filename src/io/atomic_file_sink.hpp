@@ -26,7 +26,8 @@ class AtomicFileSink final : public BuiltInSink {
   std::optional<std::uint64_t> reserve(std::uint64_t size) override;
   void writeAt(std::uint64_t offset, Bytes bytes) const override;
   void commit() override;
-  /// Runs `check` between the sync, which takes long, and the rename. It may throw.
+  /// For a rewrite of the old file, which the caller holds. Runs `check` between the sync, which
+  /// takes long, and the rename. It may throw.
   void commitIf(const std::function<void()>& check);
   const std::filesystem::path* target() const noexcept override { return &target_; }
   void protectInput(const FileSource& input, std::chrono::milliseconds lockTimeout) override;

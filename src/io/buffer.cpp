@@ -1,7 +1,6 @@
 #include "io/buffer.hpp"
 
 #include <atomic>
-#include <cstdlib>
 
 #include "os/memory.hpp"
 #include "support/call_context.hpp"
@@ -103,8 +102,7 @@ Buffer::Buffer(std::size_t size) {
   if (size >= kHugePage) {
     owner_ = os::allocateHugePages(size);
   } else if (size > 0) {
-    owner_.reset(std::aligned_alloc(kBufferAlignment, alignUp(size, kBufferAlignment)), std::free);
-    if (!owner_) failAllocation(size);
+    owner_ = os::allocateAligned(size, kBufferAlignment);
   }
   bytes_ = {owner_.get(), size};
 }

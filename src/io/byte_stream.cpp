@@ -64,13 +64,13 @@ std::size_t ByteStream::read(MutableBytes out) {
 
 void ByteStream::skip(std::uint64_t size) {
   if (readAheadGrows_ && size > kLongestSkipFetched) readAhead_ = kLeastReadAhead;
-  buffered_ = buffered_.subspan(std::min(size, buffered_.size()));
+  buffered_ = buffered_.subspan(std::min<std::uint64_t>(size, buffered_.size()));
   position_ += std::min(size, source_->size() - position_);
 }
 
 std::size_t ByteStream::readSome(MutableBytes out) {
   if (!source_) return readSequential_(out);
-  const std::size_t size = std::min(out.size(), source_->size() - position_);
+  const std::size_t size = std::min<std::uint64_t>(out.size(), source_->size() - position_);
   if (size != 0) readAt(*source_, position_, out.first(size));
   return size;
 }

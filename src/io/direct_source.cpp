@@ -112,9 +112,7 @@ DirectReadScope::~DirectReadScope() { lentMemory = before_; }
 
 std::shared_ptr<const Source> bypassingCache(std::shared_ptr<const FileSource> cached) {
   try {
-    // Not by its name, which may by now be another file's.
-    os::File direct = os::File::open(cached->file()->pathOfDescriptor(), os::kRead | os::kDirect);
-    return std::make_shared<DirectSource>(cached, std::move(direct));
+    return std::make_shared<DirectSource>(cached, cached->file()->reopenDirect());
   } catch (const Error& error) {
     warnOfRefusal(*cached, error);
     return cached;

@@ -9,6 +9,7 @@
 #include "support/bytes.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack {
 namespace detail {
@@ -49,8 +50,8 @@ std::shared_ptr<FileSource> FileSource::open(const std::filesystem::path& path, 
   // Look first: even opening a FIFO disturbs whoever waits to write to it.
   if (const auto status = os::statusOf(path)) requireRegular(status->type);
   auto source = std::make_shared<FileSource>(
-      std::make_shared<const os::File>(os::File::open(path, flags | os::kNoWait)), path.string(),
-      path.string());
+      std::make_shared<const os::File>(os::File::open(path, flags | os::kNoWait)), toText(path),
+      toText(path));
   requireRegular(source->opened_.type);
   return source;
 }
@@ -152,7 +153,7 @@ void FileSource::checkStillHas(std::span<const FileRange> ranges) const {
 bool preload(const std::filesystem::path& path) noexcept {
   using namespace detail;
   try {
-    withContext([&] { return path.string() + ": preload failed"; },
+    withContext([&] { return toText(path) + ": preload failed"; },
                 [&] {
                   const auto file = FileSource::open(path)->file();
                   file->expectSequentialReads();

@@ -159,6 +159,7 @@ bool isSequential(const Input& input) {
 
 void requireUsable(const std::istream& stream) {
   if (stream.fail()) fail(ErrorCode::Io, "the stream has failed, or was never opened");
+  os::makeBinary(stream);
 }
 
 std::size_t readStream(std::istream& stream, MutableBytes out) {

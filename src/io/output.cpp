@@ -9,6 +9,7 @@
 #include "support/access.hpp"
 #include "support/bytes.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack {
 namespace detail {
@@ -23,14 +24,14 @@ std::shared_ptr<Sink> openPath(const std::filesystem::path& path, std::optional<
     return makeDeviceSink(path, sync.value_or(false));
   }
   if (!atomic) return makeOverwritingSink(path, sync.value_or(existing.has_value()));
-  return std::make_shared<AtomicFileSink>(path.string(), end.path, existing, sync);
+  return std::make_shared<AtomicFileSink>(toText(path), end.path, existing, sync);
 }
 
 // A Poppack file ends in a footer, which has the hash of its index.
 bool endAlike(const Source& a, const Source& b) {
   if (a.size() != b.size() || a.size() == 0) return false;
   std::array<std::array<std::byte, 4 * kKiB>, 2> ends{};
-  const std::size_t size = std::min(a.size(), ends[0].size());
+  const std::size_t size = std::min<std::uint64_t>(a.size(), ends[0].size());
   readAt(a, a.size() - size, {ends[0].data(), size});
   readAt(b, b.size() - size, {ends[1].data(), size});
   return ends[0] == ends[1];
@@ -97,7 +98,7 @@ std::shared_ptr<Sink> Output::open(std::optional<bool> sync, bool atomic) const 
 
 std::shared_ptr<Sink> Sink::toFile(const std::filesystem::path& path, std::optional<bool> sync,
                                    bool atomic) {
-  return detail::withContext(path.native(), [&] { return detail::openPath(path, sync, atomic); });
+  return detail::withContext(toText(path), [&] { return detail::openPath(path, sync, atomic); });
 }
 
 }  // namespace poppack

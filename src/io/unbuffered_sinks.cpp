@@ -4,8 +4,10 @@
 
 #include "io/built_in_sink.hpp"
 #include "os/files/paths.hpp"
+#include "os/files/readiness.hpp"
 #include "os/process/signals.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::detail {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 class DeviceSink final : public BuiltInSink {
  public:
   DeviceSink(const std::filesystem::path& path, bool sync)
-      : name_(path.string()), file_(os::File::openSequential(path, os::kWrite)), sync_(sync) {}
+      : name_(toText(path)), file_(os::File::openSequential(path, os::kWrite)), sync_(sync) {}
 
   std::string name() const override { return name_; }
   void write(Bytes bytes) override { file_.write(bytes); }
@@ -32,7 +34,7 @@ class DeviceSink final : public BuiltInSink {
 class OverwritingSink final : public BuiltInSink {
  public:
   OverwritingSink(const std::filesystem::path& path, bool sync)
-      : name_(path.string()),
+      : name_(toText(path)),
         path_(os::absolutePath(path)),
         sync_(sync),
         mode_(os::statusOf(path) ? 0600 : 0666) {}
@@ -79,6 +81,7 @@ class StreamSink final : public BuiltInSink {
   StreamSink(std::ostream& stream, std::string name) : stream_(stream), name_(std::move(name)) {
     if (stream.fail())
       fail(ErrorCode::Io, "{}: the stream has failed, or was never opened", printable(name_));
+    os::makeBinary(stream);
   }
 
   std::string name() const override { return name_; }

@@ -5,8 +5,15 @@
 
 #include "os/files/file.hpp"
 
-// Mappings. Each starts on a huge page, and is unmapped with its last owner.
 namespace poppack::os {
+
+/// From the heap. Throws Error(OutOfMemory).
+std::shared_ptr<std::byte> allocateAligned(std::size_t size, std::size_t alignment);
+
+/// Where `wanted` first occurs, or null. Its time is linear in their sizes.
+POPPACK_SUPPORT const void* findBytes(Bytes within, Bytes wanted);
+
+// Mappings. Each starts on a huge page, and is unmapped with its last owner.
 
 /// Fresh memory, on huge pages where the system has them. Throws Error(OutOfMemory).
 std::shared_ptr<std::byte> allocateHugePages(std::size_t size);
@@ -19,7 +26,7 @@ void releasePages(MutableBytes memory) noexcept;
 
 enum class Mapping { ReadOnly, CopyOnWrite };
 
-/// `offset` is a multiple of the page size. Touching a byte past the file's end is a signal.
+/// `offset` is a multiple of a huge page. Touching a byte past the file's end is a signal.
 std::shared_ptr<std::byte> mapFile(const File& file, std::uint64_t offset, std::uint64_t size,
                                    Mapping kind);
 

@@ -12,4 +12,4 @@ poppack_add_library(poppack_sign sign ${sources})
 target_link_libraries(poppack_sign PUBLIC poppack
                       PRIVATE poppack::crypto)
 # See key_loader.cpp.
-target_link_options(poppack_sign INTERFACE LINKER:--undefined=poppackOfferKeyLoader)
+target_link_options(poppack_sign INTERFACE LINKER:${POPPACK_LINK_SYMBOL}poppackOfferKeyLoader)

@@ -35,10 +35,24 @@ std::string_view toString(ErrorCode code) noexcept {
 }
 
 namespace detail {
+namespace {
+
+// Some C libraries have no words for these.
+std::string wordsFor(std::error_code cause) {
+  switch (cause.value()) {
+    case EBUSY: return "Device or resource busy";
+    case ELOOP: return "Too many levels of symbolic links";
+    case ENOTSUP: return "Operation not supported";
+    case ETIMEDOUT: return "Connection timed out";
+    default: return cause.message();
+  }
+}
+
+}  // namespace
 
 void failSystem(std::string_view action, int errorNumber) {
   const std::error_code cause(errorNumber, std::generic_category());
-  throw Error(ErrorCode::Io, fmt::format("cannot {}: {}", action, cause.message()), cause);
+  throw Error(ErrorCode::Io, fmt::format("cannot {}: {}", action, wordsFor(cause)), cause);
 }
 
 Error prefixed(std::string_view context, const Error& error) {

@@ -2,12 +2,14 @@
 
 #include "support/access.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::detail {
 namespace {
 
 std::string nameOfWhole(const Input& input) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input))) return *path;
+  if (const auto* path = std::get_if<std::filesystem::path>(&Access::from(input)))
+    return toText(*path);
   const auto* source = std::get_if<std::shared_ptr<const Source>>(&Access::from(input));
   if (source == nullptr) return "<stream>";
   if (!*source) fail(ErrorCode::InvalidArgument, "the Source is null");

@@ -27,13 +27,14 @@ const LoadRequest& ReadAhead::hold(std::size_t place, std::uint64_t begin, std::
   if (isInOrder && end <= endOfPart(*part)) return *part;
   const std::uint64_t start = begin - begin % kChunkSize;
   const std::size_t ahead = isInOrder ? std::min(2 * windowSize_, largestSize_) : firstSize_;
-  moveWindow(place, start, std::max(alignUp(end, kChunkSize) - start, ahead));
+  moveWindow(place, start, std::max<std::uint64_t>(alignUp(end, kChunkSize) - start, ahead));
   return window_.front();
 }
 
 void ReadAhead::read(std::size_t place, std::uint64_t offset, MutableBytes out) {
   const auto copyFrom = [&](const LoadRequest& part) {
-    const MutableBytes to = takeFront(out, std::min(out.size(), endOfPart(part) - offset));
+    const MutableBytes to =
+        takeFront(out, std::min<std::uint64_t>(out.size(), endOfPart(part) - offset));
     copyBytes(part.out.subspan(offset - part.offset, to.size()), to.data());
     offset += to.size();
   };
@@ -59,7 +60,8 @@ void ReadAhead::moveWindow(std::size_t place, std::uint64_t offset, std::size_t 
   window_.clear();  // After a failure it holds nothing.
   first_ = place;
   windowSize_ = size;
-  if (place + 1 == sections_.size()) size = std::min(size, sections_[place].size() - offset);
+  if (place + 1 == sections_.size())
+    size = std::min<std::uint64_t>(size, sections_[place].size() - offset);
   if (memory_.size() < size) memory_ = Buffer(size);
 
   MutableBytes room(memory_.data(), size);

@@ -14,7 +14,9 @@ UrlOpener offeredOpener{};
 std::string_view schemeAsWritten(std::string_view text) noexcept {
   const std::size_t end =
       text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
-  return text.substr(0, end != text.npos && text.substr(end).starts_with("://") ? end : 0);
+  // One letter is a drive.
+  return text.substr(0,
+                     end != text.npos && end > 1 && text.substr(end).starts_with("://") ? end : 0);
 }
 
 // What still has its quotes, or lost a slash as a path, has its secrets too.

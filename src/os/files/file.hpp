@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
-#include <string>
 #include <utility>
 
 #include "os/files/file_status.hpp"
@@ -22,20 +22,21 @@ enum OpenFlag : unsigned {
   kTruncate = 32,
   kNoWait = 64,            ///< Do not wait for the other end of a FIFO.
   kNoFollow = 128,         ///< Fail if the path names a symbolic link.
-  kDirect = 256,           ///< Bypass the page cache.
-  kDirectoryHandle = 512,  ///< Alone: only refer to a directory, which need not be readable.
+  kDirectoryHandle = 256,  ///< Alone: only refer to a directory, which need not be readable.
 };
 
-/// Owns a file descriptor. Calls resume after signals and short transfers, wait on a non-blocking
-/// descriptor, and raise neither SIGPIPE nor SIGXFSZ. They throw Error(Io) with the cause alone.
-/// The calls that take an offset are safe to share among threads.
+/// Owns a file descriptor, which on Windows is a handle. Calls resume after signals and short
+/// transfers, wait on a non-blocking descriptor, and raise neither SIGPIPE nor SIGXFSZ. They throw
+/// Error(Io) with the cause alone. The calls that take an offset are safe to share among threads.
 class POPPACK_SUPPORT File {
  public:
   File() = default;
   explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  File(File&& other) noexcept { *this = std::move(other); }
   File& operator=(File&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
+    std::swap(appends_, other.appends_);
+    std::swap(readingNote_, other.readingNote_);
     return *this;
   }
   ~File();
@@ -53,8 +54,8 @@ class POPPACK_SUPPORT File {
 
   int descriptor() const noexcept { return descriptor_; }
   bool isOpen() const noexcept { return descriptor_ >= 0; }
-  /// A path that leads to this very file, even if it has no name or another file has taken it.
-  std::string pathOfDescriptor() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+  /// This very file, even if another has taken its name, for reads that bypass the page cache.
+  File reopenDirect() const;
   FileStatus status() const;
 
   /// Fills `parts` with the bytes from `offset` on. Throws Error(Truncated) if the file ends first.
@@ -92,6 +93,9 @@ class POPPACK_SUPPORT File {
 
  private:
   int descriptor_ = -1;
+  // What Windows does not remember.
+  bool appends_ = false;
+  std::shared_ptr<const void> readingNote_;
 };
 
 /// File::write() for a descriptor that is not ours to close, such as standard output.

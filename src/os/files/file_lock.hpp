@@ -36,6 +36,9 @@ class POPPACK_SUPPORT FileLock {
                      const std::function<bool()>& keepWaiting = {});
 
  private:
+  static bool tryLock(const File& file, LockKind kind) noexcept;
+  void unlock() const noexcept;
+
   int descriptor_ = -1;
   int process_ = 0;
 };

@@ -2,12 +2,13 @@
 
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::os {
 namespace {
 
 std::filesystem::path realPathOf(const std::filesystem::path& path) {
-  return detail::withContext(path.native(), [&] { return realPath(path); });
+  return detail::withContext(detail::toText(path), [&] { return realPath(path); });
 }
 
 // The cache's layout is CACHE/models--OWNER--NAME/snapshots/COMMIT.
@@ -15,7 +16,7 @@ std::filesystem::path repositoryOf(std::filesystem::path folder) {
   for (; folder.has_relative_path(); folder = folder.parent_path()) {
     const std::filesystem::path snapshots = folder.parent_path();
     if (snapshots.filename() == "snapshots" &&
-        snapshots.parent_path().filename().native().find("--") != std::string::npos) {
+        detail::toText(snapshots.parent_path().filename()).find("--") != std::string::npos) {
       return snapshots.parent_path();
     }
   }
@@ -28,7 +29,7 @@ std::filesystem::path hiddenPart(const std::filesystem::path& name) {
   std::filesystem::path part;
   for (const std::filesystem::path& level : name) {
     part /= level;
-    if (level.native().starts_with('.') && level != ".") return part;
+    if (detail::toText(level).starts_with('.') && level != ".") return part;
   }
   return {};
 }
@@ -38,11 +39,13 @@ FolderBounds::FolderBounds(const std::filesystem::path& folder)
 
 void FolderBounds::require(const std::filesystem::path& path) const {
   const std::filesystem::path real = realPathOf(path);
-  const std::filesystem::path hidden = hiddenPart(real.lexically_relative(root_));
+  const std::filesystem::path relative = real.lexically_relative(root_);
+  // No relative path leads to another drive.
+  const std::filesystem::path hidden = hiddenPart(relative.empty() ? ".." : relative);
   if (hidden.empty() || isBlob(real)) return;
   detail::fail(ErrorCode::Unsupported,
                "{}: it leads to {}, which is {} the folder; if it belongs there, copy it in",
-               detail::printable(path.native()), detail::quote(real.native()),
+               detail::printable(detail::toText(path)), detail::quote(detail::toText(real)),
                hidden == ".." ? "outside" : "hidden in");
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "os/files/file_status.hpp"
@@ -27,6 +28,10 @@ POPPACK_SUPPORT std::filesystem::path absolutePath(const std::filesystem::path& 
 /// Absolute, and without links, "." or "..". Throws Error(Io) unless the file exists.
 POPPACK_SUPPORT std::filesystem::path realPath(const std::filesystem::path& path);
 
+/// Whether `name`, with "/" between its levels, is a relative path that means just what it says.
+/// On Windows, "a\\b", "c:a", "a." and "nul.txt" do not. It may still have ".." as a level.
+POPPACK_SUPPORT bool isOrdinaryName(std::string_view name) noexcept;
+
 POPPACK_SUPPORT bool mayWrite(const std::filesystem::path& path) noexcept;
 
 POPPACK_SUPPORT bool tryMakeDirectory(const std::filesystem::path& path,
@@ -48,7 +53,8 @@ struct Listing {
 /// In place of directory_iterator, which in libstdc++ ends the process if an allocation fails.
 POPPACK_SUPPORT Listing listDirectory(const std::filesystem::path& directory);
 
-/// Whether this process has the file mapped, or open for reading alone. False without /proc.
+/// Whether this process has the file mapped, or open for reading alone. False on Linux without
+/// /proc. On Windows, only what Poppack opened counts.
 bool isBeingReadHere(const FileId& file);
 
 }  // namespace poppack::os

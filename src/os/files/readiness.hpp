@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <iosfwd>
 #include <optional>
 
 #include "support/export.hpp"
@@ -22,6 +23,8 @@ POPPACK_SUPPORT bool waitUntilReady(int descriptor, Direction direction,
 POPPACK_SUPPORT void limitUnsentBytes(int socket) noexcept;
 
 POPPACK_SUPPORT void closeOnExec(int descriptor) noexcept;
+/// Keeps Windows from changing the line ends in `stream`, if it is std::cin or std::cout.
+void makeBinary(const std::ios& stream) noexcept;
 POPPACK_SUPPORT bool isTerminal(int descriptor) noexcept;
 /// In columns, or 0 if that is not known.
 POPPACK_SUPPORT unsigned terminalWidth(int descriptor) noexcept;

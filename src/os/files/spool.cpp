@@ -14,7 +14,7 @@ void Spool::write(std::uint64_t offset, Bytes bytes) {
     std::string().swap(memory_);
   }
   if (file_) return file_->writeAt(offset, bytes);
-  memory_.resize(std::max(memory_.size(), end));
+  memory_.resize(std::max<std::uint64_t>(memory_.size(), end));
   detail::copyBytes(bytes, MutableBytes(memory_).data() + offset);
 }
 

@@ -23,10 +23,14 @@ class PendingFile {
   /// Open for writing, until publish().
   const File& file() const noexcept { return file_; }
   /// Closes the file and gives it `name` in its directory, in place of any file of that name.
-  void publish(const std::string& name);
+  /// Some of Windows' file systems cannot replace an open file. That is an error, unless this
+  /// `isRewrite` of the old file, which the caller must keep open and locked: then it is moved
+  /// aside first.
+  void publish(const std::string& name, bool isRewrite = false);
   const File& directory() const noexcept { return directory_; }
 
  private:
+  static std::string newTemporaryName();
   void remember(std::string temporaryName) noexcept;
 
   File directory_;
@@ -38,6 +42,9 @@ class PendingFile {
 
 /// Whether `path` is named as a PendingFile that a killed process may have left.
 POPPACK_SUPPORT bool isPendingFileName(const std::filesystem::path& path);
+
+/// $TMPDIR, or what this system has in its place.
+std::filesystem::path temporaryFolder();
 
 /// A file in $TMPDIR that has no name, and so vanishes with this object. Its errors say where it
 /// is. Threads may share it once nobody writes to it.
@@ -51,6 +58,8 @@ class POPPACK_SUPPORT TemporaryFile {
   void readAt(std::uint64_t offset, MutableBytes out) const;
 
  private:
+  static File createVanishing(const std::filesystem::path& path);
+
   File file_;
   std::uint64_t size_ = 0;
 };

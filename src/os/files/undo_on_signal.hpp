@@ -7,7 +7,7 @@
 
 namespace poppack::os {
 
-/// Has SIGINT, SIGTERM and SIGHUP undo unfinished changes to files before they end the process.
+/// Has Ctrl-C, SIGTERM and SIGHUP undo unfinished changes to files before they end the process.
 /// Only the tools call it, from the one thread that writes their files: a library must leave its
 /// host's signals alone. A signal that is being ignored stays ignored.
 POPPACK_SUPPORT void undoChangesOnTermination() noexcept;
@@ -23,8 +23,8 @@ class UndoOnSignal {
 
   /// The undoing is to cut `file` back to `size`.
   void truncate(const File& file, std::uint64_t size) noexcept;
-  /// The undoing is to remove `name` from `directory`.
-  void remove(const File& directory, const char* name) noexcept;
+  /// The undoing is to remove `file`, which is `name` in `directory`.
+  void remove(const File& file, const File& directory, const char* name) noexcept;
   void cancel() noexcept;
 
   struct Change {

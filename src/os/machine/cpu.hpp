@@ -12,5 +12,7 @@ struct Cpu {
 
 /// The CPU that runs this process, with the features that the kernel has also turned on.
 Cpu hostCpu();
+/// What hostCpu() gives where the CPU itself cannot be asked.
+Cpu cpuAsTheSystemSays();
 
 }  // namespace poppack::os

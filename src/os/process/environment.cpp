@@ -1,11 +1,8 @@
 #include "os/process/environment.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 
 #include "support/fail.hpp"
 
@@ -56,10 +53,9 @@ std::optional<std::uint64_t> parseAmount(std::string word, Amount kind) {
 }
 
 std::optional<std::string> variable(const char* name) {
-  const char* value = ::secure_getenv(name);
-  if (value == nullptr) return std::nullopt;
-  const std::string_view text = value;
-  return std::string(text.substr(0, text.find_last_not_of("\r\n") + 1));
+  std::optional<std::string> value = isPrivileged() ? std::nullopt : rawVariable(name);
+  if (value) value->resize(value->find_last_not_of("\r\n") + 1);
+  return value;
 }
 
 std::string firstVariable(std::initializer_list<const char*> names) {
@@ -104,32 +100,11 @@ std::optional<std::uint64_t> amountVariable(const char* name, Amount kind) {
 std::vector<std::string> splitPathList(std::string_view list) {
   std::vector<std::string> parts;
   while (!list.empty()) {
-    const std::string_view part = list.substr(0, list.find(':'));
+    const std::string_view part = list.substr(0, list.find(pathListSeparator()));
     if (!part.empty()) parts.emplace_back(part);
     list.remove_prefix(std::min(part.size() + 1, list.size()));
   }
   return parts;
 }
-
-std::optional<std::string> rawVariable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
-
-std::vector<std::pair<std::string, std::string>> allRawVariables() {
-  std::vector<std::pair<std::string, std::string>> variables;
-  for (char** item = environ; item != nullptr && *item != nullptr; ++item) {
-    const std::string_view line = *item;
-    const std::string_view name = line.substr(0, line.find('='));
-    variables.emplace_back(name, line.substr(std::min(name.size() + 1, line.size())));
-  }
-  return variables;
-}
-
-void setVariable(const char* name, const std::string& value) {
-  if (::setenv(name, value.c_str(), 1) != 0) detail::failSystem("set a variable");
-}
-
-void unsetVariable(const char* name) { ::unsetenv(name); }
 
 }  // namespace poppack::os

@@ -12,6 +12,9 @@
 
 namespace poppack::os {
 
+/// Whether this program has more rights than whoever started it.
+bool isPrivileged() noexcept;
+
 /// One of Poppack's own settings, less the line end that a file saved on Windows leaves in it.
 /// Nothing if it is unset, or in a set-uid program, which must not take its code from its caller.
 POPPACK_SUPPORT std::optional<std::string> variable(const char* name);
@@ -32,7 +35,9 @@ POPPACK_SUPPORT std::optional<std::uint64_t> amountVariable(const char* name, Am
 /// The same of a word in lower case. Nothing if it makes no sense.
 POPPACK_SUPPORT std::optional<std::uint64_t> parseAmount(std::string word, Amount kind);
 
-/// The parts of a list with colons between them, less the empty ones.
+/// A colon, or on Windows a semicolon.
+POPPACK_SUPPORT char pathListSeparator() noexcept;
+/// The parts of a list with that between them, less the empty ones.
 POPPACK_SUPPORT std::vector<std::string> splitPathList(std::string_view list);
 
 // Other programs' settings, exactly as they see them.

@@ -1,65 +1,13 @@
+#include <algorithm>
+
 #include "os/process/process.hpp"
 
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <cerrno>
-#include <csignal>
-
-#include "os/machine/cpu_quota.hpp"
-
 namespace poppack::os {
-namespace {
-
-// Read once, as it takes longer than a small load. A static's guard could be left held by a fork.
-unsigned knownCpuQuota() noexcept {
-  static std::atomic<unsigned> known = 0;
-  try {
-    if (known == 0) known = cpuQuota("/");
-    return known;
-  } catch (const std::bad_alloc&) {
-    return 1;
-  }
-}
-
-}  // namespace
-
-int processId() noexcept { return ::getpid(); }
-
-// glibc has gettid() only from 2.30.
-int threadId() noexcept { return static_cast<int>(::syscall(SYS_gettid)); }
-
-bool threadExists(int id) noexcept { return ::kill(id, 0) == 0 || errno != ESRCH; }
-
-std::uint64_t processIdNamespace() noexcept {
-  struct stat space {};
-  return ::stat("/proc/self/ns/pid", &space) == 0 ? space.st_ino : 0;
-}
-
-void copyHostName(std::span<char> out) noexcept { ::gethostname(out.data(), out.size()); }
 
 unsigned resolveThreads(unsigned requested) noexcept {
   constexpr unsigned kMostByDefault = 16;
   constexpr unsigned kMost = 1024;
-  if (requested != 0) return std::min(requested, kMost);
-  cpu_set_t cpus;
-  // The call fails only where there are more CPUs than the set can hold.
-  const int allowed =
-      ::sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
-  return std::min({static_cast<unsigned>(allowed), knownCpuQuota(), kMostByDefault});
-}
-
-std::filesystem::path ownExecutable() { return std::filesystem::canonical("/proc/self/exe"); }
-
-void raiseOpenFileLimit() noexcept {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+  return requested != 0 ? std::min(requested, kMost) : std::clamp(usableCpus(), 1U, kMostByDefault);
 }
 
 }  // namespace poppack::os

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <csignal>
-
 #include "support/export.hpp"
 
 namespace poppack::os {
@@ -16,8 +14,7 @@ class WriteSignalGuard {
   ~WriteSignalGuard();
 
  private:
-  sigset_t guarded_{};
-  sigset_t before_{};
+  [[maybe_unused]] unsigned guarded_ = 0;  // A bit for each signal that this has blocked.
 };
 
 /// Raises SIGPIPE, which ends a command quietly when its reader has left, unless it is ignored.

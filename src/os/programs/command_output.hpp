@@ -8,9 +8,9 @@
 
 namespace poppack::os {
 
-/// What `command` prints when /bin/sh runs it with `input`, of at most 4 KiB. Its standard error is
-/// this process's. Throws Error(Io), which quotes neither, if it fails, outlasts `timeout` or
-/// prints over 1 MiB. Safe in a program with threads.
+/// What `command` prints when /bin/sh or cmd.exe runs it with `input`, of at most 4 KiB. Its
+/// standard error is this process's. Throws Error(Io), which quotes neither, if it fails, outlasts
+/// `timeout` or prints over 1 MiB. Safe in a program with threads.
 POPPACK_SUPPORT std::string outputOf(const std::string& command, std::chrono::seconds timeout,
                                      Bytes input = {});
 

@@ -59,7 +59,7 @@ void UndoOnSignal::truncate(const File& file, std::uint64_t size) noexcept {
   hold({.descriptor = file.descriptor(), .size = size});
 }
 
-void UndoOnSignal::remove(const File& directory, const char* name) noexcept {
+void UndoOnSignal::remove(const File& /*file*/, const File& directory, const char* name) noexcept {
   hold({.descriptor = directory.descriptor(), .name = name});
 }
 

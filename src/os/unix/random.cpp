@@ -1,6 +1,9 @@
 #include "os/machine/random.hpp"
 
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/random.h>
+#endif
 
 #include "support/fail.hpp"
 

@@ -1,11 +1,8 @@
 #include "os/files/readiness.hpp"
 
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,12 +18,9 @@ bool waitUntilReady(int descriptor, Direction direction,
   return ::poll(&watched, 1, static_cast<int>(limit)) > 0;
 }
 
-void limitUnsentBytes(int socket) noexcept {
-  constexpr int kMostUnsent = 256 << 10;
-  ::setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsent, sizeof kMostUnsent);
-}
-
 void closeOnExec(int descriptor) noexcept { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+
+void makeBinary(const std::ios& /*stream*/) noexcept {}
 
 bool isTerminal(int descriptor) noexcept { return ::isatty(descriptor) == 1; }
 

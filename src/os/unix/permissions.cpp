@@ -1,13 +1,10 @@
 #include "os/files/permissions.hpp"
 
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <vector>
-
 #include "os/files/temporary.hpp"
+#include "os/unix/extensions.hpp"
 #include "poppack/log.hpp"
 #include "support/text.hpp"
 
@@ -15,24 +12,6 @@ namespace poppack::os {
 namespace {
 
 constexpr unsigned kPrivate = 0600;
-constexpr const char* kAccessList = "system.posix_acl_access";
-
-bool meansNoAccessList(int cause) {
-  return cause == ENODATA || cause == ENOTSUP || cause == ENOSYS || cause == ENOENT;
-}
-
-// A new file may have inherited a list from its folder, which the old file did not have.
-bool tryCopyAccessList(const char* path, int descriptor, bool keepsGroup) {
-  const ssize_t size = ::getxattr(path, kAccessList, nullptr, 0);
-  if (size < 0) {
-    return meansNoAccessList(errno) && (::fgetxattr(descriptor, kAccessList, nullptr, 0) < 0
-                                            ? meansNoAccessList(errno)
-                                            : ::fremovexattr(descriptor, kAccessList) == 0);
-  }
-  std::vector<char> list(static_cast<std::size_t>(size));
-  return keepsGroup && ::getxattr(path, kAccessList, list.data(), list.size()) == size &&
-         ::fsetxattr(descriptor, kAccessList, list.data(), list.size(), 0) == 0;
-}
 
 void publish(const std::filesystem::path& path, Bytes bytes, const auto& setPermissions) {
   PendingFile pending(path.parent_path(), kPrivate);
@@ -45,31 +24,31 @@ void publish(const std::filesystem::path& path, Bytes bytes, const auto& setPerm
 }  // namespace
 
 bool trySetMode(const std::filesystem::path& path, unsigned mode) noexcept {
-  return ::chmod(path.c_str(), mode) == 0;
+  return ::chmod(path.c_str(), static_cast<mode_t>(mode)) == 0;
 }
 
 bool trySetMode(const File& file, unsigned mode) noexcept {
-  return ::fchmod(file.descriptor(), mode) == 0;
+  return ::fchmod(file.descriptor(), static_cast<mode_t>(mode)) == 0;
 }
 
 bool isOwnedByThisUser(const FileStatus& status) noexcept { return status.owner == ::geteuid(); }
 
 void copyPermissions(const std::filesystem::path& path, const FileStatus& old, const File& file) {
   const int descriptor = file.descriptor();
-  mode_t mode = old.mode;
+  unsigned mode = old.mode;
   bool keepsGroup = true;
   if (::fchown(descriptor, old.owner, old.group) != 0) {
-    mode &= ~static_cast<mode_t>(S_ISUID);
+    mode &= ~unsigned{S_ISUID};
     keepsGroup = ::fchown(descriptor, static_cast<uid_t>(-1), old.group) == 0 ||
                  file.status().group == old.group;
   }
   if (!keepsGroup) {
     // Users move between the group and the others, so both get only what both had.
-    const mode_t common = mode & mode >> 3 & S_IRWXO;
+    const unsigned common = mode & mode >> 3 & S_IRWXO;
     mode = (mode & (S_ISUID | S_IRWXU)) | common << 3 | common;
   }
   if (!tryCopyAccessList(path.c_str(), descriptor, keepsGroup)) mode &= S_ISUID | S_IRWXU;
-  if (!trySetMode(file, mode) || ((mode ^ old.mode) & ACCESSPERMS) != 0) {
+  if (!trySetMode(file, mode) || ((mode ^ old.mode) & 0777) != 0) {
     logWarning(detail::printable(path.native()) + ": cannot keep all of the file's permissions");
   }
 }

@@ -1,0 +1,50 @@
+# Which system this is for, and which parts it can have. See docs/systems.md.
+
+option(POPPACK_POSIX_ONLY "Use nothing that only Linux has, as on macOS" OFF)
+if(WIN32)
+  set(POPPACK_SYSTEM windows)
+  set(system_in_words "on Windows")
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT POPPACK_POSIX_ONLY)
+  set(POPPACK_SYSTEM linux)
+else()
+  set(POPPACK_SYSTEM posix)
+  set(system_in_words "on ${CMAKE_SYSTEM_NAME}")
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(system_in_words "with POPPACK_POSIX_ONLY")
+  endif()
+endif()
+
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "Poppack needs a 64-bit CPU. On any other, use the small reader: see docs/small-reader.md.")
+elseif(WIN32 AND NOT (MINGW AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(AMD64|x86_64)$"))
+  message(FATAL_ERROR "On Windows, Poppack needs mingw-w64 and an x86-64 CPU. Other compilers can use the C API's DLL.")
+elseif(WIN32 AND POPPACK_POSIX_ONLY)
+  message(FATAL_ERROR "Windows is not a POSIX system. Turn POPPACK_POSIX_ONLY off.")
+elseif(WIN32 AND BUILD_SHARED_LIBS)
+  message(FATAL_ERROR "On Windows, Poppack's C++ libraries are static, and only the C API is a DLL. Turn BUILD_SHARED_LIBS off.")
+endif()
+
+# An option for a part that needs Linux. Elsewhere it is off, and may not be turned on.
+macro(poppack_linux_option name about default)
+  if(POPPACK_SYSTEM STREQUAL "linux")
+    option(${name} "${about}" ${default})
+  else()
+    option(${name} "${about}" OFF)
+    if(${name})
+      message(FATAL_ERROR "${name} needs Linux, and cannot be had ${system_in_words}. Turn it off.")
+    endif()
+  endif()
+endmacro()
+
+if(NOT POPPACK_SYSTEM STREQUAL "linux")
+  message(STATUS "Poppack ${system_in_words} has no compile cache, popcache, URLs, OpenCL, CUDA or Python")
+endif()
+
+# In an rpath, the folder of the file that has it.
+set(POPPACK_ORIGIN "$ORIGIN")
+# Before a C function's name, has the linker take that function.
+set(POPPACK_LINK_SYMBOL "--undefined=")
+if(APPLE)
+  set(POPPACK_LINK_SYMBOL "-u,_")
+  set(POPPACK_ORIGIN "@loader_path")
+endif()
