@@ -1,6 +1,7 @@
 #include "capi/files.hpp"
 
 #include "capi/descriptors.hpp"
+#include "support/path_text.hpp"
 #include "support/urls.hpp"
 
 namespace poppack::capi {
@@ -38,12 +39,12 @@ class CallbackSink final : public Sink {
 
 Input inputAt(const char* location) {
   if (detail::isUrl(location)) return detail::urlOpener().open(location);
-  return std::filesystem::path(location);
+  return toPath(location);
 }
 
 Output outputAt(const char* location) {
   if (detail::isUrl(location)) return detail::urlOpener().create(location);
-  return std::filesystem::path(location);
+  return toPath(location);
 }
 
 std::vector<Input> basesFrom(const char* const* locations, std::size_t count) {

@@ -1,6 +1,7 @@
 #include "capi/files.hpp"
 #include "capi/handles.hpp"
 #include "poppack/json.hpp"
+#include "support/path_text.hpp"
 #include "support/signing.hpp"
 
 struct poppack_stream {
@@ -55,7 +56,8 @@ poppack_error* poppack_writer_open(const poppack_output* output,
     if (given.append == 0) return new poppack_writer{Writer(outputFrom(output, writing), writing)};
     const char* path =
         localPath(copyIn(&required(output, "output"), "output").location, "an append");
-    return new poppack_writer{Writer::append(path, writing, readerOptionsFrom(given.existing))};
+    return new poppack_writer{
+        Writer::append(toPath(path), writing, readerOptionsFrom(given.existing))};
   });
 }
 
@@ -161,6 +163,6 @@ poppack_error* poppack_sign(const char* path, const poppack_read_options* readin
     }
     required(given.signer, "signer");
     const WriterOptions how = writerOptionsFrom(given);
-    detail::signFile(localPath(path, "signing"), readerOptionsFrom(reading), how);
+    detail::signFile(toPath(localPath(path, "signing")), readerOptionsFrom(reading), how);
   });
 }

@@ -119,7 +119,8 @@ void writeRegion(const detail::Region& piece, Sink& sink) {
   using poppack::detail::kMiB;
   for (std::uint64_t at = 0; at < piece.size(); at += kMiB) {
     poppack::detail::throwIfStopped();
-    const std::string bytes = piece.text(at, std::min(kMiB, piece.size() - at), "an image");
+    const std::string bytes =
+        piece.text(at, std::min<std::uint64_t>(kMiB, piece.size() - at), "an image");
     poppack::detail::withContext([&] { return sink.name(); }, [&] { sink.write(bytes); });
   }
 }

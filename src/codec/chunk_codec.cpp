@@ -6,6 +6,7 @@
 
 #include "codec/byte_planes.hpp"
 #include "codec/stored_plane.hpp"
+#include "os/memory.hpp"
 #include "support/hashing.hpp"
 
 namespace poppack::detail {
@@ -23,7 +24,7 @@ bool hasDistantRepeat(Bytes chunk) {
   constexpr std::size_t kRun = 32;
   return std::ranges::any_of(std::array{5U, 6U, 8U}, [&](std::size_t eighths) {
     const std::size_t at = chunk.size() / 8 * eighths - kRun;
-    return ::memmem(chunk.data(), at, chunk.data() + at, kRun) != nullptr;
+    return os::findBytes(chunk.first(at), chunk.subspan(at, kRun)) != nullptr;
   });
 }
 

@@ -8,15 +8,17 @@
 #include "convert/hub/new_folder.hpp"
 #include "convert/onnx/onnx.hpp"
 #include "convert/restore.hpp"
+#include "os/files/paths.hpp"
 #include "poppack/convert.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
 
 void requireWithinFolder(const std::string& name, const Section& section) {
-  const std::filesystem::path path(name);
-  if (path.has_filename() && path.is_relative() && name.find('\0') == std::string::npos &&
-      path.lexically_normal().native() == name && name != "." && *path.begin() != "..") {
+  const std::filesystem::path path = toPath(name);
+  if (path.has_filename() && os::isOrdinaryName(name) && toText(path.lexically_normal()) == name &&
+      name != "." && *path.begin() != "..") {
     return;
   }
   fail(ErrorCode::Corrupt, "{}: {} is not a file within a folder", section.toString(), quote(name));
@@ -90,7 +92,7 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
 
   std::ranges::stable_sort(files, {}, [](const auto& file) { return placeInOrder(file.first); });
   NewFolder out(folder, options.sync.value_or(false), options.atomic);
-  if (needsWeightFile) exportFile(in, out.create(kUsualName), Format::Safetensors, options);
+  if (needsWeightFile) exportFile(in, out.create(toPath(kUsualName)), Format::Safetensors, options);
   // The weights have had their own count, which must not start again.
   std::optional<detail::Unreported> small;
   if (needsWeightFile) small.emplace();
@@ -100,7 +102,7 @@ std::vector<std::string> exportFolder(const Reader& in, const std::filesystem::p
     for (const Transfer& piece : pieces) total += piece.bytes.size();
   }
   progress.setRemaining(total);
-  for (const auto& [name, pieces] : files) writePieces(pieces, *out.create(name), progress);
+  for (const auto& [name, pieces] : files) writePieces(pieces, *out.create(toPath(name)), progress);
   out.commit();
   Notes notes;
   noteEach(notes, "left out sections", leftOut);

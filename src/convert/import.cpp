@@ -14,13 +14,14 @@
 #include "poppack/convert.hpp"
 #include "support/access.hpp"
 #include "support/inputs.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
 
 bool hasNameOfItsOwn(const std::filesystem::path& path) {
   const std::optional<os::FileStatus> status = os::statusOf(path);
-  if (!status) withContext(path.native(), [] { detail::failSystem("examine the file"); });
+  if (!status) withContext(toText(path), [] { detail::failSystem("examine the file"); });
   return status->type == os::FileType::Regular && path != "/dev/stdin" &&
          path.parent_path() != "/dev/fd";
 }
@@ -32,7 +33,7 @@ void refuseName(const ImportOptions& options, const std::string& input) {
 
 // Nothing in a shard says that it is one, but Hugging Face's names do.
 bool isNamedAsAShard(const std::filesystem::path& path) {
-  std::string pattern = path.stem();
+  std::string pattern = toText(path.stem());
   if (pattern.ends_with("-of-00001")) return false;
   std::ranges::replace_if(
       pattern, [](char c) { return c >= '0' && c <= '9'; }, '0');
@@ -58,7 +59,7 @@ ImportPlan planFile(const Region& file, const std::filesystem::path& path, bool 
       withContext(file.name(), [&] { return identify(file.start(kEnoughToIdentify)); });
   if (kind == InputKind::Npy) {
     const std::string name = options.name.value_or(
-        isNamed && isUtf8(path.stem().native()) ? path.stem().native() : "arr_0");
+        isNamed && isUtf8(toText(path.stem())) ? toText(path.stem()) : "arr_0");
     return planSingleFile(Format::Npy, file, read(readNpy, name));
   }
   refuseName(options, file.name());
@@ -89,7 +90,7 @@ ImportPlan planFile(const Region& file, const std::filesystem::path& path, bool 
 ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& names,
                       const ImportOptions& options, const OpenCompanion& open) {
   const FileNames weights = likelyWeights(names);
-  const std::string shown = printable(folder.native());
+  const std::string shown = printable(toText(folder));
   refuseName(options, shown);
   if (options.leaveOutOtherWeights && weights.empty()) {
     fail(ErrorCode::NotFound,
@@ -104,8 +105,8 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
       weights.size() == 1 && (options.leaveOutOtherWeights || !isNumbered(weights[0]));
   ImportPlan plan =
       convertsWeights
-          ? planFile(open(folder / weights[0]), folder / weights[0], true, options, open,
-                     weights[0])
+          ? planFile(open(folder / toPath(weights[0])), folder / toPath(weights[0]), true, options,
+                     open, weights[0])
           : ImportPlan{.notes = {shown + ": it has no single safetensors or GGUF model "
                                          "at its top, so all its files are stored as they are"}};
   std::vector<std::string> leftOut;
@@ -115,7 +116,7 @@ ImportPlan planFolder(const std::filesystem::path& folder, const FileNames& name
     if (!options.leaveOutOtherWeights || isIndex || plan.neededFiles.contains(name) ||
         !holdsOtherWeights(name)) {
       plan.items.push_back(
-          {{.name = name, .format = kFileFormat}, std::nullopt, {open(folder / name)}});
+          {{.name = name, .format = kFileFormat}, std::nullopt, {open(folder / toPath(name))}});
     } else if (!isNumbered(name) || !isNumbered(weights[0])) {
       leftOut.push_back(quote(name));
     }
@@ -160,7 +161,8 @@ ImportPlan planInput(const Input& in, const ImportOptions& options, std::uint64_
     if (options.open || !options.files.empty()) {
       fail(ErrorCode::InvalidArgument, "ImportOptions::open and files need a path as the input");
     }
-    return planFile(openMainFile(in, copied), detail::nameOf(in), false, options, refuseCompanion);
+    return planFile(openMainFile(in, copied), toPath(detail::nameOf(in)), false, options,
+                    refuseCompanion);
   }
   if (options.files.empty() && (options.open || !os::hasType(*path, os::FileType::Directory))) {
     const OpenCompanion open = openingWithin(path->parent_path(), options);
@@ -176,7 +178,7 @@ ImportPlan planInput(const Input& in, const ImportOptions& options, std::uint64_
     fail(ErrorCode::Io,
          "{}: it is a folder with no config.json and no model that can be told from the rest: name "
          "the model's file in it, or its index JSON",
-         printable(path->native()));
+         printable(toText(*path)));
   }
   ImportPlan plan = planFolder(*path, names, options, openingWithin(*path, options));
   plan.notes.insert(plan.notes.end(), notes.begin(), notes.end());
@@ -188,10 +190,10 @@ ImportPlan planInput(const Input& in, const ImportOptions& options, std::uint64_
 std::vector<std::string> importFile(const Input& in, const Output& out,
                                     const ImportOptions& options) {
   const auto* path = std::get_if<std::filesystem::path>(&detail::Access::to(out));
-  if (path != nullptr && formatNamed(path->extension().native())) {
+  if (path != nullptr && formatNamed(toText(path->extension()))) {
     fail(ErrorCode::InvalidArgument,
          "an import writes a Poppack file, and {} is named for another format",
-         quote(path->native()));
+         quote(toText(*path)));
   }
   std::uint64_t copied = 0;
   ImportPlan plan = planInput(in, options, copied);

@@ -114,7 +114,7 @@ View RecordWalker::readGrowing(std::uint64_t size, std::string_view inside) {
   const auto bytes = std::make_shared<std::vector<std::byte>>();
   while (bytes->size() < size) {
     const std::size_t had = bytes->size();
-    bytes->resize(std::min(size, had + kMiB));
+    bytes->resize(std::min<std::uint64_t>(size, had + kMiB));
     read(MutableBytes(*bytes).subspan(had), inside);
   }
   return {*bytes, bytes};

@@ -86,7 +86,7 @@ void TensorData::resize(const TensorInfo& info, std::uint32_t replicaGroups) {
       fail(ErrorCode::InvalidState, "a view of {} bytes cannot be resized to {}", size(), newSize);
     }
     Buffer resized(newSize);
-    const std::size_t kept = std::min(size(), newSize);
+    const std::size_t kept = std::min<std::uint64_t>(size(), newSize);
     copyBytes({data(), kept}, resized.data());
     std::fill(resized.begin() + kept, resized.end(), std::byte{0});
     bytes_ = std::move(resized);

@@ -3,6 +3,7 @@
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::sign::detail {
 namespace {
@@ -17,9 +18,9 @@ std::string keyFileName(const fs::path& file) {
   // base64 of that, or as the line within it.
   for (const char* sign :
        {"PRIVATE KEY", "LS0tLS1CRUdJTi", "MC4CAQAwBQYDK2Vw", "MIGHAgEAMBMGByqGSM49", "MHcCAQEEI"}) {
-    if (file.native().find(sign) != std::string::npos) return "a key given as a file name";
+    if (toText(file).find(sign) != std::string::npos) return "a key given as a file name";
   }
-  return quote(file.native());
+  return quote(toText(file));
 }
 
 void createKeyFile(const fs::path& file, std::string_view text, unsigned mode) {
@@ -57,7 +58,7 @@ std::vector<Key> readKeys(const fs::path& file, Half half) {
 void writeKeyPair(const Key& key, const fs::path& file) {
   createKeyFile(file, key.toPem(Half::Private), 0600);
   try {
-    createKeyFile(file.native() + ".pub", key.toPem(Half::Public), 0666);
+    createKeyFile(toPath(toText(file) + ".pub"), key.toPem(Half::Public), 0666);
     // Files may be signed with it at once, and would outlast a key that a power cut took.
     withContext(keyFileName(file), [&] {
       os::File::open(os::absolutePath(file).parent_path(), os::kDirectoryHandle).syncNames();

@@ -1,6 +1,7 @@
 // Offers this library to code that may be linked without it.
 
 #include "poppack/sign.hpp"
+#include "support/path_text.hpp"
 #include "support/signing.hpp"
 
 namespace poppack::sign {
@@ -8,15 +9,16 @@ namespace {
 
 Trust trustOf(const std::vector<std::string>& files, const char* pem) {
   TrustedKeys keys;
-  for (const std::string& file : files) keys.addFile(file);
+  for (const std::string& file : files) keys.addFile(toPath(file));
   if (pem != nullptr) keys.addPem(pem);
   return keys;
 }
 
 Signer signerOf(const char* file, const char* pem, PrivateKey::Callback sign) {
-  if (!sign) return file != nullptr ? PrivateKey::fromFile(file) : PrivateKey::fromPem(pem);
+  if (!sign) return file != nullptr ? PrivateKey::fromFile(toPath(file)) : PrivateKey::fromPem(pem);
   return PrivateKey::fromCallback(
-      file != nullptr ? PublicKey::fromFile(file) : PublicKey::fromPem(pem), std::move(sign));
+      file != nullptr ? PublicKey::fromFile(toPath(file)) : PublicKey::fromPem(pem),
+      std::move(sign));
 }
 
 }  // namespace

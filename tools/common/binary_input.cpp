@@ -14,7 +14,7 @@ namespace poppack::tools {
 
 std::string startOf(const Source& source) {
   // PTX may start with this much of comments.
-  std::string start(std::min(source.size(), 64 * detail::kKiB), '\0');
+  std::string start(std::min<std::uint64_t>(source.size(), 64 * detail::kKiB), '\0');
   if (!start.empty()) detail::readAt(source, 0, start);
   return start;
 }
@@ -49,9 +49,10 @@ BinaryInput openBinary(const std::string& name, const SharedFlags& flags) {
 std::shared_ptr<const Source> localCopyOf(const Source& source, const std::string& start) {
   const auto copy = std::make_shared<os::Spool>(source.name());
   copy->append(start);
-  Buffer buffer(std::min(16 * detail::kMiB, source.size() - start.size()));
+  Buffer buffer(std::min<std::uint64_t>(16 * detail::kMiB, source.size() - start.size()));
   while (copy->size() < source.size()) {
-    const MutableBytes piece(buffer.data(), std::min(buffer.size(), source.size() - copy->size()));
+    const MutableBytes piece(buffer.data(),
+                             std::min<std::uint64_t>(buffer.size(), source.size() - copy->size()));
     detail::readAt(source, copy->size(), piece);
     copy->append(piece);
   }

@@ -13,6 +13,7 @@
 #include "common/files.hpp"
 #include "common/shared_flags.hpp"
 #include "common/text.hpp"
+#include "os/process/process.hpp"
 
 // Only a tool's main.cpp includes this, so that the flag parser is compiled once for each.
 namespace poppack::tools {
@@ -32,6 +33,7 @@ class CommandLine {
             "Exit status: 0 success; 1 a file is invalid, files differ, or the work failed;\n"
             "2 the command line is wrong; 3 `poppack recover` wrote a file, but lost something.");
     app_.require_subcommand(0, 1);
+    app_.allow_windows_style_options(false);  // "/o" is a path.
   }
 
   CLI::App& app() { return app_; }
@@ -45,8 +47,9 @@ class CommandLine {
   }
 
   Exit run(int argc, char** argv, const std::function<Exit()>& withoutVerb) {
+    const std::vector<std::string> words = os::argumentsOf(argc, argv);
     try {
-      app_.parse(argc, argv);
+      app_.parse(std::vector(words.rbegin(), words.rend() - (words.empty() ? 0 : 1)));
     } catch (const CLI::Success& helpOrVersion) {
       std::ostringstream text;
       app_.exit(helpOrVersion, text);
@@ -57,7 +60,7 @@ class CommandLine {
       if (argc > 1) requireVerb(argv[1]);
       std::string message = error.what();
       // It may quote any argument.
-      for (const std::string_view word : std::span(argv, argv + argc)) {
+      for (const std::string_view word : words) {
         const std::string value(word.substr(word.starts_with("--") ? word.find('=') + 1 : 0));
         if (const std::size_t at = message.find(value); at != std::string::npos) {
           message.replace(at, value.size(), shownName(value));

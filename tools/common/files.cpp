@@ -9,6 +9,7 @@
 #include "os/files/readiness.hpp"
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -27,7 +28,7 @@ void refuseForeignStream(Bytes start) {
 
 fs::path localPath(const std::string& name) {
   if (remote::isUrl(name)) throw UsageError(shownName(name) + ": this takes a file, not a URL");
-  return name;
+  return toPath(name);
 }
 
 std::string shownName(const std::string& name) { return remote::withoutSecrets(name); }
@@ -90,8 +91,8 @@ Trust trustIn(const std::vector<std::string>& keyFiles) {
   return keys;
 }
 
-bool isSameFile(const std::string& input, const fs::path& path) {
-  const std::optional<os::FileStatus> status = os::statusOf(path);
+bool isSameFile(const std::string& input, const std::string& path) {
+  const std::optional<os::FileStatus> status = os::statusOf(toPath(path));
   return status && status->type == os::FileType::Regular && !remote::isUrl(input) &&
          os::leadsTo(inputPath(input), status->id);
 }

@@ -68,6 +68,6 @@ class SigningArguments {
 Trust trustIn(const std::vector<std::string>& keyFiles);
 
 /// Whether `input`, which may be a URL or "-", is the regular file at `path`.
-bool isSameFile(const std::string& input, const std::filesystem::path& path);
+bool isSameFile(const std::string& input, const std::string& path);
 
 }  // namespace poppack::tools

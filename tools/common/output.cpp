@@ -4,13 +4,14 @@
 #include "common/text.hpp"
 #include "poppack/convert.hpp"
 #include "poppack/remote.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 
 std::string extensionOf(const std::string& output) {
   const std::string shown = shownName(output);
-  return std::filesystem::path(remote::isUrl(output) ? shown.substr(0, shown.find('?')) : shown)
-      .extension();
+  return toText(
+      toPath(remote::isUrl(output) ? shown.substr(0, shown.find('?')) : shown).extension());
 }
 
 std::shared_ptr<Sink> openPoppackOutput(const std::string& name, const SharedFlags& flags) {

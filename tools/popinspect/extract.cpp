@@ -5,26 +5,26 @@
 #include "os/files/file_status.hpp"
 #include "popinspect/payload_file.hpp"
 #include "popinspect/verbs.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
-
-namespace fs = std::filesystem;
 
 Exit extract(const InspectArguments& arguments) {
   const std::string& output = arguments.destination;
   const Reader reader = openReader(arguments);
   const Section section = chooseSection(reader, arguments);
-  fs::path destination = output;
-  if (output != "-" && os::hasType(destination, os::FileType::Directory)) {
-    destination /= safeFileName(section);
-    if (const auto old = os::linkStatusOf(destination); old && old->type == os::FileType::Link) {
-      throw Error(ErrorCode::Io, destination.string() + ": a link could lead out of the folder");
+  std::string destination = output;
+  if (output != "-" && os::hasType(toPath(destination), os::FileType::Directory)) {
+    destination = toText(toPath(output) / toPath(safeFileName(section)));
+    if (const auto old = os::linkStatusOf(toPath(destination));
+        old && old->type == os::FileType::Link) {
+      throw Error(ErrorCode::Io, destination + ": a link could lead out of the folder");
     }
   }
   const auto isDestination = [&](const std::string& file) { return isSameFile(file, destination); };
   if (output != "-" &&
       (isDestination(arguments.file) || std::ranges::any_of(arguments.bases, isDestination))) {
-    throw UsageError(destination.string() + " is the file being read, and would be lost");
+    throw UsageError(destination + " is the file being read, and would be lost");
   }
   ProgressBar progress("extracting", section.size());
   detail::ReadAhead payloads(reader);

@@ -17,6 +17,7 @@
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
 #include "support/parallel.hpp"
+#include "support/path_text.hpp"
 #include "support/progress.hpp"
 #include "support/region.hpp"
 
@@ -268,7 +269,7 @@ Package::Package(BinaryInput input, const ReaderOptions& reading)
     entries_ = entriesOfZip(input_.source);
   } else {
     entries_.push_back(
-        {std::filesystem::path(source().name()).filename(), {source().size(), source().size()}});
+        {toText(toPath(source().name()).filename()), {source().size(), source().size()}});
   }
 }
 

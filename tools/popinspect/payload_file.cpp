@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "os/files/paths.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::tools {
@@ -17,6 +18,9 @@ std::string safeFileName(const Section& section) {
                        (!safe.empty() && (c == '.' || c == '-'));
     safe += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
+  // Windows would drop a last dot, and take "nul" or "aux.txt" for a device.
+  if (safe.ends_with('.') && !os::isOrdinaryName(safe)) safe.replace(safe.size() - 1, 1, "%2E");
+  if (!os::isOrdinaryName(safe)) safe.replace(0, 1, fmt::format("%{:02X}", int{safe.front()}));
   if (!safe.empty() && safe.size() <= kLongest) return safe;
   return safe.substr(0, kLongest) + '+' + section.digest().toHex();
 }

@@ -15,6 +15,7 @@
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -120,8 +121,9 @@ class Unpacker {
 
  private:
   std::shared_ptr<Sink> create(const std::string& name) {
-    if (remote::isUrl(folder_.native())) return unlessTaken(openOutput(folder_ / name, how_));
-    return Sink::toFile(created_.emplace_back(folder_ / name), how_.sync, how_.atomic);
+    const fs::path path = folder_ / toPath(name);
+    if (remote::isUrl(toText(folder_))) return unlessTaken(openOutput(toText(path), how_));
+    return Sink::toFile(created_.emplace_back(path), how_.sync, how_.atomic);
   }
 
   void writeManifest(const std::vector<std::size_t>& holders, Sink& out) {
@@ -207,7 +209,7 @@ Exit unpack(const InspectArguments& arguments) {
   const std::string& folder = arguments.destination;
   if (folder == "-") throw UsageError("unpack needs a folder");
   const Reader reader = openReader(arguments);
-  Unpacker unpacker(reader, arguments.onConflict, folder, arguments.output);
+  Unpacker unpacker(reader, arguments.onConflict, toPath(folder), arguments.output);
   if (remote::isUrl(folder)) {
     if (folder.find_first_of("?#") != std::string::npos)
       throw UsageError("a folder's URL cannot have ? or #");
@@ -215,8 +217,8 @@ Exit unpack(const InspectArguments& arguments) {
     return Exit::Fine;
   }
   const bool created = detail::withContext(folder, [&] {
-    const bool wasMissing = os::makeDirectories(folder);
-    const os::Listing listing = os::listDirectory(folder);
+    const bool wasMissing = os::makeDirectories(toPath(folder));
+    const os::Listing listing = os::listDirectory(toPath(folder));
     if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
     if (!listing.paths.empty()) throw Error(ErrorCode::Io, "the folder is not empty");
     return wasMissing;
@@ -225,7 +227,7 @@ Exit unpack(const InspectArguments& arguments) {
     unpacker.run();
   } catch (...) {
     unpacker.removeFiles();
-    if (created) os::tryRemoveDirectory(folder);
+    if (created) os::tryRemoveDirectory(toPath(folder));
     throw;
   }
   return Exit::Fine;

@@ -8,6 +8,7 @@
 #include "os/files/paths.hpp"
 #include "poppack/log.hpp"
 #include "poppack/remote.hpp"
+#include "support/path_text.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
@@ -32,7 +33,7 @@ void refuseToReplaceInput(const std::string& input, const std::string& output) {
 
 // An import leaves out the Poppack files in a folder.
 void refuseToReplaceFileOfFolder(const std::filesystem::path& folder, const std::string& output) {
-  const std::filesystem::path path = os::absolutePath(output);
+  const std::filesystem::path path = os::absolutePath(toPath(output));
   const std::optional<os::FileStatus> status = os::statusOf(folder);
   if (!status || path.extension() == ".pop" || !os::exists(path)) return;
   for (auto above = path.parent_path(); above.has_relative_path(); above = above.parent_path()) {
@@ -59,10 +60,10 @@ Exit importFile(const ConvertArguments& arguments) {
   std::filesystem::path input;
   if (detail::lowerCase(std::string(detail::trimmed(arguments.input))).starts_with("hf://")) {
     const HubImport plan = planHubImport(arguments.input);
-    input = plan.url;
+    input = toPath(plan.url);
     options.files = plan.files;
     options.leaveOutOtherWeights = true;
-    options.open = [](const std::filesystem::path& url) { return remote::open(url.native()); };
+    options.open = [](const std::filesystem::path& url) { return remote::open(toText(url)); };
   } else {
     input = inputPath(arguments.input);
     refuseToReplaceFileOfFolder(input, arguments.destination);
@@ -76,7 +77,7 @@ Exit exportFile(const ConvertArguments& arguments) {
   const bool isFolder = !arguments.format && !remote::isUrl(arguments.destination) &&
                         (arguments.destination.ends_with('/') ||
                          (extensionOf(arguments.destination).empty() &&
-                          os::hasType(arguments.destination, os::FileType::Directory)));
+                          os::hasType(toPath(arguments.destination), os::FileType::Directory)));
   const auto format = isFolder ? convert::Format::Safetensors : chooseFormat(arguments);
   refuseToReplaceInput(arguments.input, arguments.destination);
   for (const std::string& base : arguments.bases) refuseToReplaceInput(base, arguments.destination);
@@ -86,7 +87,7 @@ Exit exportFile(const ConvertArguments& arguments) {
   return converting("exporting", [&] {
     const convert::ExportOptions options{arguments.tensors, scope, arguments.output.sync,
                                          arguments.output.atomic};
-    if (isFolder) return convert::exportFolder(reader, arguments.destination, options);
+    if (isFolder) return convert::exportFolder(reader, toPath(arguments.destination), options);
     return convert::exportFile(reader, openBinaryOutput(arguments.destination, arguments.output),
                                format, options);
   });

@@ -7,13 +7,14 @@
 #include "folder.hpp"
 #include "plan.hpp"
 #include "support/cross_writer.hpp"
+#include "support/path_text.hpp"
 #include "verbs.hpp"
 
 namespace poppack::tools {
 namespace {
 
 PlannedSection fromFlag(Kind kind, const std::string& value, Descriptor descriptor) {
-  const std::size_t equals = localPath(value).native().find('=');
+  const std::size_t equals = toText(localPath(value)).find('=');
   if (equals == 0 || equals == std::string::npos || equals + 1 == value.size()) {
     throw UsageError("--" + toString(kind) + " takes NAME=PATH, not " + quote(value));
   }

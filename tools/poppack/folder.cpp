@@ -14,6 +14,7 @@
 #include "poppack/probe.hpp"
 #include "poppack/remote.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 namespace {
@@ -29,7 +30,7 @@ os::FileStatus examined(const std::filesystem::path& path) {
   if (const std::optional<os::FileStatus> status = os::statusOf(path)) return *status;
   const int cause = errno;
   const bool isLink = os::linkStatusOf(path).has_value();
-  detail::failSystem((isLink ? "follow the link " : "open ") + quote(path.native()), cause);
+  detail::failSystem((isLink ? "follow the link " : "open ") + quote(toText(path)), cause);
 }
 
 // Follows links within the folder. Adds to `leftOut` what is hidden, or has no bytes of its own.
@@ -39,7 +40,7 @@ class FolderWalk {
       : bounds_(folder), leftOut_(leftOut) {
     const os::FileStatus status = examined(folder);
     if (status.type != os::FileType::Directory) {
-      throw UsageError(quote(folder.native()) + " is not a folder; for one file, use --executable");
+      throw UsageError(quote(toText(folder)) + " is not a folder; for one file, use --executable");
     }
     enter(folder, "", status.id);
     std::ranges::sort(files_, {}, &FolderFile::name);
@@ -53,25 +54,25 @@ class FolderWalk {
     constexpr int kMostVisits = 256;
     if (++visits_[id] > kMostVisits) {
       detail::fail(ErrorCode::LimitExceeded, "links lead to the folder {} in over {} ways",
-                   quote(os::realPath(folder).native()), kMostVisits);
+                   quote(toText(os::realPath(folder))), kMostVisits);
     }
     const os::Listing listing = os::listDirectory(folder);
-    if (listing.problem != 0) detail::failSystem("list " + quote(folder.native()), listing.problem);
+    if (listing.problem != 0) detail::failSystem("list " + quote(toText(folder)), listing.problem);
     enclosing_.insert(id);
     for (const std::filesystem::path& path : listing.paths) {
-      const std::string name = prefix + path.filename().native();
-      if (!os::hiddenPart(name).empty()) {
-        leftOut_.push_back(path.native());
+      const std::string name = prefix + toText(path.filename());
+      if (!os::hiddenPart(toPath(name)).empty()) {
+        leftOut_.push_back(toText(path));
         continue;
       }
       const os::FileStatus status = examined(path);
       bounds_.require(path);
       if (status.type == os::FileType::Regular) {
-        files_.push_back({name, path.native(), status.id, status.size});
+        files_.push_back({name, toText(path), status.id, status.size});
       } else if (status.type == os::FileType::Directory && !enclosing_.contains(status.id)) {
         enter(path, name + '/', status.id);
       } else {
-        leftOut_.push_back(path.native());
+        leftOut_.push_back(toText(path));
       }
     }
     enclosing_.erase(id);
@@ -85,7 +86,7 @@ class FolderWalk {
 };
 
 std::optional<os::FileId> idOfFile(const std::string& path) {
-  const auto status = remote::isUrl(path) ? std::nullopt : os::statusOf(path);
+  const auto status = remote::isUrl(path) ? std::nullopt : os::statusOf(toPath(path));
   return status ? std::optional(status->id) : std::nullopt;
 }
 
@@ -144,7 +145,7 @@ void warnOfSome(std::string_view what, std::vector<std::string> names) {
 
 void addFolders(Plan& plan, const CreateArguments& arguments, const Descriptor& executable) {
   const auto output = idOfFile(arguments.file == "-" ? "/dev/stdout" : arguments.file);
-  const auto key = idOfFile(inputPath(arguments.signing.keyFile.value_or("")));
+  const auto key = idOfFile(toText(inputPath(arguments.signing.keyFile.value_or(""))));
   std::vector<std::string> leftOut;
   std::set<std::string> opaques;
   for (const std::string& folder : arguments.folders) {

@@ -4,16 +4,17 @@
 
 #include "common/files.hpp"
 #include "os/files/file_lock.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 namespace {
 
 // Any failure to wait shows again, with its cause, in the rewrite.
 std::optional<os::FileStatus> statusAfterAppends(const std::string& path) {
-  const os::File file = os::File::tryOpen(path, os::kRead);
+  const os::File file = os::File::tryOpen(toPath(path), os::kRead);
   os::FileLock lock;
   if (file.isOpen()) lock.acquire(file, os::LockKind::Shared, WriterOptions().lockTimeout);
-  return os::statusOf(path);
+  return os::statusOf(toPath(path));
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ Exit betweenAppends(const RewriteArguments& arguments, const std::function<Exit(
     try {
       return rewrite();
     } catch (const Error& error) {
-      const std::optional<os::FileStatus> now = os::statusOf(path);
+      const std::optional<os::FileStatus> now = os::statusOf(toPath(path));
       const bool hasChanged = before && now && !now->isSameVersion(*before);
       const bool mayBeTheChange =
           error.code() == ErrorCode::Conflict || error.code() == ErrorCode::Truncated;

@@ -7,11 +7,11 @@
 #include "poppack/json.hpp"
 #include "support/fail.hpp"
 #include "support/field.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::tools {
 namespace {
 
-namespace fs = std::filesystem;
 using detail::Field;
 using Keys = std::vector<std::string_view>;
 
@@ -136,7 +136,7 @@ class ManifestReader {
   std::string payloadPath(const Field& field) const {
     const std::string& file = field.text();
     if (file.empty()) field.refuse("expected a path");
-    return file == "-" || isPipe(path_) ? file : (fs::path(path_).parent_path() / file).string();
+    return file == "-" || isPipe(path_) ? file : toText(toPath(path_).parent_path() / toPath(file));
   }
 
   std::string path_;

@@ -10,6 +10,7 @@
 #include "in_place.hpp"
 #include "os/files/file_status.hpp"
 #include "selection.hpp"
+#include "support/path_text.hpp"
 #include "trim.hpp"
 #include "verbs.hpp"
 
@@ -26,7 +27,7 @@ Exit rewrite(const RewriteArguments& arguments, decltype(poppack::repack)& copy,
   // other kind of output may wait.
   const auto open = [&] { return openPoppackOutput(arguments.destination, arguments); };
   const auto replaced =
-      os::hasType(arguments.destination, os::FileType::Regular) ? open() : nullptr;
+      os::hasType(toPath(arguments.destination), os::FileType::Regular) ? open() : nullptr;
   std::vector<Input> inputs;
   inputs.reserve(arguments.inputs.size());
   for (const std::string& name : arguments.inputs)

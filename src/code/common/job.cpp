@@ -35,11 +35,13 @@ std::uint64_t findMark(const Region& code, std::uint64_t offset,
                        std::initializer_list<std::string_view> marks) {
   constexpr std::uint64_t kLongestMark = 32;
   // What is sought is usually near.
-  for (std::uint64_t step = 64; offset < code.size(); step = std::min(64 * step, kMiB)) {
+  for (std::uint64_t step = 64; offset < code.size();
+       step = std::min<std::uint64_t>(64 * step, kMiB)) {
     const std::string piece =
         code.text(offset, std::min(step + kLongestMark, code.size() - offset), "padding");
     std::uint64_t first = step;
-    for (const std::string_view mark : marks) first = std::min(first, piece.find(mark));
+    for (const std::string_view mark : marks)
+      first = std::min<std::uint64_t>(first, piece.find(mark));
     offset += first;
     if (first < step) return offset;
   }

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "code/formats/formats.hpp"
+#include "os/memory.hpp"
 #include "support/bytes.hpp"
 #include "support/fail.hpp"
 
@@ -87,8 +88,7 @@ std::string stablePartOf(std::string text, std::string_view symbol) {
     std::string kept;
     std::size_t from = 0;
     // The time of find() can be the product of the two lengths.
-    while (const void* found =
-               ::memmem(text.data() + from, text.size() - from, mark.data(), mark.size())) {
+    while (const void* found = os::findBytes(Bytes(text).subspan(from), mark)) {
       const std::size_t at = static_cast<const char*>(found) - text.data();
       kept.append(text, from, at - from).append(1, '\0');
       from = std::min(text.find_first_not_of("0123456789", at + mark.size()), text.size());

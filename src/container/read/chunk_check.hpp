@@ -32,7 +32,8 @@ inline void readStoredChunk(const Source& source, const ChunkPlace& place, const
 /// Calls `visit(offset, hash, size)` for each chunk of `bytes`, which start where a chunk does.
 void hashEachChunk(Bytes bytes, const auto& visit) {
   for (std::size_t offset = 0; offset < bytes.size(); offset += kChunkSize) {
-    const Bytes chunk = bytes.subspan(offset, std::min(kChunkSize, bytes.size() - offset));
+    const Bytes chunk =
+        bytes.subspan(offset, std::min<std::uint64_t>(kChunkSize, bytes.size() - offset));
     visit(offset, hash128(chunk), chunk.size());
   }
 }

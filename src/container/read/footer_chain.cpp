@@ -45,7 +45,7 @@ LocatedFooter readFooter(const Source& source, std::uint64_t end) {
 FooterChain::FooterChain(const Source& source, std::uint64_t end, std::size_t readSize,
                          const Limits& limits)
     : source_(source), end_(end), readSize_(readSize), maxSegments_(limits.maxSegments) {
-  std::vector<std::byte> start(std::min(kIdentifyingBytes, end));
+  std::vector<std::byte> start(std::min<std::uint64_t>(kIdentifyingBytes, end));
   if (!start.empty()) readAt(source, 0, start);
   header_ = checkHeader(start);
 }
@@ -67,7 +67,7 @@ std::optional<LocatedFooter> FooterChain::next() {
   found.before = held_.first(held_.size() - kFooterSize);
 
   const std::uint64_t size = found.footer.segmentSize;
-  held_ = held_.first(held_.size() - std::min(held_.size(), size));
+  held_ = held_.first(held_.size() - std::min<std::uint64_t>(held_.size(), size));
   bytesOfSmallSegments_ = size <= kSmallSegment ? bytesOfSmallSegments_ + size : 0;
   later_ = found.footer;
   end_ = found.segmentStart;
@@ -79,7 +79,7 @@ void FooterChain::readBeforeEnd() {
   constexpr std::uint64_t kLargestRead = 4 * kMiB;
   const std::uint64_t guess =
       source_.isRemote() ? std::min(bytesOfSmallSegments_, kLargestRead) : 0;
-  const MutableBytes bytes = memory_.get(std::min(std::max(readSize_, guess), end_));
+  const MutableBytes bytes = memory_.get(std::min(std::max<std::uint64_t>(readSize_, guess), end_));
   readAt(source_, end_ - bytes.size(), bytes);
   held_ = bytes;
 }

@@ -77,7 +77,7 @@ bool KeptChunks::fillOne(const Source* source, ReadRequest request) const {
     const std::uint64_t skipped = request.offset - place.second;
     if (place.first != source || skipped >= bytes.size()) return false;
     const MutableBytes part =
-        takeFront(request.out, std::min(request.out.size(), bytes.size() - skipped));
+        takeFront(request.out, std::min<std::uint64_t>(request.out.size(), bytes.size() - skipped));
     copyBytes({bytes.data() + skipped, part.size()}, part.data());
     request.offset += part.size();
   }

@@ -161,7 +161,8 @@ bool readsWait(std::span<const Section> sections) {
   if (std::ranges::any_of(sections, isRemote) || std::ranges::any_of(sections, hasRemoteBase))
     return true;
   std::uint64_t size = 0;
-  for (const Section& section : sections) size += std::min(section.size(), kSmallestColdLoad);
+  for (const Section& section : sections)
+    size += std::min<std::uint64_t>(section.size(), kSmallestColdLoad);
   return size >= kSmallestColdLoad && sampleFinds(sections, [](const Section& section) {
            const Segment& segment = *Access::segment(section);
            const std::span<const Chunk> chunks = segment.index.chunksOf(Access::number(section));

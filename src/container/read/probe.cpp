@@ -8,6 +8,7 @@
 #include "os/files/paths.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack {
 namespace {
@@ -153,7 +154,7 @@ std::map<Hash, std::vector<std::filesystem::path>> scanDirectory(
   std::map<Hash, std::vector<std::filesystem::path>> found;
   const os::Listing listing = os::listDirectory(directory);
   if (listing.problem != 0 && listing.problem != ENOENT) {
-    withContext(directory.native(), [&] { failSystem("list the directory", listing.problem); });
+    withContext(toText(directory), [&] { failSystem("list the directory", listing.problem); });
   }
   for (const std::filesystem::path& path : listing.paths) {
     if (const auto hash = probe(path, expectations).hash) found[*hash].push_back(path);

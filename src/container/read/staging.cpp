@@ -21,8 +21,9 @@ class StagingPlan {
  public:
   StagingPlan(std::span<const Section> sections, MutableBytes staging, unsigned threads)
       : staging_(staging),
-        slotSize_(std::clamp(staging.size() / (threads * kStagingSlotsPerThread) / kChunkSize,
-                             std::size_t{1}, kLargestSlot / kChunkSize) *
+        slotSize_(std::clamp<std::uint64_t>(
+                      staging.size() / (threads * kStagingSlotsPerThread) / kChunkSize,
+                      std::size_t{1}, kLargestSlot / kChunkSize) *
                   kChunkSize),
         slots_(std::min(staging.size() / slotSize_, threads * kStagingSlotsPerThread)) {
     for (std::size_t i = 0; i < sections.size(); ++i) place(i, sections[i].size());

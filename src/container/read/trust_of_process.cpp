@@ -2,6 +2,7 @@
 #include "os/process/environment.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 #include "support/signing.hpp"
 
 namespace poppack {
@@ -26,7 +27,11 @@ Trust keysListedIn(const std::string& list) {
   std::vector<std::string> files = os::splitPathList(list);
   if (const InheritedSetting& inherited = inheritedSetting(); inherited.list == list) {
     const std::filesystem::path folder = inherited.folder.empty() ? "/dev/null" : inherited.folder;
-    for (std::string& file : files) file = folder / file;
+    // libstdc++ does not know that a server's path on Windows is absolute.
+    for (std::string& file : files) {
+      const std::filesystem::path path = toPath(file);
+      if (!toText(path).starts_with("//")) file = toText(folder / path);
+    }
   }
   if (files.empty()) detail::fail(ErrorCode::InvalidArgument, "it is set, but names no key");
   return detail::keyLoader().trust(files, nullptr);

@@ -204,7 +204,7 @@ void PrecheckedSource::read(std::span<const ReadRequest> requests) const {
       const FilePart* part = ahead_->partFrom(offset);
       const bool isInside = part != nullptr && part->offset <= offset;
       const std::uint64_t end = part == nullptr ? size() : isInside ? part->end() : part->offset;
-      const MutableBytes some = takeFront(out, std::min(out.size(), end - offset));
+      const MutableBytes some = takeFront(out, std::min<std::uint64_t>(out.size(), end - offset));
       if (isInside && part->bytes != nullptr) {
         copyBytes({part->bytes + (offset - part->offset), some.size()}, some.data());
       } else {

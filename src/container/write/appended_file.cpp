@@ -1,6 +1,7 @@
 #include "container/write/appended_file.hpp"
 
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::detail {
 
@@ -43,7 +44,7 @@ std::optional<Hash> AppendedFile::hashFor(const SectionInfo& executable) {
 
 OpenAppend openAppend(const std::filesystem::path& path, const WriterOptions& options,
                       const Limits& limits) {
-  return withContext(path.native(), [&] {
+  return withContext(toText(path), [&] {
     const bool sync = options.sync.value_or(true);
     const std::shared_ptr<AppendSink> sink =
         options.signingKey && options.atomic

@@ -49,7 +49,7 @@ void EncodeQueue::borrow(Bytes bytes, bool last) {
   const bool inPlace = !compress_ || threads_ == 1 || bytes.size() >= stagingTarget_;
   const bool isUnderOneRun = bytes.size() < BufferedSink::kRunSize;
   while (!bytes.empty()) {
-    const std::size_t size = std::min(bytes.size(), kChunkSize - partial_);
+    const std::size_t size = std::min<std::uint64_t>(bytes.size(), kChunkSize - partial_);
     if (inPlace && partial_ == 0 && (size == kChunkSize || last)) {
       pushCallers(bytes.first(size), isUnderOneRun);
       if (steps_.size() >= kMostSteps) drain();

@@ -74,7 +74,8 @@ void PendingSignature::writeTo(BufferedSink& out, std::optional<std::uint64_t> a
   SegmentEncoder encoder(out, {}, limits, {});
   encoder.beginSection({.size = payload.size()}, info);
   for (Bytes left = payload; !left.empty();) {
-    encoder.addChunk(rawChunk(takeFront(left, std::min(kChunkSize, left.size())), {}));
+    encoder.addChunk(
+        rawChunk(takeFront(left, std::min<std::uint64_t>(kChunkSize, left.size())), {}));
   }
   encoder.endSection();
   encoder.finish(rules, appendedTo);

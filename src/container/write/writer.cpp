@@ -8,6 +8,7 @@
 #include "poppack/log.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack {
 namespace {
@@ -130,13 +131,13 @@ Writer Writer::append(const std::filesystem::path& path, WriterOptions options,
       fail(ErrorCode::Untrusted,
            "{}: it has been changed since this key signed it, and a signed append would vouch for "
            "that change; if you do, sign it first",
-           printable(path.native()));
+           printable(toText(path)));
     }
   } else if (checking.trustedKeys) {
     const Reader trusted(append.sink->existing(), checking);
   }
   if (!options.signingKey && append.file->endsInSignature()) {
-    logWarning(printable(path.native()) + ": its signatures will no longer hold after this append");
+    logWarning(printable(toText(path)) + ": its signatures will no longer hold after this append");
   }
   auto core = std::make_shared<WriterCore>(append.sink, std::move(options), std::move(start));
   core->inheritHashes(

@@ -6,6 +6,7 @@
 #include "os/files/paths.hpp"
 #include "support/bytes.hpp"
 #include "support/inputs.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -76,7 +77,7 @@ Region openInput(const Input& in, const std::function<void(Bytes)>& checkStart) 
 
 // Opened anew for each read, since a model may have more shards than a process may have open.
 Region openCompanion(const std::filesystem::path& path) {
-  const std::string name = printable(path.native());
+  const std::string name = printable(toText(path));
   const auto open = [absolute = os::absolutePath(path)] {
     return std::make_shared<const os::File>(os::File::open(absolute, os::kRead | os::kNoWait));
   };

@@ -3,6 +3,7 @@
 #include "convert/common/input_file.hpp"
 #include "convert/common/remainder.hpp"
 #include "convert/gguf/gguf.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -25,7 +26,7 @@ std::vector<std::filesystem::path> pathsOfParts(const std::filesystem::path& pat
   if (count > kMostParts || own >= count) {
     fail(ErrorCode::Corrupt, "{} is {} and {} is {}", kPartNumber, own, kPartCount, count);
   }
-  const std::string name = path.filename();
+  const std::string name = toText(path.filename());
   const std::string mark = fmt::format("{:05}-of-{:05}", own + 1, count);
   const std::size_t found = detail::lowerCase(name).find(mark);
   if (found == std::string::npos) {
@@ -38,7 +39,7 @@ std::vector<std::filesystem::path> pathsOfParts(const std::filesystem::path& pat
   for (std::uint64_t number = 1; number <= count; ++number) {
     std::string other = name;
     other.replace(found, 5, fmt::format("{:05}", number));
-    paths.push_back(path.parent_path() / other);
+    paths.push_back(path.parent_path() / toPath(other));
   }
   return paths;
 }
@@ -62,7 +63,7 @@ Attributes withoutSplitKeys(Attributes values) {
 
 std::optional<ImportPlan> planSplitGguf(const std::filesystem::path& path, const Contents& contents,
                                         const OpenCompanion& open) {
-  const std::string name = printable(path.native());
+  const std::string name = printable(toText(path));
   const auto paths = withContext(name, [&] { return pathsOfParts(path, ggufValuesOf(contents)); });
   if (paths.empty()) return std::nullopt;
 

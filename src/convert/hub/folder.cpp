@@ -6,6 +6,7 @@
 #include "os/files/folder_bounds.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -18,9 +19,9 @@ bool isAtTop(std::string_view name) { return name.find('/') == std::string_view:
 
 struct FolderWalk {
   void visit(const std::filesystem::path& path, const std::string& name) {
-    const std::string shown = printable(path.native());
+    const std::string shown = printable(toText(path));
     const bool isFolder = os::hasType(path, os::FileType::Directory);
-    if (!os::hiddenPart(name).empty() || (!isFolder && name.ends_with(".pop"))) {
+    if (!os::hiddenPart(toPath(name)).empty() || (!isFolder && name.ends_with(".pop"))) {
       leftOut.insert(isFolder ? name + '/' : name);
       return;
     }
@@ -37,7 +38,8 @@ struct FolderWalk {
       if (listing.problem != 0)
         withContext(shown, [&] { detail::failSystem("list it", listing.problem); });
       parents.push_back(status->id);
-      for (const std::filesystem::path& each : listing.paths) visit(each, name / each.filename());
+      for (const std::filesystem::path& each : listing.paths)
+        visit(each, toText(toPath(name) / each.filename()));
       parents.pop_back();
     }
   }
@@ -68,7 +70,7 @@ FileNames withoutHidden(const FileNames& names, Notes& notes) {
   FileNames kept;
   std::set<std::string> leftOut;
   for (const std::string& name : names) {
-    if (const std::string hidden = os::hiddenPart(name); hidden.empty()) {
+    if (const std::string hidden = toText(os::hiddenPart(toPath(name))); hidden.empty()) {
       kept.push_back(name);
     } else {
       leftOut.insert(hidden == name ? name : hidden + '/');

@@ -4,6 +4,7 @@
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
 #include "support/fail.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -26,16 +27,16 @@ NewFolder::Made::~Made() {
 
 NewFolder::NewFolder(std::filesystem::path path, bool sync, bool atomic)
     : path_(std::move(path)),
-      staging_(atomic ? path_ / kStaging : path_),
+      staging_(atomic ? path_ / toPath(kStaging) : path_),
       sync_(sync),
       atomic_(atomic) {
-  withContext(path_.native(), [&] {
+  withContext(toText(path_), [&] {
     if (os::makeDirectories(path_)) made_.paths.push_back(path_);
     const os::Listing listing = os::listDirectory(path_);
     if (listing.problem != 0) detail::failSystem("list the folder", listing.problem);
     if (!listing.paths.empty()) {
       fail(ErrorCode::Io, "the folder is not empty: it holds {}",
-           quote(listing.paths.front().filename().native()));
+           quote(toText(listing.paths.front().filename())));
     }
     if (!atomic_) return;
     if (!os::tryMakeDirectory(staging_, 0700)) detail::failSystem("write to the folder");
@@ -50,13 +51,17 @@ std::shared_ptr<Sink> NewFolder::create(const std::filesystem::path& name) {
     made_.paths.push_back(staging_ / folder);
     folders_.push_back(folder);
   }
+  if (os::linkStatusOf(staging_ / name)) {
+    fail(ErrorCode::Conflict, "this drive takes {} for a name that the folder already has",
+         quote(toText(name)));
+  }
   made_.paths.push_back(staging_ / name);
   files_.push_back(name);
   return Sink::toFile(staging_ / name, sync_, atomic_);
 }
 
 void NewFolder::commit() {
-  withContext(path_.native(), [&] {
+  withContext(toText(path_), [&] {
     if (atomic_) moveIntoPlace();
     if (!sync_) return;
     for (const std::filesystem::path& folder : folders_) syncNamesIn(path_ / folder);

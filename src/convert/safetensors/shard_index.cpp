@@ -8,18 +8,20 @@
 #include "convert/common/json_text.hpp"
 #include "convert/common/remainder.hpp"
 #include "convert/safetensors/safetensors.hpp"
+#include "os/files/paths.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
 
 // By its spelling, which is all that a URL has. Links are checked when a shard is opened.
 std::string shardWithinFolder(const std::string& name) {
-  const std::filesystem::path path(name);
-  if (name.empty() || name.find('\0') != std::string::npos || path.is_absolute() ||
+  const std::filesystem::path path = toPath(name);
+  if (name.empty() || !os::isOrdinaryName(name) ||
       std::find(path.begin(), path.end(), "..") != path.end()) {
     fail(ErrorCode::Corrupt, "shard {} is not a file within the index's folder", quote(name));
   }
-  return path.lexically_normal();
+  return toText(path.lexically_normal());
 }
 
 struct ShardIndex {
@@ -79,7 +81,7 @@ ImportPlan planShardedSafetensors(const Region& indexFile, const std::filesystem
     }
   };
   for (const std::string& shard : shards) {
-    const Region file = withContext(indexFile.name(), [&] { return open(folder / shard); });
+    const Region file = withContext(indexFile.name(), [&] { return open(folder / toPath(shard)); });
     const Contents contents = withContext(file.name(), [&] { return readShard(file); });
     const std::size_t sparesBefore = spareTensors.size();
     for (const StoredTensor& tensor : contents.tensors) {
