@@ -25,7 +25,8 @@ TEST_F(CApi, TakesStructsOfTheFirstRelease) {
   EXPECT_EQ(info.section_count, 1);
   EXPECT_EQ(info.signed_by.size, 0x7f7f7f7f7f7f7f7f);
 
-  const std::string directory = dir / "cache";
+#ifdef POPPACK_ON_LINUX
+  const std::string directory = toText(dir / "cache");
   auto caching = ofSize(poppack_cache_options{}, 80);
   caching.directory = directory.c_str();
   poppack_cache* cache = nullptr;
@@ -36,10 +37,11 @@ TEST_F(CApi, TakesStructsOfTheFirstRelease) {
   caching.directory = directory.c_str();
   ASSERT_OK(poppack_cache_open(&caching, nullptr, &cache));
   poppack_cache_free(cache);
+#endif
 }
 
 TEST_F(CApi, TakesStructsOfLaterHeadersUnlessTheirNewFieldsAreSet) {
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   struct {
     poppack_read_options known;
     std::uint64_t later;
@@ -65,7 +67,8 @@ TEST_F(CApi, RefusesBadArgumentsAndGoesOn) {
   EXPECT_REFUSED(missing, "^io: .*a.pop");
   EXPECT_REFUSED(poppack_verify(nullptr, nullptr, nullptr), "input is NULL");
   input.location = "s3://";
-  EXPECT_REFUSED(poppack_verify(&input, nullptr, nullptr), "^(invalid_argument|unsupported)");
+  EXPECT_REFUSED(poppack_verify(&input, nullptr, nullptr),
+                 kOnWindows ? "^unsupported" : "^(invalid_argument|unsupported)");
   input.data = "";
   EXPECT_REFUSED(poppack_verify(&input, nullptr, nullptr), "exactly one of");
 
@@ -111,7 +114,7 @@ TEST_F(CApi, LogsWarningsAndTellsItsVersion) {
 }
 
 TEST_F(CApi, RefusesAFieldThatWouldHaveNoEffect) {
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   auto scope = POPPACK_INIT(poppack_scope);
   scope.fallback = 1;
   auto expected = POPPACK_INIT(poppack_expectations);
@@ -133,21 +136,34 @@ TEST_F(CApi, RefusesAFieldThatWouldHaveNoEffect) {
   writing.compression_level = 3;
   EXPECT_REFUSED(poppack_sign(path.c_str(), nullptr, &writing, nullptr), "signing takes only");
 
-  const std::string directory = dir / "cache";
+#ifdef POPPACK_ON_LINUX
+  const std::string directory = toText(dir / "cache");
   auto caching = POPPACK_INIT(poppack_cache_options);
   caching.directory = directory.c_str();
   caching.signer = &signer;
   caching.signing_key_file = "key";
   poppack_cache* cache = nullptr;
   EXPECT_REFUSED(poppack_cache_open(&caching, nullptr, &cache), "not both");
+#endif
 
   writing = POPPACK_INIT(poppack_write_options);
   writing.sync = 1;
   output.location = nullptr;
   output.write = [](void*, const void*, size_t) -> poppack_error* { return nullptr; };
   EXPECT_REFUSED(poppack_writer_open(&output, &writing, nullptr, &writer), "sync needs a location");
-  EXPECT_TRUE(sameBytes(readFile(path), file));
+  EXPECT_TRUE(sameBytes(readFile(toPath(path)), file));
 }
+
+#ifndef POPPACK_ON_LINUX
+TEST_F(CApi, SaysThatThereIsNoCache) {
+  poppack_cache* cache = nullptr;
+  EXPECT_REFUSED(poppack_cache_open(nullptr, nullptr, &cache), "^unsupported: only .* Linux");
+  EXPECT_REFUSED(poppack_cache_put(cache, {}, nullptr, nullptr, nullptr), "^unsupported");
+  EXPECT_REFUSED(poppack_cache_get(cache, {}, nullptr, nullptr, nullptr, &reader, nullptr),
+                 "^unsupported");
+  poppack_cache_free(cache);
+}
+#endif
 
 }  // namespace
 }  // namespace poppack::test

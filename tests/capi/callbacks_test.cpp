@@ -54,7 +54,7 @@ TEST_F(CApi, CallHasItsOwnThreadsProgressAndStop) {
       [](void* user, void (*run)(void*), void* task) {
         static_cast<Runtime*>(user)->threads.emplace_back(run, task);
       }};
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   auto options = POPPACK_INIT(poppack_read_options);
   options.threads = 3;
   open(&options);
@@ -68,7 +68,7 @@ TEST_F(CApi, CallHasItsOwnThreadsProgressAndStop) {
 }
 
 TEST_F(CApi, CancelledProbeDoesNotBlameTheFile) {
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   auto call = POPPACK_INIT(poppack_call);
   call.should_stop = [](void*) -> int32_t { return 1; };
   EXPECT_REFUSED(poppack_probe(&input, nullptr, &call, nullptr, nullptr), "^cancelled");

@@ -43,7 +43,7 @@ class CApi : public testing::Test {
   }
 
   const TempDir dir;
-  const std::string path = dir / "a.pop";
+  const std::string path = toText(dir / "a.pop");
   std::string payload = noise(5 * kMiB);
   std::string file = fileOf([this](Writer& out) { out.addOpaque({.name = "a"}, payload); });
   poppack_input input = POPPACK_INIT(poppack_input);

@@ -24,15 +24,15 @@ TEST_F(CApi, ViewOutlivesItsHandlesAndThenReleasesTheInput) {
 }
 
 TEST_F(CApi, ChangeToACopyOnWriteViewStaysInThatView) {
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   open();
   ASSERT_OK(load(POPPACK_LOAD_COPY_ON_WRITE));
-  EXPECT_THAT(readFile("/proc/self/maps"), HasSubstr(path));
+  EXPECT_GT(mappingsOf(toPath(path)), 0U);
   poppack_view changed = std::exchange(view, {});
   static_cast<char*>(const_cast<void*>(changed.data))[7] ^= 1;
   ASSERT_OK(load(POPPACK_LOAD_COPY_ON_WRITE));
   EXPECT_TRUE(sameBytes({view.data, view.size}, payload));
-  EXPECT_TRUE(sameBytes(readFile(path), file));
+  EXPECT_TRUE(sameBytes(readFile(toPath(path)), file));
   payload[7] ^= 1;
   EXPECT_TRUE(sameBytes({changed.data, changed.size}, payload));
   poppack_view_release(&changed);
@@ -41,7 +41,7 @@ TEST_F(CApi, ChangeToACopyOnWriteViewStaysInThatView) {
 }
 
 TEST_F(CApi, ReadRefusesMemoryThatOverlapsUnlessItGetsTheSameBytes) {
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   open();
   std::string memory(12, '.');
   std::array<poppack_request, 2> requests{

@@ -6,8 +6,8 @@ namespace {
 
 TEST_F(CApi, SignsAsItWritesOrAfterwardsAndSaysWhoSigned) {
   const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
-  const std::string privateFile = dir / "key";
-  const std::string publicFile = dir / "key.pub";
+  const std::string privateFile = toText(dir / "key");
+  const std::string publicFile = toText(dir / "key.pub");
   poppack_signer signer = POPPACK_INIT(poppack_signer);
   signer.private_key_file = privateFile.c_str();
   poppack_write_options writing = POPPACK_INIT(poppack_write_options);
@@ -16,11 +16,11 @@ TEST_F(CApi, SignsAsItWritesOrAfterwardsAndSaysWhoSigned) {
   poppack_read_options reading = POPPACK_INIT(poppack_read_options);
   expected.trusted_keys_file = reading.trusted_keys_file = publicFile.c_str();
 
-  writeFile(path, file);
+  writeFile(toPath(path), file);
   EXPECT_REFUSED(poppack_probe(&input, &expected, nullptr, nullptr, nullptr), "not signed");
   ASSERT_OK(poppack_sign(path.c_str(), nullptr, &writing, nullptr));
   ASSERT_OK(poppack_probe(&input, &expected, nullptr, nullptr, nullptr));
-  const std::string signedFile = readFile(path);
+  const std::string signedFile = readFile(toPath(path));
 
   // A key service that knows the answer for this one file.
   std::string answer = Reader(path).sections(Kind::Signature).at(0).loadText();
@@ -38,7 +38,7 @@ TEST_F(CApi, SignsAsItWritesOrAfterwardsAndSaysWhoSigned) {
     ASSERT_OK(poppack_writer_add(writer, &opaque, payload.data(), size, nullptr, nullptr));
     EXPECT_THAT(outcome(poppack_writer_close(writer, nullptr)),
                 HasSubstr(size == payload.size() ? "ok" : "is not a signature"));
-    EXPECT_TRUE(sameBytes(readFile(path), signedFile));
+    EXPECT_TRUE(sameBytes(readFile(toPath(path)), signedFile));
   }
 
   open(&reading);
@@ -72,14 +72,14 @@ TEST_F(CApi, MapsASignedFileOnlyIfItIsImmutable) {
 TEST_F(CApi, RequiresTheSignatureOfTrustedKeys) {
   const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
   const std::string pem = key.publicPem();
-  const std::string keyFile = dir / "key.pub";
+  const std::string keyFile = toText(dir / "key.pub");
   for (const bool asText : {true, false}) {
     auto options = POPPACK_INIT(poppack_read_options);
     (asText ? options.trusted_keys_pem : options.trusted_keys_file) =
         (asText ? pem : keyFile).c_str();
-    writeFile(path, file);
+    writeFile(toPath(path), file);
     EXPECT_REFUSED(poppack_reader_open(&input, &options, nullptr, &reader), "^untrusted");
-    key.sign(path);
+    key.sign(toPath(path));
     ASSERT_OK(poppack_verify(&input, &options, nullptr));
   }
 }

@@ -19,16 +19,16 @@ TEST_F(CApi, StreamThatIsFreedOrLeftOpenFailsItsWriter) {
 }
 
 TEST_F(CApi, MakesAndReadsADelta) {
-  const std::string base = dir / "base.pop";
+  const std::string base = toText(dir / "base.pop");
   const char* const bases = base.c_str();
-  writeFile(base, versionFile(0));
-  writeFile(path, versionFile(1));
+  writeFile(toPath(base), versionFile(0));
+  writeFile(toPath(path), versionFile(1));
   ASSERT_OK(poppack_reader_open(&input, nullptr, nullptr, &reader));
   auto writing = POPPACK_INIT(poppack_write_options);
   writing.bases = &bases;
   writing.base_count = 1;
   ASSERT_OK(poppack_repack(reader, &output, &writing, nullptr));
-  EXPECT_EQ(readFile(path), deltaOf(memory(versionFile(1)), {base}));
+  EXPECT_EQ(readFile(toPath(path)), deltaOf(memory(versionFile(1)), {base}));
   EXPECT_REFUSED(poppack_verify(&input, nullptr, nullptr), "^missing_base");
 }
 
@@ -74,7 +74,8 @@ TEST_F(CApi, CopyKeepsEachSectionsCompressionUnlessToldOtherwise) {
 }
 
 TEST_F(CApi, MergeKeepsTheSectionThatTheReaderChooses) {
-  writeFile(path, file + fileOf([](Writer& out) { out.addOpaque({.name = "a"}, "later"sv); }));
+  writeFile(toPath(path),
+            file + fileOf([](Writer& out) { out.addOpaque({.name = "a"}, "later"sv); }));
   auto options = POPPACK_INIT(poppack_read_options);
   options.on_conflict = POPPACK_CONFLICT_LAST;
   open(&options);

@@ -1,5 +1,7 @@
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/wait.h>
+#endif
 
 #include <csignal>
 #include <future>
@@ -77,6 +79,7 @@ TEST_F(Append, RollsBackWithoutClose) {
   EXPECT_TRUE(sameBytes(readFile(path), before));
 }
 
+#ifndef _WIN32
 TEST_F(Append, RollsBackWhenTheDiskIsFull) {
   EXPECT_EQ(0, inChildProcess([&] {
               // Room for all but the last byte of the footer.
@@ -115,6 +118,7 @@ TEST_F(Append, KilledOneLosesNoEarlierSection) {
   EXPECT_THAT(namesOf(Reader(path).sections()), ElementsAre("net", "second", "fourth"));
   EXPECT_EQ(Reader::checkFileForValidExecutable(path), Hash(42));
 }
+#endif
 
 TEST_F(Append, DamageIsNotTakenForATornTail) {
   append("second", "2");
@@ -124,6 +128,7 @@ TEST_F(Append, DamageIsNotTakenForATornTail) {
   EXPECT_ERROR(Reader(memory(file), {.allowTornTail = true}), Corrupt, "checksum");
 }
 
+#ifndef _WIN32
 TEST_F(Append, ManyAtOnceAllLand) {
   std::vector<pid_t> children;
   for (int i = 0; i < 4; ++i) {
@@ -140,6 +145,7 @@ TEST_F(Append, ManyAtOnceAllLand) {
   verify(path);
   EXPECT_EQ(Reader(path).sections(Kind::Opaque).size(), 12U);
 }
+#endif
 
 TEST_F(Append, OthersWaitForItAndSayWhyIfTheyGiveUp) {
   Writer writer = Writer::append(path);
@@ -158,11 +164,13 @@ TEST_F(Append, OthersWaitForItAndSayWhyIfTheyGiveUp) {
   EXPECT_EQ(opened.get(), 2U);
 }
 
+#ifndef _WIN32
 TEST_F(Append, FileReplacedMeanwhileIsReported) {
   Writer writer = Writer::append(path);
   Writer(path).close();
   EXPECT_ERROR(writer.close(), Io, "replaced or removed");
 }
+#endif
 
 TEST_F(Append, RefusesWhatIsNotAPoppackFile) {
   writeFile(path, "\177ELF and so on");

@@ -8,14 +8,6 @@
 namespace poppack::test {
 namespace {
 
-std::size_t mappingsOf(const fs::path& file) {
-  std::ifstream maps("/proc/self/maps");
-  std::size_t count = 0;
-  for (std::string line; std::getline(maps, line);)
-    count += line.ends_with(file.string()) ? 1U : 0U;
-  return count;
-}
-
 class BatchView : public testing::Test {
  protected:
   BatchView() {

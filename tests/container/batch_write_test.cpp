@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <thread>
 
@@ -127,6 +129,7 @@ TEST(BatchWrite, ProgressComesOnTheCallersThreadAndMayChangeTheMemoryOrCancel) {
   EXPECT_FALSE(fs::exists(folder / "g"));
 }
 
+#ifndef _WIN32
 TEST(BatchWrite, FileSizeLimitIsAnErrorAndKeepsTheOldFile) {
   const TempDir folder;
   writeFile(folder / "f", "old");
@@ -141,6 +144,7 @@ TEST(BatchWrite, FileSizeLimitIsAnErrorAndKeepsTheOldFile) {
   EXPECT_EQ(readFile(folder / "f"), "old");
   EXPECT_THAT(folder.list(), ElementsAre("f"));
 }
+#endif
 
 }  // namespace
 }  // namespace poppack::test

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 
 #include <deque>
 #include <fstream>
@@ -54,10 +53,6 @@ class CallScopes : public testing::Test {
   const std::string file = fileOf([this](Writer& out) { out.addOpaque({.name = "a"}, payload); });
   const Reader reader{written(dir / "a.pop", file), {.threads = 3}};
 };
-
-std::ptrdiff_t threadCount() {
-  return std::distance(fs::directory_iterator("/proc/self/task"), fs::directory_iterator());
-}
 
 TEST_F(CallScopes, ReportProgressUpToTheTotal) {
   for (const auto& [name, call] : calls()) {
@@ -155,8 +150,9 @@ TEST_F(CallScopes, NestAndEndWithTheirBlock) {
 // Each of these would otherwise wait for longer than the test may take.
 TEST_F(CallScopes, StopAWaitForALockOrAPipe) {
   Writer holder = Writer::append(dir / "a.pop");
-  ASSERT_EQ(::mkfifo((dir / "pipe").c_str(), 0600), 0);
-  const std::fstream silent(dir / "pipe", std::ios::in | std::ios::out);
+  const fs::path pipe = makePipe(dir / "pipe");
+  std::fstream silent;  // On Windows, the pipe has a writer already.
+  if (!kOnWindows) silent.open(pipe, std::ios::in | std::ios::out);
   const auto stopping = [](const std::function<void()>& wait) {
     const CallScope scope({.stop = [polls = 0]() mutable { return ++polls > 3; }});
     wait();
@@ -164,7 +160,7 @@ TEST_F(CallScopes, StopAWaitForALockOrAPipe) {
   EXPECT_ERROR(
       stopping([&] { Writer::append(dir / "a.pop", {.lockTimeout = std::chrono::hours(1)}); }),
       Cancelled, "a.pop");
-  EXPECT_ERROR(stopping([&] { verify(dir / "pipe"); }), Cancelled, "pipe");
+  EXPECT_ERROR(stopping([&] { verify(pipe); }), Cancelled, "pipe");
 }
 
 TEST_F(CallScopes, UseTheExecutorsThreadsAndStartNone) {

@@ -115,7 +115,7 @@ TEST_F(Delta, IsNotVouchedForByTheProbe) {
 TEST_F(Delta, NeverReplacesItsOwnBase) {
   const TempDir dir;
   writeFile(dir / "a.pop", tensorFile(before));
-  fs::create_symlink("a.pop", dir / "link.pop");
+  makeLink("a.pop", dir / "link.pop");
   EXPECT_ERROR(Writer(dir / "link.pop", {.bases = {dir / "a.pop"}}), InvalidArgument, "own base");
   EXPECT_ERROR(Writer(dir / "a.pop", {.atomic = false, .bases = {dir / "a.pop"}}), InvalidArgument,
                "own base");

@@ -57,7 +57,7 @@ TEST_F(InPlace, AppendWaitsAndGoesToTheNewFile) {
 TEST_F(InPlace, AppendSinceTheFileWasOpenedIsNotLost) {
   const Reader reader(path);
   appendLate();
-  fs::create_symlink(path, dir / "link");
+  makeLink(path, dir / "link");
   EXPECT_ERROR(repack(reader, path), Conflict, "a.pop", "appended to");
   EXPECT_ERROR(merge(reader, dir / "link"), Conflict, "link", "appended to");
   EXPECT_THAT(names(), ElementsAre("old", "late"));

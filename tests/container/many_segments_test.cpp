@@ -21,6 +21,7 @@ std::string segmentOf(std::size_t payloadSize, std::size_t sections = 1) {
   });
 }
 
+#ifndef _WIN32
 // Of this thread alone.
 std::uint64_t readCallsSoFar() {
   std::ifstream counts("/proc/thread-self/io");
@@ -29,6 +30,7 @@ std::uint64_t readCallsSoFar() {
   }
   return count;
 }
+#endif
 
 void appendOpaque(const fs::path& path, const Limits& limits = {}) {
   Writer writer = Writer::append(path, {.limits = limits});
@@ -49,6 +51,7 @@ TEST(ManySegments, OpeningReadsEachByteAboutOnce) {
   EXPECT_LT(source->calls, 150U);
 }
 
+#ifndef _WIN32
 TEST(ManySegments, AppendCostsTheSameAfterTenTimesAsMany) {
   const TempDir dir;
   const auto readsOfAppendAfter = [&](std::size_t segments) {
@@ -63,6 +66,7 @@ TEST(ManySegments, AppendCostsTheSameAfterTenTimesAsMany) {
   EXPECT_LE(readsOfAppendAfter(1000), few + 8);
   verify(dir / "a.pop");
 }
+#endif
 
 TEST(ManySegments, AppendStillKeepsTheLimitAndTheProgramsHash) {
   const TempDir dir;

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 
 #include "support/doubles.hpp"
 
@@ -33,13 +32,13 @@ TEST(Probe, TakesOneMoreReadForEachFurtherSegment) {
 
 TEST(Probe, NeitherThrowsNorBlocksOnWhatIsNotAFile) {
   const TempDir dir;
-  ASSERT_EQ(::mkfifo((dir / "fifo").c_str(), 0600), 0);
-  fs::create_symlink("loop", dir / "loop");
+  makeLink("loop", dir / "loop");
   writeFile(dir / "junk", noise(8192));
-  for (const fs::path& path : {dir.path(), dir / "fifo", dir / "loop", dir / "junk",
-                               dir / "missing", fs::path("/dev/zero"), fs::path()}) {
+  for (const fs::path& path :
+       {dir.path(), makePipe(dir / "fifo"), dir / "loop", dir / "junk", dir / "missing",
+        fs::path(kOnWindows ? "NUL" : "/dev/zero"), fs::path()}) {
     EXPECT_FALSE(Reader::checkFileForValidExecutable(path)) << path;
-    EXPECT_THAT(probe(path).error.value().what(), HasSubstr(path.string()));
+    EXPECT_THAT(probe(path).error.value().what(), HasSubstr(toText(path)));
   }
 }
 
@@ -119,7 +118,7 @@ TEST(ScanDirectory, GivesValidFilesByHashWhateverTheyAreCalled) {
   writeFile(dir / "empty.pop", "");
   fs::create_directory(dir / "folder.pop");
   writeFile(dir / "folder.pop/deeper.pop", program("net", 5));
-  ASSERT_EQ(::mkfifo((dir / "fifo.pop").c_str(), 0600), 0);
+  makePipe(dir / "fifo.pop");
 
   const auto found = scanDirectory(dir.path());
   EXPECT_EQ(found.size(), 2U);

@@ -126,7 +126,7 @@ TEST_F(Recover, ReplacesItsInputOnlyIfNothingIsLost) {
   std::string damaged = first;
   damaged[damaged.find("decoy")] ^= 1;
   writeFile(dir / "a.pop", damaged);
-  fs::create_symlink("a.pop", dir / "link");
+  makeLink("a.pop", dir / "link");
   EXPECT_ERROR(recover(dir / "a.pop", dir / "link"), Conflict, "another name", "\"nested\"");
   EXPECT_ERROR(recover(memory(damaged), dir / "a.pop"), Conflict, "another name");
   EXPECT_TRUE(sameBytes(readFile(dir / "a.pop"), damaged));

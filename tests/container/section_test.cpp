@@ -114,11 +114,13 @@ TEST_F(Reading, OneReaderServesManyThreads) {
   for (auto& result : results) EXPECT_TRUE(result.get());
 }
 
+#ifndef _WIN32
 TEST_F(Reading, ReaderSurvivesAFork) {
   const Section section = Reader(path, {.threads = 2}).opaque("packed");
   ASSERT_TRUE(sameBytes(section.load(), payload));
   EXPECT_EQ(0, inChildProcess([&] { EXPECT_TRUE(sameBytes(section.load(), payload)); }));
 }
+#endif
 
 TEST_F(Reading, StreamReaderSkipsMixesReadsAndListsSegments) {
   PipeStream pipe(readFile(path) + fileOf([](Writer&) {}, {.attributes = {{"last", true}}}));

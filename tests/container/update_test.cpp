@@ -1,4 +1,3 @@
-#include <sys/mman.h>
 
 #include "support/support.hpp"
 #include "support/versions.hpp"
@@ -52,8 +51,8 @@ TEST_F(UpdateInPlace, NeedsNoBaseAndMayBeRepeated) {
 TEST_F(UpdateInPlace, WritesOnlyWhatChanged) {
   Buffer large(3 * kMiB);
   std::ranges::copy(Bytes(before.at("large")), large.data());
-  ASSERT_EQ(::mprotect(large.data(), 2 * kMiB + 4096, PROT_READ), 0);
-  ASSERT_EQ(::mprotect(large.data() + 2 * kMiB + 8192, kMiB - 8192, PROT_READ), 0);
+  makeReadOnly(large.data(), 2 * kMiB + 4096);
+  makeReadOnly(large.data() + 2 * kMiB + 8192, kMiB - 8192);
   const Reader reader(memory(delta));
   reader.updateInPlace(std::vector<LoadRequest>{{reader.tensor("large"), large}});
   EXPECT_TRUE(sameBytes(large, after["large"]));

@@ -26,14 +26,14 @@ TEST(Damage, VerifySaysTheSameOfAFileAsOfAPipe) {
   const fs::path path = folder / "f";
   const std::string sound = specimenFile('a');
   writeFile(path, sound);
-  EXPECT_EQ(verdictOn(path, path), "sound");
+  EXPECT_EQ(verdictOn(path, toText(path)), "sound");
   std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
   for (std::size_t at = 0; at < sound.size(); ++at) {
     std::string damaged = sound;
     damaged[at] ^= 0x10;
     file.seekp(static_cast<std::streamoff>(at)).put(damaged[at]).flush();
     PipeStream pipe(damaged);
-    const std::string verdict = verdictOn(path, path);
+    const std::string verdict = verdictOn(path, toText(path));
     ASSERT_NE(verdict, "sound") << at;
     ASSERT_EQ(verdict, verdictOn(pipe, "<stream>")) << at;
     file.seekp(static_cast<std::streamoff>(at)).put(sound[at]);

@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <fcntl.h>
+#endif
 
 #include <fstream>
 #include <sstream>
@@ -103,12 +105,14 @@ TEST_F(Writing, CopyingAStreamBufferDoesNotSwallowErrors) {
   EXPECT_ERROR(stream << std::istringstream("late").rdbuf(), InvalidState, "has ended");
 }
 
+#ifndef _WIN32
 TEST_F(Writing, ErrorOnStandardInputIsNotTakenForItsEnd) {
   EXPECT_EQ(0, inChildProcess([&] {
               ::dup2(::open(dir.path().c_str(), O_RDONLY), STDIN_FILENO);
               EXPECT_ERROR(writer.addOpaque({}, Payload::from(std::cin)), Io, "Is a directory");
             }));
 }
+#endif
 
 TEST_F(Writing, InputFileThatChangesMeanwhileIsReported) {
   writeFile(dir / "input", noise(2 * kMiB));
@@ -166,11 +170,15 @@ TEST_F(Writing, PayloadOfUnknownSizeIsReadToItsEnd) {
   const std::string payload = noise(2 * kMiB);
   PipeStream pipe(payload);
   writer.addOpaque({.name = "pipe"}, Payload::from(pipe));
-  writer.addOpaque({.name = "proc"}, Payload::from("/proc/version"));
-  const Reader reader = finish();
-  EXPECT_TRUE(sameBytes(reader.opaque("pipe").load(), payload));
-  EXPECT_EQ(text(reader.opaque("proc").load()), readFile("/proc/version"));
+  EXPECT_TRUE(sameBytes(finish().opaque("pipe").load(), payload));
 }
+
+#ifdef POPPACK_ON_LINUX
+TEST_F(Writing, KernelsFileIsReadToItsEnd) {
+  writer.addOpaque({.name = "proc"}, Payload::from("/proc/version"));
+  EXPECT_EQ(text(finish().opaque("proc").load()), readFile("/proc/version"));
+}
+#endif
 
 TEST_F(Writing, ViewsHaveTheAlignmentAskedFor) {
   writer.addOpaque({.name = "64"}, "x"sv);

@@ -221,9 +221,10 @@ TEST(ConvertFolder, RemoteFilesAreFetchedInFewReadsAndNotMixedUp) {
       {"model.safetensors", std::make_shared<RemoteFile>(weights)},
       {"config.json", std::make_shared<RemoteFile>("{}")}};
   const TempDir dir;
-  convert::importFile("net", dir / "net.pop",
-                      {.open = [&](const fs::path& path) { return files.at(path.filename()); },
-                       .files = {"config.json", "model.safetensors"}});
+  convert::importFile(
+      "net", dir / "net.pop",
+      {.open = [&](const fs::path& path) { return files.at(toText(path.filename())); },
+       .files = {"config.json", "model.safetensors"}});
   EXPECT_LE(files.at("model.safetensors")->counted.calls, 3U);
   convert::exportFolder(Reader(dir / "net.pop"), dir / "net");
   EXPECT_EQ(readFile(dir / "net/config.json"), "{}");

@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <sys/mman.h>
+#endif
 
 #include <numeric>
 
@@ -46,6 +48,7 @@ TEST(Buffer, ReportsAnImpossibleSize) {
   EXPECT_ERROR(Buffer{1ULL << 60}, OutOfMemory, "cannot allocate");
 }
 
+#ifndef _WIN32
 TEST(Buffer, OneKeptFromAJointLoadDoesNotPinTheOthers) {
   const std::string large = prose(16 * kMiB);
   const Reader reader(memory(fileOf([&](Writer& out) {
@@ -63,12 +66,17 @@ TEST(Buffer, OneKeptFromAJointLoadDoesNotPinTheOthers) {
   EXPECT_LE(residentPages(), 2 << 20);
   EXPECT_EQ(text(buffers[0]), "kept");
 }
+#endif
 
 TEST(Error, KeepsControlCharactersInNamesOffTheTerminal) {
   const Reader reader(memory(fileOf([](Writer&) {})));
   // The escape character, a line feed, a right-to-left override and a C1 control.
   const std::string name = std::string("a\033[2J\n\xe2\x80") + "\xae\xc2\x9b\"é";
   EXPECT_ERROR(reader.opaque(name), NotFound, R"("a\x1b[2J\x0a\u202e\u009b\"é")");
+  if (kOnWindows) {
+    EXPECT_ERROR(Reader("no\033such\xff"), InvalidArgument, R"("no\x1bsuch\xff" is not UTF-8)");
+    return;
+  }
   EXPECT_ERROR(Reader("no\033such\xff"), Io, R"(no\x1bsuch\xff: cannot open)");
 }
 

@@ -1,8 +1,10 @@
+#ifndef _WIN32
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <array>
 #include <csignal>
@@ -22,9 +24,11 @@ void save(const Output& output, std::string_view payload, const WriterOptions& o
 
 std::string blobOf(const Input& input) { return text(Reader(input).opaque("blob").load()); }
 
+#ifndef _WIN32
 unsigned modeOf(const fs::path& path) {
   return static_cast<unsigned>(fs::status(path).permissions());
 }
+#endif
 
 class Destination : public testing::Test {
  protected:
@@ -47,6 +51,7 @@ TEST_F(Destination, KeepsWhatItHadWithoutClose) {
   EXPECT_THAT(dir.list(), ElementsAre("model.pop"));
 }
 
+#ifndef _WIN32
 TEST_F(Destination, KeepsWhatItHadWhenTheWriterIsKilled) {
   save(path, "old");
   const int status = inChildProcess([&] {
@@ -100,6 +105,7 @@ TEST_F(Destination, SymbolicLinkIsFollowedEvenIfItDangles) {
     EXPECT_EQ(blobOf(path), payload);
   }
 }
+#endif
 
 TEST_F(Destination, MayHaveTheLongestPossibleName) {
   save(dir / std::string(255, 'n'), "long");
@@ -107,26 +113,28 @@ TEST_F(Destination, MayHaveTheLongestPossibleName) {
 }
 
 TEST_F(Destination, StaysPutWhenTheWorkingDirectoryChanges) {
-  EXPECT_EQ(0, inChildProcess([&] {
-              fs::current_path(dir.path());
-              Writer writer("model.pop");
-              fs::current_path("/");
-              writer.close();
-            }));
+  const fs::path before = fs::current_path();
+  fs::current_path(dir.path());
+  Writer writer("model.pop");
+  fs::current_path(before);
+  writer.close();
   EXPECT_THAT(dir.list(), ElementsAre("model.pop"));
 }
 
 TEST_F(Destination, ImpossibleOneIsRefusedAtOnce) {
-  fs::create_symlink("loop", dir / "loop");
   EXPECT_ERROR(Writer{dir / "missing/model.pop"}, Io, "missing/model.pop", "No such file");
   EXPECT_ERROR(Writer{dir.path()}, Io, "Is a directory");
-  EXPECT_ERROR(Writer{dir / "loop"}, Io, "symbolic links");
+  if (!kOnWindows) {
+    makeLink("loop", dir / "loop");
+    EXPECT_ERROR(Writer{dir / "loop"}, Io, "symbolic links");
+  }
   EXPECT_ERROR(Writer{""}, Io, "No such file");
   EXPECT_ERROR(Writer{dir / "a\0b"sv}, InvalidArgument, "zero byte");
   std::ofstream unopened(dir / "missing/model.pop");
   EXPECT_ERROR(Writer{unopened}, Io, "never opened");
 }
 
+#ifndef _WIN32
 TEST_F(Destination, StandardOutputIsWrittenWhereItPoints) {
   writeFile(path, "before");
   EXPECT_EQ(0, inChildProcess([&] {
@@ -173,6 +181,7 @@ TEST_F(Destination, RunningOutOfRoomLeavesTheOldFileAndNoDebris) {
   EXPECT_EQ(blobOf(path), "old");
   EXPECT_THAT(dir.list(), ElementsAre("model.pop"));
 }
+#endif
 
 }  // namespace
 }  // namespace poppack::test

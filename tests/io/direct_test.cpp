@@ -1,8 +1,10 @@
 // These hold whether or not the temporary folder allows direct I/O.
 
+#ifdef POPPACK_ON_LINUX
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include "support/support.hpp"
 
@@ -25,6 +27,7 @@ class DirectIo : public testing::Test {
     for (std::size_t i = 0; i < loaded.size(); ++i) EXPECT_TRUE(sameBytes(loaded[i], payloads[i]));
   }
 
+#ifdef POPPACK_ON_LINUX
   // Says how many pages of the file are in the page cache, and asks for them to be dropped.
   std::size_t dropCachedPages() const {
     const int file = ::open(path.c_str(), O_RDONLY);
@@ -37,6 +40,7 @@ class DirectIo : public testing::Test {
     ::close(file);
     return static_cast<std::size_t>(std::ranges::count(pages, 1));
   }
+#endif
 
   const CapturedLog log;
   const TempDir dir;
@@ -62,6 +66,7 @@ TEST_F(DirectIo, LoadsEverySizeAtAnyAlignment) {
   }
 }
 
+#ifdef POPPACK_ON_LINUX
 TEST_F(DirectIo, LeavesThePageCacheAlone) {
   save(Compression::None);
   dropCachedPages();
@@ -74,6 +79,7 @@ TEST_F(DirectIo, LeavesThePageCacheAlone) {
   expectAllLoads(Reader(path));
   EXPECT_GT(dropCachedPages(), 0U);
 }
+#endif
 
 TEST_F(DirectIo, StillMapsAndOpensATornFile) {
   save(Compression::None);

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 
 #include <array>
 #include <cstdlib>
@@ -14,6 +13,7 @@ std::string smallFile() {
   return fileOf([](Writer& out) { out.addExecutable({.name = "net", .hash = 7}, "code"sv); });
 }
 
+#ifndef _WIN32
 // How many bytes this process has read so far, by the kernel's count.
 std::uint64_t bytesRead() {
   std::string label;
@@ -21,6 +21,7 @@ std::uint64_t bytesRead() {
   std::ifstream("/proc/self/io") >> label >> count;
   return count;
 }
+#endif
 
 TEST(Input, StreamIsReadFromItsPositionAndLeftThere) {
   std::istringstream stream("prefix" + smallFile());
@@ -47,8 +48,7 @@ TEST(Input, KindsCanBeMixedInOneReader) {
 
 TEST(Input, WhatCannotSeekIsReferredToStreamReader) {
   const TempDir dir;
-  ASSERT_EQ(::mkfifo((dir / "fifo").c_str(), 0600), 0);
-  EXPECT_ERROR(Reader{dir / "fifo"}, Io, "fifo", "StreamReader");
+  EXPECT_ERROR(Reader{makePipe(dir / "fifo")}, Io, "fifo", "StreamReader");
   PipeStream pipe(smallFile());
   EXPECT_ERROR(Reader{pipe}, Io, "StreamReader");
 }
@@ -87,10 +87,12 @@ TEST(Input, OpensAPipeOfAnySizeByCopyingIt) {
   }
 }
 
+#ifndef _WIN32
 TEST(Input, AnEndlessOneIsNotCopiedIfItsStartIsRefused) {
   const auto refuse = [](Bytes) { throw Error(ErrorCode::Unsupported, "not this"); };
   EXPECT_ERROR(Input("/dev/zero").open(refuse), Unsupported, "/dev/zero: not this");
 }
+#endif
 
 TEST(Input, UnusableOneIsRefusedWithItsCause) {
   const TempDir dir;
@@ -111,6 +113,7 @@ TEST(Input, FileCutWhileOpenIsAnErrorAndNotASignal) {
   EXPECT_ERROR(section.view(), Truncated, "truncated while open");
 }
 
+#ifndef _WIN32
 TEST(Preload, ReadsTheWholeFileWhenAskedByCallOptionOrEnvironment) {
   const TempDir dir;
   const fs::path path = dir / "a.pop";
@@ -128,13 +131,13 @@ TEST(Preload, ReadsTheWholeFileWhenAskedByCallOptionOrEnvironment) {
   EXPECT_FALSE(readsAll([&] { EXPECT_TRUE(probe(path, {.program = "x"})); }));
   ::unsetenv("POPPACK_PRELOAD");
 }
+#endif
 
 TEST(Preload, FailureIsLoggedAndHarmless) {
   const TempDir dir;
   const CapturedLog log;
-  ASSERT_EQ(::mkfifo((dir / "fifo").c_str(), 0600), 0);
   EXPECT_FALSE(preload(dir / "missing.pop"));
-  EXPECT_FALSE(preload(dir / "fifo"));
+  EXPECT_FALSE(preload(makePipe(dir / "fifo")));
   EXPECT_THAT(log.messages(),
               ElementsAre(HasSubstr("missing.pop: preload failed"), HasSubstr("a pipe")));
 }

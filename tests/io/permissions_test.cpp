@@ -58,6 +58,7 @@ TEST_F(Permissions, OfAGroupThatCannotBeKeptGoToNoOtherGroup) {
   }
 }
 
+#ifdef POPPACK_ON_LINUX
 TEST_F(Permissions, KeepTheAccessListAndInheritNone) {
   writeFile(path, "old");
   fs::permissions(path, fs::perms(0640));
@@ -69,6 +70,7 @@ TEST_F(Permissions, KeepTheAccessListAndInheritNone) {
     EXPECT_EQ(accessList(), before);
   }
 }
+#endif
 
 }  // namespace
 }  // namespace poppack::test

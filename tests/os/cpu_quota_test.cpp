@@ -1,4 +1,4 @@
-#include "os/machine/cpu_quota.hpp"
+#include "os/linux/cpu_quota.hpp"
 
 #include "support/support.hpp"
 

@@ -1,6 +1,8 @@
 #include "os/process/fork_safe.hpp"
 
+#ifndef _WIN32
 #include <unistd.h>
+#endif
 
 #include <future>
 #include <thread>
@@ -23,6 +25,7 @@ TEST(Lazy, IsMadeOnceForAllThreadsAndAgainAfterAFailure) {
   EXPECT_EQ(other.get(), 1);
 }
 
+#ifndef _WIN32
 TEST(Lazy, ChildMakesWhatItsParentWasMakingAtTheFork) {
   const os::Lazy<int> lazy;
   std::promise<void> started;
@@ -42,6 +45,7 @@ TEST(Lazy, ChildMakesWhatItsParentWasMakingAtTheFork) {
   forked.set_value();
   EXPECT_EQ(other.get(), 1);
 }
+#endif
 
 TEST(Lazy, StopEndsTheWaitForAnotherThread) {
   const os::Lazy<int> lazy;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "os/process/environment.hpp"
 #include "sign/fixture.hpp"
 #include "support/doubles.hpp"
 
@@ -12,9 +13,9 @@ class EveryReader : public WithKeys {
  protected:
   using Read = std::function<void(const std::string& file, const ReaderOptions&)>;
 
-  void TearDown() override { ::unsetenv("POPPACK_TRUSTED_KEYS"); }
+  void TearDown() override { os::unsetVariable("POPPACK_TRUSTED_KEYS"); }
   static void trustInProcess(const std::string& list) {
-    ::setenv("POPPACK_TRUSTED_KEYS", list.c_str(), 1);
+    os::setVariable("POPPACK_TRUSTED_KEYS", list);
   }
 
   static std::string fileWith(const Signer& signer, const std::string& note = "the note") {
@@ -59,7 +60,7 @@ TEST_F(EveryReader, TakesKeys) {
 
 TEST_F(EveryReader, ThatHasNoKeysTakesThoseOfTheProcess) {
   sign::PrivateKey::generate(dir / "third");
-  trustInProcess((dir / "third.pub").string() + ':' + (dir / "other.pub").string());
+  trustInProcess(toText(dir / "third.pub") + os::pathListSeparator() + toText(dir / "other.pub"));
   for (const auto& entry : reads) {
     SCOPED_TRACE(entry.first);
     entry.second(fileWith(other), {});
@@ -74,9 +75,13 @@ TEST_F(EveryReader, ThatHasNoKeysTakesThoseOfTheProcess) {
 }
 
 TEST_F(EveryReader, TrustsNothingIfTheSettingIsEmptyOrUnreadable) {
-  const std::string sound = dir / "key.pub";
+  const std::string sound = toText(dir / "key.pub");
   for (const std::string& list :
-       std::vector<std::string>{"", ":", " ", dir / "key", sound + ":absent"}) {
+       std::vector<std::string>{"",
+                                {os::pathListSeparator()},
+                                " ",
+                                toText(dir / "key"),
+                                sound + os::pathListSeparator() + "absent"}) {
     trustInProcess(list);
     for (const auto& entry : reads) {
       EXPECT_ERROR(entry.second(good, {}), Untrusted, "POPPACK_TRUSTED_KEYS trusts nothing")
@@ -86,7 +91,7 @@ TEST_F(EveryReader, TrustsNothingIfTheSettingIsEmptyOrUnreadable) {
 }
 
 TEST_F(EveryReader, UnderTheKeysOfTheProcessOnlySignVouchesForAnUnsignedFile) {
-  trustInProcess(dir / "key.pub");
+  trustInProcess(toText(dir / "key.pub"));
   writeFile(dir / "a.pop", plain);
   EXPECT_ERROR(Writer::append(dir / "a.pop", {.signingKey = key}), Untrusted, "not signed");
   EXPECT_ERROR(Writer::append(dir / "a.pop"), Untrusted, "not signed");

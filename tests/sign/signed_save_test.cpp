@@ -37,10 +37,12 @@ class SignedSave : public WithKeys {
 
   // A key service, here a command of OpenSSL's.
   sign::PrivateKey commandWith(const char* keyFile) const {
-    return sign::PrivateKey::fromCommand(
-        sign::PublicKey::fromFile(dir / "key.pub"),
-        "cd '" + dir.path().string() +
-            "' && cat >message && openssl pkeyutl -sign -rawin -in message -inkey " + keyFile);
+    const std::string start =
+        kOnWindows
+            ? "cd /d \"" + dir.path().string() + "\" && openssl pkeyutl"
+            : "cd '" + dir.path().string() + "' && cat >message && openssl pkeyutl -in message";
+    return sign::PrivateKey::fromCommand(sign::PublicKey::fromFile(dir / "key.pub"),
+                                         start + " -sign -rawin -inkey " + keyFile);
   }
 
   const std::string large = prose(9 * kMiB + 3);
@@ -139,7 +141,9 @@ TEST_F(SignedSave, AppendSignsTheWholeFileAndLeavesItAloneUntilThen) {
   verify(path, trusting);
   EXPECT_THAT(namesOf(Reader(path, trusting).sections()),
               ElementsAre("first", "second", "third", "fourth"));
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms(0640));
+  if (!kOnWindows) {
+    EXPECT_EQ(fs::status(path).permissions(), fs::perms(0640));
+  }
 }
 
 TEST_F(SignedSave, AppendDoesNotVouchForWhatOthersAddedSinceTheKeySigned) {

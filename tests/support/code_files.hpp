@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdlib>
-
 #include "support/support.hpp"
 
 // Code that the tests make for themselves.
@@ -45,8 +43,8 @@ inline std::string hostCodeWith(const std::string& section, const std::string& b
   writeFile(folder / "a.s", ".text\n.globl run\n.type run, %function\nrun: nop\n.section " +
                                 section + ", \"a\"\n.incbin \"bytes\"\n.section .note.GNU-stack\n");
   const std::string command =
-      "cd '" + folder.path().string() + "' && cc -shared -nostdlib a.s -o a.so";
-  EXPECT_EQ(std::system(command.c_str()), 0);
+      "cd '" + shellPath(folder.path()) + "' && cc -shared -nostdlib a.s -o a.so";
+  EXPECT_EQ(runShell(command), 0);
   return readFile(folder / "a.so");
 }
 

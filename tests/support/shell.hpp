@@ -1,9 +1,5 @@
 #pragma once
 
-#include <sys/wait.h>
-
-#include <cstdlib>
-
 #include "poppack/json.hpp"
 #include "support/support.hpp"
 
@@ -19,12 +15,12 @@ struct Outcome {
 class Shell : public testing::Test {
  protected:
   Outcome run(const std::string& command) const {
-    writeFile(logs_ / "script", "PATH='" POPPACK_TOOLS_DIR "':$PATH; cd '" + dir.path().string() +
+    writeFile(logs_ / "script", "PATH='" POPPACK_TOOLS_DIR "':$PATH; cd '" + shellPath(dir.path()) +
                                     "'; set -e -o pipefail\n" + command);
     const std::string line =
-        "cd '" + logs_.path().string() + "' && bash script >out 2>err </dev/null";
-    const int status = std::system(line.c_str());
-    return {WEXITSTATUS(status), readFile(logs_ / "out"), readFile(logs_ / "err")};
+        "cd '" + shellPath(logs_.path()) + "' && bash script >out 2>err </dev/null";
+    const int status = runShell(line);
+    return {status, readFile(logs_ / "out"), readFile(logs_ / "err")};
   }
 
   /// What a command prints, which must succeed in silence otherwise.

@@ -1,8 +1,5 @@
 #include "support/support.hpp"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -99,24 +96,7 @@ void withProgress(const std::function<void(std::uint64_t)>& listener,
   work();
 }
 
-int inChildProcess(const std::function<void()>& work) {
-  std::fflush(nullptr);
-  const pid_t child = ::fork();
-  if (child == 0) {
-    EXPECT_NO_THROW(work());
-    std::fflush(nullptr);
-    ::_exit(testing::Test::HasFailure() ? 1 : 0);
-  }
-  int status = -1;
-  ::waitpid(child, &status, 0);
-  return status;
-}
-
-TempDir::TempDir() {
-  std::string pattern = fs::temp_directory_path() / "poppack-test-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
-  path_ = pattern;
-}
+TempDir::TempDir() : path_(makeTemporaryFolder()) {}
 
 TempDir::~TempDir() {
   std::error_code ignored;
@@ -125,7 +105,8 @@ TempDir::~TempDir() {
 
 std::vector<std::string> TempDir::list() const {
   std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(path_)) names.push_back(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(path_))
+    names.push_back(toText(entry.path().filename()));
   std::ranges::sort(names);
   return names;
 }

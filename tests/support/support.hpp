@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "poppack/poppack.hpp"
+#include "support/path_text.hpp"
+#include "support/system.hpp"
 
 namespace poppack::test {
 
@@ -52,10 +54,6 @@ testing::AssertionResult fails(const std::function<void()>& work, ErrorCode code
 /// Runs `work`, and calls `listener` at each report of progress, with the bytes done.
 void withProgress(const std::function<void(std::uint64_t done)>& listener,
                   const std::function<void()>& work);
-
-/// Runs `work` in a forked child, and gives its wait status. A test failure or an exception in the
-/// child makes that nonzero.
-int inChildProcess(const std::function<void()>& work);
 
 /// A new folder that is removed with this object.
 class TempDir {

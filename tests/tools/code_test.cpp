@@ -9,7 +9,7 @@ class CodeTools : public Shell {
  protected:
   void SetUp() override {
     NEED_GPU_COMPILERS();
-    output("cp '" + sample("").string() + "'* .");
+    output("cp '" + shellPath(sample("")) + "'/* .");
   }
 
   std::string chosen(const std::string& file, const std::string& device) const {
@@ -29,7 +29,9 @@ TEST_F(CodeTools, OneCommandMakesAFatFile) {
   output(
       "cat sm_86.cubin | poppack create fat.pop --detect --executable k=- --executable "
       "k=compute_80.ptx "
-      "--executable k=sm_90a.cubin --executable k=<(cat sm_100f.cubin) --executable k=zstd.bundle");
+      "--executable k=sm_90a.cubin --executable k=" +
+      std::string(kOnWindows ? "sm_100f.cubin" : "<(cat sm_100f.cubin)") +
+      " --executable k=zstd.bundle");
   for (const auto& [device, best] : {std::pair("sm_89", "sm_86.cubin"),
                                      {"sm_90", "sm_90a.cubin"},
                                      {"sm_103", "sm_100f.cubin"},

@@ -41,8 +41,10 @@ TEST_F(Create, FailureLeavesTheOldFileAndNothingElse) {
               HasSubstr("missing: cannot open: No such file"));
   EXPECT_THAT(complaint("poppack create out.pop --opaque a=code --opaque a=code"),
               HasSubstr("opaque \"a\": the segment already has"));
-  EXPECT_THAT(complaint("ulimit -f 100; poppack create out.pop --opaque a=code"),
-              HasSubstr("File too large"));
+  if (!kOnWindows) {
+    EXPECT_THAT(complaint("ulimit -f 100; poppack create out.pop --opaque a=code"),
+                HasSubstr("File too large"));
+  }
   EXPECT_EQ(readFile(dir / "out.pop"), "old");
   EXPECT_THAT(dir.list(), ElementsAre("a=b c", "code", "out.pop"));
 }
@@ -51,12 +53,14 @@ TEST_F(Create, ClosedPipeIsReported) {
   EXPECT_THAT(complaint("poppack create - --opaque a=code | true"), HasSubstr("Broken pipe"));
 }
 
+#ifndef _WIN32
 TEST_F(Create, ProgressIsShownOnATerminalOnly) {
   const std::string slow = "(cat code; sleep 0.5; cat code) | poppack create out.pop --opaque a=-";
   EXPECT_EQ(output(slow), "");
   EXPECT_THAT(output("script -qec '" + slow + "' /dev/null"), HasSubstr("writing "));
   EXPECT_THAT(run("script -qec 'poppack create -' /dev/null").out, HasSubstr("is a terminal"));
 }
+#endif
 
 TEST_F(Create, UsageErrorsExitWithTwoAndWriteNothing) {
   for (const std::string arguments :

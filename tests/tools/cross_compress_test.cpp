@@ -48,6 +48,7 @@ TEST_F(CrossCompressFlag, IsShownAndSurvivesUnpacking) {
   EXPECT_TRUE(sameBytes(readFile(dir / "b.pop"), readFile(dir / "a.pop")));
 }
 
+#ifdef POPPACK_ON_LINUX
 TEST_F(CrossCompressFlag, MakesAPackThatHitsAndStaysSo) {
   const cache::Cache recorded({.directory = dir / "recorded"});
   for (std::size_t i = 0; i < kernels.size(); ++i) recorded.put({{"kernel", i}}, kernels[i]);
@@ -61,6 +62,7 @@ TEST_F(CrossCompressFlag, MakesAPackThatHitsAndStaysSo) {
     EXPECT_TRUE(sameBytes(user.peek({{"kernel", i}}).value().binary(), kernels[i]));
   }
 }
+#endif
 
 }  // namespace
 }  // namespace poppack::test

@@ -48,7 +48,10 @@ TEST_F(Diff, SaysWhichKernelsCameWentOrChanged) {
       "kernels: 1 came, 1 went, 2 changed; +12 bytes, decoded\n";
   for (const std::string kind : {"so", "a", "whl", "pop"}) {
     EXPECT_THAT(changes("{old,new}/k." + kind), testing::EndsWith(kernels));
-    EXPECT_EQ(output("f=old/k." + kind + "; popinspect diff $f <(cat $f)"), "");
+    EXPECT_EQ(
+        output("f=old/k." + kind +
+               (kOnWindows ? "; cat $f | popinspect diff $f -" : "; popinspect diff $f <(cat $f)")),
+        "");
   }
   EXPECT_THAT(changes("old/k.whl new/k.pop"), testing::EndsWith(kernels));
   EXPECT_THAT(changes("old/k.whl new/k.whl"), testing::StartsWith("~ file \"k.so\": "));

@@ -111,6 +111,7 @@ TEST_F(KernelLibrary, SeveralFoldersMakeVariantsAndLoseNoFile) {
   EXPECT_EQ(reader.opaque("notes").loadText() + reader.opaque("notes~2").loadText(), "8090");
 }
 
+#ifndef _WIN32
 TEST_F(KernelLibrary, LinksAreFollowedButLoopsAndPipesAreLeftOut) {
   put("k/a", "a");
   put("k/in/b", "b");
@@ -120,12 +121,14 @@ TEST_F(KernelLibrary, LinksAreFollowedButLoopsAndPipesAreLeftOut) {
   EXPECT_THAT(contents("a.pop"), ElementsAre("executable \"a\"", "executable \"in/b\"",
                                              "executable \"link\"", "executable \"sub/b\""));
 }
+#endif
 
 TEST_F(KernelLibrary, AFolderDrawsInNoSecret) {
   for (const std::string name : {"k/a", "k/.env", "k/.git/config", "home/key"}) put(name, name);
   const std::string create = "poppack create a.pop --executables k";
   EXPECT_THAT(complaint(create, 0), HasSubstr("\"k/.env\", \"k/.git\"\n"));
   EXPECT_THAT(contents("a.pop"), ElementsAre("executable \"a\""));
+  if (kOnWindows) return;  // Wine has no links.
   for (const std::string target : {"../home/key", "../home", "..", ".env"}) {
     output("ln -sfn " + target + " k/link");
     EXPECT_THAT(complaint(create), HasSubstr("k/link: it leads to")) << target;
@@ -134,7 +137,7 @@ TEST_F(KernelLibrary, AFolderDrawsInNoSecret) {
 
 TEST_F(KernelLibrary, AFolderThatCannotBeStoredWholeIsRefused) {
   put("cut/a.cubin", "\177ELF");
-  put("latin/caf\xe9", "x");
+  if (!kOnWindows) put("latin/caf\xe9", "x");
   put("maze/30/a", "x");
   output(
       "mkdir -p empty/too broken; ln -s gone broken/a.cubin; cd maze; mkdir {0..29};"
@@ -145,6 +148,8 @@ TEST_F(KernelLibrary, AFolderThatCannotBeStoredWholeIsRefused) {
                                       {"empty", "\"empty\" has no file"},
                                       {"broken", "cannot follow the link \"broken/a.cubin\""},
                                       {"missing", "No such file"}}) {
+    // Windows has no such name, and Wine no links.
+    if (kOnWindows && (folder == "latin"sv || folder == "maze"sv || folder == "broken"sv)) continue;
     EXPECT_THAT(complaint(std::string("poppack create a.pop --detect --executables ") + folder),
                 HasSubstr(cause));
   }

@@ -58,15 +58,19 @@ TEST_F(Popinspect, CheckPrintsTheHashOrTheReason) {
   EXPECT_THAT(complaint("popinspect check a.pop --hash 1"), HasSubstr("the hash is"));
   EXPECT_THAT(complaint("popinspect check a.pop --target arch=c"), HasSubstr("fits arch=c"));
   EXPECT_THAT(complaint("head -c 5000 a.pop > cut; popinspect check cut"), HasSubstr("truncated"));
-  EXPECT_THAT(complaint("mkfifo fifo; popinspect check fifo"), HasSubstr("a pipe"));
+  if (!kOnWindows) {
+    EXPECT_THAT(complaint("mkfifo fifo; popinspect check fifo"), HasSubstr("a pipe"));
+  }
 }
 
 TEST_F(Popinspect, EveryVerbReadsAPipe) {
   EXPECT_EQ(output("cat a.pop | popinspect verify -"), "-: OK\n");
   EXPECT_EQ(output("cat a.pop | popinspect check -"), Hash(0xbeef).toHex() + "\n");
   EXPECT_EQ(output("cat a.pop | popinspect extract - net --target arch=b -o -"), "for b");
-  EXPECT_EQ(output("popinspect diff <(cat a.pop) - < a.pop"), "");
-  EXPECT_EQ(output("popinspect check <(cat a.pop)"), Hash(0xbeef).toHex() + "\n");
+  if (!kOnWindows) {
+    EXPECT_EQ(output("popinspect diff <(cat a.pop) - < a.pop"), "");
+    EXPECT_EQ(output("popinspect check <(cat a.pop)"), Hash(0xbeef).toHex() + "\n");
+  }
   EXPECT_THAT(output("cat a.pop | popinspect -"), HasSubstr("4 sections"));
   EXPECT_THAT(complaint("popinspect - < /dev/zero"), HasSubstr("filled with zeros"));
 }
@@ -91,9 +95,11 @@ TEST_F(Popinspect, ExtractLosesNothingWhenItFails) {
   EXPECT_EQ(readFile(dir / "x"), "precious");
   EXPECT_THAT(complaint("popinspect extract a.pop net --target arch=a -o ./a.pop", 2),
               HasSubstr("would be lost"));
-  EXPECT_THAT(complaint("popinspect extract a.pop net --target arch=a -o /dev/full"),
-              HasSubstr("/dev/full: cannot write"));
-  EXPECT_THAT(complaint("popinspect a.pop > /dev/full"), HasSubstr("No space left"));
+  if (!kOnWindows) {
+    EXPECT_THAT(complaint("popinspect extract a.pop net --target arch=a -o /dev/full"),
+                HasSubstr("/dev/full: cannot write"));
+    EXPECT_THAT(complaint("popinspect a.pop > /dev/full"), HasSubstr("No space left"));
+  }
 }
 
 TEST_F(Popinspect, NamesStayTextAndInsideTheFolder) {
@@ -118,7 +124,9 @@ TEST_F(Popinspect, NamesStayTextAndInsideTheFolder) {
 
   output("mkdir -p in/side; ln -s ../../victim in/side/link; popinspect extract evil.pop '" + evil +
          "' -o in/side; popinspect extract evil.pop .. -o in/side");
-  EXPECT_THAT(complaint("popinspect extract evil.pop link -o in/side"), HasSubstr("lead out"));
+  if (!kOnWindows) {
+    EXPECT_THAT(complaint("popinspect extract evil.pop link -o in/side"), HasSubstr("lead out"));
+  }
   EXPECT_EQ(output("cat in/side/%2E*| wc -c; ls -A . in"),
             "2\n.:\na.pop\nevil.pop\nin\n\nin:\nside\n");
 }

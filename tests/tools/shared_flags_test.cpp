@@ -61,6 +61,7 @@ TEST_F(SharedFlags, ExportTakesADeviceByName) {
               HasSubstr("only one"));
 }
 
+#ifndef _WIN32
 // The reader stalls until the bar is due, so that it is next drawn in the second half.
 TEST_F(SharedFlags, BarAddsUpTheCallsOfAVerb) {
   writeFile(dir / "part", noise(8 * kMiB));
@@ -76,6 +77,7 @@ TEST_F(SharedFlags, BarAddsUpTheCallsOfAVerb) {
     EXPECT_GT(std::stoi(shown.substr(last - 3, 3)), 55) << shown;
   }
 }
+#endif
 
 }  // namespace
 }  // namespace poppack::test

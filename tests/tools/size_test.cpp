@@ -170,9 +170,12 @@ TEST_F(Size, TheTextIsShortAndSafeAndFitsTheTerminal) {
   EXPECT_EQ(text.find_first_of("\033\a"), std::string::npos);
   EXPECT_LT(std::ranges::count(text, '\n'), 40);
   EXPECT_EQ(output("COLUMNS=70 popinspect size a.pop | wc -L"), "70\n");
-  EXPECT_EQ(
-      output("unset COLUMNS; script -qec 'stty cols 90; popinspect size a.pop' /dev/null | wc -L"),
-      "90\n");
+  if (!kOnWindows) {
+    EXPECT_EQ(
+        output(
+            "unset COLUMNS; script -qec 'stty cols 90; popinspect size a.pop' /dev/null | wc -L"),
+        "90\n");
+  }
   EXPECT_THAT(output("popinspect size a.pop --top 0"), HasSubstr(kernels.front()));
   EXPECT_EQ(fieldsIn(report("a.pop").at("files"), {"format"}).count("ptx"), 1);
 }
@@ -223,7 +226,7 @@ TEST_F(Size, AgreesWithCuobjdump) {
       ptxOf("sm_80", {"idle"}) +
           ".entry tile(.param .u64 p) { .shared .align 4 .b8 t[4100]; .reg .b32 r; .reg .b64 a;"
           "ld.param.u64 a, [p]; ld.volatile.shared.b32 r, [t]; st.global.b32 [a], r; ret; }");
-  output("cp '" + sample("").string() +
+  output("cp '" + shellPath(sample("")) + '/' +
          "'{*.fatbin,with_kernels.o} .; kit='" POPPACK_CUDA_KIT
          "/nvidia';"
          "$kit/cu13/bin/ptxas -arch=sm_100f k.ptx -o 100f; $kit/cuda_nvcc/bin/ptxas -arch=sm_80 "

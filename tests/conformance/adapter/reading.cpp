@@ -55,7 +55,8 @@ Trust trustIn([[maybe_unused]] const Fields& request) {
 #ifdef POPPACK_WITH_SIGN
   if (request.has("keys")) {
     sign::TrustedKeys keys;
-    for (const Attribute& path : request.list("keys")) keys.addFile(path.as<std::string>());
+    for (const Attribute& path : request.list("keys"))
+      keys.addFile(detail::toPath(path.as<std::string>()));
     return keys;
   }
 #endif

@@ -51,9 +51,10 @@ void actAsWriter(const Fields& request) {
   options.attributes = valueInHex(request.text("attributes")).as<Attributes>();
 #ifdef POPPACK_WITH_SIGN
   if (request.has("signing_key"))
-    options.signingKey = sign::PrivateKey::fromFile(request.text("signing_key"));
+    options.signingKey = sign::PrivateKey::fromFile(detail::toPath(request.text("signing_key")));
 #endif
-  Writer out = request.flag("append") ? Writer::append(file, options) : Writer(file, options);
+  Writer out = request.flag("append") ? Writer::append(detail::toPath(file), options)
+                                      : Writer(file, options);
   std::vector<SectionId> added;
   for (const Attribute& section : request.list("sections")) {
     added.push_back(addSection(out, Fields(section), added));
