@@ -156,7 +156,7 @@ bool printByteChanges(const Source& a, const Source& b) {
   bool different = a.size() != b.size();
   for (std::uint64_t at = 0; !different && at < a.size(); at += detail::kMiB) {
     const auto pieceOf = [&](const Source& source) {
-      std::string piece(std::min(detail::kMiB, a.size() - at), '\0');
+      std::string piece(std::min<std::uint64_t>(detail::kMiB, a.size() - at), '\0');
       detail::withContext(source.name(), [&] { detail::readAt(source, at, piece); });
       return piece;
     };

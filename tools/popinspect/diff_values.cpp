@@ -71,12 +71,12 @@ std::string compareNumbers(const Section& before, const Section& after) {
 std::string compareBlocks(const Section& before, const Section& after, std::uint64_t blockSize) {
   const auto a = before.stream();
   const auto b = after.stream();
-  std::string pieceOfA(std::min(detail::kMiB, before.size()), '\0');
+  std::string pieceOfA(std::min<std::uint64_t>(detail::kMiB, before.size()), '\0');
   std::string pieceOfB = pieceOfA;
   std::uint64_t changed = 0;
   std::uint64_t counted = 0;  // Where the last block that changed ends.
   for (std::uint64_t at = 0; at < before.size(); at += pieceOfA.size()) {
-    const std::uint64_t size = std::min(pieceOfA.size(), before.size() - at);
+    const std::uint64_t size = std::min<std::uint64_t>(pieceOfA.size(), before.size() - at);
     a->read(pieceOfA.data(), static_cast<std::streamsize>(size));
     b->read(pieceOfB.data(), static_cast<std::streamsize>(size));
     for (std::uint64_t i = 0; i < size; ++i) {
