@@ -88,8 +88,10 @@ TEST_F(Onnx, StaysWithinItsFolder) {
     EXPECT_ERROR(importModel(model(nested({7, 1}, context(0, location)))), Unsupported,
                  "within its folder");
   }
-  fs::create_symlink(dir / "secret", dir / "in/link");
-  EXPECT_ERROR(importModel(modelWith(external(5, "link"))), Unsupported, "outside the folder");
+  if (!kOnWindows) {  // Wine has no links.
+    makeLink(dir / "secret", dir / "in/link");
+    EXPECT_ERROR(importModel(modelWith(external(5, "link"))), Unsupported, "outside the folder");
+  }
   writeFile(dir / "in/.env", data);
   EXPECT_ERROR(importModel(modelWith(external(5, ".env"))), Unsupported, "hidden");
   EXPECT_ERROR(importModel(modelWith(external(5, "absent"))), Io, "absent");
@@ -107,8 +109,8 @@ TEST_F(Onnx, IsImportedFromASnapshotInTheHubsCache) {
   fs::create_directories(repository / "blobs");
   writeFile(repository / "blobs/1", modelWith(external(5, "net.onnx_data")));
   writeFile(repository / "blobs/2", data);
-  fs::create_symlink("../../../blobs/1", folder / "net.onnx");
-  fs::create_symlink("../../../blobs/2", folder / "net.onnx_data");
+  makeLink("../../../blobs/1", folder / "net.onnx");
+  makeLink("../../../blobs/2", folder / "net.onnx_data");
   convert::importFile(folder / "net.onnx", dir / "net.pop");
   EXPECT_EQ(Reader(dir / "net.pop").opaque("net.onnx_data").loadText(), data);
 }

@@ -37,12 +37,11 @@ class SignedSave : public WithKeys {
 
   // A key service, here a command of OpenSSL's.
   sign::PrivateKey commandWith(const char* keyFile) const {
-    const std::string start =
-        kOnWindows
-            ? "cd /d \"" + dir.path().string() + "\" && openssl pkeyutl"
-            : "cd '" + dir.path().string() + "' && cat >message && openssl pkeyutl -in message";
     return sign::PrivateKey::fromCommand(sign::PublicKey::fromFile(dir / "key.pub"),
-                                         start + " -sign -rawin -inkey " + keyFile);
+                                         "cd \"" + dir.path().string() +
+                                             "\" && openssl enc -none -out message && openssl "
+                                             "pkeyutl -sign -rawin -in message -inkey " +
+                                             keyFile);
   }
 
   const std::string large = prose(9 * kMiB + 3);

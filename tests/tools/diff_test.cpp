@@ -64,7 +64,8 @@ TEST_F(Diff, KnowsAKernelWhoseSymbolDiffersFromBuildToBuild) {
     writeFile(dir / id, ptxOf("sm_80", {"_ZN15_GLOBAL__N__" + id + "1kEv",
                                         "__nv_static_3_" + id + "__Z1sv"}));
   }
-  EXPECT_THAT(changes("abc xyz"), testing::MatchesRegex("~ the file: [^\n]*\n"));
+  EXPECT_THAT(changes("abc xyz"), testing::MatchesRegex("~ the file: .*\n"));
+  EXPECT_EQ(std::ranges::count(changes("abc xyz"), '\n'), 1);
 }
 
 TEST_F(Diff, NoKernelGoesByBeingStoredOnce) {

@@ -79,7 +79,8 @@ std::string describeChange(const KernelChange& change) {
   for (const auto& [what, from, to] :
        {std::tuple("registers", before.registers, after.registers),
         std::tuple("shared memory", before.sharedMemory, after.sharedMemory),
-        std::tuple("copies", before.digests.size(), after.digests.size())}) {
+        std::tuple("copies", std::uint64_t{before.digests.size()},
+                   std::uint64_t{after.digests.size()})}) {
     if (from != to) text += fmt::format(", {} {} -> {}", what, from, to);
   }
   return text;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <map>
 
 namespace poppack::tools {
@@ -65,6 +66,17 @@ float valueOf(const SmallFloat& format, int bits) {
                            (subnormal ? 1 : exponent) - format.bias - format.mantissaBits);
 }
 
+// On macOS for Arm, a long double is only a double.
+NumberFormat::Number exactly(auto integer) {
+  using Number = NumberFormat::Number;
+  const auto number = static_cast<Number>(integer);
+  if (std::numeric_limits<Number>::digits < 64 && std::fabs(number) >= 0x1p53) {
+    throw Error(ErrorCode::Unsupported,
+                fmt::format("this system cannot compute exactly with the integer {}", integer));
+  }
+  return number;
+}
+
 }  // namespace
 
 NumberFormat::NumberFormat(Type::Standard type) {
@@ -91,8 +103,8 @@ NumberFormat::Number NumberFormat::at(Bytes bytes, std::uint64_t index) const {
   }
   const std::uint64_t atTop = word >> firstBit % 8 << (64 - bits_);
   const std::uint64_t raw = atTop >> (64 - bits_);
-  if (family_ == Family::Signed) return static_cast<std::int64_t>(atTop) >> (64 - bits_);
-  if (family_ != Family::Float) return raw;
+  if (family_ == Family::Signed) return exactly(static_cast<std::int64_t>(atTop) >> (64 - bits_));
+  if (family_ != Family::Float) return exactly(raw);
   if (!table_.empty()) return table_[raw];
   if (bits_ == 32) return std::bit_cast<float>(static_cast<std::uint32_t>(raw));
   return std::bit_cast<double>(raw);

@@ -81,7 +81,8 @@ Exit showValues(const InspectArguments& arguments) {
         format.isComplex() ? "; statistics are of real and imaginary parts together" : "");
   if (statistics.count != 0) {
     print("  min   {}\n  max   {}\n  mean  {:.9g}\n", format.toString(statistics.min),
-          format.toString(statistics.max), static_cast<double>(statistics.sum / statistics.count));
+          format.toString(statistics.max),
+          static_cast<double>(statistics.sum / static_cast<Number>(statistics.count)));
   }
   print("  NaNs  {}\n", statistics.nans);
   if (first.empty()) return Exit::Fine;

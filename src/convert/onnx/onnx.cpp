@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "convert/onnx/walk.hpp"
+#include "support/path_text.hpp"
 
 namespace poppack::convert {
 namespace {
@@ -58,9 +59,9 @@ std::vector<std::string> onnxFilesOf(const Input& graph) {
 
 ImportPlan planOnnx(const Region& file, const std::filesystem::path& path,
                     const OpenCompanion& open) {
-  const bool hasName = !path.empty() && isUtf8(path.filename().string());
-  const std::string program = hasName ? path.stem().string() : "model";
-  const std::string ownName = hasName ? path.filename().string() : "model.onnx";
+  const bool hasName = !path.empty() && isUtf8(toText(path.filename()));
+  const std::string program = hasName ? toText(path.stem()) : "model";
+  const std::string ownName = hasName ? toText(path.filename()) : "model.onnx";
   ImportPlan plan;
   plan.items.push_back(
       {{.name = program, .format = kOnnxFormat, .attributes = {{kOnnxFileAttribute, ownName}}},
@@ -76,7 +77,7 @@ ImportPlan planOnnx(const Region& file, const std::filesystem::path& path,
     if (name == ownName) {
       fail(ErrorCode::Unsupported, "{}: it names itself as its external data", file.name());
     }
-    const Region data = open(path.parent_path() / name);
+    const Region data = open(path.parent_path() / toPath(name));
     withContext(file.name(), [&] { named.second.within(data.size()); });
     plan.items.push_back(
         {{.name = name, .program = program, .format = kFileFormat}, std::nullopt, {data}});

@@ -6,14 +6,14 @@
 #include <limits>
 
 #include "convert/common/messages.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::convert {
 namespace {
 
 std::string fileAt(std::string_view location) {
   std::string file;
-  bool isWithin = !location.starts_with('/') && !location.ends_with('/') && isUtf8(location) &&
-                  location.find('\0') == std::string_view::npos;
+  bool isWithin = os::isOrdinaryName(location) && !location.ends_with('/') && isUtf8(location);
   for (std::size_t begin = 0, end = 0; begin < location.size(); begin = end + 1) {
     end = std::min(location.find('/', begin), location.size());
     const std::string_view level = location.substr(begin, end - begin);

@@ -70,10 +70,12 @@ File openDirectory(const std::wstring& path) {
   return {};
 }
 
-// A file gets a position of its own.
+// A file gets a position of its own, unless whoever opened it shares it with no one.
 File reopenStream(int stream, unsigned flags) {
-  if (::GetFileType(handleOf(stream)) != FILE_TYPE_DISK) return duplicate(stream);
-  return adopt(::ReOpenFile(handleOf(stream), accessFor(flags), kShareAll, 0));
+  File file;
+  if (::GetFileType(handleOf(stream)) == FILE_TYPE_DISK)
+    file = adopt(::ReOpenFile(handleOf(stream), accessFor(flags), kShareAll, 0));
+  return file.isOpen() ? std::move(file) : duplicate(stream);
 }
 
 File openByName(const std::filesystem::path& path, unsigned flags, unsigned mode) {

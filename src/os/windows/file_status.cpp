@@ -8,36 +8,39 @@
 namespace poppack::os {
 namespace {
 
-std::uint64_t joined(DWORD high, DWORD low) noexcept { return std::uint64_t{high} << 32 | low; }
+bool ask(HANDLE file, FILE_INFO_BY_HANDLE_CLASS question, auto& answer) noexcept {
+  return succeeded(::GetFileInformationByHandleEx(file, question, &answer, sizeof answer));
+}
 
 FileStatus withoutDetails(FileType type) noexcept { return {type, {}, 0, {}, 0666, 0, 0}; }
 
 // Windows counts 100 ns from 1601, and can hold times that the clock cannot.
-std::chrono::sys_time<std::chrono::nanoseconds> timeOf(FILETIME time) noexcept {
+std::chrono::sys_time<std::chrono::nanoseconds> timeOf(std::uint64_t time) noexcept {
   constexpr std::uint64_t kTicksTo1970 = 116'444'736'000'000'000;
   constexpr std::int64_t kFarthest = 90'000'000'000'000'000;
-  const auto ticks =
-      static_cast<std::int64_t>(joined(time.dwHighDateTime, time.dwLowDateTime) - kTicksTo1970);
+  const auto ticks = static_cast<std::int64_t>(time - kTicksTo1970);
   return std::chrono::sys_time<std::chrono::nanoseconds>(
       std::chrono::nanoseconds(100 * std::clamp(ticks, -kFarthest, kFarthest)));
 }
 
 // On ReFS only the long id is unique. Its upper half, the folder's number, is mixed in.
-FileId idOf(HANDLE file, const BY_HANDLE_FILE_INFORMATION& found) noexcept {
+std::optional<FileId> idOf(HANDLE file) noexcept {
   FILE_ID_INFO info{};
-  if (::GetFileInformationByHandleEx(file, FileIdInfo, &info, sizeof info) == FALSE) {
-    return {found.dwVolumeSerialNumber, joined(found.nFileIndexHigh, found.nFileIndexLow)};
+  if (!ask(file, FileIdInfo, info)) {
+    BY_HANDLE_FILE_INFORMATION older{};
+    if (!succeeded(::GetFileInformationByHandle(file, &older))) return std::nullopt;
+    return FileId{older.dwVolumeSerialNumber,
+                  std::uint64_t{older.nFileIndexHigh} << 32 | older.nFileIndexLow};
   }
   std::array<std::uint64_t, 2> halves{};
   std::memcpy(halves.data(), &info.FileId, sizeof halves);
-  return {info.VolumeSerialNumber, halves[0] ^ halves[1] * 0x9e3779b97f4a7c15};
+  return FileId{info.VolumeSerialNumber, halves[0] ^ halves[1] * 0x9e3779b97f4a7c15};
 }
 
 // Files in the cloud, and those that share their blocks, are reparse points too.
 bool isLink(const File& file) noexcept {
   FILE_ATTRIBUTE_TAG_INFO info{};
-  return ::GetFileInformationByHandleEx(handleOf(file), FileAttributeTagInfo, &info, sizeof info) !=
-             FALSE &&
+  return ask(handleOf(file), FileAttributeTagInfo, info) &&
          (info.FileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
          IsReparseTagNameSurrogate(info.ReparseTag) != 0;
 }
@@ -75,14 +78,16 @@ std::optional<FileStatus> descriptorStatus(int descriptor) noexcept {
   const DWORD kind = ::GetFileType(file);
   if (kind == FILE_TYPE_PIPE) return withoutDetails(FileType::Pipe);
   if (kind == FILE_TYPE_CHAR) return withoutDetails(FileType::Device);
-  BY_HANDLE_FILE_INFORMATION found{};
-  if (!succeeded(::GetFileInformationByHandle(file, &found))) return std::nullopt;
+  FILE_STANDARD_INFO sizes{};
+  FILE_BASIC_INFO times{};
+  if (!ask(file, FileStandardInfo, sizes) || !ask(file, FileBasicInfo, times)) return std::nullopt;
+  const std::optional<FileId> id = idOf(file);
+  if (!id) return std::nullopt;
   FileStatus status =
-      withoutDetails((found.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0 ? FileType::Directory
-                                                                              : FileType::Regular);
-  status.id = idOf(file, found);
-  status.size = joined(found.nFileSizeHigh, found.nFileSizeLow);
-  status.modified = timeOf(found.ftLastWriteTime);
+      withoutDetails(sizes.Directory != FALSE ? FileType::Directory : FileType::Regular);
+  status.id = *id;
+  status.size = static_cast<std::uint64_t>(sizes.EndOfFile.QuadPart);
+  status.modified = timeOf(static_cast<std::uint64_t>(times.LastWriteTime.QuadPart));
   return status;
 }
 

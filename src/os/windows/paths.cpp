@@ -96,7 +96,10 @@ bool isOrdinaryName(std::string_view name) noexcept {
 
 // One that another program is using may yet be replaced.
 bool mayWrite(const fs::path& path) noexcept {
-  return openHandle(systemPath(path), FILE_WRITE_DATA).isOpen() || errno == EBUSY;
+  const std::wstring name = systemPath(path);
+  if (!openHandle(name, FILE_WRITE_DATA).isOpen()) return errno == EBUSY;
+  errno = EACCES;
+  return (::GetFileAttributesW(name.c_str()) & FILE_ATTRIBUTE_READONLY) == 0;
 }
 
 bool tryMakeDirectory(const fs::path& path, unsigned mode) noexcept {

@@ -8,6 +8,7 @@
 #include "os/process/environment.hpp"
 #include "os/process/process.hpp"
 #include "os/windows/win32.hpp"
+#include "poppack/log.hpp"
 #include "support/call_context.hpp"
 #include "support/fail.hpp"
 #include "support/path_text.hpp"
@@ -47,7 +48,10 @@ bool tryReplaceInTwoSteps(const File& file, const std::wstring& target, const st
   const File old = openHandle(target, DELETE);
   if (!old.isOpen() || !tryRename(old, aside, FileRenameInfo, 0)) return false;
   if (tryRename(file, target, FileRenameInfo, 0)) {
-    trySetRemovedAtClose(handleOf(old), true);
+    // Unlike DeleteFileW(), this works on a file that is mapped.
+    if (!openHandle(aside, DELETE, OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE).isOpen()) {
+      logWarning("cannot remove the old file, which is now " + narrow(aside));
+    }
     return true;
   }
   const int cause = errno;
