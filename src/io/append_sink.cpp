@@ -7,6 +7,7 @@
 #include "os/files/undo_on_signal.hpp"
 #include "os/process/process.hpp"
 #include "poppack/log.hpp"
+#include "support/call_context.hpp"
 #include "support/fail.hpp"
 
 namespace poppack::detail {
@@ -29,7 +30,7 @@ class InPlaceSink final : public AppendSink {
   ~InPlaceSink() override {
     // A forked child shares the file, and must leave it to its parent.
     if (os::processId() != creator_) return;
-    if (needsRollBack_ && !file().tryTruncate(existing()->size())) {
+    if (needsRollBack_ && !tryRollBack()) {
       try {
         logWarning(existing()->name() +
                    ": cannot undo a failed append; try `poppack repack --allow-torn-tail`");
@@ -62,6 +63,19 @@ class InPlaceSink final : public AppendSink {
 
  private:
   const os::File& file() const { return *existing()->file(); }
+
+  // Windows shrinks no file that is mapped, so there a copy of the old bytes takes its place.
+  bool tryRollBack() noexcept try {
+    if (file().tryTruncate(existing()->size())) return true;
+    if (errno != EBUSY) return false;
+    const IgnoredStop cleaningUp;
+    AtomicFileSink copy(name(), os::followLinks(path()).path, existing()->statusWhenOpened(), true);
+    copy.startWith(*existing());
+    copy.commitIf([this] { requireStillInPlace(); });
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
 
   os::UndoOnSignal undo_;
   std::size_t footerSize_;

@@ -74,6 +74,15 @@ TEST_F(Append, ReplacedCodeNeverKeepsTheOldHash) {
   }
 }
 
+TEST_F(Append, RollsBackWhileTheFileIsMapped) {
+  append("mapped", "some bytes");
+  const auto whole = readFile(path);
+  const View view = Reader(path).opaque("mapped").view();
+  Writer::append(path).addOpaque({.name = "x"}, noise(2 * kMiB));
+  EXPECT_TRUE(sameBytes(readFile(path), whole));
+  EXPECT_TRUE(sameBytes(view, "some bytes"sv));
+}
+
 TEST_F(Append, RollsBackWithoutClose) {
   Writer::append(path).addOpaque({.name = "x"}, noise(2 * kMiB));
   EXPECT_TRUE(sameBytes(readFile(path), before));

@@ -75,7 +75,7 @@ Exit importFile(const ConvertArguments& arguments) {
 
 Exit exportFile(const ConvertArguments& arguments) {
   const bool isFolder = !arguments.format && !remote::isUrl(arguments.destination) &&
-                        (arguments.destination.ends_with('/') ||
+                        (toText(toPath(arguments.destination)).ends_with('/') ||
                          (extensionOf(arguments.destination).empty() &&
                           os::hasType(toPath(arguments.destination), os::FileType::Directory)));
   const auto format = isFolder ? convert::Format::Safetensors : chooseFormat(arguments);

@@ -29,4 +29,7 @@ bool tryCopyAccessList(const char* path, int descriptor, bool keepsGroup) {
          ::fsetxattr(descriptor, kAccessList, list.data(), list.size(), 0) == 0;
 }
 
+// Here the mode masks an inherited list.
+void dropInheritedAccess(const File& /*created*/, unsigned /*mode*/) {}
+
 }  // namespace poppack::os

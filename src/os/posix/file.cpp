@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "os/unix/extensions.hpp"
@@ -18,6 +19,12 @@ int directoryHandleFlags() noexcept {
 
 int syncToDisk(int descriptor) noexcept {
 #ifdef F_FULLFSYNC
+  // macOS has several errors for a pipe, a socket or a terminal, which need no sync.
+  if (struct stat status{};
+      ::fstat(descriptor, &status) == 0 &&
+      (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode))) {
+    return 0;
+  }
   // On macOS, fsync() leaves the bytes in the drive's cache. Some mounts have nothing better.
   if (::fcntl(descriptor, F_FULLFSYNC) == 0) return 0;
   if (errno != ENOTSUP && errno != ENOTTY && errno != EINVAL && errno != ENODEV) return -1;

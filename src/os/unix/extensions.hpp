@@ -30,6 +30,9 @@ bool tryGiveName(const File& unnamed, const File& directory, const char* name);
 /// Gives `descriptor` the access list of the file at `path`, or none if that has none.
 bool tryCopyAccessList(const char* path, int descriptor, bool keepsGroup);
 
+/// Makes a new file as private as its `mode` says, whatever its folder passes on.
+void dropInheritedAccess(const File& created, unsigned mode);
+
 /// The mmap() flags of a private mapping of a file, most of which will never be copied.
 int fileMappingFlags() noexcept;
 /// isBeingReadHere() counts `file` as mapped for as long as the result lives.

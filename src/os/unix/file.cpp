@@ -75,8 +75,10 @@ File::~File() {
 
 File File::tryOpen(const std::filesystem::path& path, unsigned flags, unsigned mode) {
   refuseEmbeddedZero(path);
-  return File(
+  File file(
       uninterrupted([&] { return ::openat(AT_FDCWD, path.c_str(), systemFlags(flags), mode); }));
+  if (file.isOpen() && (flags & kExclusive) != 0) dropInheritedAccess(file, mode);
+  return file;
 }
 
 File File::openSequential(const std::filesystem::path& path, unsigned flags) {

@@ -28,6 +28,7 @@ PendingFile::PendingFile(const std::filesystem::path& directory, unsigned mode)
   std::string temporary = newTemporaryName();
   file_ = openIn(directory_.descriptor(), temporary.c_str(), O_CREAT | O_EXCL | O_WRONLY, mode);
   if (!file_.isOpen()) detail::failSystem("create a file in its directory");
+  dropInheritedAccess(file_, mode);
   remember(std::move(temporary));
 }
 

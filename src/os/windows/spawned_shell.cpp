@@ -30,7 +30,9 @@ SpawnedShell::SpawnedShell(std::string command, const File& input, const File& o
 
   // By its whole path, or one in the working directory would do.
   const std::wstring shell = fetchText(::GetSystemDirectoryW).value_or(L"") + LR"(\cmd.exe)";
-  std::wstring line = L"cmd.exe /d /s /c \"" + widen(command) + L'"';
+  // Nor may it take the command's programs from there.
+  std::wstring line =
+      L"cmd.exe /d /s /c \"set NoDefaultCurrentDirectoryInExePath=1&" + widen(command) + L'"';
 
   // It inherits these handles alone. A program with a window has no standard error.
   SIZE_T size = 0;
