@@ -248,3 +248,13 @@ def test_mistakes_are_named():
     Path("model/model-00002-of-00002.safetensors").unlink()
     with pytest.raises(FileNotFoundError, match="00002-of"):
         poppack.import_folder("model", "m.pop")
+
+
+def test_a_maze_of_links_is_refused_quickly():
+    for level in range(31):
+        os.makedirs(f"maze/{level}")
+    for level in range(30):
+        for name in "ab":
+            os.symlink(f"../{level + 1}", f"maze/{level}/{name}")
+    with fails("LIMIT_EXCEEDED", "in over 256 ways"):
+        poppack.import_folder("maze", "maze.pop")

@@ -1,7 +1,6 @@
 #include "folder.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <span>
 
@@ -50,16 +49,8 @@ class FolderWalk {
 
  private:
   void enter(const std::filesystem::path& folder, const std::string& prefix, os::FileId id) {
-    // A few dozen links can make billions of paths.
-    constexpr int kMostVisits = 256;
-    if (++visits_[id] > kMostVisits) {
-      detail::fail(ErrorCode::LimitExceeded, "links lead to the folder {} in over {} ways",
-                   quote(toText(os::realPath(folder))), kMostVisits);
-    }
-    const os::Listing listing = os::listDirectory(folder);
-    if (listing.problem != 0) detail::failSystem("list " + quote(toText(folder)), listing.problem);
     enclosing_.insert(id);
-    for (const std::filesystem::path& path : listing.paths) {
+    for (const std::filesystem::path& path : bounds_.enter(folder, id)) {
       const std::string name = prefix + toText(path.filename());
       if (!os::hiddenPart(toPath(name)).empty()) {
         leftOut_.push_back(toText(path));
@@ -82,7 +73,6 @@ class FolderWalk {
   std::vector<FolderFile> files_;
   std::vector<std::string>& leftOut_;
   std::set<os::FileId> enclosing_;
-  std::map<os::FileId, int> visits_;
 };
 
 std::optional<os::FileId> idOfFile(const std::string& path) {

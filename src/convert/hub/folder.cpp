@@ -33,12 +33,8 @@ struct FolderWalk {
     } else if (std::ranges::count(parents, status->id) != 0) {
       fail(ErrorCode::Unsupported, "{}: it is a link to a folder that holds it", shown);
     } else {
-      bounds.require(path);
-      const os::Listing listing = os::listDirectory(path);
-      if (listing.problem != 0)
-        withContext(shown, [&] { detail::failSystem("list it", listing.problem); });
       parents.push_back(status->id);
-      for (const std::filesystem::path& each : listing.paths)
+      for (const std::filesystem::path& each : bounds.enter(path, status->id))
         visit(each, toText(toPath(name) / each.filename()));
       parents.pop_back();
     }

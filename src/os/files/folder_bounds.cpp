@@ -49,6 +49,21 @@ void FolderBounds::require(const std::filesystem::path& path) const {
                hidden == ".." ? "outside" : "hidden in");
 }
 
+std::vector<std::filesystem::path> FolderBounds::enter(const std::filesystem::path& folder,
+                                                       FileId id) {
+  constexpr int kMostVisits = 256;
+  require(folder);
+  if (++visits_[id] > kMostVisits) {
+    detail::fail(ErrorCode::LimitExceeded, "links lead to the folder {} in over {} ways",
+                 detail::quote(detail::toText(realPathOf(folder))), kMostVisits);
+  }
+  Listing listing = listDirectory(folder);
+  if (listing.problem != 0) {
+    detail::failSystem("list " + detail::quote(detail::toText(folder)), listing.problem);
+  }
+  return std::move(listing.paths);
+}
+
 // Real paths are compared, so a "blobs" that is itself a link, or that holds one, gains nothing.
 bool FolderBounds::isBlob(const std::filesystem::path& real) const {
   if (repository_.empty() || !hasType(real, FileType::Regular)) return false;

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <vector>
 
+#include "os/files/file_status.hpp"
 #include "support/export.hpp"
 
 namespace poppack::os {
@@ -18,11 +21,16 @@ class POPPACK_SUPPORT FolderBounds {
   /// snapshot in the Hub's cache may lead to that cache's blobs.
   void require(const std::filesystem::path& path) const;
 
+  /// Lists a folder that is within the bounds, and whose id is `id`. A few dozen links can make
+  /// billions of paths, so this throws Error(LimitExceeded) if a walk comes back too often.
+  std::vector<std::filesystem::path> enter(const std::filesystem::path& folder, FileId id);
+
  private:
   bool isBlob(const std::filesystem::path& real) const;
 
   std::filesystem::path root_;
   std::filesystem::path repository_;  // Empty unless the folder is in a snapshot.
+  std::map<FileId, int> visits_;
 };
 
 }  // namespace poppack::os
