@@ -57,7 +57,7 @@ class CommandLine {
       printText(text.str());
       return Exit::Fine;
     } catch (const CLI::ParseError& error) {
-      if (argc > 1) requireVerb(argv[1]);
+      if (words.size() > 1) requireVerb(words[1]);
       std::string message = error.what();
       // It may quote any argument.
       for (const std::string_view word : words) {
