@@ -194,7 +194,9 @@ TEST_F(CodeTools, RepackTrimsAFatbinThatCuobjdumpCanRead) {
     output("cat " + file + " | poppack repack - -o - --device sm_89 --device sm_120 > out");
     EXPECT_EQ(dump("-elf -ptx out"), dump("-elf -ptx -arch sm_80 " + file));
     output("cp " + file + " out");
-    output("poppack repack out -o out --device sm_80 --device sm_90 --device sm_120");
+    // Wine cannot replace a file that is open.
+    output("poppack repack " + (kOnWindows ? file : "out") +
+           " -o out --device sm_80 --device sm_90 --device sm_120");
     output("cmp out " + file);
   }
   EXPECT_THAT(complaint("poppack repack zstd.fatbin -o none --device sm_90 --device sm_75"),

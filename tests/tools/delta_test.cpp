@@ -23,7 +23,9 @@ TEST_F(DeltaTools, MakeAndApplyAChain) {
             output("popinspect extract v2 net -o -"));
   EXPECT_EQ(output("poppack export d1 -o - --format npz --base v0 --tensor frozen 2>/dev/null"),
             output("poppack export v1 -o - --format npz --tensor frozen 2>/dev/null"));
-  output("popinspect diff d2 v2; poppack repack d2 -o v0 --base v0 --base d1; cmp v0 v2");
+  const std::string to = kOnWindows ? "whole" : "v0";  // Wine cannot replace a file that is open.
+  output("popinspect diff d2 v2; poppack repack d2 -o " + to + " --base v0 --base d1; cmp v2 " +
+         to);
 }
 
 TEST_F(DeltaTools, RepackSaysThatItMakesNoDelta) {

@@ -50,7 +50,7 @@ TEST_F(Edit, CopyKeepsEachSectionsCompressionUnlessToldOtherwise) {
     const auto copied = [&](const std::string& flag) {
       std::string line = "poppack " + verb;
       output(line.append(" a.pop -o b.pop 2> /dev/null ").append(flag));
-      return Reader(dir / "b.pop");
+      return Reader(memory(readFile(dir / "b.pop")));
     };
     const Reader kept = copied("");
     EXPECT_EQ(kept.opaque("small").storedSize(), small.storedSize()) << verb;

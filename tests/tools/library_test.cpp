@@ -18,8 +18,8 @@ class KernelLibrary : public Shell {
   }
 
   void put(const std::string& path, const std::string& content) const {
-    fs::create_directories((dir / path).parent_path());
-    writeFile(dir / path, content);
+    fs::create_directories((dir / toPath(path)).parent_path());
+    writeFile(dir / toPath(path), content);
   }
 
   // In the folder "k". Every third is for compute_90, and the others for compute_80.
@@ -46,7 +46,7 @@ class KernelLibrary : public Shell {
 };
 
 TEST_F(KernelLibrary, AFolderGivesItsFilesInOrderOfName) {
-  for (const std::string name : {"k/b", "k/a/é=1", "k/a.x", "k/-", "k/B"}) {
+  for (const std::string name : {"k/b", "k/a/é=1", "k/a.x", "k/-", "k/C"}) {
     put(name, name);
   }
   output("poppack create a.pop --executables k --format raw --target arch=x --hash 5eed");
@@ -57,7 +57,7 @@ TEST_F(KernelLibrary, AFolderGivesItsFilesInOrderOfName) {
     EXPECT_EQ(section.descriptor().format, "raw");
     EXPECT_EQ(section.descriptor().target.toString(), "arch=x");
   }
-  EXPECT_THAT(names, ElementsAre("-", "B", "a.x", "a/é=1", "b"));
+  EXPECT_THAT(names, ElementsAre("-", "C", "a.x", "a/é=1", "b"));
   EXPECT_EQ(output("popinspect check a.pop --hash 5eed"), Hash(0x5eed).toHex() + '\n');
   output(
       "cp -r k copy; cd copy; poppack create ../b.pop --executables ./ --format raw "
@@ -162,8 +162,9 @@ TEST_F(KernelLibrary, TheOutputMayLieInTheFolderButReplacesNoInput) {
   put("k/a", "some code, of any format, that is long enough to tell");
   output(
       "poppack create a.pop --executables k;"
-      "for run in 1 2; do poppack create k/out.pop --executables k; cmp a.pop k/out.pop; done;"
-      "poppack create - --executables k > k/out.pop; cmp a.pop k/out.pop");
+      "for run in 1 2; do poppack create k/out.pop --executables k; cmp a.pop k/out.pop; done");
+  // Wine does not say which of the host's files a standard stream is.
+  if (!kOnWindows) output("poppack create - --executables k > k/out.pop; cmp a.pop k/out.pop");
   put("k/tiny", "x");
   for (const std::string name : {"k/a", "k/tiny"}) {
     const std::string before = readFile(dir / name);
