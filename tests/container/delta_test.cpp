@@ -127,6 +127,7 @@ TEST_F(Delta, NeverReplacesItsOwnBase) {
   }
   writeFile(dir / "copy.pop", tensorFile(before));
   Writer(dir / "copy.pop", {.bases = {path}}).abandon();
+  if (kOnWindows) return;  // Wine cannot replace a file that is open.
   repack(Reader(memory(delta), {.bases = {dir / "a.pop"}}), dir / "a.pop");
   EXPECT_TRUE(sameBytes(readFile(dir / "a.pop"), tensorFile(after)));
 }

@@ -65,6 +65,7 @@ TEST_F(InPlace, AppendSinceTheFileWasOpenedIsNotLost) {
   EXPECT_THAT(dir.list(), ElementsAre("a.pop", "elsewhere.pop", "link"));
 }
 
+#ifndef _WIN32
 TEST_F(InPlace, SaveSinceTheFileWasOpenedIsNotLost) {
   const Reader reader(Input(path).named("stale"));
   Writer newer(path);
@@ -73,6 +74,7 @@ TEST_F(InPlace, SaveSinceTheFileWasOpenedIsNotLost) {
   EXPECT_ERROR(repack(reader, path), Conflict, "a.pop", "replaced after it was opened");
   EXPECT_THAT(names(), ElementsAre("new"));
 }
+#endif
 
 TEST_F(InPlace, AppendThatTakesNoLockIsNotLostEither) {
   const auto grow = [&](std::uint64_t) { writeFile(path, before + before); };

@@ -98,10 +98,7 @@ void withProgress(const std::function<void(std::uint64_t)>& listener,
 
 TempDir::TempDir() : path_(makeTemporaryFolder()) {}
 
-TempDir::~TempDir() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+TempDir::~TempDir() { removeFolder(path_); }
 
 std::vector<std::string> TempDir::list() const {
   std::vector<std::string> names;

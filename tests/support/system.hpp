@@ -9,6 +9,8 @@ namespace poppack::test {
 
 /// A new one. On Windows, where that is a danger, its name is not ASCII.
 std::filesystem::path makeTemporaryFolder();
+/// With all that it holds.
+void removeFolder(const std::filesystem::path& folder);
 
 /// Runs a command of sh, and gives its exit status. Under Wine, that is the host's sh.
 int runShell(const std::string& command);

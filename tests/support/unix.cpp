@@ -16,6 +16,11 @@ fs::path makeTemporaryFolder() {
   return pattern;
 }
 
+void removeFolder(const fs::path& folder) {
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+}
+
 int runShell(const std::string& command) {
   const int status = std::system(command.c_str());
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;

@@ -35,6 +35,11 @@ fs::path makeTemporaryFolder() {
   return folder;
 }
 
+// remove_all() never returns from a link of the host's that dangles.
+void removeFolder(const fs::path& folder) {
+  runShell("rm -rf '" + shellPath(folder.parent_path()) + '/' + toText(folder.filename()) + "'");
+}
+
 int runShell(const std::string& command) {
   const std::array<const char*, 4> words{"/bin/sh", "-c", command.c_str(), nullptr};
   return wineFunction<int(const char* const*, int)>("ntdll", "__wine_unix_spawnvp")(words.data(),

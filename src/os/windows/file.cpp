@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <climits>
 
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
@@ -100,6 +101,10 @@ File openByName(const std::filesystem::path& path, unsigned flags, unsigned mode
 
 File openHandle(const std::wstring& path, DWORD access, DWORD creation, DWORD attributes,
                 unsigned mode) {
+  if (path.size() > SHRT_MAX) {
+    errno = ENAMETOOLONG;
+    return {};
+  }
   NewSecurity security(mode, false);
   if (security.get() == nullptr) return {};
   // The server of a named pipe must not get to act as this user.

@@ -20,7 +20,7 @@ std::wstring fullPath(const fs::path& path) {
   return fetchText([&](wchar_t* text, DWORD size) {
            return ::GetFullPathNameW(path.c_str(), size, text, nullptr);
          })
-      .value_or(L"");
+      .value_or(path.native());
 }
 
 // Such a name is a device in every folder, and with any extension.
