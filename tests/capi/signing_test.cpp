@@ -50,9 +50,9 @@ TEST_F(CApi, SignsAsItWritesOrAfterwardsAndSaysWhoSigned) {
 TEST_F(CApi, MapsASignedFileOnlyIfItIsImmutable) {
   const sign::PrivateKey key = sign::PrivateKey::generate(dir / "key");
   const std::string pem = key.publicPem();
-  writeFile(path, file);
-  key.sign(path);
-  file = readFile(path);
+  writeFile(toPath(path), file);
+  key.sign(toPath(path));
+  file = readFile(toPath(path));
   input = POPPACK_INIT(poppack_input);
   input.data = file.data();
   input.size = file.size();

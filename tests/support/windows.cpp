@@ -49,14 +49,14 @@ int runShell(const std::string& command) {
 std::string shellPath(const fs::path& path) {
   char* text =
       wineFunction<char*(const wchar_t*)>("kernel32", "wine_get_unix_file_name")(path.c_str());
-  const std::string result = text;
+  std::string result = text;
   ::HeapFree(::GetProcessHeap(), 0, text);
   return result;
 }
 
 // It lasts as long as this process.
 fs::path makePipe(const fs::path& wanted) {
-  const std::wstring name = LR"(\\.\pipe\poppack-)" + uniqueWord() + wanted.filename().native();
+  std::wstring name = LR"(\\.\pipe\poppack-)" + uniqueWord() + wanted.filename().native();
   EXPECT_NE(
       HandleToLong(::CreateNamedPipeW(name.c_str(), PIPE_ACCESS_DUPLEX, 0, 1, 0, 0, 0, nullptr)),
       -1);

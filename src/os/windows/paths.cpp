@@ -41,7 +41,7 @@ bool isDeviceName(std::string_view level) noexcept {
 }  // namespace
 
 std::wstring systemPath(const fs::path& path) noexcept try {
-  const std::wstring full = fullPath(path);
+  std::wstring full = fullPath(path);
   if (full.empty() || full.starts_with(kLongPath) || full.starts_with(LR"(\\.\)")) return full;
   if (full.starts_with(LR"(\\)")) return std::wstring(kLongNetworkPath).append(full, 2);
   return std::wstring(kLongPath).append(full);

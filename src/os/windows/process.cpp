@@ -49,7 +49,7 @@ std::uint64_t randomBits() {
 
 // No write raises a signal here.
 WriteSignalGuard::WriteSignalGuard() noexcept = default;
-WriteSignalGuard::~WriteSignalGuard() = default;
+WriteSignalGuard::~WriteSignalGuard() {}  // NOLINT(modernize-use-equals-default)
 void raiseBrokenPipe() noexcept {}
 
 bool isPrivileged() noexcept { return false; }
