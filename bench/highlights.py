@@ -102,6 +102,10 @@ LOSSES = {
         "A hit of tvm-ffi, against its compile",
         "A hit asks the compiler about itself and hashes it, and this compile is short.",
     ),
+    r"python/onnx/.*/imports": (
+        "ONNX Runtime's first result with all imports, against loose files",
+        "Importing `poppack` takes about 40 ms, and this model starts in 110.",
+    ),
     r"inspect/size": (
         "`popinspect size`, against `cuobjdump`",
         "Two thirds of the time is zstd decoding the images.",
