@@ -50,10 +50,11 @@ def test_a_slip_writes_no_plain_file_and_shows_no_key(me):
         assert secret not in str(caught.value)
     with fails("INVALID_ARGUMENT", "encrypt_to"):
         save_file({"w": WEIGHTS}, "b.safetensors", encrypt_to=me)
-    with fails("INVALID_ARGUMENT", "only encrypt_to encrypts"):
+    with fails("INVALID_ARGUMENT", "only recipients encrypt"):
         save_file({"w": WEIGHTS}, "b.pop", identity="key")
-    with fails("INVALID_ARGUMENT", "only encrypt_to encrypts"):
-        poppack.import_file(io.BytesIO(), "b.pop", identity="key")
+    save_file({"w": WEIGHTS}, "a.safetensors")
+    with fails("INVALID_ARGUMENT", "only recipients encrypt"):
+        poppack.import_file("a.safetensors", "b.pop", identity="key")
     for recipients, cause in {f"{me},{me}": "more than one key", "me.pub": "of a file"}.items():
         with fails("INVALID_ARGUMENT", cause):
             save_file({"w": WEIGHTS}, "b.pop", encrypt_to=recipients)
@@ -63,7 +64,7 @@ def test_a_slip_writes_no_plain_file_and_shows_no_key(me):
         load_file("a.pop", identity=secret)
     with fails("UNSUPPORTED", "encrypted"):
         poppack.Writer.append("a.pop", identity="key")
-    assert sorted(os.listdir()) == ["a.pop", "key"]
+    assert sorted(os.listdir()) == ["a.pop", "a.safetensors", "key"]
 
 
 def test_what_a_service_raises_reaches_the_caller():

@@ -299,6 +299,11 @@ TEST_F(Encryption, NoRewriteIsPlainUnlessAsked) {
   EXPECT_ERROR(Writer::append(dir / "b", writing), Unsupported, "cannot be encrypted");
 }
 
+TEST_F(Encryption, AnIdentityAloneWritesNoPlainFile) {
+  EXPECT_ERROR(Writer(dir / "b", {.identity = mine}), InvalidArgument, "only recipients encrypt");
+  EXPECT_FALSE(fs::exists(dir / "b"));
+}
+
 TEST_F(Encryption, ComposesWithSignaturesCompressionAndDeltas) {
   writeFile(path, file);
   ReaderOptions both = trusting;

@@ -103,9 +103,6 @@ Exit write(const Plan& plan, Writer writer) {
 }  // namespace
 
 Exit create(const CreateArguments& arguments) {
-  if (!arguments.identityFiles.empty() && arguments.bases.empty() && arguments.encryptTo.empty()) {
-    throw UsageError("only --encrypt-to encrypts a file; without a --base, leave out --identity");
-  }
   Plan plan = planOf(arguments);
   WriterOptions options = optionsFor(plan, arguments);
   for (const std::string& base : arguments.bases) options.bases.push_back(seekableInput(base));

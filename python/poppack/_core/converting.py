@@ -20,7 +20,6 @@ from .options import (
     for_saving,
     only,
     refuse,
-    refuse_idle_identity,
     require_known,
 )
 from .reader import Reader
@@ -37,7 +36,6 @@ def import_file(
     for the array of an npy file, which by default is named after the file.
     """
     output = check_poppack_save(file, options)
-    refuse_idle_identity(options)
     _refuse_to_replace(file, [source])
     opened = native_input(source, bool(options.get("encrypt_to")))
     _warn(_native.import_file(opened, output, {**for_saving(options), "name": name}))

@@ -120,13 +120,6 @@ def refuse(options: Mapping[str, Any], refusal: str, *names: str) -> None:
         raise make_error(ErrorCode.INVALID_ARGUMENT, f"{refusal} {' or '.join(refused)}")
 
 
-def refuse_idle_identity(options: Mapping[str, Any]) -> None:
-    """For a save that reads no file but its base. Whoever gives only that may expect encryption."""
-    is_settled = options.get("encrypt_to") is not None or options.get("decrypt")
-    if not is_settled and not listed_bases(options.get("base")):
-        refuse(options, "only encrypt_to encrypts a file; without a base, leave out", "identity")
-
-
 def for_saving(options: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **options,

@@ -12,7 +12,7 @@ from .._tensors.frameworks import framework_of
 from .._typing import Self, Unpack
 from .._values import Attributes, Kind, Metadata, TargetLike, TensorInfo
 from .files import Output, Path, Readable, copy_to_end, is_file_object, require_binary
-from .options import SaveOptions, for_saving, refuse, refuse_idle_identity, require_known
+from .options import SaveOptions, for_saving, refuse, require_known
 from .saving import poppack_output
 from .signing import Keys, native_keys
 
@@ -150,7 +150,6 @@ class Writer:
 
     def __init__(self, file: Output, **options: Unpack[WriterOptions]) -> None:
         require_known(options, WriterOptions)
-        refuse_idle_identity(options)
         output = poppack_output(file, options)
         self._initialize(_native.open_writer(output, False, for_saving(options)))
 

@@ -5,7 +5,7 @@ import os
 
 from .._core.encryption import KeyService, native_identity, native_recipients
 from .._core.files import listed_bases
-from .._core.options import SaveOptions, refuse_idle_identity
+from .._core.options import SaveOptions
 from .._core.reopening import lasting, lasting_keys
 from .._core.saving import check_save_options
 from .._core.writer import Writer
@@ -14,7 +14,6 @@ from .._core.writer import Writer
 def for_later(options: SaveOptions) -> SaveOptions:
     """Raises now for a bad option or key. The result holds in any working directory."""
     check_save_options(options)
-    refuse_idle_identity(options)
     result = options.copy()
     # A base may be the result of a save that is still pending, so it is not opened.
     bases = listed_bases(result.pop("base", None))
@@ -23,8 +22,8 @@ def for_later(options: SaveOptions) -> SaveOptions:
     # A service is asked only for a file that is really written.
     local = [one for one in recipients or () if not isinstance(one, KeyService)]
     trial: SaveOptions = {**result, "sync": None, "encrypt_to": local or None}
-    if not local:
-        trial["decrypt"] = True
+    if bases or recipients:  # The identity is not alone, though it may be in this trial.
+        trial["decrypt"] = not local
     Writer(io.BytesIO(), **trial).abandon()
     if bases:
         result["base"] = [lasting(one) or one for one in bases]

@@ -105,6 +105,12 @@ SegmentMarks marksFor(const WriterOptions& options) {
 }
 
 std::shared_ptr<WriterCore> create(const Output& output, WriterOptions options) {
+  // Whoever gives only an identity may expect encryption.
+  if (options.identity && options.bases.empty() && options.encryptTo.empty() && !options.decrypt) {
+    fail(ErrorCode::InvalidArgument,
+         "only recipients encrypt a file: name them with --encrypt-to, encrypt_to or encryptTo, or "
+         "else leave out the identity, which only opens a base");
+  }
   const auto sink = output.open(options.sync, options.atomic);
   SegmentStart start{.marks = marksFor(options)};
   return std::make_shared<WriterCore>(sink, std::move(options), std::move(start));
