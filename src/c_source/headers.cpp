@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "c_source/uncacheable.hpp"
 #include "os/files/file.hpp"
 #include "os/files/paths.hpp"
+#include "os/process/fork_safe.hpp"
 #include "os/process/process.hpp"
 #include "support/call_context.hpp"
 #include "support/hashing.hpp"
@@ -21,6 +23,15 @@ namespace {
 constexpr std::size_t kMostHeaders = 4096;
 constexpr std::size_t kMostHeaderBytes = 64 << 20;
 constexpr std::size_t kHeadersPerThread = 16;
+
+// What texts were found to say, by their hashes. Many kernels of a program share their headers.
+using Scans = std::map<Hash, std::shared_ptr<const Directives>>;
+
+// Never destroyed, since a thread may be compiling as the program exits.
+os::Replaceable<std::shared_ptr<const Scans>>& scansOfProcess() {
+  static auto& scans = *new os::Replaceable<std::shared_ptr<const Scans>>();
+  return scans;
+}
 
 // Paths are plain text here, since parsing thousands costs more than reading their files.
 struct Place {
@@ -47,7 +58,8 @@ struct Visit {
   std::optional<os::FileStatus> file{};
   os::FileId directory{};
   Attribute content{};
-  Directives directives{};
+  Hash hash{};
+  std::shared_ptr<const Directives> directives{};
 
   [[noreturn]] void refuse(const std::string& why) const {
     throw Uncacheable("the header " + detail::quote(place.path) + ' ' + why);
@@ -63,16 +75,19 @@ struct Visit {
     if (const auto parent = os::statusOf(parentOf(place.path))) directory = parent->id;
   }
 
-  void read(HeaderForm form) {
+  void read(HeaderForm form, const Scans& known) {
     std::string text(file->size + 1, '\0');  // One more, to see that the file ends there.
     const auto readAll = [&] { text.resize(os::File::open(place.path, os::kRead).read(text)); };
     if (detail::failureOf(readAll) || text.size() != file->size) refuse("cannot be read whole");
+    hash = detail::hash128(text);
+    const auto scan = known.find(hash);
     try {
-      directives = scanDirectives(text);
+      directives =
+          scan != known.end() ? scan->second : std::make_shared<Directives>(scanDirectives(text));
     } catch (const Uncacheable& error) {
       refuse(std::string("stands in the way: ") + error.what());
     }
-    content = form == HeaderForm::Hash ? detail::hash128(text).toHex() : std::move(text);
+    content = form == HeaderForm::Hash ? hash.toHex() : std::move(text);
   }
 };
 
@@ -80,12 +95,14 @@ struct Visit {
 class HeaderWalk {
  public:
   HeaderWalk(const std::vector<SearchDirectory>& search, HeaderForm form) : form_(form) {
+    if (!known_) known_ = std::make_shared<const Scans>();
     for (const SearchDirectory& one : search) search_.push_back({one.label, one.path.native()});
   }
 
   Headers run(const Directives& start) {
     want(start, nullptr);
     while (!wanted_.empty()) visitAll(std::exchange(wanted_, {}));
+    rememberScans();
     return std::move(headers_);
   }
 
@@ -93,7 +110,24 @@ class HeaderWalk {
   // What a header includes depends on the directory through which it was found, too.
   using Identity = std::pair<os::FileId, os::FileId>;
 
+  void rememberScans() {
+    if (newScans_.empty()) return;
+    if (known_->size() < kMostHeaders) newScans_.insert(known_->begin(), known_->end());
+    scansOfProcess().set(std::make_shared<const Scans>(std::move(newScans_)));
+  }
+
+  // One look rules out all of "cuda/..." in a directory that has no "cuda".
+  bool lacksFirstLevel(const Place& directory, std::string_view name) {
+    const std::size_t slash = name.find('/');
+    if (slash == 0 || slash == std::string_view::npos) return false;
+    const auto [level, isNew] =
+        isMissing_.try_emplace(joinedPath(directory.path, name.substr(0, slash)));
+    if (isNew) level->second = !os::statusOf(level->first) && errno == ENOENT;
+    return level->second;
+  }
+
   void wantWithin(const Place& directory, std::string_view name) {
+    if (form_ == HeaderForm::Hash && lacksFirstLevel(directory, name)) return;
     const auto [label, isNew] = labels_.insert(joinedPath(directory.label, name));
     if (isNew) wanted_.push_back({{*label, joinedPath(directory.path, name)}});
   }
@@ -136,10 +170,11 @@ class HeaderWalk {
     for (Visit& visit : visits) {
       if (visit.file && admit(visit)) unread.push_back(&visit);
     }
-    shareOut(unread.size(), [&](std::size_t i, unsigned) { unread[i]->read(form_); });
+    shareOut(unread.size(), [&](std::size_t i, unsigned) { unread[i]->read(form_, *known_); });
     for (const Visit* visit : unread) {
       const Place beside{parentOf(visit->place.label), parentOf(visit->place.path)};
-      want(visit->directives, &beside);
+      want(*visit->directives, &beside);
+      if (!known_->contains(visit->hash)) newScans_.emplace(visit->hash, visit->directives);
     }
     for (Visit& visit : visits) {
       if (!visit.file && form_ == HeaderForm::Hash) continue;
@@ -165,7 +200,10 @@ class HeaderWalk {
 
   HeaderForm form_;
   unsigned threads_ = os::resolveThreads(0);
+  std::shared_ptr<const Scans> known_ = scansOfProcess().get();
+  Scans newScans_;
   std::vector<Place> search_;
+  std::unordered_map<std::string, bool> isMissing_;
   std::unordered_set<std::string> labels_;
   std::unordered_set<std::string> searched_;  // Names that were looked for in all of `search_`.
   std::set<std::string> folders_;

@@ -111,6 +111,28 @@ TEST_F(Nvrtc, EachOfManyHeadersIsInTheKey) {
   }
 }
 
+TEST_F(Nvrtc, ANewFolderThatHidesAHeaderMisses) {
+  fs::create_directory(dir / "first");
+  fill.source = "#include <lib/value.h>\n" + fill.source;
+  fill.options = {"-I" + (dir / "first").string(), "-I" + (dir / "second").string()};
+  for (const auto& [place, value] : {std::pair("second", "8001"), {"first", "8002"}}) {
+    fs::create_directories(dir / place / "lib");
+    writeFile(dir / place / "lib/value.h", std::string("#define VALUE ") + value);
+    EXPECT_THAT(freshPtx(fill), HasSubstr(value));
+  }
+}
+
+TEST_F(Nvrtc, AnEditThatChangesWhatAHeaderIncludesIsFollowed) {
+  fill.source = "#include \"" + (dir / "outer.h").string() + "\"\n" + fill.source;
+  fill.options = {};
+  int value = 9000;
+  for (const std::string inner : {"a.h", "b.h", "b.h"}) {
+    writeFile(dir / "outer.h", "#include \"" + inner + "\"\n");
+    writeFile(dir / inner, "#define VALUE " + std::to_string(++value));
+    EXPECT_THAT(freshPtx(fill), HasSubstr(std::to_string(value)));
+  }
+}
+
 TEST_F(Nvrtc, TheToolkitsOwnHeadersCanBeCached) {
   const cuda::Code code{.source =
                             "#include <cuda_fp16.h>\n#include <cooperative_groups.h>\n#include "
