@@ -69,6 +69,15 @@ TEST_F(RemoteCost, AWholeCrossCompressedFileTakesFewRequests) {
   EXPECT_LE(served().size(), 24U);
 }
 
+TEST_F(RemoteCost, ALargeLoadTakesOneRequestForEachThread) {
+  const std::string payload = noise(36 << 20);
+  publish(fileOf([&](Writer& out) { out.addOpaque({.name = "large"}, payload); }));
+  const Reader reader(remote::open(url()), {.threads = 4});
+  served();
+  EXPECT_TRUE(sameBytes(reader.opaque("large").load(), payload));
+  EXPECT_EQ(served().size(), 4U);
+}
+
 TEST_F(RemoteCost, ChildOfAForkDuringEitherFirstRequestCanRead) {
   publish(fileOf([](Writer& out) { out.addOpaque({.name = "a"}, noise(kMiB)); }));
   for (const bool knowsItsSize : {false, true}) {

@@ -120,10 +120,11 @@ class Pass {
     const bool waits =
         isRemote_ || hasRemoteBase_ || (total >= kSmallestColdLoad && sampleFinds(pieces, isCold));
     const unsigned threads = total >= 2 * kChunkSize ? loadThreads(options_, waits) : 1;
-    const std::size_t smallest = isRemote_ ? kSmallestRemoteTask : kChunkSize;
     std::vector<std::span<const Piece>> tasks;
     for (std::size_t left = total, begin = 0; left != 0; begin += tasks.back().size()) {
-      const std::size_t size = std::clamp(left / threads / 2, smallest, kLargestTask);
+      const std::size_t size =
+          isRemote_ ? remoteTaskSize(total, threads)
+                    : std::clamp<std::size_t>(left / threads / 2, kChunkSize, kLargestTask);
       tasks.push_back(pieces.subspan(begin, endOfRun(pieces, begin, size) - begin));
       left -= decodedSizeOf(tasks.back());
     }
@@ -156,6 +157,13 @@ unsigned loadThreads(const ReaderOptions& options, bool waits) noexcept {
   const unsigned threads = os::resolveThreads(options.threads);
   const bool wantsMore = (waits || options.directIo) && options.threads == 0;
   return wantsMore ? std::max(threads, kSlowReadsInFlight) : threads;
+}
+
+std::size_t remoteTaskSize(std::uint64_t total, unsigned threads) noexcept {
+  const std::uint64_t rounds = total / (threads * kRemoteBatch) + 1;
+  // A task has whole chunks, and so may fall short by one.
+  return std::clamp<std::uint64_t>(total / (rounds * threads) + kChunkSize, kSmallestRemoteTask,
+                                   kRemoteBatch);
 }
 
 bool isRemote(const Section& section) { return Access::segment(section)->source->isRemote(); }

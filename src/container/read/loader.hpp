@@ -24,6 +24,10 @@ struct WantedList {
 /// How many threads a large load uses. Its reads `wait` if they go to a disk or a server.
 unsigned loadThreads(const ReaderOptions& options, bool waits) noexcept;
 
+/// How much of `total` bytes on a server one thread fetches at once. Each fetch waits for a round
+/// trip, so all threads get the same few large ones.
+std::size_t remoteTaskSize(std::uint64_t total, unsigned threads) noexcept;
+
 bool isRemote(const Section& section);
 
 /// Whether a large load of these sections would wait for a disk or a server, judged from a few.

@@ -135,7 +135,11 @@ void readThrough(std::span<const Section> sections, MutableBytes staging, const 
   const unsigned threads =
       std::max(loadThreads(options, readsWait(sections)), options.threads == 0 ? 2U : 1U);
   if (std::ranges::any_of(sections, isRemote)) {
-    StagedLoad(sections, slotSizeWithin(staging.size()), threads, deliver)
+    // Slots as large as a fetch have little room left over, and so save round trips.
+    const std::size_t slot =
+        std::min({staging.size(), threads * kStagingSlotsPerThread * kLargestSlot,
+                  remoteTaskSize(totalSizeOf(sections), threads)});
+    StagedLoad(sections, alignDown(slot, kChunkSize), threads, deliver)
         .readAheadAndCopyInto(staging);
   } else {
     StagedLoad(sections, slotSizeWithin(staging.size() / (threads * kStagingSlotsPerThread)),
