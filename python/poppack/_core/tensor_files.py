@@ -1,6 +1,7 @@
 """Saves and loads dictionaries of tensors. `poppack.numpy` and `poppack.torch` share this code."""
 
 import io
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
@@ -131,11 +132,13 @@ def load_tensors(
     sections = reader.select("tensor") if names is None else map(reader.tensor, names)
     native_sections = [section._native for section in sections]
     loaded = (load or reader._load)(native_sections)
+    # Keeping a key for every tensor would bring on a full garbage collection.
+    tied = {memory for memory, count in Counter(map(id, loaded)).items() if count > 1}
     firsts: dict[Hashable, _native.Section] = {}
     tensors: dict[str, Any] = {}
     for section, memory in zip(native_sections, loaded, strict=True):
         info = array_info(section)
-        first = firsts.setdefault((id(memory), info), section)
+        first = firsts.setdefault((id(memory), info), section) if id(memory) in tied else section
         if first is not section and _type_attributes(first) == _type_attributes(section):
             tensors[section.name()] = tensors[first.name()]
         else:
