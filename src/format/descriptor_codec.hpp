@@ -9,6 +9,8 @@
 
 namespace poppack::detail {
 
+class AttributeEncoder;
+
 /// All that a descriptor says.
 struct FullDescriptor {
   Kind kind{};
@@ -67,6 +69,9 @@ std::optional<std::uint64_t> requiredSize(const SectionInfo& info);
 
 /// Throws Error(`code`) unless a payload of `size` bytes suits the descriptor.
 void checkPayloadSize(const SectionInfo& info, std::uint64_t size, ErrorCode code);
+
+/// Adds what SectionInfo::canonicalBytes() gives.
+void addCanonicalDescriptor(AttributeEncoder& out, const SectionInfo& info);
 
 /// Equal for two sections just if their kind, program, name and target are.
 std::string identityOf(const SectionInfo& info);

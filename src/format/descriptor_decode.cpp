@@ -2,6 +2,7 @@
 #include "format/descriptor_codec.hpp"
 #include "format/flat.hpp"
 #include "format/tensor_rules.hpp"
+#include "io/buffer.hpp"
 #include "support/access.hpp"
 
 namespace poppack {
@@ -39,7 +40,7 @@ class Decoder {
   // Enforces what full() does. It builds values only for the parts that few descriptors have.
   void check(const Limits& limits) {
     for (const auto* flat : {root_.name(), root_.program(), root_.format()}) textInPlace(flat);
-    if (root_.target() != nullptr) target();
+    if (root_.target() != nullptr) checkTarget(*root_.target());
     if (root_.attributes() != nullptr) attributes(limits);
     if (root_.tensor() != nullptr) checkTensor(*root_.tensor());
     if (root_.metadata() != nullptr) checkMetadata(*root_.metadata());
@@ -66,20 +67,15 @@ class Decoder {
     return Hash(root_.hash()->high(), root_.hash()->low());
   }
 
-  [[gnu::noinline]] Target target() {
+  Target target() {
     Target result;
     if (root_.target() == nullptr) return result;
-    for (auto& [key, value] : pairs(root_.target()->properties())) {
-      require(result.properties.empty() || result.properties.rbegin()->first < key,
-              "a target's properties are out of order");
-      result.properties.emplace(std::move(key), std::move(value));
-    }
-    forEachIn(root_.target()->features(), [&](const flatbuffers::String& flat) {
-      std::string feature = text(&flat);
-      require(result.features.empty() || *result.features.rbegin() < feature,
-              "a target's features are out of order");
-      result.features.insert(std::move(feature));
+    checkTarget(*root_.target());
+    forEachIn(root_.target()->properties(), [&](const schema::Pair& pair) {
+      result.properties.emplace(textOf(pair.key()), textOf(pair.value()));
     });
+    forEachIn(root_.target()->features(),
+              [&](const flatbuffers::String& flat) { result.features.emplace(textOf(&flat)); });
     return result;
   }
 
@@ -90,12 +86,28 @@ class Decoder {
 
   Metadata metadata(const schema::Metadata& flat) {
     Metadata result = metadataButAnchors(flat);
-    result.anchors.reserve(flatbuffers::VectorLength(flat.anchors()));
+    reserveMore(result.anchors, flatbuffers::VectorLength(flat.anchors()));
     forEachIn(flat.anchors(), [&](const auto& item) { result.anchors.push_back(anchor(item)); });
     return result;
   }
 
  private:
+  [[gnu::noinline]] void checkTarget(const schema::Target& flat) {
+    std::optional<std::string_view> last;
+    const auto followsLast = [&](const flatbuffers::String* next) {
+      const std::string_view name = textInPlace(next);
+      return std::exchange(last, name) < name;
+    };
+    forEachIn(flat.properties(), [&](const schema::Pair& pair) {
+      textInPlace(pair.value());
+      require(followsLast(pair.key()), "a target's properties are out of order");
+    });
+    last.reset();
+    forEachIn(flat.features(), [&](const flatbuffers::String& feature) {
+      require(followsLast(&feature), "a target's features are out of order");
+    });
+  }
+
   [[gnu::noinline]] void checkMetadata(const schema::Metadata& flat) {
     metadataButAnchors(flat);
     forEachIn(flat.anchors(), [&](const auto& item) { anchor(item); });

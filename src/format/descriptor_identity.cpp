@@ -76,6 +76,28 @@ void addCanonical(AttributeEncoder& out, const Metadata& metadata) {
 
 }  // namespace
 
+// Straight from the FlatBuffer, since checking a signature needs this of every section.
+void addCanonicalDescriptor(AttributeEncoder& out, const SectionInfo& info) {
+  const auto& root = *flatbuffers::GetRoot<schema::Descriptor>(Access::descriptor(info).data());
+  out.beginMap(10);
+  const Bytes attributes = elementsOf<std::byte>(root.attributes());
+  out.key("attributes");
+  attributes.empty() ? out.beginMap(0) : out.addEncoded(attributes);
+  out.key("format").addText(textOf(root.format()));
+  const std::optional<Hash> hash = statedHashOf(info);
+  out.key("hash");
+  hash ? out.addHex(*hash) : out.add({});
+  out.key("kind").add(unsigned{root.kind()});
+  out.key("metadata");
+  root.metadata() != nullptr ? addCanonical(out, info.metadata()) : out.add({});
+  out.key("name").addText(textOf(root.name()));
+  out.key("program").addText(textOf(root.program()));
+  out.key("replica_groups").add(root.replica_groups());
+  addCanonical(out.key("target"), root.target());
+  out.key("tensor");
+  root.tensor() != nullptr ? addCanonical(out, info.tensorInfo()) : out.add({});
+}
+
 std::string identityOf(const SectionInfo& info) {
   std::string identity;
   identity.reserve(info.program().size() + info.name().size() + 16);
@@ -135,28 +157,9 @@ Attribute SectionInfo::canonical() const {
   return detail::decodeAttribute(canonicalBytes(), {.maxNesting = UINT64_MAX});
 }
 
-// Straight from the FlatBuffer, since checking a signature needs this of every section.
 Attribute::Blob SectionInfo::canonicalBytes() const {
-  using detail::textOf;
-  const Bytes flat = detail::Access::descriptor(*this);
-  const auto& root = *flatbuffers::GetRoot<schema::Descriptor>(flat.data());
-  detail::AttributeEncoder out(flat.size() + 512);
-  out.beginMap(10);
-  const Bytes attributes = detail::elementsOf<std::byte>(root.attributes());
-  out.key("attributes");
-  attributes.empty() ? out.beginMap(0) : out.addEncoded(attributes);
-  out.key("format").addText(textOf(root.format()));
-  const std::optional<Hash> hash = detail::statedHashOf(*this);
-  out.key("hash").add(hash ? Attribute(hash->toHex()) : Attribute());
-  out.key("kind").add(unsigned{root.kind()});
-  out.key("metadata");
-  root.metadata() != nullptr ? detail::addCanonical(out, metadata()) : out.add({});
-  out.key("name").addText(name());
-  out.key("program").addText(program());
-  out.key("replica_groups").add(root.replica_groups());
-  detail::addCanonical(out.key("target"), root.target());
-  out.key("tensor");
-  root.tensor() != nullptr ? detail::addCanonical(out, tensorInfo()) : out.add({});
+  detail::AttributeEncoder out(detail::Access::descriptor(*this).size() + 512);
+  detail::addCanonicalDescriptor(out, *this);
   return out.take();
 }
 

@@ -28,8 +28,11 @@ bool TextSet::insert(std::string_view text) {
   return true;
 }
 
-bool TextSet::contains(std::string_view text) const noexcept {
-  return size_ != 0 && tags_[placeOf(text, hashOf(text))] != 0;
+std::optional<std::size_t> TextSet::numberOf(std::string_view text) const noexcept {
+  if (size_ == 0) return std::nullopt;
+  const std::size_t place = placeOf(text, hashOf(text));
+  if (tags_[place] == 0) return std::nullopt;
+  return slots_[place].number;
 }
 
 std::uint32_t TextSet::hashOf(std::string_view text) const noexcept {

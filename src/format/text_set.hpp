@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -13,7 +14,9 @@ class TextSet {
  public:
   /// False if it was there already. If this throws, the set is as it was.
   bool insert(std::string_view text);
-  bool contains(std::string_view text) const noexcept;
+  bool contains(std::string_view text) const noexcept { return numberOf(text).has_value(); }
+  /// How many were inserted before it.
+  std::optional<std::size_t> numberOf(std::string_view text) const noexcept;
   std::size_t size() const noexcept { return size_; }
 
  private:

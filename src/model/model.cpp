@@ -1,11 +1,12 @@
 #include "poppack/model.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "container/read/builds.hpp"
 #include "container/read/catalog.hpp"
 #include "format/descriptor_codec.hpp"
+#include "format/text_set.hpp"
+#include "io/buffer.hpp"
 #include "model/tensor_checks.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
@@ -52,7 +53,7 @@ struct Model::Parts {
     feeds = reader.select(Kind::Feed, scope);
     if (options.targets.empty()) chooseCode(options);
     std::vector<Section> all;
-    all.reserve(2 + opaques.size() + tensors.size() + feeds.size());
+    reserveMore(all, 2 + opaques.size() + tensors.size() + feeds.size());
     if (executable) all.push_back(*executable);
     all.push_back(described);
     for (const auto* more : {&opaques, &tensors, &feeds})
@@ -100,19 +101,21 @@ struct Model::Parts {
   }
 
   void sortAnchors() {
-    std::unordered_map<std::string_view, const Section*> supplies(tensors.size() + feeds.size());
+    TextSet supplies;
+    const auto supplyAt = [&](std::size_t number) -> const Section& {
+      return number < tensors.size() ? tensors[number] : feeds[number - tensors.size()];
+    };
     for (const auto* sections : {&tensors, &feeds}) {
       for (const Section& section : *sections) {
-        const auto [other, isNew] = supplies.emplace(section.name(), &section);
-        if (isNew) continue;
-        failAt(section, ErrorCode::Ambiguous, "the program also has " + other->second->toString());
+        if (supplies.insert(section.name())) continue;
+        const Section& other = supplyAt(supplies.numberOf(section.name()).value());
+        failAt(section, ErrorCode::Ambiguous, "the program also has " + other.toString());
       }
     }
-    fileInputs.reserve(std::min(supplies.size(), metadata.anchors.size()));
+    reserveMore(fileInputs, std::min(supplies.size(), metadata.anchors.size()));
     for (const Anchor& anchor : metadata.anchors) {
-      const auto supply = supplies.find(anchor.name);
-      const bool supplied = supply != supplies.end();
-      if (supplied) checkAgainstAnchor(*supply->second, anchor, metadata.replicationFactor);
+      const std::optional<std::size_t> supplied = supplies.numberOf(anchor.name);
+      if (supplied) checkAgainstAnchor(supplyAt(*supplied), anchor, metadata.replicationFactor);
       if (anchor.direction == Direction::Output) outputs.push_back(anchor);
       if (anchor.direction == Direction::Input)
         (supplied ? fileInputs : userInputs).push_back(anchor);

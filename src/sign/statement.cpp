@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
-#include "support/attribute_encoder.hpp"
 #include "support/content.hpp"
 #include "support/fail.hpp"
-#include "support/parallel.hpp"
 #include "support/signing.hpp"
 
 namespace poppack::sign::detail {
 namespace {
-
-using poppack::detail::AttributeEncoder;
 
 struct SignatureFormat {
   const char* name;
@@ -41,59 +37,12 @@ const SignatureFormat* formatOf(const Section& signature) {
   return found == kSignatureFormats.end() ? nullptr : found;
 }
 
-void addSegmentItem(const SegmentInfo& segment, std::size_t sectionCount, Sha256Stream& hash) {
-  constexpr std::size_t kPiece = 32 << 10;
-  AttributeEncoder out;
-  out.beginList(3);
-  out.addMap(segment.attributes);
-  out.beginMap(segment.programs.size());
-  for (const auto& [name, programHash] : segment.programs) {
-    out.key(name).addText(programHash.toHex());
-    if (out.bytes().size() < kPiece) continue;
-    hash.add(out.bytes());
-    out.clear();
-  }
-  out.add(sectionCount);
-  hash.add(out.bytes());
-}
-
-void encodeSectionItems(std::span<const Section> sections, AttributeEncoder& out) {
-  out.clear();
-  for (const Section& section : sections) {
-    out.beginList(4);
-    out.addEncoded(section.canonicalBytes());
-    out.add(section.size());
-    out.addText(section.digest().toHex());
-    section.layout() == Layout::Alias ? out.addEncoded(section.original()->canonicalBytes())
-                                      : out.add({});
-  }
-}
-
-// The hash is one chain, so other threads only prepare its input.
-void addSectionItems(std::span<const Section> sections, Sha256Stream& hash) {
-  constexpr std::size_t kBatch = 128;
-  constexpr unsigned kMostThreads = 3;
-  const std::size_t batches = (sections.size() + kBatch - 1) / kBatch;
-  const unsigned threads =
-      batches < 8 ? 1 : std::min(poppack::detail::threadsFor(sections.front()), kMostThreads);
-  std::vector<AttributeEncoder> window(std::size_t{2} * threads);
-  const auto encode = [&](std::size_t batch, unsigned /*worker*/) {
-    const std::span rest = sections.subspan(batch * kBatch);
-    encodeSectionItems(rest.first(std::min(rest.size(), kBatch)), window[batch % window.size()]);
-  };
-  const auto add = [&](std::size_t batch, std::size_t /*end*/) {
-    hash.add(window[batch % window.size()].bytes());
-  };
-  poppack::detail::orderedPipeline(batches, threads, window.size(), encode, add);
-}
-
 }  // namespace
 
-Subject::Subject(const Reader& file)
-    : segments_(file.segments()), sections_(file.sections()), firstChunks_{0} {
+Subject::Subject(const Reader& file) : file_(file), sections_(file.sections()), firstChunks_{0} {
   for (const Section& section : sections_) {
     std::uint64_t chunks = 0;
-    if (!segments_[section.segment()].holdsSignatures) {
+    if (!poppack::detail::isInSignatureSegment(section)) {
       chunks = (section.size() + kSignedChunkSize - 1) / kSignedChunkSize;
     } else if (formatOf(section) != nullptr) {
       signatures_.push_back(section);
@@ -104,13 +53,7 @@ Subject::Subject(const Reader& file)
 
 Sha256 Subject::structureHash() const {
   Sha256Stream hash;
-  for (std::size_t number = 0; number < segments_.size(); ++number) {
-    if (segments_[number].holdsSignatures) continue;
-    const auto begin = std::ranges::lower_bound(sections_, number, {}, &Section::segment);
-    const std::span own(begin, std::ranges::upper_bound(sections_, number, {}, &Section::segment));
-    addSegmentItem(segments_[number], own.size(), hash);
-    addSectionItems(own, hash);
-  }
+  poppack::detail::encodeSignedStructure(file_, sections_, [&](Bytes piece) { hash.add(piece); });
   return hash.finish();
 }
 

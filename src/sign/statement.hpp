@@ -28,7 +28,7 @@ class Subject {
   std::size_t placeOf(std::size_t section, std::uint64_t chunk) const;
 
  private:
-  std::vector<SegmentInfo> segments_;
+  Reader file_;
   std::vector<Section> sections_;
   std::vector<std::uint64_t> firstChunks_;  // One for each section, and then the total.
   std::vector<Section> signatures_;

@@ -1,6 +1,9 @@
 #include "support/attribute_encoder.hpp"
 
-#include <limits>
+#include <fmt/compile.h>
+
+#include <algorithm>
+#include <array>
 
 #include "support/fail.hpp"
 
@@ -11,9 +14,10 @@ void AttributeEncoder::add(const Attribute& attribute) {
   std::visit([this](const auto& held) { this->body(held); }, attribute.value());
 }
 
-void AttributeEncoder::addText(std::string_view text) {
-  tag(AttributeType::String);
-  counted(text);
+void AttributeEncoder::addHex(const Hash& hash) {
+  std::array<char, 32> digits{};
+  fmt::format_to(digits.data(), FMT_COMPILE("{:016x}{:016x}"), hash.high, hash.low);
+  addText({digits.data(), digits.size()});
 }
 
 void AttributeEncoder::addMap(const Attributes& map) {
@@ -41,11 +45,12 @@ void AttributeEncoder::body(const Attributes& map) {
   for (const auto& [name, item] : map) key(name).add(item);
 }
 
-void AttributeEncoder::count(std::size_t number) {
-  if (number > std::numeric_limits<std::uint32_t>::max()) {
-    fail(ErrorCode::LimitExceeded, "an attribute has more than 2^32 - 1 bytes or items");
-  }
-  body(static_cast<std::uint32_t>(number));
+void AttributeEncoder::makeRoom(std::size_t more) {
+  out_.resize(std::max(2 * size_, size_ + more));
+}
+
+void AttributeEncoder::failTooMany() {
+  fail(ErrorCode::LimitExceeded, "an attribute has more than 2^32 - 1 bytes or items");
 }
 
 }  // namespace poppack::detail

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <string_view>
 
 #include "poppack/attribute.hpp"
 #include "poppack/buffer.hpp"
+#include "poppack/hash.hpp"
 #include "support/bytes.hpp"
 #include "support/export.hpp"
 
@@ -30,7 +31,12 @@ class POPPACK_SUPPORT AttributeEncoder {
   explicit AttributeEncoder(std::size_t likelySize = 64) : out_(likelySize) {}
 
   void add(const Attribute& attribute);
-  void addText(std::string_view text);
+  void addText(std::string_view text) {
+    tag(AttributeType::String);
+    counted(text);
+  }
+  /// The same as addText(hash.toHex()).
+  void addHex(const Hash& hash);
   void addMap(const Attributes& map);
   /// Takes the canonical bytes of one value.
   void addEncoded(Bytes value) { raw(value); }
@@ -61,12 +67,18 @@ class POPPACK_SUPPORT AttributeEncoder {
   void body(const Attribute::List& list);
   void body(const Attributes& map);
 
-  void raw(Bytes bytes) {
-    if (out_.size() - size_ < bytes.size()) out_.resize(std::max(2 * size_, size_ + bytes.size()));
+  // Inlined, so that a copy of a known size needs no call.
+  [[gnu::always_inline]] void raw(Bytes bytes) {
+    if (out_.size() - size_ < bytes.size()) makeRoom(bytes.size());
     copyBytes(bytes, out_.data() + size_);
     size_ += bytes.size();
   }
-  void count(std::size_t number);
+  void makeRoom(std::size_t more);
+  [[noreturn]] static void failTooMany();
+  void count(std::size_t number) {
+    if (number > UINT32_MAX) failTooMany();
+    body(static_cast<std::uint32_t>(number));
+  }
   void counted(Bytes bytes) {
     count(bytes.size());
     raw(bytes);

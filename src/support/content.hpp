@@ -10,9 +10,6 @@ namespace poppack::detail {
 /// file.
 POPPACK_SUPPORT std::string labelOf(const Section& section);
 
-/// How many threads the Reader of `section` may use for work that does not wait.
-POPPACK_SUPPORT unsigned threadsFor(const Section& section);
-
 /// A payload for the library's own use. Unlike Section::load(), which gives a result to the caller,
 /// it takes nothing from the caller's allocator, and reports no progress.
 inline View contentOf(const Section& section) {

@@ -38,6 +38,11 @@ class POPPACK_SUPPORT SigningKey {
 /// The bytes that a signature has besides its chunks' hashes.
 inline constexpr std::size_t kSignatureOverhead = 160;
 
+POPPACK_SUPPORT bool isInSignatureSegment(const Section& section) noexcept;
+/// Gives `take` the input of the structure hash, piece by piece. `sections` are all of `file`'s.
+POPPACK_SUPPORT void encodeSignedStructure(const Reader& file, std::span<const Section> sections,
+                                           const std::function<void(Bytes)>& take);
+
 /// For sign::PrivateKey::sign(), with the key in `writing`.
 POPPACK_SUPPORT void signFile(const std::filesystem::path& path, const ReaderOptions& reading,
                               const WriterOptions& writing);

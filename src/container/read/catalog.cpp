@@ -7,6 +7,7 @@
 #include "container/read/builds.hpp"
 #include "container/read/choice.hpp"
 #include "format/descriptor_codec.hpp"
+#include "io/buffer.hpp"
 #include "support/access.hpp"
 #include "support/fail.hpp"
 
@@ -156,8 +157,10 @@ void requireKnownProgram(const Catalog& catalog, Kind kind, const std::string& p
 Sections Catalog::select(Kind kind, const Scope& scope) const {
   Sections near;
   if (scope.program) {
-    forEachNear(segments, kind, *scope.program,
-                [&](Section section) { near.push_back(std::move(section)); });
+    forEachNear(segments, kind, *scope.program, [&](Section section) {
+      reserveMore(near, 1);
+      near.push_back(std::move(section));
+    });
     const auto isOwn = [&](const Section& section) { return section.program() == *scope.program; };
     if (!scope.program->empty() && std::ranges::none_of(near, isOwn)) {
       requireKnownProgram(*this, kind, *scope.program);
@@ -166,7 +169,7 @@ Sections Catalog::select(Kind kind, const Scope& scope) const {
     near = list(kind);
   }
   Sections chosen;
-  chosen.reserve(near.size());
+  reserveMore(chosen, near.size());
   const auto chooseAmong = [&](Sections candidates) {
     if (auto section = choose(*this, std::move(candidates), scope))
       chosen.push_back(std::move(*section));
@@ -181,7 +184,10 @@ Sections Catalog::select(Kind kind, const Scope& scope) const {
     }
   }
   for (auto& entry : byName) chooseAmong(std::move(entry.second));
-  if (!std::ranges::is_sorted(chosen, comesBefore)) std::ranges::sort(chosen, comesBefore);
+  // Often only a few at the end are out of order.
+  const auto rest = std::ranges::is_sorted_until(chosen, comesBefore);
+  std::sort(rest, chosen.end(), comesBefore);
+  std::inplace_merge(chosen.begin(), rest, chosen.end(), comesBefore);
   return chosen;
 }
 

@@ -187,10 +187,6 @@ void addSections(const std::shared_ptr<const Segment>& segment, std::optional<Ki
   }
 }
 
-unsigned threadsFor(const Section& section) {
-  return os::resolveThreads(Access::segment(section)->options->threads);
-}
-
 std::string labelOf(const Section& section) {
   if (!Access::segment(section)->isSecret()) return section.toString();
   return fmt::format("section {} of segment {}", Access::number(section), section.segment());
