@@ -160,7 +160,8 @@ unsigned loadThreads(const ReaderOptions& options, bool waits) noexcept {
 }
 
 std::size_t remoteTaskSize(std::uint64_t total, unsigned threads) noexcept {
-  const std::uint64_t rounds = total / (threads * kRemoteBatch) + 1;
+  const std::uint64_t rounds =
+      (std::max<std::uint64_t>(total, 1) - 1) / (threads * kRemoteBatch) + 1;
   // A task has whole chunks, and so may fall short by one.
   return std::clamp<std::uint64_t>(total / (rounds * threads) + kChunkSize, kSmallestRemoteTask,
                                    kRemoteBatch);
