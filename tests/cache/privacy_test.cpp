@@ -4,6 +4,7 @@
 
 #include "c_source/compiler_log.hpp"
 #include "cache/fixture.hpp"
+#include "os/files/paths.hpp"
 
 namespace poppack::test {
 namespace {
@@ -144,6 +145,14 @@ TEST_F(CachePrivacy, EverythingIsPrivateEvenWhereTheFoldersWereOpen) {
                                    Pair(".lock", 0600), Pair(".TAG", 0600), Pair("ledg", 0600),
                                    Pair("miss", 0600), Pair("tier", 0600)));
   EXPECT_EQ(modeOf(directory), 0777);
+}
+
+// Another thread would see a folder that was opened first and closed afterwards, and warn.
+TEST_F(CachePrivacy, ANewFolderIsPrivateFromTheStart) {
+  ::umask(0);
+  EXPECT_TRUE(os::makeDirectories(root, 0700));
+  EXPECT_EQ(modeOf(root), 0700);
+  EXPECT_EQ(modeOf(directory), 0700);
 }
 
 TEST_F(CachePrivacy, AHitThatTakesAccessAwaySaysSoOnce) {

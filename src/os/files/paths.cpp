@@ -9,19 +9,18 @@ void refuseEmbeddedZero(const std::filesystem::path& path) {
   }
 }
 
-bool makeDirectories(const std::filesystem::path& path, unsigned parentMode) {
-  const auto make = [&](const auto& self, const std::filesystem::path& place,
-                        unsigned mode) -> bool {
+bool makeDirectories(const std::filesystem::path& path, unsigned mode) {
+  const auto make = [&](const auto& self, const std::filesystem::path& place) -> bool {
     if (tryMakeDirectory(place, mode)) return true;
     if (errno == ENOENT && place.has_relative_path()) {
       // "a/b/" is "a/b", and not a directory within it.
-      self(self, (place.has_filename() ? place : place.parent_path()).parent_path(), parentMode);
+      self(self, (place.has_filename() ? place : place.parent_path()).parent_path());
       if (tryMakeDirectory(place, mode)) return true;
     }
     if (errno != EEXIST) detail::failSystem("create the directory");
     return false;
   };
-  return make(make, path, 0777);
+  return make(make, path);
 }
 
 }  // namespace poppack::os

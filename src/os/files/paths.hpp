@@ -36,9 +36,9 @@ POPPACK_SUPPORT bool mayWrite(const std::filesystem::path& path) noexcept;
 
 POPPACK_SUPPORT bool tryMakeDirectory(const std::filesystem::path& path,
                                       unsigned mode = 0777) noexcept;
-/// Makes a directory and any missing parents, which get `parentMode`. Gives whether the directory
-/// was missing. Throws Error(Io).
-POPPACK_SUPPORT bool makeDirectories(const std::filesystem::path& path, unsigned parentMode = 0777);
+/// Makes a directory and any missing parents, each with `mode`. Gives whether the directory was
+/// missing. Throws Error(Io).
+POPPACK_SUPPORT bool makeDirectories(const std::filesystem::path& path, unsigned mode = 0777);
 /// Renames a file or a directory, within one file system. Throws Error(Io).
 POPPACK_SUPPORT void moveEntry(const std::filesystem::path& from, const std::filesystem::path& to);
 POPPACK_SUPPORT bool tryRemoveFile(const std::filesystem::path& path) noexcept;
