@@ -12,7 +12,7 @@ namespace {
 using Notes = std::vector<std::string>;
 
 Notes importFile(nb::handle source, nb::handle file, const nb::dict& items) {
-  convert::ImportOptions options{.writer = writerOptionsFrom(items)};
+  convert::ImportOptions options{.writer = newFileOptionsFrom(items)};
   takeItem(items, "name", options.name);
   const Input in = inputFrom(source);
   const Output out = outputFrom(file);

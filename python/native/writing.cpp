@@ -101,7 +101,7 @@ std::optional<Compression> compressionIn(const nb::dict& items) {
 }
 
 SharedWriter* openWriter(nb::handle file, bool append, const nb::dict& items) {
-  const WriterOptions options = writerOptionsFrom(items);
+  const WriterOptions options = append ? writerOptionsFrom(items) : newFileOptionsFrom(items);
   const std::filesystem::path path = append ? pathFrom(file) : "";
   const ReaderOptions reading = append ? readerOptionsFrom(items) : ReaderOptions();
   const Output output = outputFrom(file);
@@ -169,6 +169,12 @@ WriterOptions writerOptionsFrom(const nb::dict& items) {
   takeItem(items, "threads", options.threads);
   takeItem(items, "sync", options.sync);
   takeItem(items, "atomic", options.atomic);
+  return options;
+}
+
+WriterOptions newFileOptionsFrom(const nb::dict& items) {
+  WriterOptions options = writerOptionsFrom(items);
+  if (options.bases.empty()) options.identity = identityFrom(items.attr("get")("identity"));
   return options;
 }
 

@@ -12,6 +12,7 @@ import servers
 from python_support import fails
 
 import poppack
+from poppack._state.options import for_later
 from poppack.numpy import load_file, save_file
 
 WEIGHTS = np.random.default_rng(1).random(400_000)
@@ -52,6 +53,8 @@ def test_a_slip_writes_no_plain_file_and_shows_no_key(me):
         save_file({"w": WEIGHTS}, "b.safetensors", encrypt_to=me)
     with fails("INVALID_ARGUMENT", "only recipients encrypt"):
         save_file({"w": WEIGHTS}, "b.pop", identity="key")
+    with fails("INVALID_ARGUMENT", "only recipients encrypt"):
+        for_later({"identity": "key"})
     save_file({"w": WEIGHTS}, "a.safetensors")
     with fails("INVALID_ARGUMENT", "only recipients encrypt"):
         poppack.import_file("a.safetensors", "b.pop", identity="key")

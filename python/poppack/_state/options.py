@@ -22,8 +22,8 @@ def for_later(options: SaveOptions) -> SaveOptions:
     # A service is asked only for a file that is really written.
     local = [one for one in recipients or () if not isinstance(one, KeyService)]
     trial: SaveOptions = {**result, "sync": None, "encrypt_to": local or None}
-    if bases or recipients:  # The identity is not alone, though it may be in this trial.
-        trial["decrypt"] = not local
+    if bases or recipients:
+        trial["identity"] = None
     Writer(io.BytesIO(), **trial).abandon()
     if bases:
         result["base"] = [lasting(one) or one for one in bases]
