@@ -17,7 +17,7 @@ using EncodeBatch = std::function<void(AttributeEncoder&)>;
 constexpr std::size_t kItemsPerBatch = 128;
 // The hash is one chain, so other threads only prepare its input.
 constexpr unsigned kMostEncodingThreads = 3;
-constexpr std::size_t kFewestBatchesForThreads = 8;
+constexpr std::size_t kFewestSectionsForThreads = 1024;
 
 void planSegmentItem(const Segment& segment, std::vector<EncodeBatch>& batches) {
   const IndexTables& tables = segment.index.tables();
@@ -62,6 +62,10 @@ bool isInSignatureSegment(const Section& section) noexcept {
 void encodeSignedStructure(const Reader& file, std::span<const Section> sections,
                            const std::function<void(Bytes)>& take) {
   const Catalog& catalog = Access::catalog(file);
+  const unsigned threads =
+      sections.size() < kFewestSectionsForThreads
+          ? 1
+          : std::min(os::resolveThreads(catalog.options->threads), kMostEncodingThreads);
   std::vector<EncodeBatch> batches;
   for (const auto& segment : catalog.segments) {
     const auto own = takeFront(sections, segment->index.tables().entries.size());
@@ -69,10 +73,6 @@ void encodeSignedStructure(const Reader& file, std::span<const Section> sections
     planSegmentItem(*segment, batches);
     planSectionItems(own, batches);
   }
-  const unsigned threads =
-      batches.size() < kFewestBatchesForThreads
-          ? 1
-          : std::min(os::resolveThreads(catalog.options->threads), kMostEncodingThreads);
   std::vector<AttributeEncoder> window(std::size_t{4} * threads);
   const auto encode = [&](std::size_t batch, unsigned /*worker*/) {
     // On this thread's stack, since neighbours in `window` share a line of the CPU's cache.

@@ -136,10 +136,10 @@ void readThrough(std::span<const Section> sections, MutableBytes staging, const 
       std::max(loadThreads(options, readsWait(sections)), options.threads == 0 ? 2U : 1U);
   if (std::ranges::any_of(sections, isRemote)) {
     // Slots as large as a fetch have little room left over, and so save round trips.
-    const std::size_t slot =
-        std::min({staging.size(), threads * kStagingSlotsPerThread * kLargestSlot,
-                  remoteTaskSize(totalSizeOf(sections), threads)});
-    StagedLoad(sections, alignDown(slot, kChunkSize), threads, deliver)
+    const std::size_t fetch = alignDown(remoteTaskSize(totalSizeOf(sections), threads), kChunkSize);
+    const bool fits =
+        fetch <= std::min(staging.size(), threads * kStagingSlotsPerThread * kLargestSlot);
+    StagedLoad(sections, fits ? fetch : slotSizeWithin(staging.size()), threads, deliver)
         .readAheadAndCopyInto(staging);
   } else {
     StagedLoad(sections, slotSizeWithin(staging.size() / (threads * kStagingSlotsPerThread)),
