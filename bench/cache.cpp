@@ -12,6 +12,8 @@ Contender thousandHits(const ScratchFile& directory, std::uint64_t entries) {
   const cache::Cache cache(options);
   const std::string binary(10'000, 'x');
   for (std::uint64_t i = 0; i < entries; ++i) cache.put({{"number", i}}, binary);
+  // A virtual machine may have dropped the first from its page cache by now.
+  for (std::uint64_t i = 0; i < entries; ++i) std::ignore = cache.get({{"number", i}});
   return timed([options, entries, next = std::uint64_t{0}]() mutable {
     for (int i = 0; i < 1000; ++i) {
       next = (next + 7919) % entries;
