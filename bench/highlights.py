@@ -73,9 +73,13 @@ LOSSES = {
         "Warm C++ loads, against `pread`",
         "Both cores are already busy, so hashing adds its time.",
     ),
-    r"cold/.*|python/peers/cold/(runai|tensorizer)": (
-        "Cold loads, against `fio`, Run:ai and tensorizer",
-        "The first two bypass the page cache. `fio` also reuses its buffers.",
+    r"cold/.*|python/peers/cold/runai": (
+        "Cold loads, against `fio` and Run:ai",
+        "They bypass the page cache. Poppack fills it for the next load, unless told not to.",
+    ),
+    r"python/peers/cold/ztensor.*": (
+        "Cold loads, against zTensor",
+        "Both wait for the disk, and turns differ by more than this.",
     ),
     r"remote/load_vs_discard|python/remote/(https|s3/curl)": (
         "Downloads, against `curl` to `/dev/null`",
@@ -83,51 +87,43 @@ LOSSES = {
     ),
     r"remote/load_vs_both|python/remote/https_vs_both": (
         "Downloads, against `curl` plus a warm load",
-        "The server runs on the same two cores.",
+        "The server shares the two cores, and Poppack needs two more round trips to open the file.",
+    ),
+    r"signed/save/.*": (
+        "A signed save, against an unsigned one plus SHA-256",
+        "Both do the same work.",
     ),
     r"(python/)?signed/.*": (
-        "Signed loads and saves",
-        "Each takes about as long as the unsigned call plus SHA-256.",
+        "Signed loads, against SHA-256",
+        "Reading the file adds a fifth. PyTorch must also make and sum each tensor.",
     ),
     r"kernels/signed": (
         "Opening a library with a trusted key, against none",
         "With a key, opening checks and hashes every descriptor. Without one, it skips them.",
     ),
-    r"encryption/load/tensorizer": (
-        "An encrypted load, against tensorizer's",
-        "The goal is 0.5. A plain load plus the cipher alone takes as long as Poppack does.",
-    ),
     r"python/training/stall.*": (
         "The stall of `save_state_async`, against a copy into huge pages",
         "The snapshot is itself one copy of the state.",
     ),
-    r"tenfold/gather_model": (
-        "Gathering a `Model`, against one a tenth the size",
-        "The smaller one probably fits in the CPU's caches.",
+    r"save/one_by_one/.*": (
+        "Saving tensors one by one, against `write`",
+        "Each call copies and hashes its first bytes before it can write any.",
     ),
-    r"verify/.*": (
-        "`popinspect verify`, against `xxhsum`",
-        "Copying from the page cache takes most of the time.",
+    r"python/(numpy|zipnn)_huge": (
+        "NumPy loads, against safetensors and ZipNN with huge pages",
+        "Those have a setting of glibc that takes most of their page faults away.",
     ),
-    r"python/(frameworks/.*|jits/worker)": (
-        "`torch.compile`, against PyTorch's own cache",
-        "Poppack hashes every header, and looks for patches to the compiler.",
-    ),
-    r"python/jits/tvm_ffi": (
-        "A hit of tvm-ffi, against its compile",
-        "A hit asks the compiler about itself and hashes it, and this compile is short.",
-    ),
-    r"python/onnx/.*/imports": (
-        "ONNX Runtime's first result with all imports, against loose files",
-        "Importing `poppack` takes about 40 ms, and this model starts in 110.",
+    r"python/any_threads/.*": (
+        "Code that suits any threads, against fixed threads",
+        "Turns differ by more than this.",
     ),
     r"inspect/size": (
         "`popinspect size`, against `cuobjdump`",
         "Two thirds of the time is zstd decoding the images.",
     ),
-    r"cuda/.*": (
-        "CUDA hits, against compiling",
-        "A hit scans the headers. A process's first also opens NVRTC.",
+    r"cuda/.*/first": (
+        "A process's first CUDA hit, against compiling",
+        "It opens NVRTC, which takes 6.5 ms, and scans each header once.",
     ),
     r"opencl/.*hit_vs_warm\.": (
         "OpenCL hits, against PoCL's cache",
