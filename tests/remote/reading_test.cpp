@@ -117,13 +117,15 @@ TEST_F(RemoteReading, RepacksAndMergesInFewRequests) {
         out.addOpaque({.name = "again"}, large);
       });
   publish(file);
-  for (const auto rewrite : {repack, merge}) {
-    const RewriteOptions options{.writer = {.threads = 4}};
+  for (const auto& [rewrite, threads] :
+       {std::pair(&repack, 1U), {&merge, 1U}, {&repack, 4U}, {&merge, 4U}}) {
+    const RewriteOptions options{.writer = {.threads = threads}};
     rewrite(Reader(Source::fromMemory(Bytes(file))), dir / "local.pop", options);
     rewrite(Reader(remote::open(url()), {.threads = 1}), dir / "remote.pop", options);
     EXPECT_TRUE(sameBytes(readFile(dir / "remote.pop"), readFile(dir / "local.pop")));
     const auto lines = served();
-    EXPECT_THAT(lines, SizeIs(Le(40)));
+    // A thread that the others have left behind fetches its chunks by itself.
+    EXPECT_THAT(lines, SizeIs(Le(40 + 5 * (threads - 1))));
     // One payload is fetched again, to be compared with its twin.
     EXPECT_LT(bytesOf(lines), file.size() + large.size() + 16 * kMiB);
   }
